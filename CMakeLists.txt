@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(ringprof VERSION 0.1.0 DESCRIPTION "Profiler for unmodified Linux programs" LANGUAGES C ASM)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+option(BUILD_TESTING "Build the tests" ON)
+option(RINGPROF_WERROR "Treat compiler warnings as errors" OFF)
+set(RINGPROF_SANITIZE "" CACHE STRING "Sanitizers for all but the preloaded library, such as address,undefined")
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE RINGPROF_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra $<$<BOOL:${RINGPROF_WERROR}>:-Werror>)
+include_directories(${PROJECT_SOURCE_DIR})
+
+# The build tree has the installed tree's layout: each part finds the others relative to itself.
+set(RINGPROF_LIBEXEC libexec/ringprof)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+add_subdirectory(symbolize)
+add_subdirectory(collector)
+add_subdirectory(preload)
+add_subdirectory(report)
+if(BUILD_TESTING)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

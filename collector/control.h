@@ -1,0 +1,18 @@
+/* control.h: requests to the collector of a running recording. It obeys its owner alone.
+ * A recording is running, or finishing, for as long as the collector holds an exclusive flock() on its file.
+ */
+#pragma once
+
+#include "symbolize/base/error.h"
+
+enum control_request {
+    CONTROL_JOIN,  /* From a program after an exec: asks for the shared memory. */
+    CONTROL_ENDED, /* From `record`: how the program ended. Then as CONTROL_SYNC. */
+    CONTROL_SYNC,  /* Write all that has been recorded; if no process is left, finish the file. */
+    CONTROL_START,
+    CONTROL_STOP,
+};
+
+/* `session` is from the file's RECORD_RECORDING. Returns when the request has been carried out. Fails when
+ * the collector is gone, stopped, on another machine or another user's. */
+bool control_send(const char *session, enum control_request request, struct error *err);

@@ -1,0 +1,72 @@
+/* unwind.h: walks the calling thread's stack. Never faults, allocates or changes errno, and holds no
+ * descriptor. All but unwind_start() and the fork calls are signal-safe and need well under 1 KiB of the
+ * caller's stack. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+enum { UNWIND_MAX_DEPTH = 1024 };
+
+struct unwind_module {
+    const char *path; /* As the loader has it: empty for the program, and perhaps relative. */
+    const uint8_t *build_id;
+    size_t build_id_size;
+    uintptr_t start; /* Its lowest mapped address. */
+};
+
+/* Returns the number to add to an address in the module's file to make a frame. Called when a module is first
+ * met, one call at a time, perhaps in a signal handler, with at least 32 KiB of stack. */
+typedef uint64_t unwind_module_namer(const struct unwind_module *module);
+
+/* Once, before any walk; later calls do nothing. Introduces each loaded module to `namer`. The loader may
+ * allocate meanwhile. If libunwind cannot be loaded this returns false, and walks follow frame pointers. */
+bool unwind_start(unwind_module_namer *namer);
+
+/* Around fork(), with signals blocked. In a child that was made without them, call the last one alone. */
+void unwind_before_fork(void);
+void unwind_after_fork_in_parent(void);
+void unwind_after_fork_in_child(void);
+
+/* Call before and after dlclose(): forgets what was learnt about modules that are gone. */
+void unwind_before_unload(void);
+void unwind_after_unload(void);
+
+/* A walker remembers its last walk, to reuse it. It belongs to one thread and is not reentrant, so a thread
+ * has one for its signal handler and one for its hooks. */
+struct unwind_walker;
+
+/* The caller provides this much zeroed memory, aligned to 64 bytes. Only what the depth needs is touched. */
+size_t unwind_walker_bytes(void);
+
+/* Prepares new or used memory for the calling thread. Touches one page, and is quick: it runs at each
+ * thread's start, or in the thread's first signal handler. */
+void unwind_walker_reset(struct unwind_walker *walker);
+
+/* A frame is an interrupted PC, or a return address less one: in a module, as its file's address plus the
+ * namer's number; elsewhere, as it is. */
+struct unwind_stack {
+    const uint64_t *frames; /* Outermost first. Valid until the walker's next walk. */
+    uint32_t depth;
+    uint32_t kept;  /* So many outermost frames are the same as in this walker's previous result. */
+    bool truncated; /* It does not reach the thread's first frame. The innermost frames are there. */
+};
+
+/* The registers of a hook's caller, as they will be when the hook returns. */
+struct unwind_caller {
+    uintptr_t pc, sp, fp;
+};
+
+/* Use in the exported function itself, so that no frame of ours is walked. */
+#define UNWIND_CALLER()                                                                                \
+    ((struct unwind_caller){ (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
+                             *(uintptr_t *)__builtin_frame_address(0) })
+
+/* May wait for another thread that is reading unwind tables, but not for ever. */
+const struct unwind_stack *unwind_from_caller(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp,
+                                              uintptr_t fp);
+
+/* For a signal handler that runs with all signals blocked. Never waits. */
+const struct unwind_stack *unwind_from_signal(struct unwind_walker *walker, const ucontext_t *context);

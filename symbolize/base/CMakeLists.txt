@@ -1,0 +1,11 @@
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+add_library(base STATIC error.c idmap.c intern.c)
+target_include_directories(base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(base PUBLIC ${IBERTY_LIBRARY})
+if(RINGPROF_SANITIZE)
+    # Everything that runs outside the profiled program links this library, and so inherits the flags.
+    target_compile_options(base PUBLIC -fsanitize=${RINGPROF_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(base PUBLIC -fsanitize=${RINGPROF_SANITIZE})
+endif()
