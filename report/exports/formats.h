@@ -1,0 +1,20 @@
+/* formats.h: the formats of `ringprof export`. */
+#pragma once
+
+#include "report/model/stacks.h"
+
+#include <stdio.h>
+
+/* The command has applied -n to the stacks, and it checks the stream for write errors afterwards. */
+typedef bool format_writer(const struct stacks *stacks, FILE *out, struct error *err);
+
+struct format {
+    const char *name, *summary;
+    format_writer *write;
+    enum grain grain;
+    bool binary; /* Never written to a terminal. */
+};
+
+extern const struct format formats[]; /* Ends with a NULL name. */
+
+format_writer folded_write;

@@ -1,0 +1,32 @@
+/* metric.h: what a report can measure, and the kinds of memory that it can look at. */
+#pragma once
+
+#include "collector/profile/format.h"
+#include "report/text/units.h"
+
+/* Which rules choose the frame that is charged. */
+enum charge_kind { CHARGE_TIME, CHARGE_ALLOCATION, CHARGE_WAIT };
+
+struct metric {
+    const char *name, *summary;
+    const char *title; /* For a heading: "CPU time". */
+    uint32_t modes;    /* Any of these records it. */
+    const char *mode;  /* The name of the first of them. */
+    bool is_default;   /* Of its mode. */
+    enum column column;
+    enum unit unit;
+    enum charge_kind charge;
+};
+
+extern const struct metric metrics[]; /* Ends with a NULL name. */
+
+const struct metric *metric_of(enum column column);
+
+/* The default metric of each of these modes in turn: pass NULL for the first. NULL after the last. */
+const struct metric *metric_next_default(uint32_t modes, const struct metric *previous);
+
+struct memory_kind {
+    const char *name, *summary;
+};
+
+extern const struct memory_kind memory_kinds[]; /* Indexed by enum space. Ends with a NULL name. */

@@ -1,0 +1,193 @@
+/* profile.h: one or more .rprof files in memory, merged, before any filter. stacks.h gives what views show.
+ *
+ * An id is an index into the array of its kind. Entry 0 of those arrays is a blank that stands for "none", so
+ * any id may be looked up without a check; loops start at 1. Times count from each recording's own start.
+ *
+ * Strings are never NULL, last as long as the profile, and are interned: equal text is an equal pointer.
+ * Unless a field says "raw" they are clean (see text_clean()): valid UTF-8 with no control characters. */
+#pragma once
+
+#include "collector/profile/format.h"
+#include "report/model/tree.h"
+#include "symbolize/base/error.h"
+#include "symbolize/base/intern.h"
+#include "symbolize/symbolize.h"
+
+enum recording_state { RECORDING_FINISHED, RECORDING_RUNNING, RECORDING_CUT };
+
+/* One file. */
+struct recording {
+    const char *path, *host;
+    enum recording_state state;
+    uint64_t start_unix_ns, begin_ns, end_ns;
+    uint32_t modes, rate_hz;
+    uint64_t sample_bytes; /* Not 0: heap figures are estimates. */
+    int64_t rank;          /* -1: none. */
+    uint32_t program;      /* The process that the user started. */
+};
+
+struct peak {
+    uint64_t time_ns, bytes;
+    uint32_t serial; /* The cost_run.peak of its costs. */
+};
+
+struct process {
+    const char *name;
+    const char *arguments; /* Joined with spaces. Empty unless they were recorded. */
+    uint32_t recording, parent, pid;
+    enum ending ending;
+    uint32_t status;
+    uint64_t start_ns, end_ns, user_ns, system_ns, peak_resident_bytes;
+    struct peak peaks[SPACE_COUNT];
+    bool paused;      /* Recording was off for a while, so its live blocks may have been freed. */
+    bool lost_events; /* The same doubt, for another reason. */
+};
+
+struct thread {
+    const char *name;
+    uint32_t process, tid, flags; /* enum thread_flag */
+    uint64_t start_ns, end_ns;
+};
+
+struct module {
+    const char *path, *name;   /* `name` is the path's last part. */
+    struct symbol_module file; /* Raw. */
+};
+
+/* Rows of a brackets kind that only reports have. They carry on from enum marker. */
+enum { MARKER_OTHER = MARKER_COUNT, MARKER_HIDDEN, MARKER_UNKNOWN, MARKER_LIMIT };
+
+struct function {
+    const char *name;    /* To show. names_prepare() sets it. Two functions may have the same. */
+    const char *linkage; /* Raw and mangled. Empty: it has no symbol. */
+    const char *file;    /* Where it is defined. Empty: unknown. */
+    uint32_t line, module;
+    uint64_t address; /* As symbol_frame.function_address. */
+};
+
+/* The first functions are the markers, such as "[lost]". */
+static inline uint32_t marker_function(unsigned marker)
+{
+    return marker + 1;
+}
+
+static inline bool function_is_marker(uint32_t function)
+{
+    return function <= MARKER_LIMIT;
+}
+
+/* A line at which a function was executing, or was calling the next frame. */
+struct frame {
+    const char *file; /* Empty: unknown. */
+    uint32_t function, line;
+    bool inlined; /* Into the frame before it. */
+};
+
+struct location {
+    uint64_t address;
+    uint32_t module;
+    enum symbol_quality quality;
+    uint32_t first, count; /* Its frames in profile.chains, outermost first. 0 of them: not named yet. */
+};
+
+struct slice {
+    uint64_t start_ns, end_ns;
+};
+
+/* A stretch of profile.costs that have all this in common. */
+struct cost_run {
+    uint32_t thread, timer, slice;
+    uint32_t first, count;
+    uint32_t peak; /* COLUMN_PEAK: which peak of the process. Only the highest one's runs are kept. */
+    uint8_t space, column;
+};
+
+/* The largest sizes that a process had in a slice. */
+struct memory_sample {
+    uint32_t slice, process;
+    uint64_t resident_bytes, bytes[SPACE_COUNT];
+};
+
+struct timer {
+    const char *name;
+    uint32_t parent; /* A smaller id. */
+};
+
+struct timer_total {
+    uint32_t slice, thread, timer;
+    uint64_t calls, inclusive_ns, self_ns, resident_bytes;
+};
+
+struct monitor_result {
+    const char *name;
+    char *result; /* Raw; a NUL follows it. */
+    size_t size;
+};
+
+struct profile {
+    /* Indexed by id. */
+    ARRAY(struct recording) recordings;
+    ARRAY(struct process) processes;
+    ARRAY(struct thread) threads;
+    ARRAY(struct module) modules;
+    ARRAY(struct function) functions;
+    ARRAY(struct frame) frames;
+    ARRAY(struct location) locations;
+    ARRAY(struct slice) slices; /* Those of different recordings may overlap. */
+    ARRAY(struct timer) timers; /* In order of first use. */
+    struct tree nodes;          /* The stacks as recorded. A node's key is a location. */
+
+    /* Plain lists. */
+    ARRAY(uint32_t) chains;
+    ARRAY(struct cost) costs;
+    ARRAY(struct cost_run) runs; /* By thread, and then in the order recorded. */
+    ARRAY(struct memory_sample) memory;
+    ARRAY(struct timer_total) timer_totals;
+    ARRAY(struct monitor_result) monitors;
+    ARRAY(const char *) notes; /* What the reader should know about the numbers, one line each. */
+
+    uint32_t modes;            /* Of all the recordings. */
+    uint64_t begin_ns, end_ns; /* Likewise. */
+    uint64_t lost_samples, lost_events, unseen_ns, paused_ns;
+
+    struct intern strings;
+    struct idmap function_ids, frame_ids, raw_ids, note_ids;
+};
+
+void profile_init(struct profile *profile);
+void profile_free(struct profile *profile);
+
+/* Returns the profile's own copy of some text: cleaned, or as it is. */
+const char *profile_text(struct profile *profile, const char *text, size_t size);
+const char *profile_raw_text(struct profile *profile, const char *text, size_t size);
+
+/* What a clean string was made from, to open a file by. */
+const char *profile_original_text(const struct profile *profile, const char *clean);
+
+/* Return the id of an equal entry, which is added if there is none. The strings must be the profile's own. */
+uint32_t profile_function(struct profile *profile, const struct function *function);
+uint32_t profile_frame(struct profile *profile, const struct frame *frame);
+
+/* Gives a location its frames, in place of any that it had. The arguments are those of a symbol_receiver. */
+void profile_name_location(struct profile *profile, uint32_t location, enum symbol_quality quality,
+                           const struct symbol_frame *frames, size_t count);
+
+/* Adds a line to profile.notes, cleaned, unless it is there already. */
+void profile_note(struct profile *profile, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+static inline const struct process *thread_process(const struct profile *profile, uint32_t thread)
+{
+    return &profile->processes.items[profile->threads.items[thread].process];
+}
+
+static inline const char *function_name(const struct profile *profile, uint32_t function)
+{
+    return profile->functions.items[function].name;
+}
+
+/* "app (1234)", after "rank 2: " where that applies. */
+const char *process_label(struct profile *profile, uint32_t process);
+const char *thread_label(struct profile *profile, uint32_t thread);
+
+/* "exited with status 1", "was killed by SIGSEGV" and so on. */
+const char *process_fate(struct profile *profile, uint32_t process);

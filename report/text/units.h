@@ -1,0 +1,29 @@
+/* units.h: amounts as people read them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum unit { UNIT_NANOSECONDS, UNIT_BYTES, UNIT_COUNT };
+
+/* Returned by value, so that `amount(unit, value).text` can be an argument of printf. */
+struct short_text {
+    char text[40];
+};
+
+struct short_text amount(enum unit unit, int64_t value);        /* "1.25 s", "340 KiB", "12,345" */
+struct short_text signed_amount(enum unit unit, int64_t value); /* With a "+" as well. */
+struct short_text percentage(int64_t part, int64_t whole);      /* "12.5%" */
+
+/* The value as the listing counts it: nanoseconds become the nearest millisecond. */
+static inline int64_t unit_count(enum unit unit, int64_t value)
+{
+    return unit == UNIT_NANOSECONDS ? (value + 500000) / 1000000 : value;
+}
+
+/* Counts a series of values so that no fraction is lost. `sum` starts at 0. */
+static inline int64_t unit_count_next(enum unit unit, int64_t *sum, int64_t value)
+{
+    int64_t before = unit_count(unit, *sum);
+    return unit_count(unit, *sum += value) - before;
+}

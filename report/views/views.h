@@ -1,0 +1,26 @@
+/* views.h: the views of `ringprof report`. */
+#pragma once
+
+#include "report/model/stacks.h"
+
+#include <stdio.h>
+
+struct options;
+
+/* Shows one metric, whose total is not 0. It is called for each recorded mode, unless a metric was chosen. */
+typedef void metric_view(const struct stacks *stacks, FILE *out);
+
+/* Shows the whole profile, once. */
+typedef bool profile_view(struct profile *profile, const struct options *options, FILE *out,
+                          struct error *err);
+
+struct view {
+    const char *name, *summary;
+    metric_view *show_metric; /* Either this, */
+    enum grain grain;
+    profile_view *show_profile; /* or this. */
+};
+
+extern const struct view views[]; /* The first is the default. Ends with a NULL name. */
+
+metric_view listing_show;
