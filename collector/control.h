@@ -6,9 +6,9 @@
 #include "symbolize/base/error.h"
 
 enum control_request {
-    CONTROL_JOIN,  /* From a program after an exec: asks for the shared memory. */
-    CONTROL_ENDED, /* From `record`: how the program ended. Then as CONTROL_SYNC. */
-    CONTROL_SYNC,  /* Write all that has been recorded; if no process is left, finish the file. */
+    CONTROL_JOIN,   /* From a program after an exec: asks for the shared memory. */
+    CONTROL_FINISH, /* From a container's PID 1, which takes the collector with it: finish the file now. */
+    CONTROL_SYNC,   /* Write all that has been recorded; if no process is left, finish the file. */
     CONTROL_START,
     CONTROL_STOP,
 };

@@ -1,0 +1,23 @@
+/* modes.h: the table of modes, and lists as people type them. Allocates nothing. */
+#pragma once
+
+#include "collector/profile/format.h"
+
+#include <stdbool.h>
+
+#define MODES_SAMPLED (MODE_TIME | MODE_TIME_THREAD)
+
+struct mode_info {
+    const char *name;
+    enum mode mode;
+    const char *summary;
+};
+
+extern const struct mode_info mode_table[]; /* Ends with a null name. */
+
+/* Steps through a list whose items are parted by any of `separators`. Spaces around an item do not count, and
+ * empty items are passed over. Returns false at the end. */
+bool list_next(const char **list, const char *separators, struct bytes *item);
+
+/* Reads a list of modes in any letter case. On failure, `bad` is the item that names no mode. */
+bool modes_parse(const char *list, uint32_t *modes, struct bytes *bad);

@@ -1,0 +1,29 @@
+/* socket.h: how a process reaches a collector. Allocates nothing. */
+#pragma once
+
+#include "collector/control.h"
+
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define SESSION_VARIABLE "RINGPROF_SESSION"
+
+/* The variable holds NAME.TOKEN.PID.FD. The name is public: it names the socket and the shared memory. The
+ * token is known only to the profiled processes. PID and FD say where /proc shows the shared memory. */
+enum { SESSION_NAME_LENGTH = 16, SESSION_TOKEN_LENGTH = 32, SESSION_TEXT_BYTES = 80 };
+
+struct control_message {
+    uint32_t request; /* enum control_request */
+    char token[SESSION_TOKEN_LENGTH];
+};
+
+/* The collector's one-byte answer. A descriptor comes with it for CONTROL_JOIN. */
+enum { CONTROL_DONE = 'y', CONTROL_REFUSED = 'n' };
+
+/* `session` is the name, or the variable's whole value. Returns the length of the address. */
+socklen_t socket_address(const char *session, struct sockaddr_un *address);
+
+/* Sends a request and waits until it is carried out, for as long as the collector is not stopped. Returns 0
+ * or an errno value. `received`, unless NULL, gets the descriptor that came with the answer, or -1. */
+int socket_request(const char *session, enum control_request request, int *received);
