@@ -1,1 +1,13 @@
 add_subdirectory(base)
+
+pkg_check_modules(SYMBOLIZE REQUIRED IMPORTED_TARGET libdw libelf liblzma libzstd)
+find_library(DEFLATE_LIBRARY deflate REQUIRED)
+find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
+
+add_library(symbolize STATIC
+    demangle.c guard.c perfmap.c source.c spans.c
+    dwarf/debug.c dwarf/functions.c dwarf/lines.c dwarf/sections.c
+    elf/bounds.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c)
+target_link_libraries(symbolize
+    PUBLIC base
+    PRIVATE PkgConfig::SYMBOLIZE ${DEFLATE_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})

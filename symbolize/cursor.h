@@ -1,0 +1,75 @@
+/* cursor.h: reads little-endian DWARF data within bounds. A read past the end gives 0 and sets `failed`. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct cursor {
+    const uint8_t *at, *end;
+    bool failed;
+};
+
+static inline struct cursor cursor_over(const void *data, size_t size)
+{
+    return (struct cursor){ .at = data, .end = data ? (const uint8_t *)data + size : NULL };
+}
+
+static inline size_t cursor_left(const struct cursor *in)
+{
+    return in->end - in->at;
+}
+
+static inline bool cursor_skip(struct cursor *in, uint64_t size)
+{
+    if (size > cursor_left(in)) {
+        in->at = in->end;
+        in->failed = true;
+        return false;
+    }
+    if (size)
+        in->at += size;
+    return true;
+}
+
+/* Splits off the next bytes. */
+static inline struct cursor cursor_take(struct cursor *in, uint64_t size)
+{
+    const uint8_t *start = in->at;
+    return cursor_skip(in, size) ? cursor_over(start, size) : (struct cursor){ .failed = true };
+}
+
+/* Of a number wider than 8 bytes, the low ones. */
+static inline uint64_t cursor_fixed(struct cursor *in, size_t size)
+{
+    uint64_t value = 0;
+    if (size && cursor_skip(in, size))
+        memcpy(&value, in->at - size, size < sizeof value ? size : sizeof value);
+    return value;
+}
+
+static inline uint64_t cursor_leb(struct cursor *in, bool is_signed)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0;;) {
+        uint64_t byte = cursor_fixed(in, 1);
+        value |= (byte & 0x7f) << (shift % 64);
+        shift += 7;
+        if (byte < 0x80)
+            return is_signed && shift < 64 && byte & 0x40 ? value | UINT64_MAX << shift : value;
+    }
+}
+
+static inline const char *cursor_string(struct cursor *in)
+{
+    const char *text = (const char *)in->at;
+    return cursor_skip(in, text ? strnlen(text, cursor_left(in)) + 1 : 1) ? text : "";
+}
+
+/* Splits off a unit that starts with its length, and says whether offsets in it have 4 bytes or 8. */
+static inline struct cursor cursor_unit(struct cursor *in, size_t *offset_size)
+{
+    uint64_t length = cursor_fixed(in, 4);
+    *offset_size = length == UINT32_MAX ? 8 : 4;
+    return cursor_take(in, length == UINT32_MAX ? cursor_fixed(in, 8) : length);
+}

@@ -1,0 +1,137 @@
+/* demangle.c: linkage names as people read them. */
+#include <ctype.h>
+
+#include "symbolize/base/array.h"
+#include "symbolize/symbolize.h"
+
+#include <libiberty/demangle.h>
+
+typedef ARRAY(char) text;
+
+static void append(text *out, const char *bytes, size_t size)
+{
+    array_reserve(out, out->count + size + 1);
+    memcpy(out->items + out->count, bytes, size);
+    out->count += size;
+    out->items[out->count] = '\0';
+}
+
+static bool starts_with(const char *name, const char *prefix)
+{
+    return strncmp(name, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_word(char letter)
+{
+    return isalnum((unsigned char)letter) || letter == '_';
+}
+
+/* The length of "operator<<" or the like, whose brackets do not pair up. 0 if there is none here. */
+static size_t operator_length(const char *name, const char *at)
+{
+    static const char *const signs[] = { "()", "[]", "<=>", "<<=", ">>=", "->*", "<<",
+                                         ">>", "<=", ">=",  "->",  "<",   ">" };
+    if (*at != 'o' || !starts_with(at, "operator") || (at > name && is_word(at[-1])))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (starts_with(at + 8, signs[i]))
+            return 8 + strlen(signs[i]);
+    return 0;
+}
+
+/* Past the bracket that closes the one at `at`. Comparisons among template arguments are in parentheses. */
+static const char *skip_group(const char *name, const char *at)
+{
+    int angles = 0, others = 0;
+    do {
+        size_t sign = operator_length(name, at);
+        if (sign) {
+            at += sign;
+            continue;
+        }
+        others += (*at == '(' || *at == '[' || *at == '{') - (*at == ')' || *at == ']' || *at == '}');
+        if (!others)
+            angles += (*at == '<') - (*at == '>' && at[-1] != '-');
+        at++;
+    } while (*at && (angles > 0 || others > 0));
+    return at;
+}
+
+static const char *skip_qualifiers(const char *at)
+{
+    static const char *const qualifiers[] = { " const", " volatile", " &&", " &" };
+    for (size_t i = 0; i < COUNT_OF(qualifiers); i++)
+        if (starts_with(at, qualifiers[i]))
+            at += strlen(qualifiers[i]);
+    return at;
+}
+
+/* Folds template arguments, and drops tags and the parameters of the functions that enclose a local name. */
+static char *fold(const char *name)
+{
+    text out = { 0 };
+    append(&out, "", 0);
+    for (const char *at = name; *at;) {
+        size_t sign = operator_length(name, at);
+        bool follows_name = at > name && !strchr(":<&( ", at[-1]);
+        if (sign) {
+            append(&out, at, sign);
+            at += sign;
+            if (starts_with(at, " <"))
+                append(&out, " <…>", strlen(" <…>")), at = skip_group(name, at + 1);
+        } else if (*at == '<' && (follows_name || (at - name > 2 && at[-1] == ':' && !strstr(at, " as ") &&
+                                                   !starts_with(at, "<impl ")))) {
+            append(&out, "<…>", strlen("<…>"));
+            at = skip_group(name, at);
+        } else if (starts_with(at, "{lambda")) {
+            append(&out, "{lambda}", strlen("{lambda}"));
+            at = skip_group(name, at);
+        } else if (starts_with(at, "[abi:")) {
+            at = skip_group(name, at);
+        } else if (*at == '(' && follows_name && starts_with(skip_qualifiers(skip_group(name, at)), "::")) {
+            at = skip_qualifiers(skip_group(name, at));
+        } else {
+            append(&out, at++, 1);
+        }
+    }
+    return out.items;
+}
+
+/* gfortran calls a module's procedure "__module_MOD_procedure". */
+static char *demangle_fortran(const char *name)
+{
+    const char *middle = starts_with(name, "__") ? strstr(name + 2, "_MOD_") : NULL;
+    return middle ? xasprintf("%.*s::%s", (int)(middle - name - 2), name + 2, middle + 5) : NULL;
+}
+
+/* What follows a mangled name, such as "@plt" or "._omp_fn.0", stays as it is. */
+static char *demangle(const char *name, bool whole)
+{
+    char *stem = xstrndup(name, strcspn(name, "@"));
+    char *plain = rust_demangle(stem, whole ? DMGL_VERBOSE : 0);
+    if (!plain && starts_with(stem, "_Z")) {
+        stem[strcspn(stem, ".")] = '\0';
+        plain = cplus_demangle_v3(stem, whole ? DMGL_PARAMS | DMGL_ANSI : DMGL_RET_DROP);
+    }
+    plain = plain ?: demangle_fortran(stem);
+    if (plain)
+        plain = reconcat(plain, plain, name + strlen(stem), NULL);
+    free(stem);
+    return plain;
+}
+
+char *symbol_name_whole(const char *name)
+{
+    return demangle(name, true) ?: xstrdup(name);
+}
+
+char *symbol_name_short(const char *name)
+{
+    char *plain = demangle(name, false);
+    /* Names made from DWARF have template arguments too. Those of JIT code, "py::<module>:a.py", do not. */
+    if (!plain && (!strchr(name, '<') || strpbrk(name, "./")))
+        return xstrdup(name);
+    char *folded = fold(plain ?: name);
+    free(plain);
+    return folded;
+}

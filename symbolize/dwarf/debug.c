@@ -1,0 +1,318 @@
+#include "symbolize/dwarf/debug.h"
+
+#include <dwarf.h>
+
+#include "symbolize/dwarf/functions.h"
+#include "symbolize/spans.h"
+
+enum { MAX_DEPTH = 512 };
+
+/* A function's own code, or a copy of a function that was inlined into it. */
+struct scope {
+    Dwarf_Die die;
+    uint32_t parent;
+    bool is_described;
+    struct function function;
+    const char *call_file;
+    uint32_t call_line;
+};
+
+struct body {
+    Dwarf_Die die;
+    ARRAY(struct scope) scopes; /* The function, then its inlined copies, each after its parent. */
+    struct spans spans;         /* Items index `scopes`. */
+};
+
+/* How much of a unit has been searched for functions. Few are nested in types or in other functions. */
+enum reach { REACH_NONE, REACH_NAMESPACES, REACH_ALL };
+
+struct unit {
+    Dwarf_Off offset;
+    Dwarf_Die top; /* In the .dwo file, if there is one. */
+    struct lines *lines;
+    enum reach reach;
+    struct spans spans; /* Items index the bodies. */
+};
+
+struct debug {
+    struct sections own, shared;
+    const struct image *image;
+    struct functions functions;
+    ARRAY(struct unit) units;
+    struct idmap unit_ids;
+    struct spans spans; /* Items index `units`. */
+    bool has_all_units;
+    ARRAY(struct body) bodies;
+};
+
+/* Linkers move the ranges of dropped functions to 0, from where they may reach over real code. */
+static bool add_range(struct debug *debug, struct spans *spans, uint64_t start, uint64_t end, uint32_t item)
+{
+    if (start < debug->functions.code_start || start >= end)
+        return false;
+    spans_add(spans, start, end, item);
+    return true;
+}
+
+static bool add_ranges(struct debug *debug, struct spans *spans, Dwarf_Die *die, uint32_t item)
+{
+    bool added = false;
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        added |= add_range(debug, spans, start, end, item);
+    return added;
+}
+
+static uint32_t unit_at(struct debug *debug, Dwarf_Off offset)
+{
+    uint32_t *id = idmap_at(&debug->unit_ids, 0, offset);
+    if (!*id) {
+        array_push(&debug->units, (struct unit){ .offset = offset });
+        *id = debug->units.count;
+    }
+    return *id - 1;
+}
+
+/* libdw's reader of this index also opens every unit in it. */
+static void read_aranges(struct debug *debug)
+{
+    for (struct cursor all = debug->own.aranges; cursor_left(&all);) {
+        const uint8_t *first = all.at;
+        size_t offset_size;
+        struct cursor in = cursor_unit(&all, &offset_size);
+        uint64_t version = cursor_fixed(&in, 2), offset = cursor_fixed(&in, offset_size);
+        if (version != 2 || cursor_fixed(&in, 2) != sizeof(uint64_t))
+            continue;
+        cursor_skip(&in, (size_t)(first - in.at) % 16);
+        uint32_t unit = unit_at(debug, offset);
+        while (cursor_left(&in) >= 16) {
+            uint64_t start = cursor_fixed(&in, 8);
+            add_range(debug, &debug->spans, start, start + cursor_fixed(&in, 8), unit);
+        }
+    }
+}
+
+static bool read_top(struct debug *debug, Dwarf_Off offset, Dwarf_Die *top)
+{
+    Dwarf_Off next;
+    size_t header_size;
+    return dwarf_nextcu(debug->own.dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
+           dwarf_offdie(debug->own.dwarf, offset + header_size, top);
+}
+
+/* clang leaves its units out of the index. */
+static void read_other_units(struct debug *debug)
+{
+    debug->has_all_units = true;
+    Dwarf_Die top;
+    for (Dwarf_Off offset = 0, next;
+         dwarf_nextcu(debug->own.dwarf, offset, &next, NULL, NULL, NULL, NULL) == 0 && next > offset;
+         offset = next)
+        if (!idmap_get(&debug->unit_ids, 0, offset) && read_top(debug, offset, &top))
+            add_ranges(debug, &debug->spans, &top, unit_at(debug, offset));
+}
+
+static uint64_t find_code_start(const struct image *image)
+{
+    uint64_t start = UINT64_MAX;
+    for (struct section section = { 0 }; image_next_section(image, &section);)
+        if (section.header.sh_flags & SHF_EXECINSTR && section.header.sh_addr < start)
+            start = section.header.sh_addr;
+    return start;
+}
+
+struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings)
+{
+    struct debug *debug = xcalloc(1, sizeof *debug);
+    debug->image = image;
+    debug->functions = (struct functions){
+        .own = &debug->own, .shared = &debug->shared, .code_start = find_code_start(image), .strings = strings
+    };
+    if (!sections_open(&debug->own, image)) {
+        debug_destroy(debug);
+        return NULL;
+    }
+    if (shared && sections_open(&debug->shared, shared))
+        dwarf_setalt(debug->own.dwarf, debug->shared.dwarf);
+    read_aranges(debug);
+    return debug;
+}
+
+void debug_destroy(struct debug *debug)
+{
+    if (!debug)
+        return;
+    array_each(body, &debug->bodies) {
+        array_free(&body->scopes);
+        spans_free(&body->spans);
+    }
+    array_each(unit, &debug->units)
+        spans_free(&unit->spans);
+    array_free(&debug->bodies);
+    array_free(&debug->units);
+    idmap_free(&debug->unit_ids);
+    spans_free(&debug->spans);
+    functions_free(&debug->functions);
+    dwarf_end(debug->own.dwarf);
+    dwarf_end(debug->shared.dwarf);
+    free(debug);
+}
+
+static bool is_special_file(const char *top, const char *folder, const char *name)
+{
+    char *path =
+        name[0] == '/' ? xstrdup(name) : concat(folder[0] == '/' ? "" : top, folder, "/", name, NULL);
+    struct stat status;
+    bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
+    free(path);
+    return is_special;
+}
+
+/* libdw looks for a .dwo file beside the module and in the compiler's folder, and would wait on a FIFO. */
+static bool can_open_split_unit(const struct debug *debug, Dwarf_Die *skeleton)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute)
+                                            ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
+    if (!name)
+        return false;
+    const char *folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
+    char *top = lrealpath(debug->image->path);
+    top[lbasename(top) - top] = '\0';
+    bool is_safe = !is_special_file(top, ".", name) && !is_special_file(top, folder ?: ".", name);
+    free(top);
+    return is_safe;
+}
+
+static bool open_unit(struct debug *debug, struct unit *unit)
+{
+    if (unit->lines)
+        return true;
+    if (!read_top(debug, unit->offset, &unit->top))
+        return false;
+    unit->lines = functions_lines(&debug->functions, unit->top.cu);
+    Dwarf_Die split;
+    if (can_open_split_unit(debug, &unit->top) &&
+        dwarf_cu_info(unit->top.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
+        unit->top = split;
+    return true;
+}
+
+/* Leaves `last` at the last entry visited, which the next must follow: damage can make entries overlap. */
+static void find_bodies(struct debug *debug, struct unit *unit, Dwarf_Die *parent, int depth, void **last)
+{
+    Dwarf_Die die;
+    for (int end = dwarf_child(parent, &die); !end && die.addr > *last; end = dwarf_siblingof(&die, &die)) {
+        *last = die.addr;
+        int tag = dwarf_tag(&die);
+        if (tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration) &&
+            add_ranges(debug, &unit->spans, &die, debug->bodies.count))
+            array_push(&debug->bodies, (struct body){ .die = die });
+        if (depth < MAX_DEPTH &&
+            (tag == DW_TAG_namespace || tag == DW_TAG_module || unit->reach == REACH_ALL))
+            find_bodies(debug, unit, &die, depth + 1, last);
+    }
+}
+
+static struct body *find_body(struct debug *debug, struct unit *unit, uint64_t address)
+{
+    const struct span *span;
+    while (!(span = spans_first(&unit->spans, address)) && unit->reach < REACH_ALL) {
+        unit->reach++;
+        spans_free(&unit->spans);
+        find_bodies(debug, unit, &unit->top, 0, &(void *){ NULL });
+    }
+    return span ? &debug->bodies.items[span->item] : NULL;
+}
+
+static void find_scopes(struct debug *debug, struct body *body, Dwarf_Die *parent, uint32_t scope, int depth,
+                        void **last)
+{
+    Dwarf_Die die;
+    for (int end = dwarf_child(parent, &die); !end && die.addr > *last; end = dwarf_siblingof(&die, &die)) {
+        *last = die.addr;
+        int tag = dwarf_tag(&die);
+        uint32_t inner = scope;
+        if (tag == DW_TAG_inlined_subroutine) {
+            inner = body->scopes.count;
+            add_ranges(debug, &body->spans, &die, inner);
+            array_push(&body->scopes, (struct scope){ .die = die, .parent = scope });
+        } else if (tag != DW_TAG_lexical_block && tag != DW_TAG_try_block && tag != DW_TAG_catch_block) {
+            continue;
+        }
+        if (depth < MAX_DEPTH)
+            find_scopes(debug, body, &die, inner, depth + 1, last);
+    }
+}
+
+static const struct scope *described(struct debug *debug, struct scope *scope)
+{
+    if (!scope->is_described) {
+        Dwarf_Attribute attribute;
+        scope->function = functions_describe(&debug->functions, &scope->die);
+        scope->call_file =
+            functions_file(&debug->functions, dwarf_attr(&scope->die, DW_AT_call_file, &attribute));
+        scope->call_line = attribute_number(dwarf_attr(&scope->die, DW_AT_call_line, &attribute));
+        scope->is_described = true;
+    }
+    return scope;
+}
+
+/* `frame` comes with the file and line of the address. */
+static void add_chain(struct debug *debug, struct body *body, uint64_t address, struct symbol_frame frame,
+                      symbol_frames *frames)
+{
+    if (!body->scopes.count) {
+        array_push(&body->scopes, (struct scope){ .die = body->die });
+        find_scopes(debug, body, &body->die, 0, 0, &(void *){ NULL });
+    }
+    const struct span *innermost = spans_latest(&body->spans, address);
+    for (uint32_t index = innermost ? innermost->item : 0;;) {
+        const struct scope *scope = described(debug, &body->scopes.items[index]);
+        const struct function *function = &scope->function;
+        struct symbol_frame named = {
+            .name = function->name,
+            .file = frame.file,
+            .line = frame.line,
+            .function_file = function->file,
+            .function_line = function->line,
+        };
+        if (!index) {
+            if (function->prefers_symbol && frame.name)
+                named.name = frame.name;
+            if (!named.name || !named.function_file)
+                named.function_address = frame.function_address;
+            array_push(frames, named);
+            return;
+        }
+        if (named.name)
+            array_push(frames, named);
+        frame.file = scope->call_file;
+        frame.line = scope->call_line;
+        index = scope->parent;
+    }
+}
+
+void debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
+                symbol_frames *frames)
+{
+    if (!debug->has_all_units && !spans_first(&debug->spans, address))
+        read_other_units(debug);
+    /* Of the units that each hold a copy of an inline function, the linker kept the first one's. */
+    struct unit *unit = NULL;
+    for (const struct span *span = spans_first(&debug->spans, address); span;
+         span = spans_next(&debug->spans, span, address))
+        if (!unit || debug->units.items[span->item].offset < unit->offset)
+            unit = &debug->units.items[span->item];
+
+    struct symbol_frame frame = *symbol;
+    struct body *body = NULL;
+    if (unit && open_unit(debug, unit)) {
+        lines_find(unit->lines, address, &frame);
+        body = find_body(debug, unit, address);
+    }
+    if (body)
+        add_chain(debug, body, address, frame, frames);
+    else
+        array_push(frames, frame);
+}

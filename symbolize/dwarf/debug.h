@@ -1,0 +1,16 @@
+/* debug.h: inlined chains, files and lines from DWARF. Reads only the units and functions that are hit. */
+#pragma once
+
+#include "symbolize/base/intern.h"
+#include "symbolize/elf/image.h"
+
+struct debug;
+typedef ARRAY(struct symbol_frame) symbol_frames;
+
+/* NULL if the DWARF is damaged. `shared` is the dwz file, or NULL. All three must outlive the result. */
+struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings);
+void debug_destroy(struct debug *debug); /* Accepts NULL. */
+
+/* Appends at least one frame, innermost first. `symbol` is what the symbol table says of the address. */
+void debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
+                symbol_frames *frames);

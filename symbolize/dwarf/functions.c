@@ -1,0 +1,218 @@
+#include "symbolize/dwarf/functions.h"
+
+#include <dwarf.h>
+
+#include "symbolize/elf/symbols.h"
+
+enum { MAX_LINKS = 16, MAX_SCOPES = 64 }; /* Damaged entries may refer to each other in a circle. */
+
+/* What an entry and those that it refers to say, the nearest first. */
+struct facts {
+    Dwarf_Die declaration; /* The last of them, which stands in the function's scope. */
+    const char *name, *linkage_name;
+    Dwarf_Attribute file, link;
+    uint32_t line;
+};
+
+void functions_free(struct functions *functions)
+{
+    array_each(table, &functions->tables)
+        lines_destroy(*table);
+    array_each(family, &functions->families)
+        array_free(&family->entries);
+    array_free(&functions->known);
+    array_free(&functions->tables);
+    array_free(&functions->families);
+    idmap_free(&functions->known_ids);
+    idmap_free(&functions->table_ids);
+    idmap_free(&functions->family_ids);
+}
+
+struct lines *functions_lines(struct functions *functions, Dwarf_CU *unit)
+{
+    uint32_t *id = idmap_at(&functions->table_ids, 0, (uintptr_t)unit);
+    if (!*id) {
+        Dwarf_Die top = { 0 };
+        uint8_t type = 0;
+        dwarf_cu_info(unit, NULL, &type, &top, NULL, NULL, NULL, NULL);
+        if (type == DW_UT_split_compile) /* Its skeleton has the table. */
+            dwarf_cu_info(unit, NULL, NULL, NULL, &top, NULL, NULL, NULL);
+        Dwarf_Attribute attribute;
+        const char *folder = dwarf_formstring(dwarf_attr(&top, DW_AT_comp_dir, &attribute));
+        uint64_t offset =
+            dwarf_attr(&top, DW_AT_stmt_list, &attribute) ? attribute_number(&attribute) : UINT64_MAX;
+        bool is_shared = dwarf_cu_getdwarf(unit) == functions->shared->dwarf;
+        array_push(&functions->tables, lines_create(is_shared ? functions->shared : functions->own, offset,
+                                                    folder, functions->code_start, functions->strings));
+        *id = functions->tables.count;
+    }
+    return functions->tables.items[*id - 1];
+}
+
+const char *functions_file(struct functions *functions, Dwarf_Attribute *attribute)
+{
+    if (!attribute || !attribute->cu)
+        return NULL;
+    return lines_file(functions_lines(functions, attribute->cu), attribute_number(attribute));
+}
+
+static int note_attribute(Dwarf_Attribute *attribute, void *context)
+{
+    struct facts *facts = context;
+    switch (attribute->code) {
+    case DW_AT_name:
+        facts->name = facts->name ?: dwarf_formstring(attribute);
+        break;
+    case DW_AT_linkage_name:
+    case DW_AT_MIPS_linkage_name:
+        facts->linkage_name = facts->linkage_name ?: dwarf_formstring(attribute);
+        break;
+    case DW_AT_decl_file:
+        facts->file = facts->file.cu ? facts->file : *attribute;
+        break;
+    case DW_AT_decl_line:
+        facts->line = facts->line ?: attribute_number(attribute);
+        break;
+    case DW_AT_abstract_origin:
+    case DW_AT_specification:
+    case DW_AT_signature:
+        facts->link = *attribute;
+        break;
+    default:
+        break;
+    }
+    return DWARF_CB_OK;
+}
+
+static struct facts gather(const Dwarf_Die *die)
+{
+    struct facts facts = { .declaration = *die };
+    for (int links = 0; links < MAX_LINKS; links++) {
+        facts.link.cu = NULL;
+        dwarf_getattrs(&facts.declaration, note_attribute, &facts, 0);
+        Dwarf_Die next;
+        if (!facts.link.cu || !dwarf_formref_die(&facts.link, &next))
+            break;
+        facts.declaration = next;
+    }
+    return facts;
+}
+
+static const struct children *children_of(struct functions *functions, Dwarf_Die *parent)
+{
+    uint32_t *id = idmap_at(&functions->family_ids, 0, (uintptr_t)parent->addr);
+    if (!*id) {
+        struct children family = { 0 };
+        Dwarf_Die child;
+        for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child))
+            if (dwarf_haschildren(&child) > 0)
+                array_push(&family.entries, child);
+        array_push(&functions->families, family);
+        *id = functions->families.count;
+    }
+    return &functions->families.items[*id - 1];
+}
+
+/* Entries have no link to their parent, so this descends from the top of the unit. An entry with no children
+ * is not among the families, and is passed by: its elder sibling is then ruled out by where that ends. */
+static size_t find_scopes(struct functions *functions, const Dwarf_Die *die, Dwarf_Die scopes[MAX_SCOPES])
+{
+    Dwarf_Die parent, after;
+    if (!dwarf_cu_die(die->cu, &parent, NULL, NULL, NULL, NULL, NULL, NULL))
+        return 0;
+    size_t count = 0;
+    while (count < MAX_SCOPES) {
+        const struct children *family = children_of(functions, &parent);
+        size_t low = 0, high = family->entries.count;
+        while (low < high) {
+            size_t middle = (low + high) / 2;
+            if (family->entries.items[middle].addr <= die->addr)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        if (!low)
+            break;
+        parent = family->entries.items[low - 1];
+        if (parent.addr == die->addr || (dwarf_siblingof(&parent, &after) == 0 && after.addr <= die->addr))
+            break;
+        scopes[count++] = parent;
+    }
+    return count;
+}
+
+static bool is_mangled(const char *name)
+{
+    return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+static bool is_call_operator(const char *name)
+{
+    return name && strncmp(name, "operator()", 10) == 0;
+}
+
+/* Returns "scope::name" in the demangler's spelling. The caller frees it. */
+static char *qualify(struct functions *functions, const struct facts *facts, int depth)
+{
+    Dwarf_Die scopes[MAX_SCOPES];
+    char *name = xstrdup(facts->name ?: "{unnamed}");
+    for (size_t i = find_scopes(functions, &facts->declaration, scopes); i--;) {
+        int tag = dwarf_tag(&scopes[i]);
+        if (tag == DW_TAG_lexical_block)
+            continue;
+        struct facts scope = gather(&scopes[i]);
+        if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) {
+            char *outer = is_mangled(scope.linkage_name) ? symbol_name_short(scope.linkage_name)
+                          : depth < MAX_LINKS            ? qualify(functions, &scope, depth + 1)
+                                                         : xstrdup("");
+            name = reconcat(name, outer, "::", name, NULL);
+            free(outer);
+            break;
+        }
+        const char *unnamed = tag == DW_TAG_namespace  ? "(anonymous namespace)"
+                              : is_call_operator(name) ? "{lambda}"
+                                                       : "{unnamed type}";
+        name = reconcat(name, scope.name ?: unnamed, "::", name, NULL);
+    }
+    return name;
+}
+
+static struct function describe(struct functions *functions, Dwarf_Die *die)
+{
+    struct facts facts = gather(die);
+    struct function function = { .file = functions_file(functions, &facts.file), .line = facts.line };
+    Dwarf_Die top;
+    int language = dwarf_srclang(dwarf_diecu(die, &top, NULL, NULL));
+    bool is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+                language == DW_LANG_C11 || language == DW_LANG_Mips_Assembler;
+    bool is_fortran = language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+                      language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+                      language == DW_LANG_Fortran08;
+    uint32_t name = 0;
+    if (is_mangled(facts.linkage_name)) {
+        name = intern_add_bytes(functions->strings, facts.linkage_name,
+                                symbols_plain_length(facts.linkage_name));
+    } else if (facts.name) {
+        char *qualified = is_c ? NULL : qualify(functions, &facts, 0);
+        name = intern_add(functions->strings, qualified ?: facts.name);
+        free(qualified);
+    }
+    function.name = name ? intern_text(functions->strings, name) : NULL;
+    function.prefers_symbol = !name || (!is_mangled(function.name) && !is_fortran);
+    return function;
+}
+
+struct function functions_describe(struct functions *functions, Dwarf_Die *die)
+{
+    /* All the inlined copies of a function share one description. */
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    if (dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
+        die = &origin;
+    uint32_t *id = idmap_at(&functions->known_ids, 0, (uintptr_t)die->addr);
+    if (!*id) {
+        array_push(&functions->known, describe(functions, die));
+        *id = functions->known.count;
+    }
+    return functions->known.items[*id - 1];
+}

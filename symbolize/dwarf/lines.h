@@ -1,0 +1,19 @@
+/* lines.h: one unit's table of files and lines. libdw's reader merges the rows of functions that the linker
+ * dropped with those of real code at the same low addresses, and cannot read the files without all rows. */
+#pragma once
+
+#include "symbolize/base/intern.h"
+#include "symbolize/dwarf/sections.h"
+
+struct lines;
+
+/* Reads only the files. A damaged table is empty. `folder` is the compiler's, and may be NULL. Code below
+ * `code_start` was dropped. Paths go into `strings`. */
+struct lines *lines_create(const struct sections *sections, uint64_t offset, const char *folder,
+                           uint64_t code_start, struct intern *strings);
+void lines_destroy(struct lines *lines);
+
+const char *lines_file(struct lines *lines, uint64_t index); /* NULL: there is no such file. */
+
+/* Sets the frame's file and line, if the table has the address. */
+void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame);

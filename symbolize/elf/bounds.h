@@ -1,0 +1,7 @@
+/* bounds.h: where each function starts and ends, from the unwind tables that stripping leaves in place. */
+#pragma once
+
+#include "symbolize/elf/image.h"
+#include "symbolize/spans.h"
+
+void bounds_read(const struct image *binary, struct spans *bounds);

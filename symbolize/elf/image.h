@@ -1,0 +1,44 @@
+/* image.h: one mapped ELF file. Use it only inside guard_run(). Openers return NULL for what is not ELF. */
+#pragma once
+
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include "symbolize/base/array.h"
+#include "symbolize/cursor.h"
+#include "symbolize/symbolize.h"
+
+struct image {
+    Elf *elf;
+    char *path;
+    int fd;             /* -1 for an image in memory. */
+    struct stat status; /* When it was opened. */
+    struct cursor build_id;
+    ARRAY(void *) buffers; /* Freed with the image. */
+};
+
+struct section {
+    Elf_Scn *handle;
+    const char *name;
+    GElf_Shdr header;
+};
+
+struct image *image_open(const char *path);
+struct image *image_adopt(int fd, const char *path); /* Owns `fd`, even if it fails. */
+struct image *image_of_vdso(void);
+struct image *image_of_mini_debug_info(const struct image *outer);
+void image_close(struct image *image); /* Accepts NULL, as do all that follow. */
+
+bool image_has_build_id(const struct image *image, const void *id, size_t size);
+bool image_is_module(const struct image *image, const struct symbol_module *module);
+bool image_was_overwritten(const struct image *image);
+enum symbol_quality image_quality(const struct image *image);
+
+/* Steps a zeroed section through all of the file's. */
+bool image_next_section(const struct image *image, struct section *section);
+
+/* Finds a section that has contents in this file. */
+bool image_find_section(const struct image *image, const char *name, struct section *section);
+
+/* Empty if there is no such section. */
+struct cursor image_bytes(const struct image *image, const char *name);

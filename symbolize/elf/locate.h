@@ -1,0 +1,13 @@
+/* locate.h: finds a module's separate debug information. Never returns a file of another build. */
+#pragma once
+
+#include "symbolize/base/error.h"
+#include "symbolize/elf/image.h"
+
+/* The best file that has more to offer than `binary`, which may be NULL. NULL if there is none. */
+struct image *locate_debug_file(const struct symbol_module *module, const struct image *binary,
+                                const struct symbol_search *search, struct error *problem);
+
+/* The file into which dwz moved what `debug` shares with others. */
+struct image *locate_shared_file(const struct image *debug, const struct symbol_search *search,
+                                 struct error *problem);

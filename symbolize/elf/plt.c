@@ -1,0 +1,112 @@
+#include "symbolize/elf/plt.h"
+
+void plt_init(struct plt *plt, const struct image *binary)
+{
+    *plt = (struct plt){ .binary = binary };
+    for (struct section section = { 0 }; image_next_section(binary, &section);)
+        if (section.header.sh_flags & SHF_EXECINSTR &&
+            (strncmp(section.name, ".plt", 4) == 0 || strcmp(section.name, ".iplt") == 0))
+            array_push(&plt->sections, section);
+}
+
+void plt_free(struct plt *plt)
+{
+    array_free(&plt->sections);
+    array_free(&plt->relocations);
+    idmap_free(&plt->slots);
+}
+
+static void read_relocations(struct plt *plt)
+{
+    array_reserve(&plt->relocations, 1);
+    for (struct section section = { 0 }; image_next_section(plt->binary, &section);) {
+        if (section.header.sh_type != SHT_RELA || !(section.header.sh_flags & SHF_ALLOC))
+            continue;
+        if (section.header.sh_link)
+            plt->symbol_section = section.header.sh_link;
+        Elf_Data *data = elf_getdata(section.handle, NULL);
+        GElf_Rela relocation;
+        for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+            uint32_t type = GELF_R_TYPE(relocation.r_info);
+            if (type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE)
+                continue;
+            array_push(&plt->relocations, relocation);
+            *idmap_at(&plt->slots, 0, relocation.r_offset) = plt->relocations.count;
+        }
+    }
+}
+
+/* Linkers lay stubs out in many ways, but each has one "jmp *slot(%rip)". */
+static uint32_t x86_64_relocation(const struct plt *plt, const GElf_Shdr *header, const Elf_Data *code,
+                                  uint64_t offset)
+{
+    const uint8_t *bytes = code->d_buf;
+    bool is_compact = code->d_size >= 8 && memcmp(bytes, "\xff\x25", 2) == 0 && bytes[6] == 0x66;
+    uint64_t size = is_compact ? 8 : 16, start = offset - offset % size;
+    for (uint64_t at = start; at + 6 <= start + size && at + 6 <= code->d_size; at++) {
+        int32_t distance;
+        memcpy(&distance, bytes + at + 2, sizeof distance);
+        uint32_t found = memcmp(bytes + at, "\xff\x25", 2) == 0
+                             ? idmap_get(&plt->slots, 0, header->sh_addr + at + 6 + distance)
+                             : 0;
+        if (found)
+            return found;
+    }
+    return 0;
+}
+
+/* A stub is "adrp x16, page; ldr x17, [x16, offset]; ...", perhaps after a "bti c". */
+static uint32_t aarch64_relocation(const struct plt *plt, const GElf_Shdr *header, const Elf_Data *code,
+                                   uint64_t offset)
+{
+    uint32_t words[2];
+    for (uint64_t at = offset & ~UINT64_C(3), tries = 0; tries < 6 && at < code->d_size; tries++) {
+        struct cursor in = cursor_over((const uint8_t *)code->d_buf + at, code->d_size - at);
+        words[0] = cursor_fixed(&in, 4);
+        words[1] = cursor_fixed(&in, 4);
+        if ((words[0] & 0x9f00001f) == 0x90000010) {
+            int64_t pages = (int32_t)((words[0] >> 5 << 13) | (words[0] >> 29 & 3) << 11) >> 11;
+            uint64_t page = ((header->sh_addr + at) & ~UINT64_C(0xfff)) + pages * 4096;
+            return idmap_get(&plt->slots, 0, page + (words[1] >> 10 & 0xfff) * 8);
+        }
+        at += words[0] == 0xd503245f ? 4 : -4;
+    }
+    return 0;
+}
+
+static struct plt_target find_target(struct plt *plt, const struct section *section, uint64_t offset)
+{
+    if (!plt->relocations.items)
+        read_relocations(plt);
+    Elf *elf = plt->binary->elf;
+    Elf_Data *code = elf_rawdata(section->handle, NULL);
+    if (!code || !code->d_buf)
+        return (struct plt_target){ 0 };
+    uint32_t found = elf64_getehdr(elf)->e_machine == EM_AARCH64
+                         ? aarch64_relocation(plt, &section->header, code, offset)
+                         : x86_64_relocation(plt, &section->header, code, offset);
+    if (!found)
+        return (struct plt_target){ 0 };
+    const GElf_Rela *relocation = &plt->relocations.items[found - 1];
+    if (!GELF_R_SYM(relocation->r_info))
+        return (struct plt_target){ .resolver = relocation->r_addend };
+    Elf_Scn *table = elf_getscn(elf, plt->symbol_section);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    if (!gelf_getshdr(table, &header) ||
+        !gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
+        return (struct plt_target){ 0 };
+    return (struct plt_target){ .name = elf_strptr(elf, header.sh_link, symbol.st_name) };
+}
+
+bool plt_find(struct plt *plt, uint64_t address, struct plt_target *target)
+{
+    array_each(section, &plt->sections) {
+        uint64_t offset = address - section->header.sh_addr;
+        if (offset < section->header.sh_size) {
+            *target = find_target(plt, section, offset);
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,26 @@
+/* plt.h: the stubs through which a module calls other modules. They have no symbols of their own. */
+#pragma once
+
+#include "symbolize/base/idmap.h"
+#include "symbolize/elf/image.h"
+
+struct plt {
+    const struct image *binary;
+    ARRAY(struct section) sections;
+    ARRAY(GElf_Rela) relocations; /* Read at the first address in a stub. */
+    struct idmap slots;           /* A slot's address gives its relocation, from 1. */
+    size_t symbol_section;
+};
+
+/* What a stub calls: a function by name, or else the one that the code at `resolver` picks. Neither for the
+ * code that all stubs share. */
+struct plt_target {
+    const char *name;
+    uint64_t resolver;
+};
+
+void plt_init(struct plt *plt, const struct image *binary);
+void plt_free(struct plt *plt);
+
+/* False if the address is not in the PLT. */
+bool plt_find(struct plt *plt, uint64_t address, struct plt_target *target);

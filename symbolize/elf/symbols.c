@@ -1,0 +1,248 @@
+#include "symbolize/elf/symbols.h"
+
+#include <ctype.h>
+
+#include "symbolize/elf/bounds.h"
+#include "symbolize/elf/plt.h"
+
+struct symbol {
+    const char *name; /* In the mapped file, like `file`. */
+    const char *file; /* The source file of a local symbol. */
+    uint64_t address;
+    bool is_local, is_unsized;
+    uint32_t frame; /* From 1, once it has been asked for. */
+};
+
+struct symbols {
+    const struct image *binary;
+    struct image *mini;
+    struct intern *strings;
+    ARRAY(struct symbol) all;
+    struct spans spans; /* Items index `all`. */
+    ARRAY(struct symbol_frame) frames;
+    struct idmap wholes; /* See whole_of(). */
+    struct spans bounds;
+    bool has_bounds;
+    struct plt plt;
+};
+
+/* A piece belongs to the function before the suffix. The others make the names of static functions unique. */
+static const struct {
+    const char *text;
+    bool is_piece;
+} suffixes[] = {
+    { ".cold", true },       { ".part", true },        { ".isra", true },      { ".constprop", true },
+    { ".localalias", true }, { ".specialized", true }, { ".__part", true },    { ".argprom", true },
+    { ".argelim", true },    { ".llvm", false },       { ".lto_priv", false }, { ".__uniq", false },
+};
+
+static size_t length_before_suffix(const char *name, bool pieces_only)
+{
+    size_t length = strcspn(name, "@");
+    for (const char *dot = name; (dot = memchr(dot, '.', name + length - dot)); dot++) {
+        for (size_t i = 0; i < COUNT_OF(suffixes) && dot > name; i++) {
+            size_t size = strlen(suffixes[i].text);
+            if ((suffixes[i].is_piece || !pieces_only) && strncmp(dot, suffixes[i].text, size) == 0 &&
+                (!dot[size] || dot[size] == '.'))
+                return dot - name;
+        }
+        if (!pieces_only && dot > name && isdigit((unsigned char)dot[1]) &&
+            !dot[1 + strspn(dot + 1, "0123456789")] && dot == strchr(name, '.'))
+            return dot - name; /* A nested function, or a static one that was renamed. */
+    }
+    return length;
+}
+
+size_t symbols_plain_length(const char *name)
+{
+    return length_before_suffix(name, false);
+}
+
+static bool is_code(const struct image *image, const Elf64_Sym *entry, const char *name)
+{
+    int type = ELF64_ST_TYPE(entry->st_info);
+    if (entry->st_shndx == SHN_UNDEF)
+        return false;
+    if (type != STT_NOTYPE)
+        return type == STT_FUNC || type == STT_GNU_IFUNC;
+    /* Assembly often leaves the type out. '$' starts AArch64's marks for code and data. */
+    const Elf64_Shdr *section = elf64_getshdr(elf_getscn(image->elf, entry->st_shndx));
+    return section && section->sh_flags & SHF_EXECINSTR && name[0] && name[0] != '$' && name[0] != '.';
+}
+
+static bool read_table(struct symbols *symbols, const struct image *image, const char *table)
+{
+    struct section section;
+    if (!image_find_section(image, table, &section))
+        return false;
+    Elf_Data *entries = elf_getdata(section.handle, NULL);
+    Elf_Data *names = elf_getdata(elf_getscn(image->elf, section.header.sh_link), NULL);
+    if (!entries || entries->d_type != ELF_T_SYM || !names || !names->d_buf || !names->d_size ||
+        ((const char *)names->d_buf)[names->d_size - 1])
+        return false;
+    const char *file = NULL;
+    for (size_t i = 0; i < entries->d_size / sizeof(Elf64_Sym); i++) {
+        const Elf64_Sym *entry = (const Elf64_Sym *)entries->d_buf + i;
+        if (!entry->st_name && ELF64_ST_TYPE(entry->st_info) != STT_FILE)
+            continue;
+        const char *name = entry->st_name < names->d_size ? (const char *)names->d_buf + entry->st_name : "";
+        if (ELF64_ST_TYPE(entry->st_info) == STT_FILE)
+            file = name[0] ? name : NULL;
+        if (!is_code(image, entry, name))
+            continue;
+        bool is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL;
+        spans_add(&symbols->spans, entry->st_value, entry->st_value + (entry->st_size ?: 1),
+                  symbols->all.count);
+        array_push(&symbols->all,
+                   (struct symbol){
+                       .name = name,
+                       .file = is_local && ELF64_ST_VISIBILITY(entry->st_other) == STV_DEFAULT ? file : NULL,
+                       .address = entry->st_value,
+                       .is_local = is_local,
+                       .is_unsized = !entry->st_size,
+                   });
+    }
+    return true;
+}
+
+struct symbols *symbols_create(const struct image *binary, const struct image *debug, struct intern *strings)
+{
+    struct symbols *symbols = xcalloc(1, sizeof *symbols);
+    symbols->binary = binary ?: debug;
+    symbols->strings = strings;
+    if (!read_table(symbols, debug, ".symtab") && !read_table(symbols, binary, ".symtab")) {
+        symbols->mini = image_of_mini_debug_info(symbols->binary);
+        read_table(symbols, symbols->mini, ".symtab");
+        read_table(symbols, symbols->binary, ".dynsym");
+    }
+    plt_init(&symbols->plt, symbols->binary);
+    return symbols;
+}
+
+void symbols_destroy(struct symbols *symbols)
+{
+    if (!symbols)
+        return;
+    image_close(symbols->mini);
+    array_free(&symbols->all);
+    array_free(&symbols->frames);
+    spans_free(&symbols->spans);
+    spans_free(&symbols->bounds);
+    idmap_free(&symbols->wholes);
+    plt_free(&symbols->plt);
+    free(symbols);
+}
+
+/* Lower is better. What a stripped file keeps comes first, so that a name is the same with and without debug
+ * information; then what a programmer would write: "read" before "__read", "free" before "cfree". */
+static uint64_t alias_rank(const struct symbol *symbol)
+{
+    const char *name = symbol->name;
+    uint64_t underscores = strncmp(name, "_Z", 2) == 0 ? 0 : strspn(name, "_");
+    bool is_internal = strncmp(name, "__GI_", 5) == 0 || strncmp(name, "__EI_", 5) == 0;
+    return (uint64_t)symbol->is_unsized << 62 | (uint64_t)symbol->is_local << 61 |
+           (uint64_t)is_internal << 60 | underscores << 32 | strcspn(name, "@");
+}
+
+static struct symbol *best_symbol(struct symbols *symbols, uint64_t address)
+{
+    struct symbol *best = NULL;
+    for (const struct span *span = spans_first(&symbols->spans, address); span;
+         span = spans_next(&symbols->spans, span, address)) {
+        struct symbol *symbol = &symbols->all.items[span->item];
+        if (best && !best->is_unsized && symbol->address != best->address)
+            break;
+        int order =
+            best ? COMPARE(alias_rank(symbol), alias_rank(best)) ?: strcmp(symbol->name, best->name) : -1;
+        if (order < 0 && symbol->name[0])
+            best = symbol;
+    }
+    return best;
+}
+
+static uint64_t stem_hash(const char *name, size_t length)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)name[i]) * 0x100000001b3;
+    return hash;
+}
+
+static bool is_piece(const struct symbol *symbol)
+{
+    return symbol->name[length_before_suffix(symbol->name, true)] == '.';
+}
+
+/* Symbols of one source file are neighbours, and share the pointer to its name. */
+static uint32_t *whole_slot(struct symbols *symbols, const char *name, const char *file)
+{
+    return idmap_at(&symbols->wholes, (uint32_t)(uintptr_t)file,
+                    stem_hash(name, length_before_suffix(name, true)));
+}
+
+/* The function that "name.cold" is a piece of: a static one in the same file, else a global one, else, when
+ * only pieces are left, the first of them. */
+static const struct symbol *whole_of(struct symbols *symbols, const struct symbol *piece)
+{
+    if (!symbols->wholes.count)
+        array_each(symbol, &symbols->all)
+            if (!is_piece(symbol))
+                *whole_slot(symbols, symbol->name, symbol->file) = symbol - symbols->all.items + 1;
+    uint32_t *slot = whole_slot(symbols, piece->name, piece->file);
+    if (!*slot) {
+        uint64_t hash = stem_hash(piece->name, length_before_suffix(piece->name, true));
+        *slot = idmap_get(&symbols->wholes, 0, hash) ?: piece - symbols->all.items + 1;
+    }
+    const struct symbol *whole = &symbols->all.items[*slot - 1];
+    return best_symbol(symbols, whole->address) ?: whole;
+}
+
+static const char *keep(struct symbols *symbols, const char *text, size_t length)
+{
+    return intern_text(symbols->strings, intern_add_bytes(symbols->strings, text, length));
+}
+
+static struct symbol_frame describe(struct symbols *symbols, struct symbol *symbol)
+{
+    if (!symbol->frame) {
+        const struct symbol *whole = is_piece(symbol) ? whole_of(symbols, symbol) : symbol;
+        array_push(&symbols->frames,
+                   (struct symbol_frame){
+                       .name = keep(symbols, whole->name, symbols_plain_length(whole->name)),
+                       .function_file = whole->file ? keep(symbols, whole->file, strlen(whole->file)) : NULL,
+                       .function_address = whole->is_local ? whole->address : 0,
+                   });
+        symbol->frame = symbols->frames.count;
+    }
+    return symbols->frames.items[symbol->frame - 1];
+}
+
+static struct symbol_frame describe_stub(struct symbols *symbols, const struct plt_target *target)
+{
+    const struct symbol *picker = target->resolver ? best_symbol(symbols, target->resolver) : NULL;
+    const char *callee = picker ? picker->name : target->name;
+    char *name = callee ? xasprintf("%.*s@plt", (int)symbols_plain_length(callee), callee) : xstrdup("@plt");
+    struct symbol_frame frame = { .name = keep(symbols, name, strlen(name)) };
+    free(name);
+    return frame;
+}
+
+struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address)
+{
+    struct plt_target target;
+    if (plt_find(&symbols->plt, address, &target))
+        return describe_stub(symbols, &target);
+    struct symbol *symbol = best_symbol(symbols, address);
+    if (symbol && !symbol->is_unsized)
+        return describe(symbols, symbol);
+
+    if (!symbols->has_bounds)
+        bounds_read(symbols->binary, &symbols->bounds);
+    symbols->has_bounds = true;
+    const struct span *function = spans_first(&symbols->bounds, address);
+    if (function) /* A symbol with no size is as long as the function that it starts. */
+        symbol = best_symbol(symbols, function->start);
+    if (symbol && symbol->is_unsized)
+        return describe(symbols, symbol);
+    return (struct symbol_frame){ .function_address = function ? function->start : 0 };
+}

@@ -1,0 +1,17 @@
+/* symbols.h: what a module says about an address without DWARF: symbol tables, the PLT and unwind tables. */
+#pragma once
+
+#include "symbolize/base/intern.h"
+#include "symbolize/elf/image.h"
+
+struct symbols;
+
+/* Either image may be NULL. They and `strings`, which receives all names, must outlive the result. */
+struct symbols *symbols_create(const struct image *binary, const struct image *debug, struct intern *strings);
+void symbols_destroy(struct symbols *symbols); /* Accepts NULL. */
+
+/* An address outside every symbol gets no name, only the start of its function if that is known. */
+struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address);
+
+/* The length of a name without its version and the suffixes that compilers give to a function's pieces. */
+size_t symbols_plain_length(const char *name);

@@ -1,0 +1,88 @@
+#include "symbolize/perfmap.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "symbolize/base/intern.h"
+#include "symbolize/spans.h"
+
+struct perfmap {
+    char *path;
+    FILE *file;
+    off_t read_bytes;
+    struct intern names;
+    ARRAY(uint32_t) lines; /* Each line's name. */
+    struct spans spans;    /* Items index `lines`. */
+};
+
+/* Anyone can put a file in /tmp. */
+static FILE *open_trusted(int fd)
+{
+    struct stat status;
+    if (fd < 0)
+        return NULL;
+    bool trusted = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+                   (status.st_uid == geteuid() || status.st_uid == 0);
+    FILE *file = trusted ? fdopen(fd, "r") : NULL;
+    if (!file)
+        close(fd);
+    return file;
+}
+
+struct perfmap *perfmap_create(const char *path, int fd)
+{
+    struct perfmap *map = xcalloc(1, sizeof *map);
+    map->path = xstrdup(path);
+    map->file = open_trusted(fd);
+    return map;
+}
+
+void perfmap_destroy(struct perfmap *map)
+{
+    if (!map)
+        return;
+    if (map->file)
+        fclose(map->file);
+    intern_free(&map->names);
+    array_free(&map->lines);
+    spans_free(&map->spans);
+    free(map->path);
+    free(map);
+}
+
+static void add_line(struct perfmap *map, char *line)
+{
+    char *size_text, *name;
+    uint64_t start = strtoull(line, &size_text, 16), size = strtoull(size_text, &name, 16);
+    if (*name != ' ' && *name != '\t')
+        return;
+    name += strspn(name, " \t");
+    spans_add(&map->spans, start, start + size, map->lines.count);
+    array_push(&map->lines, intern_add_bytes(&map->names, name, strcspn(name, "\r\n")));
+}
+
+bool perfmap_update(struct perfmap *map)
+{
+    if (!map->file)
+        map->file = open_trusted(open(map->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY));
+    if (!map->file || fseeko(map->file, map->read_bytes, SEEK_SET) != 0)
+        return false;
+    char *line = NULL;
+    size_t capacity = 0;
+    /* A last line with no end is still being written. */
+    for (ssize_t size; (size = getline(&line, &capacity, map->file)) > 0 && line[size - 1] == '\n';) {
+        add_line(map, line);
+        map->read_bytes += size;
+    }
+    free(line);
+    return true;
+}
+
+const char *perfmap_find(struct perfmap *map, uint64_t address)
+{
+    const struct span *span = spans_latest(&map->spans, address);
+    uint32_t name = span ? map->lines.items[span->item] : 0;
+    return name ? intern_text(&map->names, name) : NULL;
+}
