@@ -34,6 +34,10 @@ void unwind_after_fork_in_child(void);
 void unwind_before_unload(void);
 void unwind_after_unload(void);
 
+/* Whether the caller was called by libunwind or the namer, inside a walk. All signals are blocked then and
+ * must stay so: a hook on sigprocmask() returns 0 without doing anything. */
+bool unwind_is_calling(void);
+
 /* A walker remembers its last walk, to reuse it. It belongs to one thread and is not reentrant, so a thread
  * has one for its signal handler and one for its hooks. */
 struct unwind_walker;
@@ -51,7 +55,8 @@ struct unwind_stack {
     const uint64_t *frames; /* Outermost first. Valid until the walker's next walk. */
     uint32_t depth;
     uint32_t kept;  /* So many outermost frames are the same as in this walker's previous result. */
-    bool truncated; /* It does not reach the thread's first frame. The innermost frames are there. */
+    bool truncated; /* It does not reach the thread's first frame. The innermost frames are there:
+                     * of a stack that is too deep, more than half of UNWIND_MAX_DEPTH. */
 };
 
 /* The registers of a hook's caller, as they will be when the hook returns. */
@@ -68,5 +73,5 @@ struct unwind_caller {
 const struct unwind_stack *unwind_from_caller(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp,
                                               uintptr_t fp);
 
-/* For a signal handler that runs with all signals blocked. Never waits. */
+/* For a signal handler that runs with all signals blocked. Never sleeps. */
 const struct unwind_stack *unwind_from_signal(struct unwind_walker *walker, const ucontext_t *context);

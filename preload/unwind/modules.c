@@ -1,0 +1,258 @@
+#include "preload/unwind/modules.h"
+
+#include "preload/unwind/gate.h"
+#include "preload/unwind/memory.h"
+#include "preload/unwind/tables.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+struct module modules[1 << RULE_MODULE_BITS];
+_Atomic uint64_t modules_generation = 1;
+
+static atomic_uint count = 1;
+static atomic_int unloads; /* The dlclose() calls under way. */
+static unwind_module_namer *name_module;
+
+const ElfW(Phdr) * module_header(const struct module *module, ElfW(Word) type)
+{
+    for (unsigned i = 0; i < module->header_count; i++)
+        if (module->headers[i].p_type == type)
+            return &module->headers[i];
+    return NULL;
+}
+
+const ElfW(Phdr) * module_segment(const struct module *module, uintptr_t address)
+{
+    for (unsigned i = 0; i < module->header_count; i++) {
+        const ElfW(Phdr) *header = &module->headers[i];
+        if (header->p_type == PT_LOAD && header->p_flags & PF_R &&
+            address - module->bias - header->p_vaddr < header->p_memsz)
+            return header;
+    }
+    return NULL;
+}
+
+static void find_build_id_in(const uint8_t *notes, size_t size, size_t alignment, struct unwind_module *about)
+{
+    for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {
+        const ElfW(Nhdr) *note = (const void *)(notes + at);
+        size_t content = (at + sizeof *note + note->n_namesz + alignment - 1) & -alignment;
+        if (content + note->n_descsz > size)
+            return;
+        if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 && memcmp(note + 1, "GNU", 4) == 0) {
+            about->build_id = notes + content;
+            about->build_id_size = note->n_descsz;
+        }
+        at = (content + note->n_descsz + alignment - 1) & -alignment;
+    }
+}
+
+static struct unwind_module describe(const struct module *module)
+{
+    struct unwind_module about = { .path = module->map->l_name, .start = module->start };
+    for (unsigned i = 0; i < module->header_count; i++) {
+        const ElfW(Phdr) *header = &module->headers[i];
+        uintptr_t notes = module->bias + header->p_vaddr;
+        if (header->p_type == PT_NOTE && module_segment(module, notes) &&
+            module_segment(module, notes + header->p_memsz - 1))
+            find_build_id_in((const uint8_t *)notes, header->p_memsz, header->p_align == 8 ? 8 : 4, &about);
+    }
+    return about;
+}
+
+static uint64_t identity_of(const struct unwind_module *about)
+{
+    uint64_t hash = 0;
+    for (const char *letter = about->path; *letter; letter++)
+        hash = hash * 257 + (uint8_t)*letter;
+    for (size_t i = 0; i < about->build_id_size; i++)
+        hash = hash * 257 + about->build_id[i];
+    return hash;
+}
+
+/* A library's first segment begins with its ELF header, and the program headers follow. */
+static bool read_opened(struct module *module, const struct dl_find_object *object)
+{
+    const ElfW(Ehdr) *elf = object->dlfo_map_start;
+    *module = (struct module){ .start = (uintptr_t)elf,
+                               .end = (uintptr_t)object->dlfo_map_end,
+                               .bias = object->dlfo_link_map->l_addr,
+                               .map = object->dlfo_link_map };
+    if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) > PAGE)
+        return false;
+    module->headers = (const void *)(module->start + elf->e_phoff);
+    module->header_count = elf->e_phnum;
+    return true;
+}
+
+static bool is_in_place(const struct module *module, uintptr_t address, struct dl_find_object *object)
+{
+    return _dl_find_object((void *)address, object) == 0 && object->dlfo_link_map == module->map &&
+           (module->life == MODULE_LASTING || ((uintptr_t)object->dlfo_map_start == module->start &&
+                                               (uintptr_t)object->dlfo_map_end == module->end));
+}
+
+bool module_is_current(const struct module *module, uintptr_t address)
+{
+    struct dl_find_object object;
+    if (module->life == MODULE_LASTING)
+        return true;
+    if (module->life == MODULE_GONE || !is_in_place(module, address, &object))
+        return false;
+    struct module present;
+    read_opened(&present, &object);
+    struct unwind_module about = describe(&present);
+    return identity_of(&about) == module->identity;
+}
+
+bool modules_cover(uintptr_t address)
+{
+    struct dl_find_object object;
+    return _dl_find_object((void *)address, &object) == 0;
+}
+
+const struct module *modules_lasting_at(uintptr_t address)
+{
+    for (const struct module *module = modules + 1; module < modules + count; module++)
+        if (module->life == MODULE_LASTING && address >= module->start && address < module->end)
+            return module;
+    return NULL;
+}
+
+static const struct module *introduce(const struct module *new)
+{
+    struct module *module = modules + 1;
+    while (module < modules + count && module->life != MODULE_GONE)
+        module++;
+    if (module == modules + sizeof modules / sizeof *modules)
+        return NULL;
+    struct unwind_module about = describe(new);
+    *module = *new;
+    module->identity = identity_of(&about);
+    module->frame_offset = name_module(&about) - module->bias;
+    count += module == modules + count;
+    return module;
+}
+
+void modules_set_namer(unwind_module_namer *namer)
+{
+    name_module = namer;
+}
+
+void modules_add_lasting(const struct dl_phdr_info *info)
+{
+    struct module module = { .start = UINTPTR_MAX,
+                             .bias = info->dlpi_addr,
+                             .headers = info->dlpi_phdr,
+                             .header_count = info->dlpi_phnum,
+                             .life = MODULE_LASTING };
+    for (const ElfW(Phdr) *header = module.headers; header < module.headers + module.header_count; header++) {
+        if (header->p_type != PT_LOAD)
+            continue;
+        if (module.start == UINTPTR_MAX)
+            module.start = page_start(module.bias + header->p_vaddr);
+        module.end = module.bias + header->p_vaddr + header->p_memsz;
+    }
+    struct dl_find_object object;
+    if (_dl_find_object((void *)(module.end - 1), &object) == 0) {
+        module.map = object.dlfo_link_map;
+        introduce(&module);
+    }
+}
+
+static void forget(struct module *module)
+{
+    rules_forget_module(module - modules);
+    module->life = MODULE_GONE;
+    modules_generation++;
+}
+
+static bool is_for_iconv(const char *path)
+{
+    for (size_t left = strlen(path); left >= 5; left--, path++)
+        if (memcmp(path, "gconv", 5) == 0)
+            return true;
+    return false;
+}
+
+const struct module *modules_find(uintptr_t address)
+{
+    for (struct module *module = modules + 1; module < modules + count; module++) {
+        if (module->life == MODULE_GONE || address < module->start || address >= module->end)
+            continue;
+        if (!module_is_current(module, address))
+            forget(module);
+        else if (module->life != MODULE_LASTING || module_segment(module, address) || !modules_cover(address))
+            return module;
+    }
+    struct dl_find_object object;
+    struct module new;
+    if (!name_module || _dl_find_object((void *)address, &object) != 0)
+        return NULL;
+    read_opened(&new, &object);
+    new.life = is_for_iconv(new.map->l_name) ? MODULE_FLEETING : MODULE_OPENED;
+    return introduce(&new);
+}
+
+/* Reads nothing of the module's own, which another thread may be unmapping. */
+static bool has_left(const struct module *module)
+{
+    struct dl_find_object object;
+    return module->life != MODULE_GONE && !is_in_place(module, module->end - 1, &object);
+}
+
+bool modules_need_sweep(void)
+{
+    for (const struct module *module = modules + 1; module < modules + count; module++)
+        if (module->life != MODULE_LASTING && has_left(module))
+            return true;
+    return false;
+}
+
+void modules_sweep(void *unused)
+{
+    (void)unused;
+    for (struct module *module = modules + 1; module < modules + count; module++)
+        if (has_left(module))
+            forget(module);
+}
+
+bool modules_are_unloading(void)
+{
+    return unloads > 0;
+}
+
+static void do_nothing(void *unused)
+{
+    (void)unused;
+}
+
+void unwind_before_unload(void)
+{
+    unloads++;
+    modules_generation++;
+    gate_run(GATE_WAIT, do_nothing, NULL); /* Whoever was reading a module's tables has finished. */
+}
+
+static void sweep_after_unload(void *unused)
+{
+    modules_sweep(unused);
+    if (unloads > 0)
+        unloads--;
+}
+
+void unwind_after_unload(void)
+{
+    gate_run(GATE_WAIT, sweep_after_unload, NULL);
+}
+
+void unwind_after_fork_in_child(void)
+{
+    if (!gate_reopen())
+        tables_retire();
+    if (unloads > 0) {
+        unloads = 0;
+        gate_run(GATE_WAIT, modules_sweep, NULL);
+    }
+}

@@ -1,0 +1,60 @@
+/* modules.h: the programs and libraries that walks have met, and whether they are still there.
+ * Signal-safe: it asks the loader only through _dl_find_object(), which takes no lock. */
+#pragma once
+
+#include "preload/unwind/rules.h"
+#include "preload/unwind/unwind.h"
+
+#include <link.h>
+
+enum module_life {
+    MODULE_GONE,
+    MODULE_LASTING,  /* Loaded with the program. */
+    MODULE_OPENED,   /* By dlopen(). */
+    MODULE_FLEETING, /* An iconv module, which glibc unloads without calling dlclose(). */
+};
+
+struct module {
+    uint64_t frame_offset; /* An address in memory plus this is a frame. */
+    uintptr_t start, end, bias;
+    const ElfW(Phdr) * headers;
+    const struct link_map *map;
+    uint64_t identity; /* Of its name and build ID: the next library may have the same place and link map. */
+    uint16_t header_count;
+    uint8_t life;
+};
+
+/* Indexed by a rule's `module`. The first stands for code outside any module. */
+extern struct module modules[1 << RULE_MODULE_BITS] __attribute__((visibility("hidden")));
+
+/* Changes when what a walker remembers may have become wrong. Never 0. */
+extern _Atomic uint64_t modules_generation __attribute__((visibility("hidden")));
+
+/* While a dlclose() is under way, any module that is not lasting may have been replaced. */
+bool modules_are_unloading(void);
+
+bool modules_cover(uintptr_t address);
+
+/* The module at `address` if it was loaded with the program, or NULL. */
+const struct module *modules_lasting_at(uintptr_t address);
+
+/* Whether `address` is still in that module. */
+bool module_is_current(const struct module *module, uintptr_t address);
+
+/* Whether a module has gone that modules_sweep() would forget. */
+bool modules_need_sweep(void);
+
+const ElfW(Phdr) * module_header(const struct module *module, ElfW(Word) type);
+
+/* The readable segment that holds `address`, or NULL. */
+const ElfW(Phdr) * module_segment(const struct module *module, uintptr_t address);
+
+/* The rest is for use inside the gate. */
+
+void modules_set_namer(unwind_module_namer *namer);
+void modules_add_lasting(const struct dl_phdr_info *info);
+
+/* Introduces the module if it is new. Returns NULL if `address` is in none. */
+const struct module *modules_find(uintptr_t address);
+
+void modules_sweep(void *unused);

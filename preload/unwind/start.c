@@ -1,0 +1,93 @@
+/* start.c: loads libunwind and meets the modules. The only part of the unwinder that is not signal-safe. */
+#include "preload/unwind/arch.h"
+#include "preload/unwind/learn.h"
+#include "preload/unwind/memory.h"
+#include "preload/unwind/tables.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* libunwind's header turns each name into the symbol for this processor. */
+#define QUOTE(text) #text
+#define FIND(library, name) dlsym(library, QUOTE(name))
+
+/* libunwind before 1.8 opens a pipe when it is first used, and keeps it, unless it cannot. It needs the pipe
+ * only for its local API. */
+static bool initialise_without_pipe(__typeof__(unw_set_caching_policy) *set_policy, unw_addr_space_t space)
+{
+    struct rlimit limit;
+    if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0 ||
+        syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }, NULL) != 0)
+        return false;
+    bool done = set_policy(space, UNW_CACHE_NONE) == 0;
+    syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+    return done;
+}
+
+/* RTLD_LOCAL, or its _Unwind_* functions would take over the exceptions of C++ libraries in a C program. */
+static bool load_libunwind(void)
+{
+    void *library = dlopen(ARCH_LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return false;
+    __typeof__(unw_create_addr_space) *create_space = FIND(library, unw_create_addr_space);
+    __typeof__(unw_set_caching_policy) *set_policy = FIND(library, unw_set_caching_policy);
+    struct libunwind found = { .init_remote = FIND(library, unw_init_remote),
+                               .step = FIND(library, unw_step),
+                               .get_reg = FIND(library, unw_get_reg),
+                               .reg_states_iterate = FIND(library, unw_reg_states_iterate),
+                               .search_unwind_table = FIND(library, UNW_OBJ(dwarf_search_unwind_table)) };
+    if (!create_space || !set_policy || !found.init_remote || !found.step || !found.get_reg ||
+        !found.reg_states_iterate || !found.search_unwind_table)
+        return false;
+    found.space = create_space(&tables_accessors, 0);
+    if (!found.space || !initialise_without_pipe(set_policy, found.space))
+        return false;
+    tables_library = found;
+    return true;
+}
+
+static uintptr_t find_coroutine_return(void)
+{
+    static ucontext_t context;
+    uintptr_t stack[16];
+    context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+    makecontext(&context, unwind_before_fork, 0); /* Never run. */
+    context.uc_stack.ss_sp = NULL;
+    return *arch_entry_return_slot(&context);
+}
+
+static void add_module(void *info)
+{
+    modules_add_lasting(info);
+}
+
+static int meet_module(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    if (info->dlpi_addr && info->dlpi_addr == _r_debug.r_ldbase)
+        learn_landmarks.loader_entry = info->dlpi_addr + ((const ElfW(Ehdr) *)info->dlpi_addr)->e_entry;
+    gate_run(GATE_WAIT, add_module, info);
+    return 0;
+}
+
+bool unwind_start(unwind_module_namer *namer)
+{
+    static atomic_flag started = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&started))
+        return tables_library.space;
+
+    int saved_errno = errno;
+    own_stack_note_main_thread();
+    learn_landmarks.coroutine_return = find_coroutine_return();
+    modules_set_namer(namer);
+    dl_iterate_phdr(meet_module, NULL);
+    bool loaded = load_libunwind();
+    if (!loaded)
+        dlerror(); /* The program must not find our error. */
+    errno = saved_errno;
+    return loaded;
+}

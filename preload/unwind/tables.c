@@ -1,0 +1,293 @@
+#include "preload/unwind/tables.h"
+
+#include "preload/unwind/arch.h"
+#include "preload/unwind/memory.h"
+#include "preload/unwind/modules.h"
+
+struct libunwind tables_library;
+
+/* To learn a rule, libunwind takes one step over made-up values. Each register, and each word that it reads
+ * through one, is a tag: a number far from any address and from the other tags. The results then show their
+ * source and offset. Tags are odd, so rounding one gives an offset that no rule has. */
+enum { FIRST_READ = ARCH_PC + 1, MAX_READS = 8, NO_SOURCE = -1 };
+static const uintptr_t FIRST_TAG = 0x4000000080000005;
+
+struct query {
+    const struct tables_frame *frame; /* NULL for a step over tags. */
+    uintptr_t address;
+    const struct module *module;
+    uintptr_t readable, readable_size; /* The range that was read last. */
+    bool has_table;
+    bool strayed; /* It asked for memory that it could not have. */
+    int read_count;
+    uintptr_t reads[MAX_READS];
+};
+
+static uintptr_t tag(int source)
+{
+    return FIRST_TAG + ((uintptr_t)source << 32);
+}
+
+static int source_of(uintptr_t value)
+{
+    uintptr_t source = (value >> 32) - (FIRST_TAG >> 32);
+    return source < FIRST_READ + MAX_READS ? (int)source : NO_SOURCE;
+}
+
+/* The address that a value was read from, or 0. */
+static uintptr_t origin(const struct query *query, uintptr_t value)
+{
+    int source = source_of(value);
+    return source >= FIRST_READ && value == tag(source) ? query->reads[source - FIRST_READ] : 0;
+}
+
+static bool read_tag(struct query *query, uintptr_t address, unw_word_t *value)
+{
+    int index = 0;
+    while (index < query->read_count && query->reads[index] != address)
+        index++;
+    if (index == MAX_READS)
+        return false;
+    query->read_count += index == query->read_count;
+    query->reads[index] = address;
+    *value = tag(FIRST_READ + index);
+    return true;
+}
+
+static bool find_readable(struct query *query, uintptr_t address)
+{
+    /* libunwind reads the aligned word around each byte that it wants. */
+    const ElfW(Phdr) *segment = NULL;
+    if (query->module && !(segment = module_segment(query->module, address)))
+        segment = module_segment(query->module, address + WORD - 1);
+    uintptr_t start = address, end = address + WORD;
+    if (segment) {
+        start = query->module->bias + segment->p_vaddr;
+        end = start + segment->p_memsz;
+    } else if (!query->frame || !memory_is_readable(address, WORD)) {
+        return false;
+    }
+    query->readable = page_start(start);
+    query->readable_size = page_start(end + PAGE - 1) - query->readable - (WORD - 1);
+    return address - query->readable < query->readable_size;
+}
+
+static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                      void *argument)
+{
+    (void)space;
+    struct query *query = argument;
+    if (!write && (address - query->readable < query->readable_size || find_readable(query, address))) {
+        memcpy(value, (const void *)address, sizeof *value);
+        return 0;
+    }
+    if (!write && !query->frame && source_of(address) != NO_SOURCE && read_tag(query, address, value))
+        return 0;
+    query->strayed = true;
+    return -UNW_EINVAL;
+}
+
+static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
+                      void *argument)
+{
+    (void)space;
+    const struct query *query = argument;
+    const struct tables_frame *frame = query->frame;
+    if (write || number < 0 || number > ARCH_PC)
+        return -UNW_EBADREG;
+    if (number == ARCH_PC)
+        *value = query->address;
+    else if (!frame)
+        *value = tag(number);
+    else if (frame->context)
+        *value = *arch_register(frame->context, number);
+    else if (number == ARCH_SP || number == ARCH_FP)
+        *value = number == ARCH_SP ? frame->sp : frame->fp;
+    else
+        return -UNW_EBADREG;
+    return 0;
+}
+
+/* .eh_frame_hdr, in the one encoding that linkers write. Offsets count from its start. */
+struct frame_index {
+    uint8_t version, pointer_encoding, count_encoding, entry_encoding;
+    int32_t pointer;
+    uint32_t count;
+    struct index_entry {
+        int32_t code, description;
+    } entries[];
+};
+
+static const struct frame_index *index_of(const struct module *module)
+{
+    enum { UDATA4 = 0x03, DATAREL_SDATA4 = 0x3b };
+    const ElfW(Phdr) *header = module_header(module, PT_GNU_EH_FRAME);
+    if (!header || header->p_memsz < sizeof(struct frame_index))
+        return NULL;
+    uintptr_t start = module->bias + header->p_vaddr;
+    const ElfW(Phdr) *segment = module_segment(module, start);
+    if (!segment || segment != module_segment(module, start + header->p_memsz - 1))
+        return NULL;
+    const struct frame_index *index = (const void *)start;
+    bool usable = index->version == 1 && (index->pointer_encoding & 7) == UDATA4 &&
+                  index->count_encoding == UDATA4 && index->entry_encoding == DATAREL_SDATA4 &&
+                  index->count && index->count <= (header->p_memsz - sizeof *index) / sizeof *index->entries;
+    return usable ? index : NULL;
+}
+
+/* libunwind would search the index itself, but with one call of access_mem() for each byte. */
+static const struct index_entry *nearest_entry(const struct frame_index *index, uintptr_t address)
+{
+    const struct index_entry *entry = index->entries;
+    for (size_t count = index->count; count > 1; count -= count / 2)
+        if ((uintptr_t)index + entry[count / 2].code <= address)
+            entry += count / 2;
+    return entry;
+}
+
+/* Never answers UNW_ENOINFO, which would set libunwind guessing. */
+static int find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info, int need_table,
+                          void *argument)
+{
+    struct query *query = argument;
+    if (query->frame)
+        query->module = modules_find(address);
+    const struct frame_index *index = query->module ? index_of(query->module) : NULL;
+    query->has_table = false;
+    if (!index)
+        return -UNW_ESTOPUNWIND;
+    unw_dyn_info_t table = { .start_ip = query->module->start,
+                             .end_ip = query->module->end,
+                             .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+                             .u.rti = { .segbase = (uintptr_t)index,
+                                        .table_data = (uintptr_t)nearest_entry(index, address),
+                                        .table_len = sizeof *index->entries / WORD } };
+    query->has_table =
+        tables_library.search_unwind_table(space, address, &table, info, need_table, query) == 0;
+    return query->has_table ? 0 : -UNW_ESTOPUNWIND;
+}
+
+static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
+{
+    (void)space, (void)info, (void)argument;
+}
+
+static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *argument)
+{
+    (void)space, (void)address, (void)argument;
+    return -UNW_ENOINFO;
+}
+
+static int access_fpreg(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value, int write,
+                        void *argument)
+{
+    (void)space, (void)number, (void)value, (void)write, (void)argument;
+    return -UNW_EBADREG;
+}
+
+unw_accessors_t tables_accessors = { .find_proc_info = find_proc_info,
+                                     .put_unwind_info = put_unwind_info,
+                                     .get_dyn_info_list_addr = get_dyn_info_list_addr,
+                                     .access_mem = access_mem,
+                                     .access_reg = access_reg,
+                                     .access_fpreg = access_fpreg };
+
+void tables_retire(void)
+{
+    tables_library.space = NULL;
+}
+
+static bool begin(unw_cursor_t *cursor, struct query *query)
+{
+    return tables_library.space && tables_library.init_remote(cursor, tables_library.space, query) == 0;
+}
+
+static bool read_frame(unw_cursor_t *cursor, struct tables_frame *frame)
+{
+    return tables_library.get_reg(cursor, UNW_REG_IP, &frame->pc) == 0 &&
+           tables_library.get_reg(cursor, UNW_REG_SP, &frame->sp) == 0 &&
+           tables_library.get_reg(cursor, ARCH_FP, &frame->fp) == 0;
+}
+
+/* Whether a distance is a whole number of words that fits in a rule's field. */
+static bool fits(uintptr_t distance, int bits)
+{
+    return distance % WORD == 0 && distance / WORD < (uintptr_t)1 << bits;
+}
+
+static union rule rule_from_tags(const struct query *query, const struct tables_frame *caller)
+{
+    const union rule full_step = { .kind = RULE_FULL_STEP };
+    uintptr_t cfa = caller->sp, pc_distance = 0, fp_distance = 0;
+    if (ARCH_LINK < 0 || caller->pc != tag(ARCH_LINK)) {
+        pc_distance = cfa - origin(query, caller->pc);
+        if (!pc_distance || !fits(pc_distance, RULE_SLOT_BITS) || (ARCH_CALL_WORDS && pc_distance != WORD))
+            return full_step;
+    }
+    uintptr_t below_fp = tag(ARCH_FP) - origin(query, cfa);
+    if (fits(below_fp, RULE_CFA_BITS) && pc_distance && origin(query, caller->fp) == tag(ARCH_FP))
+        return (union rule){ .kind = RULE_REALIGNED,
+                             .cfa_words = below_fp / WORD,
+                             .pc_words = pc_distance / WORD };
+    if (caller->fp != tag(ARCH_FP)) {
+        fp_distance = cfa - origin(query, caller->fp);
+        if (!fp_distance || !fits(fp_distance, RULE_SLOT_BITS))
+            return full_step;
+    }
+    int base = source_of(cfa);
+    if ((base != ARCH_SP && base != ARCH_FP) || !fits(cfa - tag(base), RULE_CFA_BITS))
+        return full_step;
+    return (union rule){ .kind = RULE_OFFSET,
+                         .from_fp = base == ARCH_FP,
+                         .cfa_words = (cfa - tag(base)) / WORD,
+                         .pc_words = pc_distance / WORD,
+                         .fp_words = fp_distance / WORD };
+}
+
+static int ignore_state(void *token, void *state, size_t size, unw_word_t start, unw_word_t end)
+{
+    (void)token, (void)state, (void)size, (void)start, (void)end;
+    return 0;
+}
+
+/* Where a step meets a table that it cannot read, such as one with pointer authentication before libunwind
+ * 1.7, it takes the link register and reports success. */
+static bool table_is_understood(struct query *query)
+{
+    unw_cursor_t cursor;
+    return begin(&cursor, query) && tables_library.reg_states_iterate(&cursor, ignore_state, NULL) >= 0;
+}
+
+union rule tables_rule(const struct module *module, uintptr_t address)
+{
+    struct query query = { .address = address, .module = module };
+    struct tables_frame caller;
+    unw_cursor_t cursor;
+    int result = begin(&cursor, &query) ? tables_library.step(&cursor) : -UNW_EUNSPEC;
+    if (!query.has_table || (result < 0 && !query.strayed))
+        return (union rule){ .kind = RULE_NO_TABLE };
+    if (result == 0)
+        return (union rule){ .kind = RULE_FIRST };
+    if (result < 0 || !read_frame(&cursor, &caller))
+        return (union rule){ .kind = RULE_FULL_STEP };
+    union rule rule = rule_from_tags(&query, &caller);
+    if (ARCH_LINK >= 0 && !rule.pc_words && !table_is_understood(&query))
+        return (union rule){ .kind = RULE_NO_TABLE };
+    return rule;
+}
+
+bool tables_step(struct tables_frame *frame, unsigned steps)
+{
+    struct query query = { .frame = frame, .address = frame->pc };
+    struct tables_frame caller = { 0 };
+    unw_cursor_t cursor;
+    if (!begin(&cursor, &query))
+        return false;
+    int result = 1;
+    for (; steps && result > 0; steps--)
+        result = tables_library.step(&cursor);
+    if (steps || result < 0 || !query.has_table || (result > 0 && !read_frame(&cursor, &caller)))
+        return false;
+    *frame = caller;
+    return true;
+}

@@ -1,0 +1,307 @@
+/* compare.c: a preloaded library that walks the stack at allocations and at timer signals, both with the
+ * unwinder and with libunwind's own local API, and prints at exit how often they differed.
+ *
+ * COMPARE_EVERY=N compares each Nth allocation, or with 0 none; all are walked. COMPARE_TICK_US=N sends the
+ * main thread a signal so often. COMPARE_REFERENCE=0 leaves libunwind's own walk out, for programs where it
+ * would crash or hang. */
+#define UNW_LOCAL_ONLY
+#include "tests/unwind/compare.h"
+
+#include "preload/unwind/arch.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <libunwind.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define QUOTE(text) #text
+#define FIND(library, name) dlsym(library, QUOTE(name))
+
+enum source { HOOK, SIGNAL, SOURCES };
+enum { NAME_SHIFT = 48, REFERENCE_LIMIT = UNWIND_MAX_DEPTH + 1 };
+
+struct lane {
+    struct unwind_walker *walker;
+    struct unwind_stack copy; /* Rebuilt from only the frames after `kept`, as the collector does. */
+    uint64_t frames[UNWIND_MAX_DEPTH];
+    uintptr_t expected[REFERENCE_LIMIT];
+    unw_context_t context;
+    unw_cursor_t cursor;
+};
+
+static struct {
+    atomic_long walks, truncated, compared, different, frames, kept;
+} totals[SOURCES];
+
+static _Thread_local struct {
+    struct lane *lanes[SOURCES];
+    bool busy;
+    long calls;
+} self __attribute__((tls_model("initial-exec")));
+
+static __typeof__(unw_init_local2) *reference_init;
+static __typeof__(unw_step) *reference_step;
+static __typeof__(unw_get_reg) *reference_get;
+static __typeof__(unw_flush_cache) *reference_flush;
+static unw_addr_space_t *reference_space;
+static long every = 1;
+static bool started, with_reference;
+
+void *__libc_malloc(size_t size);
+void *__libc_calloc(size_t count, size_t size);
+
+static uint64_t number_for(const char *path)
+{
+    uint64_t hash = 0;
+    while (*path)
+        hash = hash * 31 + (uint8_t)*path++;
+    return (hash % 0xfff0 + 1) << NAME_SHIFT;
+}
+
+static uint64_t name_module(const struct unwind_module *module)
+{
+    return number_for(module->path);
+}
+
+EXPORT uint64_t compare_frame_at(uintptr_t address)
+{
+    struct dl_find_object object;
+    if (_dl_find_object((void *)address, &object) != 0)
+        return address;
+    return address - object.dlfo_link_map->l_addr + number_for(object.dlfo_link_map->l_name);
+}
+
+static struct lane *lane_for(enum source source)
+{
+    if (!self.lanes[source]) {
+        size_t lane_bytes = (sizeof(struct lane) + 63) / 64 * 64;
+        char *memory = mmap(NULL, lane_bytes + unwind_walker_bytes(), PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        struct lane *lane = (struct lane *)memory;
+        lane->walker = (struct unwind_walker *)(memory + lane_bytes);
+        unwind_walker_reset(lane->walker);
+        self.lanes[source] = lane;
+    }
+    return self.lanes[source];
+}
+
+/* Lists libunwind's PCs, innermost first, from the frame that has `sp`. */
+static unsigned walk_reference(struct lane *lane, unw_context_t *context, uintptr_t sp, int flags)
+{
+    unsigned depth = 0;
+    reference_init(&lane->cursor, context, flags);
+    do {
+        unw_word_t frame_pc, frame_sp;
+        reference_get(&lane->cursor, UNW_REG_IP, &frame_pc);
+        reference_get(&lane->cursor, UNW_REG_SP, &frame_sp);
+        if (depth || frame_sp == sp)
+            lane->expected[depth++] = frame_pc;
+    } while (depth < REFERENCE_LIMIT && reference_step(&lane->cursor) > 0);
+    return depth;
+}
+
+static bool agrees(const struct lane *lane, unsigned depth, bool interrupted)
+{
+    const struct unwind_stack *stack = &lane->copy;
+    if (depth > UNWIND_MAX_DEPTH ? !stack->truncated || stack->depth <= UNWIND_MAX_DEPTH / 2
+                                 : stack->depth > depth)
+        return false;
+    for (unsigned i = 0; i < stack->depth; i++) {
+        uintptr_t pc = lane->expected[i];
+        bool trampoline = !interrupted && arch_is_sigreturn((const uint8_t *)pc);
+        if (stack->frames[stack->depth - 1 - i] != compare_frame_at(pc - !(interrupted || trampoline)))
+            return false;
+        interrupted = trampoline;
+    }
+    /* Past the loader's entry, which has no table, libunwind guesses: what it finds is in no module. */
+    return depth > UNWIND_MAX_DEPTH || stack->depth == depth ||
+           compare_frame_at(lane->expected[stack->depth]) == lane->expected[stack->depth];
+}
+
+static void compare(enum source source, unw_context_t *context, uintptr_t sp)
+{
+    struct lane *lane = self.lanes[source];
+    unsigned depth = walk_reference(lane, context, sp, source == SIGNAL ? UNW_INIT_SIGNAL_FRAME : 0);
+    totals[source].compared++;
+    if (agrees(lane, depth, source == SIGNAL) || totals[source].different++ >= 3)
+        return;
+    for (unsigned i = 0; i < 40 && (i < depth || i < lane->copy.depth); i++) {
+        char line[80];
+        int size = snprintf(line, sizeof line, "%d #%u ours %lx libunwind's %lx\n", source, i,
+                            i < lane->copy.depth ? lane->frames[lane->copy.depth - 1 - i] : 0,
+                            i < depth ? compare_frame_at(lane->expected[i]) : 0);
+        if (write(STDERR_FILENO, line, size) < 0)
+            return;
+    }
+}
+
+static void take(enum source source, const struct unwind_stack *stack)
+{
+    struct lane *lane = self.lanes[source];
+    if (stack->kept > lane->copy.depth || stack->kept > stack->depth)
+        abort();
+    memcpy(lane->frames + stack->kept, stack->frames + stack->kept, (stack->depth - stack->kept) * WORD);
+    lane->copy = *stack;
+    lane->copy.frames = lane->frames;
+    totals[source].walks++;
+    totals[source].truncated += stack->truncated;
+    totals[source].frames += stack->depth;
+    totals[source].kept += stack->kept;
+}
+
+static void on_tick(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    int saved_errno = errno;
+    bool was_busy = self.busy;
+    self.busy = true;
+    take(SIGNAL, unwind_from_signal(lane_for(SIGNAL)->walker, context));
+    if (with_reference && !was_busy)
+        compare(SIGNAL, context, *arch_register(context, ARCH_SP));
+    self.busy = was_busy;
+    errno = saved_errno;
+}
+
+static long setting(const char *name, long otherwise)
+{
+    const char *text = getenv(name);
+    return text ? strtol(text, NULL, 10) : otherwise;
+}
+
+static void start_ticks(long period_us)
+{
+    struct sigaction action = { .sa_sigaction = on_tick, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK };
+    sigfillset(&action.sa_mask);
+    sigaction(SIGPROF, &action, NULL);
+    struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF };
+    event._sigev_un._tid = gettid();
+    struct timespec period = { .tv_nsec = period_us * 1000 };
+    timer_t timer;
+    if (period_us && timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
+        timer_settime(timer, 0, &(struct itimerspec){ period, period }, NULL);
+}
+
+static void load_reference(void)
+{
+    void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+    reference_init = FIND(library, unw_init_local2);
+    reference_step = FIND(library, unw_step);
+    reference_get = FIND(library, unw_get_reg);
+    reference_flush = FIND(library, unw_flush_cache);
+    reference_space = FIND(library, unw_local_addr_space);
+}
+
+static _Thread_local sigset_t mask_before_fork __attribute__((tls_model("initial-exec")));
+
+static void before_fork(void)
+{
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask_before_fork);
+    unwind_before_fork();
+}
+
+static void after_fork_in_parent(void)
+{
+    unwind_after_fork_in_parent();
+    pthread_sigmask(SIG_SETMASK, &mask_before_fork, NULL);
+}
+
+static void after_fork_in_child(void)
+{
+    unwind_after_fork_in_child();
+    pthread_sigmask(SIG_SETMASK, &mask_before_fork, NULL);
+}
+
+__attribute__((constructor)) static void start(void)
+{
+    if (started)
+        return;
+    started = self.busy = true;
+    if (!unwind_start(name_module) && !getenv("COMPARE_WITHOUT_LIBUNWIND"))
+        abort();
+    every = setting("COMPARE_EVERY", 1);
+    with_reference = setting("COMPARE_REFERENCE", 1);
+    if (with_reference)
+        load_reference();
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+    start_ticks(setting("COMPARE_TICK_US", 0));
+    self.busy = false;
+}
+
+__attribute__((noinline)) static void on_allocation(struct unwind_caller caller)
+{
+    if (self.busy)
+        return;
+    start();
+    self.busy = true;
+    struct lane *lane = lane_for(HOOK);
+    int saved_errno = errno;
+    take(HOOK, unwind_from_caller(lane->walker, caller.pc, caller.sp, caller.fp));
+    if (errno != saved_errno)
+        abort();
+    if (with_reference && every && self.calls++ % every == 0) {
+        getcontext((ucontext_t *)&lane->context);
+        compare(HOOK, &lane->context, caller.sp);
+    }
+    errno = saved_errno;
+    self.busy = false;
+}
+
+EXPORT void *malloc(size_t size)
+{
+    on_allocation(UNWIND_CALLER());
+    return __libc_malloc(size);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    on_allocation(UNWIND_CALLER());
+    return __libc_calloc(count, size);
+}
+
+EXPORT int dlclose(void *library)
+{
+    int (*real)(void *) = dlsym(RTLD_NEXT, "dlclose");
+    unwind_before_unload();
+    int result = real(library);
+    unwind_after_unload();
+    if (with_reference)
+        reference_flush(*reference_space, 0, 0);
+    return result;
+}
+
+EXPORT const struct unwind_stack *compare_last_stack(bool from_signal)
+{
+    return &lane_for(from_signal ? SIGNAL : HOOK)->copy;
+}
+
+EXPORT void compare_after_jump(void)
+{
+    self.busy = false;
+    unwind_walker_reset(lane_for(HOOK)->walker);
+}
+
+EXPORT void compare_after_raw_fork(void)
+{
+    unwind_after_fork_in_child();
+}
+
+__attribute__((destructor)) static void print_totals(void)
+{
+    self.busy = true;
+    for (enum source source = 0; source < SOURCES; source++)
+        dprintf(STDERR_FILENO, "%s: walks=%ld truncated=%ld compared=%ld different=%ld frames=%ld kept=%ld\n",
+                source == HOOK ? "hook" : "signal", totals[source].walks, totals[source].truncated,
+                totals[source].compared, totals[source].different, totals[source].frames,
+                totals[source].kept);
+}

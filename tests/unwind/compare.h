@@ -1,0 +1,16 @@
+/* compare.h: what a test program may ask of the preloaded compare.c. */
+#pragma once
+
+#include "preload/unwind/unwind.h"
+
+/* The calling thread's latest stack, from an allocation or from SIGPROF. */
+const struct unwind_stack *compare_last_stack(bool from_signal);
+
+/* The frame that stands for an address. */
+uint64_t compare_frame_at(uintptr_t address);
+
+/* After a jump out of a signal handler, which may have interrupted a hook. */
+void compare_after_jump(void);
+
+/* In a child that was forked without the fork handlers. */
+void compare_after_raw_fork(void);
