@@ -1,7 +1,6 @@
 add_subdirectory(base)
 
-pkg_check_modules(SYMBOLIZE REQUIRED IMPORTED_TARGET libdw libelf liblzma libzstd)
-find_library(DEFLATE_LIBRARY deflate REQUIRED)
+pkg_check_modules(SYMBOLIZE REQUIRED IMPORTED_TARGET libdw libelf libisal liblzma libzstd)
 find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 
 add_library(symbolize STATIC
@@ -10,4 +9,4 @@ add_library(symbolize STATIC
     elf/bounds.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c)
 target_link_libraries(symbolize
     PUBLIC base
-    PRIVATE PkgConfig::SYMBOLIZE ${DEFLATE_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+    PRIVATE PkgConfig::SYMBOLIZE Threads::Threads ${CMAKE_DL_LIBS})

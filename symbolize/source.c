@@ -140,8 +140,7 @@ static void find_chain(void *argument)
     struct symbol_source *source = argument;
     if (!source->debug)
         source->debug = debug_create(source->separate ?: source->binary, source->shared, &source->strings);
-    if (!source->debug)
-        guard_give_up();
+
     debug_find(source->debug, source->address, &source->symbol, &source->frames);
 }
 
@@ -155,7 +154,9 @@ static void look_up(struct symbol_source *source, uint64_t address)
         source->symbols = NULL;
         lose_everything(source, "is damaged");
     }
-    if (source->quality == SYMBOL_DEBUG && !guard_run(find_chain, source)) {
+    /* A search for a stub, which no unit has, would open them all. */
+    bool is_stub = source->symbol.name && strstr(source->symbol.name, "@plt");
+    if (source->quality == SYMBOL_DEBUG && !is_stub && !guard_run(find_chain, source)) {
         source->debug = NULL;
         source->frames.count = 0;
         source->quality = SYMBOL_TABLE;

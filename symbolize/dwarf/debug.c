@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "symbolize/dwarf/functions.h"
+#include "symbolize/guard.h"
 #include "symbolize/spans.h"
 
 enum { MAX_DEPTH = 512 };
@@ -76,7 +77,7 @@ static uint32_t unit_at(struct debug *debug, Dwarf_Off offset)
 /* libdw's reader of this index also opens every unit in it. */
 static void read_aranges(struct debug *debug)
 {
-    for (struct cursor all = debug->own.aranges; cursor_left(&all);) {
+    for (struct cursor all = debug->own.all[SECTION_ARANGES].bytes; cursor_left(&all);) {
         const uint8_t *first = all.at;
         size_t offset_size;
         struct cursor in = cursor_unit(&all, &offset_size);
@@ -96,6 +97,7 @@ static bool read_top(struct debug *debug, Dwarf_Off offset, Dwarf_Die *top)
 {
     Dwarf_Off next;
     size_t header_size;
+    sections_prepare_unit(&debug->own, SECTION_INFO, offset);
     return dwarf_nextcu(debug->own.dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
            dwarf_offdie(debug->own.dwarf, offset + header_size, top);
 }
@@ -104,6 +106,7 @@ static bool read_top(struct debug *debug, Dwarf_Off offset, Dwarf_Die *top)
 static void read_other_units(struct debug *debug)
 {
     debug->has_all_units = true;
+    sections_prepare_all(&debug->own, SECTION_INFO);
     Dwarf_Die top;
     for (Dwarf_Off offset = 0, next;
          dwarf_nextcu(debug->own.dwarf, offset, &next, NULL, NULL, NULL, NULL) == 0 && next > offset;
@@ -128,12 +131,12 @@ struct debug *debug_create(struct image *image, struct image *shared, struct int
     debug->functions = (struct functions){
         .own = &debug->own, .shared = &debug->shared, .code_start = find_code_start(image), .strings = strings
     };
-    if (!sections_open(&debug->own, image)) {
-        debug_destroy(debug);
-        return NULL;
-    }
-    if (shared && sections_open(&debug->shared, shared))
+    if (!sections_open(&debug->own, image))
+        guard_give_up();
+    if (shared && sections_open(&debug->shared, shared)) {
+        sections_prepare_all(&debug->shared, SECTION_INFO);
         dwarf_setalt(debug->own.dwarf, debug->shared.dwarf);
+    }
     read_aranges(debug);
     return debug;
 }
@@ -153,8 +156,8 @@ void debug_destroy(struct debug *debug)
     idmap_free(&debug->unit_ids);
     spans_free(&debug->spans);
     functions_free(&debug->functions);
-    dwarf_end(debug->own.dwarf);
-    dwarf_end(debug->shared.dwarf);
+    sections_close(&debug->own);
+    sections_close(&debug->shared);
     free(debug);
 }
 
@@ -258,6 +261,13 @@ static const struct scope *described(struct debug *debug, struct scope *scope)
     return scope;
 }
 
+/* gcc splits a ".part" off a function, and may inline it back as if the function's first line called it. */
+static bool is_own_piece(const struct scope *scope, const struct scope *parent)
+{
+    return scope->function.name == parent->function.name && scope->function.line == parent->function.line &&
+           scope->call_line == parent->function.line;
+}
+
 /* `frame` comes with the file and line of the address. */
 static void add_chain(struct debug *debug, struct body *body, uint64_t address, struct symbol_frame frame,
                       symbol_frames *frames)
@@ -285,10 +295,12 @@ static void add_chain(struct debug *debug, struct body *body, uint64_t address, 
             array_push(frames, named);
             return;
         }
-        if (named.name)
-            array_push(frames, named);
-        frame.file = scope->call_file;
-        frame.line = scope->call_line;
+        if (!is_own_piece(scope, described(debug, &body->scopes.items[scope->parent]))) {
+            if (named.name)
+                array_push(frames, named);
+            frame.file = scope->call_file;
+            frame.line = scope->call_line;
+        }
         index = scope->parent;
     }
 }

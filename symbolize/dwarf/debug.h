@@ -7,7 +7,7 @@
 struct debug;
 typedef ARRAY(struct symbol_frame) symbol_frames;
 
-/* NULL if the DWARF is damaged. `shared` is the dwz file, or NULL. All three must outlive the result. */
+/* Use it only inside guard_run(). `shared` is the dwz file, or NULL. All three must outlive the result. */
 struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings);
 void debug_destroy(struct debug *debug); /* Accepts NULL. */
 

@@ -84,14 +84,22 @@ static int note_attribute(Dwarf_Attribute *attribute, void *context)
     return DWARF_CB_OK;
 }
 
-static struct facts gather(const Dwarf_Die *die)
+/* `link` may be NULL. */
+static bool follow(struct functions *functions, Dwarf_Attribute *link, Dwarf_Die *target)
+{
+    if (link && (link->form == DW_FORM_ref_addr || link->form == DW_FORM_ref_sig8))
+        sections_prepare_all(functions->own, SECTION_INFO);
+    return dwarf_formref_die(link, target);
+}
+
+static struct facts gather(struct functions *functions, const Dwarf_Die *die)
 {
     struct facts facts = { .declaration = *die };
     for (int links = 0; links < MAX_LINKS; links++) {
         facts.link.cu = NULL;
         dwarf_getattrs(&facts.declaration, note_attribute, &facts, 0);
         Dwarf_Die next;
-        if (!facts.link.cu || !dwarf_formref_die(&facts.link, &next))
+        if (!facts.link.cu || !follow(functions, &facts.link, &next))
             break;
         facts.declaration = next;
     }
@@ -160,7 +168,7 @@ static char *qualify(struct functions *functions, const struct facts *facts, int
         int tag = dwarf_tag(&scopes[i]);
         if (tag == DW_TAG_lexical_block)
             continue;
-        struct facts scope = gather(&scopes[i]);
+        struct facts scope = gather(functions, &scopes[i]);
         if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) {
             char *outer = is_mangled(scope.linkage_name) ? symbol_name_short(scope.linkage_name)
                           : depth < MAX_LINKS            ? qualify(functions, &scope, depth + 1)
@@ -179,7 +187,7 @@ static char *qualify(struct functions *functions, const struct facts *facts, int
 
 static struct function describe(struct functions *functions, Dwarf_Die *die)
 {
-    struct facts facts = gather(die);
+    struct facts facts = gather(functions, die);
     struct function function = { .file = functions_file(functions, &facts.file), .line = facts.line };
     Dwarf_Die top;
     int language = dwarf_srclang(dwarf_diecu(die, &top, NULL, NULL));
@@ -207,7 +215,7 @@ struct function functions_describe(struct functions *functions, Dwarf_Die *die)
     /* All the inlined copies of a function share one description. */
     Dwarf_Attribute attribute;
     Dwarf_Die origin;
-    if (dwarf_formref_die(dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
+    if (follow(functions, dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
         die = &origin;
     uint32_t *id = idmap_at(&functions->known_ids, 0, (uintptr_t)die->addr);
     if (!*id) {

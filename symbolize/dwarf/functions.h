@@ -17,7 +17,7 @@ struct children {
 
 /* Set the first four fields and zero the others. */
 struct functions {
-    const struct sections *own, *shared;
+    struct sections *own, *shared;
     uint64_t code_start;
     struct intern *strings;
 

@@ -47,10 +47,10 @@ static void read_field(const struct lines *lines, struct cursor *in, uint64_t fo
         *text = cursor_string(in);
         break;
     case DW_FORM_line_strp:
-        *text = string_at(lines->sections->line_str, cursor_fixed(in, lines->offset_size));
+        *text = string_at(lines->sections->all[SECTION_LINE_STR].bytes, cursor_fixed(in, lines->offset_size));
         break;
     case DW_FORM_strp:
-        *text = string_at(lines->sections->str, cursor_fixed(in, lines->offset_size));
+        *text = string_at(lines->sections->all[SECTION_STR].bytes, cursor_fixed(in, lines->offset_size));
         break;
     case DW_FORM_udata:
         *number = cursor_leb(in, false);
@@ -113,13 +113,12 @@ static void read_version_4_entries(struct lines *lines, struct cursor *in, const
     }
 }
 
-struct lines *lines_create(const struct sections *sections, uint64_t offset, const char *folder,
+struct lines *lines_create(struct sections *sections, uint64_t offset, const char *folder,
                            uint64_t code_start, struct intern *strings)
 {
     struct lines *lines = xmalloc(sizeof *lines);
     *lines = (struct lines){ .sections = sections, .strings = strings, .code_start = code_start };
-    struct cursor all = sections->line;
-    cursor_skip(&all, offset);
+    struct cursor all = sections_prepare_unit(sections, SECTION_LINE, offset);
     struct cursor unit = cursor_unit(&all, &lines->offset_size);
     uint64_t version = cursor_fixed(&unit, 2);
     cursor_skip(&unit, version >= 5 ? 2 : 0);

@@ -9,7 +9,7 @@ struct lines;
 
 /* Reads only the files. A damaged table is empty. `folder` is the compiler's, and may be NULL. Code below
  * `code_start` was dropped. Paths go into `strings`. */
-struct lines *lines_create(const struct sections *sections, uint64_t offset, const char *folder,
+struct lines *lines_create(struct sections *sections, uint64_t offset, const char *folder,
                            uint64_t code_start, struct intern *strings);
 void lines_destroy(struct lines *lines);
 

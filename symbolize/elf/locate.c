@@ -1,7 +1,7 @@
 #include "symbolize/elf/locate.h"
 
 #include <elfutils/libdwelf.h>
-#include <libdeflate.h>
+#include <isa-l/crc.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -28,7 +28,7 @@ static bool is_same_build(const struct hunt *hunt, const struct image *image)
         return image_is_module(image, &hunt->module);
     size_t size;
     const char *bytes = elf_rawfile(image->elf, &size);
-    return hunt->link && bytes && libdeflate_crc32(0, bytes, size) == hunt->link_checksum;
+    return hunt->link && bytes && crc32_gzip_refl(0, (const uint8_t *)bytes, size) == hunt->link_checksum;
 }
 
 static void consider(struct hunt *hunt, struct image *image)
