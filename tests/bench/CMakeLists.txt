@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS subjects/*.c)
+foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    subject(bench_${name} ${source})
+endforeach()

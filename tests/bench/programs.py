@@ -1,0 +1,77 @@
+"""The programs that profilers are compared on. Each is one process, because heaptrack follows no children."""
+
+import json
+import random
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from .measure import Command, run, subject
+
+INPUTS = Path(__file__).resolve().parent / "inputs"
+
+# The same allocations in every run, and all of them through malloc.
+ENVIRONMENT = {"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0", "PERL_HASH_SEED": "0", "LC_ALL": "C"}
+
+
+def lines_of_words(count: int, seed: int = 1) -> list[str]:
+    chance = random.Random(seed)
+    words = ["".join(chance.choices("etaoinshrdlu", k=chance.randint(2, 9))) for _ in range(50_000)]
+    return [" ".join(chance.choices(words, k=10)) + "\n" for _ in range(count)]
+
+
+def text(lines: int) -> Path:
+    path = Path(f"text-{lines}")
+    path.write_text("".join(lines_of_words(lines)))
+    return path
+
+
+def jq() -> Command:
+    records = [{"id": index, "tags": line.split()[:4], "group": index % 97, "text": line}
+               for index, line in enumerate(lines_of_words(30_000))]
+    Path("records.json").write_text(json.dumps(records))
+    return ["jq", "-c", "-f", INPUTS / "groups.jq", "records.json"]
+
+
+def cc1plus() -> Command:
+    run(["g++", "-E", INPUTS / "templates.cpp", "-o", "templates.ii"])
+    compiler = run(["g++", "-print-prog-name=cc1plus"]).stdout.strip()
+    return [compiler, "-quiet", "-fpreprocessed", "-O1", "templates.ii", "-o", "templates.s"]
+
+
+def git() -> Command:
+    chance = random.Random(2)
+    pool = lines_of_words(20_000)
+    files = [chance.sample(pool, 300) for _ in range(40)]
+    stream = []
+    for commit in range(800):
+        stream.append(f"commit refs/heads/main\ncommitter A <a@example.org> {commit} +0000\ndata 0\n")
+        for index in chance.sample(range(len(files)), 3):
+            files[index][chance.randrange(300)] = chance.choice(pool)
+            content = "".join(files[index])
+            stream.append(f"M 644 inline file{index}\ndata {len(content)}\n{content}\n")
+    run(["git", "init", "--bare", "history.git"])
+    subprocess.run(["git", "-C", "history.git", "fast-import", "--quiet"], input="".join(stream), text=True, check=True)
+    return ["git", "-C", "history.git", "log", "--stat", "--patch", "--patience", "main"]
+
+
+# Each function writes its input to the current folder and returns the command.
+MAIN: dict[str, Callable[[], Command]] = {
+    "python": lambda: ["/usr/bin/python3", "-B", INPUTS / "objects.py"],
+    "sqlite3": lambda: ["sqlite3", ":memory:", f".read '{INPUTS / 'queries.sql'}'"],
+    "lua": lambda: ["lua5.4", INPUTS / "trees.lua"],
+    "jq": jq,
+    "cc1plus": cc1plus,
+    "threads": lambda: [subject("churn")],
+}
+
+# These show whether a gain carries over. Do not tune to them; replace one that has been tuned to.
+HELD_OUT: dict[str, Callable[[], Command]] = {
+    "perl": lambda: ["perl", INPUTS / "index.pl", text(60_000)],
+    "git": git,
+    "gawk": lambda: ["gawk", "-f", INPUTS / "pairs.awk", text(90_000)],
+    "bash": lambda: ["bash", INPUTS / "words.bash", text(15_000)],
+    "xz": lambda: ["xz", "-T1", "--keep", "--force", text(25_000)],
+}
+
+PROGRAMS = MAIN | HELD_OUT
