@@ -235,9 +235,14 @@ void unwind_before_unload(void)
     gate_run(GATE_WAIT, do_nothing, NULL); /* Whoever was reading a module's tables has finished. */
 }
 
+/* Another thread may already have loaded a library of the same shape in the same place, and only its contents
+ * tell. The last dlclose() to finish can read them: the next one waits at the gate. */
 static void sweep_after_unload(void *unused)
 {
     modules_sweep(unused);
+    for (struct module *module = modules + 1; unloads <= 1 && module < modules + count; module++)
+        if (module->life == MODULE_OPENED && !module_is_current(module, module->start))
+            forget(module);
     if (unloads > 0)
         unloads--;
 }
@@ -252,7 +257,7 @@ void unwind_after_fork_in_child(void)
     if (!gate_reopen())
         tables_retire();
     if (unloads > 0) {
-        unloads = 0;
-        gate_run(GATE_WAIT, modules_sweep, NULL);
+        unloads = 1; /* The threads that were unloading are not here to finish. */
+        unwind_after_unload();
     }
 }

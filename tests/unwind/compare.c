@@ -1,9 +1,11 @@
 /* compare.c: a preloaded library that walks the stack at allocations and at timer signals, both with the
- * unwinder and with libunwind's own local API, and prints at exit how often they differed.
+ * unwinder and with libunwind's own local API, and prints at exit how often they differed. A difference fails
+ * the program.
  *
  * COMPARE_EVERY=N compares each Nth allocation, or with 0 none; all are walked. COMPARE_TICK_US=N sends the
  * main thread a signal so often. COMPARE_REFERENCE=0 leaves libunwind's own walk out, for programs where it
- * would crash or hang. */
+ * would crash or hang. COMPARE_RETRIES=N repeats a signal's walk that was cut, as when another thread held
+ * the gate. */
 #define UNW_LOCAL_ONLY
 #include "tests/unwind/compare.h"
 
@@ -44,7 +46,7 @@ static struct {
 
 static _Thread_local struct {
     struct lane *lanes[SOURCES];
-    bool busy;
+    bool busy, jumped;
     long calls;
 } self __attribute__((tls_model("initial-exec")));
 
@@ -53,7 +55,7 @@ static __typeof__(unw_step) *reference_step;
 static __typeof__(unw_get_reg) *reference_get;
 static __typeof__(unw_flush_cache) *reference_flush;
 static unw_addr_space_t *reference_space;
-static long every = 1;
+static long every = 1, retries;
 static bool started, with_reference;
 
 void *__libc_malloc(size_t size);
@@ -147,9 +149,11 @@ static void compare(enum source source, unw_context_t *context, uintptr_t sp)
 static void take(enum source source, const struct unwind_stack *stack)
 {
     struct lane *lane = self.lanes[source];
-    if (stack->kept > lane->copy.depth || stack->kept > stack->depth)
+    uint32_t kept = self.jumped ? 0 : stack->kept; /* A jump may have lost the previous result. */
+    if (kept > lane->copy.depth || kept > stack->depth)
         abort();
-    memcpy(lane->frames + stack->kept, stack->frames + stack->kept, (stack->depth - stack->kept) * WORD);
+    memcpy(lane->frames + kept, stack->frames + kept, (stack->depth - kept) * WORD);
+    self.jumped &= source == SIGNAL;
     lane->copy = *stack;
     lane->copy.frames = lane->frames;
     totals[source].walks++;
@@ -165,10 +169,20 @@ static void on_tick(int number, siginfo_t *info, void *context)
     bool was_busy = self.busy;
     self.busy = true;
     take(SIGNAL, unwind_from_signal(lane_for(SIGNAL)->walker, context));
+    for (long retry = 0; retry < retries && self.lanes[SIGNAL]->copy.truncated; retry++) {
+        usleep(1000);
+        take(SIGNAL, unwind_from_signal(lane_for(SIGNAL)->walker, context));
+    }
     if (with_reference && !was_busy)
         compare(SIGNAL, context, *arch_register(context, ARCH_SP));
     self.busy = was_busy;
     errno = saved_errno;
+}
+
+/* As the real library does. libunwind's own calls would unblock the signal that cancels a thread. */
+EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    return unwind_is_calling() || pthread_sigmask(how, set, old) == 0 ? 0 : -1;
 }
 
 static long setting(const char *name, long otherwise)
@@ -227,9 +241,9 @@ __attribute__((constructor)) static void start(void)
     if (started)
         return;
     started = self.busy = true;
-    if (!unwind_start(name_module) && !getenv("COMPARE_WITHOUT_LIBUNWIND"))
-        abort();
+    unwind_start(name_module);
     every = setting("COMPARE_EVERY", 1);
+    retries = setting("COMPARE_RETRIES", 0);
     with_reference = setting("COMPARE_REFERENCE", 1);
     if (with_reference)
         load_reference();
@@ -285,10 +299,20 @@ EXPORT const struct unwind_stack *compare_last_stack(bool from_signal)
     return &lane_for(from_signal ? SIGNAL : HOOK)->copy;
 }
 
+EXPORT long compare_sample_count(void)
+{
+    return totals[SIGNAL].walks;
+}
+
+EXPORT long compare_truncated_sample_count(void)
+{
+    return totals[SIGNAL].truncated;
+}
+
 EXPORT void compare_after_jump(void)
 {
     self.busy = false;
-    unwind_walker_reset(lane_for(HOOK)->walker);
+    self.jumped = true;
 }
 
 EXPORT void compare_after_raw_fork(void)
@@ -304,4 +328,6 @@ __attribute__((destructor)) static void print_totals(void)
                 source == HOOK ? "hook" : "signal", totals[source].walks, totals[source].truncated,
                 totals[source].compared, totals[source].different, totals[source].frames,
                 totals[source].kept);
+    if (totals[HOOK].different || totals[SIGNAL].different)
+        _exit(EXIT_FAILURE);
 }

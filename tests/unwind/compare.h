@@ -14,3 +14,7 @@ void compare_after_jump(void);
 
 /* In a child that was forked without the fork handlers. */
 void compare_after_raw_fork(void);
+
+/* Of all threads so far. */
+long compare_sample_count(void);
+long compare_truncated_sample_count(void);
