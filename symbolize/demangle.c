@@ -66,33 +66,48 @@ static const char *skip_qualifiers(const char *at)
     return at;
 }
 
-/* Folds template arguments, and drops tags and the parameters of the functions that enclose a local name. */
+static bool follows_name(const char *name, const char *at)
+{
+    return at > name && !strchr(":<&( ", at[-1]);
+}
+
+/* Not Rust's "<Type as Trait>::method" or "slice::<impl [T]>::method", which say whose method it is. */
+static bool starts_arguments(const char *name, const char *at)
+{
+    return *at == '<' && (follows_name(name, at) || (at > name && at[-1] == ':' && !starts_with(at, "<impl ")));
+}
+
+/* Past the parameters of a function that encloses a local name, or that a thunk leads to. Else NULL. */
+static const char *skip_parameters(const char *name, const char *at)
+{
+    if (*at != '(' || !follows_name(name, at))
+        return NULL;
+    const char *end = skip_qualifiers(skip_group(name, at));
+    return !*end || starts_with(end, "::") ? end : NULL;
+}
+
 static char *fold(const char *name)
 {
     text out = { 0 };
     append(&out, "", 0);
-    for (const char *at = name; *at;) {
+    for (const char *at = name, *end; *at; at = end) {
         size_t sign = operator_length(name, at);
-        bool follows_name = at > name && !strchr(":<&( ", at[-1]);
-        if (sign) {
-            append(&out, at, sign);
-            at += sign;
-            if (starts_with(at, " <"))
-                append(&out, " <…>", strlen(" <…>")), at = skip_group(name, at + 1);
-        } else if (*at == '<' && (follows_name || (at - name > 2 && at[-1] == ':' && !strstr(at, " as ") &&
-                                                   !starts_with(at, "<impl ")))) {
-            append(&out, "<…>", strlen("<…>"));
-            at = skip_group(name, at);
-        } else if (starts_with(at, "{lambda")) {
-            append(&out, "{lambda}", strlen("{lambda}"));
-            at = skip_group(name, at);
-        } else if (starts_with(at, "[abi:")) {
-            at = skip_group(name, at);
-        } else if (*at == '(' && follows_name && starts_with(skip_qualifiers(skip_group(name, at)), "::")) {
-            at = skip_qualifiers(skip_group(name, at));
-        } else {
-            append(&out, at++, 1);
+        const char *instead = "";
+        if (sign && starts_with(at + sign, " <")) {
+            append(&out, at, sign + 1);
+            instead = "<…>";
+            end = skip_group(name, at + sign + 1);
+        } else if (starts_arguments(name, at)) {
+            instead = "<…>";
+            end = skip_group(name, at);
+        } else if (starts_with(at, "{lambda") || starts_with(at, "[abi:")) {
+            instead = *at == '{' ? "{lambda}" : "";
+            end = skip_group(name, at);
+        } else if (!(end = skip_parameters(name, at))) {
+            end = at + (sign ?: 1);
+            append(&out, at, end - at);
         }
+        append(&out, instead, strlen(instead));
     }
     return out.items;
 }
@@ -128,10 +143,20 @@ char *symbol_name_whole(const char *name)
 char *symbol_name_short(const char *name)
 {
     char *plain = demangle(name, false);
-    /* Names made from DWARF have template arguments too. Those of JIT code, "py::<module>:a.py", do not. */
-    if (!plain && (!strchr(name, '<') || strpbrk(name, "./")))
-        return xstrdup(name);
-    char *folded = fold(plain ?: name);
+    char *folded = fold(plain ?: name); /* Names that were made from DWARF have template arguments too. */
+    free(plain);
+    return folded;
+}
+
+char *symbol_name_parameters(const char *name)
+{
+    char *plain = cplus_demangle_v3(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    const char *at = plain ? strrchr(plain, ')') : NULL;
+    for (int depth = 1; at && depth && at > plain;) {
+        at--;
+        depth += (*at == ')') - (*at == '(');
+    }
+    char *folded = fold(at ?: "");
     free(plain);
     return folded;
 }

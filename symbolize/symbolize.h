@@ -76,3 +76,6 @@ void symbol_source_resolve(struct symbol_source *source, const uint64_t *address
  * to "<…>". The caller frees the result. */
 char *symbol_name_short(const char *name);
 char *symbol_name_whole(const char *name);
+
+/* What tells C++ overloads apart, folded likewise: "(int, std::vector<…>&) const". Empty for other names. */
+char *symbol_name_parameters(const char *name);
