@@ -30,3 +30,17 @@ if(BUILD_TESTING)
     enable_testing()
     add_subdirectory(tests)
 endif()
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_FILE_NAME ringprof-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_PACKAGE_CONTACT "The ringprof developers")
+set(CPACK_PACKAGE_DESCRIPTION
+    "ringprof records the CPU time, allocations and waiting of a whole process\ntree in one run, with no rebuild and no privileges.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# libunwind and libdebuginfod are loaded with dlopen(), where dpkg-shlibdeps cannot see them.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8 (>= 1.6)")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, libc6-dbg, gcc")
+set(CPACK_VERBATIM_VARIABLES ON)
+include(CPack)

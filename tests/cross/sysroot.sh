@@ -1,10 +1,9 @@
 #!/bin/sh
-# sysroot.sh FOLDER: unpacks Debian's arm64 libraries there. Needs no privileges and installs nothing.
+# sysroot.sh FOLDER PACKAGE...: unpacks Debian's arm64 packages there. Needs no privileges and installs nothing.
 set -eu
 
-packages='libc6-dev libstdc++6 libunwind-dev libdw-dev libelf-dev libiberty-dev libzstd-dev zlib1g-dev
-          libxxhash-dev check dash sqlite3'
 root=$(realpath -m "$1")
+shift
 state=$root/var/apt
 mkdir -p "$state/lists/partial" "$state/archives/partial"
 : >"$state/status"
@@ -15,12 +14,15 @@ apt_get() {
 }
 
 apt_get update || echo 'some package sources did not answer; going on with the others' >&2
-# shellcheck disable=SC2086
-apt_get install -y --download-only --no-install-recommends $packages
+apt_get install -y --download-only --no-install-recommends "$@"
+for folder in bin lib sbin; do
+    mkdir -p "$root/usr/$folder"
+    ln -s "usr/$folder" "$root/$folder"
+done
 for package in "$state"/archives/*.deb; do
-    dpkg-deb -x "$package" "$root"
+    dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink -C "$root"
 done
 
 # An absolute link would lead out of the folder, to this machine's own libraries.
 find "$root" -type l -lname '/*' -exec sh -c 'ln -sfnr "$0$(readlink "$1")" "$1"' "$root" {} \;
-rm -r "$state"
+rm -rf "$state" "$root/usr/lib/modules" "$root/usr/share/doc" "$root/usr/share/locale"
