@@ -1,0 +1,36 @@
+# All of the command but main(), so that tests and fuzzers can link it.
+add_library(report STATIC
+    options.c
+    commands/export.c
+    commands/output.c
+    commands/report.c
+    exports/folded.c
+    exports/formats.c
+    model/files.c
+    model/filter.c
+    model/load.c
+    model/load_code.c
+    model/metric.c
+    model/notes.c
+    model/order.c
+    model/profile.c
+    model/ranks.c
+    model/stacks.c
+    model/sums.c
+    model/tree.c
+    names/charge.c
+    names/names.c
+    text/progress.c
+    text/terminal.c
+    text/text.c
+    text/units.c
+    views/listing.c
+    views/rows.c
+    views/views.c
+)
+target_link_libraries(report PUBLIC profile control symbolize m)
+
+add_executable(ringprof main.c)
+target_link_libraries(ringprof PRIVATE report)
+set_target_properties(ringprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS ringprof DESTINATION bin)

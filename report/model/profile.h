@@ -15,6 +15,11 @@
 
 enum recording_state { RECORDING_FINISHED, RECORDING_RUNNING, RECORDING_CUT };
 
+/* Reasons why blocks that seem live may have been freed. */
+struct doubts {
+    bool paused, lost_events;
+};
+
 /* One file. */
 struct recording {
     const char *path, *host;
@@ -24,6 +29,7 @@ struct recording {
     uint64_t sample_bytes; /* Not 0: heap figures are estimates. */
     int64_t rank;          /* -1: none. */
     uint32_t program;      /* The process that the user started. */
+    struct doubts doubts;
 };
 
 struct peak {
@@ -39,8 +45,7 @@ struct process {
     uint32_t status;
     uint64_t start_ns, end_ns, user_ns, system_ns, peak_resident_bytes;
     struct peak peaks[SPACE_COUNT];
-    bool paused;      /* Recording was off for a while, so its live blocks may have been freed. */
-    bool lost_events; /* The same doubt, for another reason. */
+    struct doubts doubts; /* Its recording's included. */
 };
 
 struct thread {
@@ -54,7 +59,7 @@ struct module {
     struct symbol_module file; /* Raw. */
 };
 
-/* Rows of a brackets kind that only reports have. They carry on from enum marker. */
+/* Markers that only reports have. They carry on from enum marker. */
 enum { MARKER_OTHER = MARKER_COUNT, MARKER_HIDDEN, MARKER_UNKNOWN, MARKER_LIMIT };
 
 struct function {
@@ -161,6 +166,10 @@ void profile_free(struct profile *profile);
 const char *profile_text(struct profile *profile, const char *text, size_t size);
 const char *profile_raw_text(struct profile *profile, const char *text, size_t size);
 
+/* The same, cleaned, for formatted text. */
+const char *profile_format(struct profile *profile, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
 /* What a clean string was made from, to open a file by. */
 const char *profile_original_text(const struct profile *profile, const char *clean);
 
@@ -191,3 +200,6 @@ const char *thread_label(struct profile *profile, uint32_t thread);
 
 /* "exited with status 1", "was killed by SIGSEGV" and so on. */
 const char *process_fate(struct profile *profile, uint32_t process);
+
+/* The last program that this process ran. */
+uint32_t process_after_execs(const struct profile *profile, uint32_t process);

@@ -31,8 +31,9 @@ struct stacks {
     enum grain grain;
     ARRAY(struct stack_node) nodes;
     int64_t total;
-    bool estimated;             /* From sampled allocations. */
-    uint32_t peak_process;      /* The metric `peak`: whose it is. */
+    int64_t shrunk;        /* The metric `live`: what was left out for stacks that lost bytes in the range. */
+    bool estimated;        /* From sampled allocations. */
+    uint32_t peak_process; /* The metric `peak`: whose it is. */
     struct selection selection; /* For `peak`, that process alone. */
     uint32_t *node_of;          /* For each of profile.nodes: the node that it is charged to, or 0. */
 };
@@ -86,3 +87,14 @@ struct sum *stacks_sum_functions(const struct stacks *stacks);
 
 /* The same by any grouping: `groups` gives each node's group, below `count`. */
 struct sum *stacks_sum_groups(const struct stacks *stacks, const uint32_t *groups, size_t count);
+
+/* A column's shares: in all, and by thread id. The caller frees the array. */
+int64_t stacks_sum_column(const struct stacks *stacks, enum column column);
+int64_t *stacks_sum_threads(const struct stacks *stacks, enum column column);
+
+/* A column for each of profile.nodes, in the selection but before the patterns. The caller frees the result.
+ */
+int64_t *stacks_sum_recorded(const struct stacks *stacks, enum column column);
+
+/* The total of the stacks that start with a marker, such as MARKER_TRUNCATED. */
+int64_t stacks_marked(const struct stacks *stacks, unsigned marker);

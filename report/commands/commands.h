@@ -1,0 +1,24 @@
+/* commands.h: the commands that read profiles, and what they share. */
+#pragma once
+
+#include "report/options.h"
+
+enum outcome {
+    OUTCOME_DONE,
+    OUTCOME_EXCEEDED, /* Done, and a gate failed. */
+    OUTCOME_FAILED,   /* These two fill `err`. */
+    OUTCOME_MISUSED,
+};
+
+typedef enum outcome command_runner(const struct options *options, struct error *err);
+
+command_runner report_run, export_run;
+
+/* Stdout, or the file that -o names. Returns NULL on failure, and for a file that is a profile. */
+FILE *output_open(const struct options *options, struct error *err);
+
+/* Closes the stream, which may be NULL. Returns false if `ok` is, or if a write failed. */
+bool output_close(FILE *out, const struct options *options, bool ok, struct error *err);
+
+/* Prints the notes on stderr, after `prefix` unless that is NULL. */
+void output_notes(const struct profile *profile, const char *prefix);

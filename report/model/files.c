@@ -1,0 +1,142 @@
+#include "report/model/files.h"
+
+#include "collector/control.h"
+#include "collector/profile/reader.h"
+#include "report/model/load.h"
+#include "report/model/notes.h"
+#include "report/names/names.h"
+#include "report/text/progress.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LOCK_POLL_US = 2000,
+    LOCK_POLLS = 1500,
+    /* A location's inlined frames are repeated for each stack through it, so a small file could ask for a
+     * huge tree. Heavily inlined C++ has a mean of less than 10. */
+    MAX_MEAN_FRAMES = 32,
+    FREE_FRAMES = 1 << 20,
+};
+
+char *profile_find_newest(struct error *err)
+{
+    DIR *folder = opendir(".");
+    if (!folder) {
+        error_set(err, "cannot look for a profile in this folder: %s", strerror(errno));
+        return NULL;
+    }
+    char *newest = NULL;
+    struct timespec newest_time = { 0 };
+    for (struct dirent *entry; (entry = readdir(folder));) {
+        struct stat status;
+        if (fnmatch("*.rprof", entry->d_name, 0) != 0 || stat(entry->d_name, &status) != 0 ||
+            !S_ISREG(status.st_mode))
+            continue;
+        int order = COMPARE(status.st_mtim.tv_sec, newest_time.tv_sec)
+                        ?: COMPARE(status.st_mtim.tv_nsec, newest_time.tv_nsec);
+        if (!newest || (order ?: strverscmp(entry->d_name, newest)) > 0) {
+            free(newest);
+            newest = xstrdup(entry->d_name);
+            newest_time = status.st_mtim;
+        }
+    }
+    closedir(folder);
+    if (!newest)
+        error_set(err, "no .rprof file in this folder: name one, or make one with `ringprof record PROGRAM`");
+    return newest;
+}
+
+/* Lets go at once: a new recording must not take this command for a collector. */
+static bool is_locked(int fd)
+{
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK;
+    flock(fd, LOCK_UN);
+    return false;
+}
+
+static bool ask_collector_to_write(int fd)
+{
+    struct profile_reader *reader = profile_reader_create(fd);
+    struct record record;
+    struct error ignored;
+    bool done = false;
+    if (profile_reader_next(reader, &record, &ignored) == PROFILE_RECORD && record.recording.session.size) {
+        char *session = xstrndup(record.recording.session.data, record.recording.session.size);
+        done = control_send(session, CONTROL_SYNC, &ignored);
+        free(session);
+    }
+    profile_reader_destroy(reader);
+    lseek(fd, 0, SEEK_SET);
+    return done;
+}
+
+/* Returns whether the recording goes on. A collector that does not answer is most likely finishing. */
+static bool settle(int fd)
+{
+    if (!is_locked(fd))
+        return false;
+    progress_phase("waiting for the collector");
+    if (!ask_collector_to_write(fd))
+        for (int poll = 0; poll < LOCK_POLLS && is_locked(fd); poll++)
+            usleep(LOCK_POLL_US);
+    return is_locked(fd);
+}
+
+static bool load_path(struct loader *loader, const char *path, struct error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return error_set(err, "cannot open %s: %s", path, strerror(errno));
+    bool running = settle(fd);
+    progress_phase("reading the profile");
+    bool ok = loader_read(loader, fd, path, running, err);
+    close(fd);
+    if (!ok)
+        error_prefix(err, path);
+    return ok;
+}
+
+static bool check_inlining(const struct profile *profile, struct error *err)
+{
+    uint64_t frames = 0;
+    array_each(node, &profile->nodes.nodes)
+        frames += profile->locations.items[node->key].count;
+    if (frames > FREE_FRAMES + MAX_MEAN_FRAMES * profile->nodes.nodes.count || frames > INT32_MAX)
+        return error_set(err, "%s: its stacks have more inlined frames than the limit",
+                         profile->recordings.items[1].path);
+    return true;
+}
+
+static bool load_paths(struct profile *profile, const char *const *paths, size_t count, struct error *err)
+{
+    struct loader *loader = loader_create(profile);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = load_path(loader, paths[i], err);
+    loader_finish(loader);
+    return ok;
+}
+
+bool profile_open(struct profile *profile, const char *const *paths, size_t count,
+                  const struct filter *filter, struct error *err)
+{
+    profile_init(profile);
+    char *newest = count ? NULL : profile_find_newest(err);
+    bool ok = count ? load_paths(profile, paths, count, err)
+                    : newest && load_paths(profile, &(const char *){ newest }, 1, err);
+    free(newest);
+    if (!ok)
+        return false;
+    notes_on_recordings(profile);
+    progress_phase("naming functions");
+    names_prepare(profile, filter);
+    progress_phase("adding up");
+    return check_inlining(profile, err);
+}

@@ -1,0 +1,37 @@
+/* loader.h: the state that load.c and load_code.c share. */
+#pragma once
+
+#include "report/model/load.h"
+
+/* From a file's ids to the profile's. Entry 0 is 0. */
+typedef ARRAY(uint32_t) id_table;
+
+struct peak_serials {
+    uint32_t of[SPACE_COUNT];
+};
+
+/* What lasts for one file. */
+struct load_file {
+    uint32_t recording, slice;
+    uint64_t identity; /* The same in the rotated files of one recording. */
+    id_table processes, threads, timers, modules, locations, nodes, functions;
+    ARRAY(const char *) raw_strings, strings;
+    /* Entries from these on come from this file. */
+    uint32_t first_process, first_thread, first_location, first_peak;
+};
+
+struct loader {
+    struct profile *profile;
+    struct load_file file;
+    struct idmap processes, threads, timers, modules, locations;
+    ARRAY(struct peak_serials) current_peaks; /* By process. */
+    uint32_t peak_count;
+    uint32_t unknown_node;
+    uint64_t sums[COLUMN_COUNT + 1]; /* Of magnitudes; the last is for all other amounts. */
+};
+
+/* Takes a record that describes code: a module, location, node, string, function or name. */
+void load_code(struct loader *loader, const struct record *record);
+
+/* The stack "[unknown]", for a cost that has none. */
+uint32_t load_unknown_node(struct loader *loader);

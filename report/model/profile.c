@@ -1,0 +1,242 @@
+#include "report/model/profile.h"
+
+#include "report/text/text.h"
+
+#include <signal.h>
+#include <stdarg.h>
+
+static const char *const marker_names[MARKER_LIMIT] = {
+    [MARKER_TRUNCATED] = "[truncated]",     [MARKER_LOST] = "[lost]",
+    [MARKER_UNSAMPLED] = "[unsampled]",     [MARKER_RINGPROF] = "[ringprof]",
+    [MARKER_RELEASED_BY] = "[released by]", [MARKER_OTHER] = "[other]",
+    [MARKER_HIDDEN] = "[hidden]",           [MARKER_UNKNOWN] = "[unknown]",
+};
+
+void profile_init(struct profile *profile)
+{
+    *profile = (struct profile){ 0 };
+    const char *none = profile_raw_text(profile, NULL, 0);
+    array_push(&profile->recordings, (struct recording){ .path = none, .host = none, .rank = -1 });
+    array_push(&profile->processes, (struct process){ .name = none, .arguments = none });
+    array_push(&profile->threads, (struct thread){ .name = none });
+    array_push(&profile->modules, (struct module){ .path = none, .name = none, .file.path = none });
+    array_push(&profile->functions, (struct function){ .name = none, .linkage = none, .file = none });
+    array_push(&profile->frames, (struct frame){ .file = none });
+    array_push(&profile->locations, (struct location){ 0 });
+    array_push(&profile->slices, (struct slice){ 0 });
+    array_push(&profile->timers, (struct timer){ .name = none });
+    tree_init(&profile->nodes);
+    for (unsigned marker = 0; marker < MARKER_LIMIT; marker++) {
+        const char *name = profile_text(profile, marker_names[marker], strlen(marker_names[marker]));
+        array_push(&profile->functions, (struct function){ .name = name, .linkage = name, .file = none });
+    }
+}
+
+void profile_free(struct profile *profile)
+{
+    array_each(module, &profile->modules)
+        free((void *)module->file.build_id);
+    array_each(monitor, &profile->monitors)
+        free(monitor->result);
+    array_free(&profile->recordings);
+    array_free(&profile->processes);
+    array_free(&profile->threads);
+    array_free(&profile->modules);
+    array_free(&profile->functions);
+    array_free(&profile->frames);
+    array_free(&profile->locations);
+    array_free(&profile->slices);
+    array_free(&profile->timers);
+    array_free(&profile->chains);
+    array_free(&profile->costs);
+    array_free(&profile->runs);
+    array_free(&profile->memory);
+    array_free(&profile->timer_totals);
+    array_free(&profile->monitors);
+    array_free(&profile->notes);
+    tree_free(&profile->nodes);
+    intern_free(&profile->strings);
+    idmap_free(&profile->function_ids);
+    idmap_free(&profile->frame_ids);
+    idmap_free(&profile->raw_ids);
+    idmap_free(&profile->note_ids);
+}
+
+const char *profile_raw_text(struct profile *profile, const char *text, size_t size)
+{
+    static const char none[] = ""; /* One address, which a literal in an inline function would not have. */
+    uint32_t id = intern_add_bytes(&profile->strings, text, size);
+    return id ? intern_text(&profile->strings, id) : none;
+}
+
+const char *profile_text(struct profile *profile, const char *text, size_t size)
+{
+    size = size ? strnlen(text, size) : 0;
+    if (text_is_clean(text, size))
+        return profile_raw_text(profile, text, size);
+    char *cleaned = text_clean(text, size);
+    const char *kept = profile_raw_text(profile, cleaned, strlen(cleaned));
+    free(cleaned);
+    uint32_t raw = intern_add_bytes(&profile->strings, text, size);
+    *idmap_at(&profile->raw_ids, 0, (uintptr_t)kept) = raw;
+    return kept;
+}
+
+const char *profile_original_text(const struct profile *profile, const char *clean)
+{
+    uint32_t raw = idmap_get(&profile->raw_ids, 0, (uintptr_t)clean);
+    return raw ? intern_text(&profile->strings, raw) : clean;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+    return hash ^ (hash >> 29);
+}
+
+uint32_t profile_function(struct profile *profile, const struct function *function)
+{
+    uint64_t hash = mix(mix(0, (uintptr_t)function->linkage), (uintptr_t)function->file);
+    hash = mix(mix(hash, (uint64_t)function->module << 32 | function->line), function->address);
+    for (uint32_t collisions = 0;; collisions++) {
+        uint32_t *id = idmap_at(&profile->function_ids, collisions, hash);
+        if (!*id) {
+            array_push(&profile->functions, *function);
+            return *id = profile->functions.count - 1;
+        }
+        const struct function *known = &profile->functions.items[*id];
+        if (known->linkage == function->linkage && known->file == function->file &&
+            known->module == function->module && known->line == function->line &&
+            known->address == function->address)
+            return *id;
+    }
+}
+
+uint32_t profile_frame(struct profile *profile, const struct frame *frame)
+{
+    uint64_t hash =
+        mix(mix(frame->inlined, (uintptr_t)frame->file), (uint64_t)frame->function << 32 | frame->line);
+    for (uint32_t collisions = 0;; collisions++) {
+        uint32_t *id = idmap_at(&profile->frame_ids, collisions, hash);
+        if (!*id) {
+            array_push(&profile->frames, *frame);
+            return *id = profile->frames.count - 1;
+        }
+        const struct frame *known = &profile->frames.items[*id];
+        if (known->function == frame->function && known->file == frame->file && known->line == frame->line &&
+            known->inlined == frame->inlined)
+            return *id;
+    }
+}
+
+static size_t length_of(const char *text)
+{
+    return text ? strlen(text) : 0;
+}
+
+void profile_name_location(struct profile *profile, uint32_t id, enum symbol_quality quality,
+                           const struct symbol_frame *frames, size_t count)
+{
+    struct location *location = &profile->locations.items[id];
+    location->quality = quality;
+    location->first = profile->chains.count;
+    location->count = count;
+    for (size_t i = count; i--;) {
+        const struct symbol_frame *from = &frames[i];
+        struct function function = {
+            .name = profile->functions.items[0].name,
+            .linkage = profile_raw_text(profile, from->name, length_of(from->name)),
+            .file = profile_text(profile, from->function_file, length_of(from->function_file)),
+            .line = from->function_line,
+            .module = location->module,
+            .address = from->name || from->function_address ? from->function_address : location->address,
+        };
+        struct frame frame = { .file = profile_text(profile, from->file, length_of(from->file)),
+                               .function = profile_function(profile, &function),
+                               .line = from->line,
+                               .inlined = i + 1 < count };
+        array_push(&profile->chains, profile_frame(profile, &frame));
+    }
+}
+
+static const char *profile_format_list(struct profile *profile, const char *format, va_list arguments)
+{
+    char *text = xvasprintf(format, arguments);
+    const char *kept = profile_text(profile, text, strlen(text));
+    free(text);
+    return kept;
+}
+
+const char *profile_format(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = profile_format_list(profile, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void profile_note(struct profile *profile, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    const char *note = profile_format_list(profile, format, arguments);
+    va_end(arguments);
+    uint32_t *id = idmap_at(&profile->note_ids, 0, (uintptr_t)note);
+    if (!*id) {
+        array_push(&profile->notes, note);
+        *id = profile->notes.count;
+    }
+}
+
+static const char *label(struct profile *profile, const struct process *process, const char *name,
+                         uint32_t id)
+{
+    int64_t rank = profile->recordings.items[process->recording].rank;
+    if (!*name)
+        name = *process->name ? process->name : marker_names[MARKER_UNKNOWN];
+    return rank < 0 || profile->recordings.count <= 2
+               ? profile_format(profile, "%s (%u)", name, id)
+               : profile_format(profile, "rank %lld: %s (%u)", (long long)rank, name, id);
+}
+
+const char *process_label(struct profile *profile, uint32_t id)
+{
+    const struct process *process = &profile->processes.items[id];
+    return label(profile, process, process->name, process->pid);
+}
+
+const char *thread_label(struct profile *profile, uint32_t id)
+{
+    const struct thread *thread = &profile->threads.items[id];
+    return label(profile, thread_process(profile, id), thread->name, thread->tid);
+}
+
+const char *process_fate(struct profile *profile, uint32_t id)
+{
+    const struct process *process = &profile->processes.items[id];
+    const char *signal = process->status && process->status < NSIG ? sigabbrev_np(process->status) : NULL;
+    switch (process->ending) {
+    case ENDING_EXIT:
+    case ENDING_QUICK:
+        return profile_format(profile, "exited with status %u", process->status);
+    case ENDING_EXEC:
+        return "was replaced by exec";
+    case ENDING_SIGNAL:
+        return signal            ? profile_format(profile, "was killed by SIG%s", signal)
+               : process->status ? profile_format(profile, "was killed by signal %u", process->status)
+                                 : "was killed";
+    default:
+        return profile->recordings.items[process->recording].state == RECORDING_RUNNING ? "is still running"
+                                                                                        : "was still running";
+    }
+}
+
+uint32_t process_after_execs(const struct profile *profile, uint32_t id)
+{
+    const struct process *all = profile->processes.items;
+    for (uint32_t later = id + 1; later < profile->processes.count && all[id].ending == ENDING_EXEC; later++)
+        if (all[later].pid == all[id].pid && all[later].recording == all[id].recording)
+            id = later;
+    return id;
+}

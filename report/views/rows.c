@@ -1,0 +1,30 @@
+#include "report/views/rows.h"
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return COMPARE(b->value, a->value) ?: strcmp(a->name, b->name) ?: COMPARE(a->id, b->id);
+}
+
+void rows_rank(row_list *rows, size_t limit)
+{
+    array_sort(rows, largest_first);
+    if (!limit || rows->count <= limit)
+        return;
+    struct row other = { .name = "[other]" };
+    while (rows->count > limit)
+        other.value += rows->items[--rows->count].value;
+    array_push(rows, other);
+}
+
+void rows_add_functions(row_list *rows, const struct stacks *stacks, const struct sum *sums)
+{
+    for (uint32_t id = 1; id < stacks->profile->functions.count; id++)
+        if (sums[id].self)
+            array_push(rows, (struct row){ function_name(stacks->profile, id), id, sums[id].self });
+}
+
+size_t rows_limit(const struct filter *filter, size_t usual)
+{
+    return filter->rows ? filter->rows : usual;
+}
