@@ -1,11 +1,18 @@
 # All of the command but main(), so that tests and fuzzers can link it.
 add_library(report STATIC
     options.c
+    commands/annotate.c
+    commands/diff.c
     commands/export.c
     commands/output.c
     commands/report.c
+    diff/formats.c
+    diff/text.c
     exports/folded.c
     exports/formats.c
+    leaks/runtime.c
+    leaks/suppressions.c
+    model/comparison.c
     model/files.c
     model/filter.c
     model/load.c
@@ -21,11 +28,23 @@ add_library(report STATIC
     names/charge.c
     names/names.c
     text/progress.c
+    text/table.c
     text/terminal.c
     text/text.c
     text/units.c
+    views/branches.c
+    views/callers.c
+    views/groups.c
+    views/leaks.c
     views/listing.c
+    views/parts.c
     views/rows.c
+    views/source.c
+    views/summary.c
+    views/threads.c
+    views/timeline.c
+    views/top.c
+    views/tree.c
     views/views.c
 )
 target_link_libraries(report PUBLIC profile control symbolize m)

@@ -34,6 +34,21 @@ static const struct command commands[] = {
       .examples = "  ringprof export -f html -o profile.html\n"
                   "  ringprof export -f pprof --metric peak -o heap.pb.gz\n"
                   "  ringprof export -f folded --thread main | flamegraph.pl > main.svg\n" },
+    { "annotate", "show a function's source, with the cost of each line",
+      .run = annotate_run, .options = FOR_ANNOTATE, .failure_status = STATUS_FAILED,
+      .usage = "[OPTIONS] FUNCTION [FILE...]",
+      .about = "Shows a function's source, with the cost of each line. FUNCTION is a name or a\n"
+               "regular expression.\n" ABOUT_FILES,
+      .examples = "  ringprof annotate solve\n"
+                  "  ringprof annotate --metric bytes 'Parser::.*' app.1234.rprof\n" },
+    { "diff", "show what changed between two profiles, or fail on a regression",
+      .run = diff_run, .options = FOR_DIFF, .failure_status = STATUS_MISUSED,
+      .usage = "[OPTIONS] BASE NEW",
+      .about = "Shows what changed, with functions matched by name. Exits with 1 if the total\n"
+               "grew by more than --fail-above allows, and with 2 on any error.\n",
+      .examples = "  ringprof diff before.rprof after.rprof\n"
+                  "  ringprof diff --metric calls --fail-above 1% main.rprof branch.rprof\n"
+                  "  ringprof diff -f html -o diff.html before.rprof after.rprof\n" },
     { 0 },
 };
 /* clang-format on */

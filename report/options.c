@@ -157,6 +157,7 @@ enum { FOR_ALL = FOR_REPORT | FOR_EXPORT | FOR_ANNOTATE | FOR_DIFF };
 static const struct option_row rows[] = {
     { "view", 'v', "VIEW", "what to show:", FOR_REPORT, take_row, AT(view), CHOICES(views) },
     { "format", 'f', "FORMAT", "what to write:", FOR_EXPORT, take_row, AT(format), CHOICES(formats) },
+    { "format", 'f', "FORMAT", "what to write:", FOR_DIFF, take_row, AT(diff_format), CHOICES(diff_formats) },
     { "output", 'o', "FILE", "write there and not to stdout", FOR_ALL, take_text, .offset = AT(output) },
     { "fail-above", 0, "N%", "exit with 1 if the total grew by more than this", FOR_DIFF, take_gate, .offset = 0 },
     { "metric", 'm', "METRIC", "what to measure:", FOR_ALL, take_row, AT(metric), CHOICES(metrics) },
@@ -181,6 +182,7 @@ static const struct option_row rows[] = {
     { "raw", 0, NULL, "whole names, and no frame folded into its caller", FOR_ALL, take_flag, .offset = AT(filter.raw) },
     { "debug-dir", 0, "DIR", "also look here for debug information",
       FOR_ALL, take_word, .offset = AT(filter.debug_dirs) },
+    { "source-dir", 0, "DIR", "also look here for source files", FOR_ANNOTATE, take_word, .offset = AT(source_dirs) },
     { "suppressions", 0, "FILE", "leak:PATTERN lines that the leaks view passes over",
       FOR_REPORT, take_word, .offset = AT(suppressions) },
     { "help", 'h', NULL, "show this help", FOR_ALL, take_flag, .offset = AT(help) },
@@ -189,17 +191,17 @@ static const struct option_row rows[] = {
 
 enum { FIRST_LONG = 256 }; /* What getopt_long() returns for row 0. */
 
-static const struct option_row *row_for(int code)
+static const struct option_row *row_for(unsigned command, int code)
 {
     for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if (code && (code == rows[i].letter || code == FIRST_LONG + (int)i))
+        if (code && (rows[i].commands & command) && (code == rows[i].letter || code == FIRST_LONG + (int)i))
             return &rows[i];
     return NULL;
 }
 
-static bool take_option(struct options *options, int code, char **argv, struct error *err)
+static bool take_option(struct options *options, unsigned command, int code, char **argv, struct error *err)
 {
-    const struct option_row *row = row_for(code == ':' || code == '?' ? optopt : code);
+    const struct option_row *row = row_for(command, code == ':' || code == '?' ? optopt : code);
     if (code == ':')
         return error_set(err, "--%s needs a %s after it", row->name, row->value);
     if (code == '?' && optopt >= FIRST_LONG)
@@ -217,7 +219,7 @@ static bool take_option(struct options *options, int code, char **argv, struct e
 
 bool options_parse(struct options *options, unsigned command, int argc, char **argv, struct error *err)
 {
-    *options = (struct options){ .view = views };
+    *options = (struct options){ .view = views, .diff_format = diff_formats };
     struct option longs[COUNT_OF(rows) + 1] = { 0 }, *next_long = longs;
     char letters[2 * COUNT_OF(rows) + 3] = "-:", *next_letter = letters + 2;
     for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
@@ -231,7 +233,7 @@ bool options_parse(struct options *options, unsigned command, int argc, char **a
     for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
         if (code == 1)
             array_push(&options->arguments, optarg);
-        else if (!take_option(options, code, argv, err))
+        else if (!take_option(options, command, code, argv, err))
             return false;
     }
     while (optind < argc)
@@ -245,6 +247,7 @@ void options_free(struct options *options)
 {
     filter_free(&options->filter);
     array_free(&options->suppressions);
+    array_free(&options->source_dirs);
     array_free(&options->arguments);
 }
 
@@ -255,10 +258,10 @@ void options_print_help(unsigned command, FILE *out)
             continue;
         int width = row->letter ? fprintf(out, "  -%c, ", row->letter) : fprintf(out, "      ");
         width += fprintf(out, "--%s %s", row->name, row->value ? row->value : "");
-        fprintf(out, "%*s%s\n", width < 24 ? 24 - width : 1, "", row->summary);
+        fprintf(out, "%*s%s\n", width < 27 ? 27 - width : 1, "", row->summary);
         struct choice choice;
         for (size_t i = 0; row->choices.table && (choice = choice_at(row->choices, i)).name; i++)
-            fprintf(out, "          %-14s%s\n", choice.name, choice.summary);
+            fprintf(out, "          %-17s%s\n", choice.name, choice.summary);
     }
 }
 
@@ -269,4 +272,12 @@ const struct metric *options_metric(const struct options *options, const struct 
     if (options->filter.space != SPACE_HEAP)
         return metric_of(COLUMN_BYTES);
     return metric_next_default(profile->modes, NULL) ?: metrics;
+}
+
+const struct metric *options_next_metric(const struct options *options, const struct profile *profile,
+                                         const struct metric *previous)
+{
+    if (options->metric || options->filter.space != SPACE_HEAP)
+        return previous ? NULL : options_metric(options, profile);
+    return metric_next_default(profile->modes, previous);
 }

@@ -1,6 +1,7 @@
 /* options.h: the command line of the commands that read profiles. One table serves parsing and --help. */
 #pragma once
 
+#include "report/diff/formats.h"
 #include "report/exports/formats.h"
 #include "report/views/views.h"
 
@@ -12,8 +13,9 @@ struct options {
     const struct metric *metric; /* NULL: not chosen. */
     const struct view *view;
     const struct format *format; /* NULL: not chosen. */
-    const char *output;          /* NULL: stdout. */
-    word_list suppressions;
+    const struct diff_format *diff_format;
+    const char *output; /* NULL: stdout. */
+    word_list suppressions, source_dirs;
     bool gate;         /* --fail-above was given, */
     double fail_above; /* with this percentage. */
     bool help;
@@ -27,3 +29,7 @@ void options_print_help(unsigned command, FILE *out);
 
 /* The metric that was chosen, or else the default of the first recorded mode. */
 const struct metric *options_metric(const struct options *options, const struct profile *profile);
+
+/* The metric that was chosen, or else the default of each recorded mode in turn. NULL starts and ends it. */
+const struct metric *options_next_metric(const struct options *options, const struct profile *profile,
+                                         const struct metric *previous);

@@ -12,7 +12,7 @@ enum outcome {
 
 typedef enum outcome command_runner(const struct options *options, struct error *err);
 
-command_runner report_run, export_run;
+command_runner report_run, export_run, annotate_run, diff_run;
 
 /* Stdout, or the file that -o names. Returns NULL on failure, and for a file that is a profile. */
 FILE *output_open(const struct options *options, struct error *err);

@@ -4,13 +4,12 @@
 
 static bool show_metrics(struct profile *profile, const struct options *options, FILE *out, struct error *err)
 {
-    bool ok = true, shown = false, only_one = options->metric || options->filter.space != SPACE_HEAP;
-    if (!only_one && profile->modes == MODE_TIMERS) {
-        profile_note(profile, "nothing to show: the profile has only timers; try --view timing");
-        return true;
-    }
-    for (const struct metric *metric = options_metric(options, profile); ok && metric;
-         metric = only_one ? NULL : metric_next_default(profile->modes, metric)) {
+    bool ok = true, shown = false;
+    if (!options_next_metric(options, profile, NULL))
+        profile_note(profile, "nothing to show: the profile has %s",
+                     profile->modes & MODE_TIMERS ? "only timers; try --view timing" : "no costs");
+    for (const struct metric *metric = NULL;
+         ok && (metric = options_next_metric(options, profile, metric));) {
         struct stacks stacks;
         ok = stacks_build(&stacks, profile, &options->filter, metric, options->view->grain, err);
         if (ok && unit_count(metric->unit, stacks.total)) {

@@ -22,9 +22,13 @@ struct comparison {
     const struct stacks *sides[SIDE_COUNT];
     ARRAY(struct change) functions; /* One for each name; entry 0 is the whole. */
     ARRAY(struct change_node) nodes;
+    double sample_weights[SIDE_COUNT]; /* What one sample stands for. 0: the side is exact. */
 };
 
 /* Both are of one metric, and must outlive the result. `nodes` stays empty unless `with_tree` is set. */
 void comparison_build(struct comparison *comparison, const struct stacks *base, const struct stacks *changed,
                       bool with_tree);
 void comparison_free(struct comparison *comparison);
+
+/* How large a difference between these two values sampling alone may explain. */
+int64_t comparison_noise(const struct comparison *comparison, const int64_t values[SIDE_COUNT]);

@@ -80,7 +80,7 @@ void order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selves)
             stacks->nodes.items[parent].self -= ordering.totals[id];
     }
     stacks->total = ordering.totals[0];
-    for (size_t id = 1; id < stacks->profile->nodes.nodes.count; id++)
+    for (size_t id = 1; stacks->node_of && id < stacks->profile->nodes.nodes.count; id++)
         stacks->node_of[id] = positions[stacks->node_of[id]];
     free(positions);
     free(ordering.sizes);

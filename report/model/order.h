@@ -4,5 +4,6 @@
 #include "report/model/stacks.h"
 
 /* Fills stacks.nodes from a tree whose keys are functions or frames, as the grain says, leaving out the nodes
- * with no cost. Turns node_of from the tree's ids into the new ones. Frees the tree and `selves`. */
+ * with no cost. Turns node_of, unless it is NULL, from the tree's ids into the new ones. Frees the tree and
+ * `selves`. */
 void order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selves);

@@ -85,6 +85,9 @@ struct sum {
 /* By function id. The caller frees the result. */
 struct sum *stacks_sum_functions(const struct stacks *stacks);
 
+/* The same by frame id, for GRAIN_LINE. A line is one frame, whether or not its function was inlined. */
+struct sum *stacks_sum_lines(const struct stacks *stacks);
+
 /* The same by any grouping: `groups` gives each node's group, below `count`. */
 struct sum *stacks_sum_groups(const struct stacks *stacks, const uint32_t *groups, size_t count);
 

@@ -73,3 +73,23 @@ int64_t stacks_marked(const struct stacks *stacks, unsigned marker)
             sum += stacks->nodes.items[child].total;
     return sum;
 }
+
+struct sum *stacks_sum_lines(const struct stacks *stacks)
+{
+    struct profile *profile = stacks->profile;
+    uint32_t *lines = xcalloc(profile->frames.count, sizeof *lines);
+    uint32_t *groups = xcalloc(stacks->nodes.count, sizeof *groups);
+    for (uint32_t id = 1; id < stacks->nodes.count; id++) {
+        uint32_t *line = &lines[stacks->nodes.items[id].frame];
+        if (!*line) {
+            struct frame frame = profile->frames.items[stacks->nodes.items[id].frame];
+            frame.inlined = false;
+            *line = profile_frame(profile, &frame);
+        }
+        groups[id] = *line;
+    }
+    struct sum *sums = stacks_sum_groups(stacks, groups, profile->frames.count);
+    free(groups);
+    free(lines);
+    return sums;
+}

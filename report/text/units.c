@@ -31,7 +31,7 @@ static struct short_text grouped(const char *sign, uint64_t value)
 /* Three significant digits. */
 static struct short_text scaled(const char *sign, uint64_t value, const struct scale *scale)
 {
-    while (scale[1].name && (double)value / scale->size >= 999.5)
+    while (scale[1].name && (double)value >= scale[1].size - scale->size / 2)
         scale++;
     double number = (double)value / scale->size;
     int decimals = scale->size == 1 || number >= 99.95 ? 0 : number >= 9.995 ? 1 : 2;
@@ -63,5 +63,12 @@ struct short_text percentage(int64_t part, int64_t whole)
 {
     struct short_text result;
     snprintf(result.text, sizeof result.text, "%.1f%%", whole ? 100.0 * (double)part / (double)whole : 0.0);
+    return result;
+}
+
+struct short_text signed_percentage(int64_t part, int64_t whole)
+{
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%s%.30s", part > 0 ? "+" : "", percentage(part, whole).text);
     return result;
 }

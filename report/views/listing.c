@@ -62,7 +62,7 @@ static void list_threads(const struct stacks *stacks, FILE *out)
         for (; more && share.thread == thread; more = stacks_next_share(stacks, COLUMN_TIME, &share)) {
             uint32_t function = stacks->nodes.items[share.node].function;
             if (!places[function]) {
-                array_push(&rows, (struct row){ function_name(profile, function), function, 0 });
+                array_push(&rows, (struct row){ function_name(profile, function), function, 0, 0 });
                 places[function] = rows.count;
             }
             rows.items[places[function] - 1].value += share.value;

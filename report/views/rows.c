@@ -3,7 +3,7 @@
 static int largest_first(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
-    return COMPARE(b->value, a->value) ?: strcmp(a->name, b->name) ?: COMPARE(a->id, b->id);
+    return COMPARE(b->value, a->value) ?: COMPARE(b->second, a->second) ?: strcmp(a->name, b->name) ?: COMPARE(a->id, b->id);
 }
 
 void rows_rank(row_list *rows, size_t limit)
@@ -21,7 +21,7 @@ void rows_add_functions(row_list *rows, const struct stacks *stacks, const struc
 {
     for (uint32_t id = 1; id < stacks->profile->functions.count; id++)
         if (sums[id].self)
-            array_push(rows, (struct row){ function_name(stacks->profile, id), id, sums[id].self });
+            array_push(rows, (struct row){ function_name(stacks->profile, id), id, sums[id].self, 0 });
 }
 
 size_t rows_limit(const struct filter *filter, size_t usual)

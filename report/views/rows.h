@@ -7,6 +7,7 @@ struct row {
     const char *name;
     uint32_t id; /* Of a function, a thread or the like. 0 for "[other]". */
     int64_t value;
+    int64_t second; /* Orders the rows whose values are equal. */
 };
 
 typedef ARRAY(struct row) row_list;

@@ -23,4 +23,6 @@ struct view {
 
 extern const struct view views[]; /* The first is the default. Ends with a NULL name. */
 
-metric_view listing_show;
+metric_view listing_show, top_show, lines_show, tree_show, callers_show, threads_show, processes_show,
+    timeline_show;
+profile_view summary_show, leaks_show;

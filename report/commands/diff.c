@@ -1,0 +1,93 @@
+#include "report/commands/commands.h"
+#include "report/model/files.h"
+#include "report/text/terminal.h"
+
+static const char *path_of(const struct profile *profile)
+{
+    return profile->recordings.items[1].path;
+}
+
+/* A gate must not pass because a part of the run is missing, or because a filter has a slip in it. */
+static bool check_gate_inputs(const struct stacks sides[SIDE_COUNT], struct error *err)
+{
+    for (int side = 0; side < SIDE_COUNT; side++)
+        if (sides[side].profile->recordings.items[1].state != RECORDING_FINISHED)
+            return error_set(err,
+                             "--fail-above needs finished recordings, and %s is cut short or still running",
+                             path_of(sides[side].profile));
+    if (!sides[SIDE_BASE].total && !sides[SIDE_NEW].total && filter_narrows(sides->filter))
+        return error_set(err, "the filters leave nothing of either profile for --fail-above to judge");
+    return true;
+}
+
+static bool exceeds_gate(const struct comparison *comparison, double limit)
+{
+    const struct metric *metric = comparison->sides[SIDE_BASE]->metric;
+    const struct change *whole = comparison->functions.items, *worst = whole;
+    int64_t base = whole->total[SIDE_BASE], growth = whole->total[SIDE_NEW] - base;
+    if ((long double)growth * 100 <= (long double)base * limit)
+        return false;
+    array_each(change, &comparison->functions)
+        if (change->self[SIDE_NEW] - change->self[SIDE_BASE] > worst->self[SIDE_NEW] - worst->self[SIDE_BASE])
+            worst = change;
+    say("%s grew by %s, more than the %g%% allowed; most of all in %s (%s)%s", metric->title,
+        base ? percentage(growth, base).text : amount(metric->unit, growth).text, limit, worst->name,
+        signed_amount(metric->unit, worst->self[SIDE_NEW] - worst->self[SIDE_BASE]).text,
+        growth <= whole->total_noise ? ", though a longer run would tell it from noise" : "");
+    return true;
+}
+
+static enum outcome write_comparison(struct stacks sides[SIDE_COUNT], const struct options *options,
+                                     struct error *err)
+{
+    struct comparison comparison;
+    comparison_build(&comparison, &sides[SIDE_BASE], &sides[SIDE_NEW], options->diff_format->with_tree);
+    FILE *out = output_open(options, err);
+    enum outcome outcome = OUTCOME_FAILED;
+    if (output_close(out, options, out && options->diff_format->write(&comparison, out, err), err)) {
+        for (int side = 0; side < SIDE_COUNT; side++)
+            output_notes(sides[side].profile, side == SIDE_BASE ? "base" : "new");
+        outcome =
+            options->gate && exceeds_gate(&comparison, options->fail_above) ? OUTCOME_EXCEEDED : OUTCOME_DONE;
+    }
+    comparison_free(&comparison);
+    return outcome;
+}
+
+static enum outcome compare(struct profile profiles[SIDE_COUNT], const struct options *options,
+                            struct error *err)
+{
+    const struct metric *metric = options_metric(options, &profiles[SIDE_BASE]);
+    for (const struct metric *shared = metric; !options->metric && shared;
+         shared = metric_next_default(profiles[SIDE_BASE].modes, shared)) {
+        if (shared->modes & profiles[SIDE_NEW].modes) {
+            metric = shared;
+            break;
+        }
+    }
+    struct stacks sides[SIDE_COUNT] = { 0 };
+    bool ok = true;
+    for (int side = 0; ok && side < SIDE_COUNT; side++)
+        ok = stacks_build(&sides[side], &profiles[side], &options->filter, metric, GRAIN_FUNCTION, err);
+    ok = ok && (!options->gate || check_gate_inputs(sides, err));
+    enum outcome outcome = ok ? write_comparison(sides, options, err) : OUTCOME_FAILED;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        stacks_free(&sides[side]);
+    return outcome;
+}
+
+enum outcome diff_run(const struct options *options, struct error *err)
+{
+    if (options->arguments.count != SIDE_COUNT) {
+        error_set(err, "diff needs two files, BASE and NEW");
+        return OUTCOME_MISUSED;
+    }
+    struct profile profiles[SIDE_COUNT] = { 0 };
+    bool ok = true;
+    for (int side = 0; ok && side < SIDE_COUNT; side++)
+        ok = profile_open(&profiles[side], &options->arguments.items[side], 1, &options->filter, err);
+    enum outcome outcome = ok ? compare(profiles, options, err) : OUTCOME_FAILED;
+    for (int side = 0; side < SIDE_COUNT; side++)
+        profile_free(&profiles[side]);
+    return outcome;
+}

@@ -1,0 +1,33 @@
+/* table.h: columns of clean text that line up, and that fit the terminal. */
+#pragma once
+
+#include "report/text/terminal.h"
+#include "symbolize/base/array.h"
+
+enum { TABLE_MAX_COLUMNS = 10 };
+
+enum alignment { ALIGN_NUMBER, ALIGN_TEXT }; /* Only text is ever shortened. */
+
+struct table_column {
+    const char *heading; /* NULL in all: no line of headings. */
+    enum alignment alignment;
+    size_t width; /* Of its widest cell. A column whose cells are all empty is left out. */
+};
+
+struct table_cell {
+    char *text;
+    enum style style;
+};
+
+struct table {
+    struct table_column columns[TABLE_MAX_COLUMNS];
+    size_t column_count;
+    ARRAY(struct table_cell) cells;
+};
+
+/* A zeroed table is empty. Add its columns, and then its cells row by row. */
+void table_column(struct table *table, const char *heading, enum alignment alignment);
+void table_cell(struct table *table, enum style style, const char *text);
+
+/* Also frees the table. */
+void table_print(struct table *table, const struct terminal *terminal);

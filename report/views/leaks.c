@@ -1,0 +1,188 @@
+#include "report/leaks/runtime.h"
+#include "report/leaks/suppressions.h"
+#include "report/options.h"
+#include "report/views/parts.h"
+#include "report/views/rows.h"
+
+enum { USUAL_STACKS = 10, USUAL_FRAMES = 8 };
+
+struct blocks {
+    int64_t bytes, count;
+};
+
+struct leak_report {
+    struct profile *profile;
+    const struct filter *filter;
+    struct terminal terminal;
+    bool *suppressed; /* By recorded stack. */
+    struct blocks kept_by_runtime, kept_quiet;
+};
+
+static void add_blocks(struct blocks *to, int64_t bytes, int64_t count)
+{
+    to->bytes += bytes;
+    to->count += count;
+}
+
+static const char *blocks_text(struct profile *profile, struct blocks blocks)
+{
+    return profile_format(profile, "%s in %s block%s", amount(UNIT_BYTES, blocks.bytes).text,
+                          amount(UNIT_COUNT, blocks.count).text, blocks.count == 1 ? "" : "s");
+}
+
+/* Why the process's last blocks cannot be called leaks, or NULL if they can. */
+static const char *excuse_of(const struct leak_report *report, uint32_t id)
+{
+    const struct process *process = &report->profile->processes.items[id];
+    if (report->filter->from_ns || report->filter->to_ns)
+        return "was seen for only a part of its run";
+    if (process->ending == ENDING_QUICK)
+        return "ended by _exit, without cleaning up";
+    if (process->ending != ENDING_EXIT)
+        return process_fate(report->profile, id);
+    if (process->doubts.paused)
+        return "was not recorded while paused";
+    if (process->doubts.lost_events)
+        return "lost events";
+    return report->profile->recordings.items[process->recording].state == RECORDING_CUT
+               ? "is in a file that was cut short"
+               : NULL;
+}
+
+static void print_stack(const struct leak_report *report, const struct stacks *stacks, uint32_t node)
+{
+    struct profile *profile = report->profile;
+    struct table table = { 0 };
+    table_column(&table, NULL, ALIGN_NUMBER);
+    table_column(&table, NULL, ALIGN_TEXT);
+    table_column(&table, NULL, ALIGN_TEXT);
+    bool past_main = false;
+    for (int depth = 0; node && !past_main; node = stacks->nodes.items[node].parent, depth++) {
+        const struct frame *frame = &profile->frames.items[stacks->nodes.items[node].frame];
+        bool cut = depth == USUAL_FRAMES && !report->filter->raw;
+        table_cell(&table, STYLE_DIM, depth ? "from" : "at");
+        table_cell(&table, STYLE_PLAIN, cut ? "…" : stacks_name(stacks, node));
+        table_cell(&table, STYLE_CYAN,
+                   cut ? "" : place_text(profile, frame->function, frame->file, frame->line));
+        past_main = cut || (!report->filter->raw && strcmp(stacks_name(stacks, node), "main") == 0);
+    }
+    table_print(&table, &report->terminal);
+}
+
+/* Returns the program's own blocks by node, and counts the others in the report. The caller frees the result.
+ */
+static struct blocks *sort_blocks(struct leak_report *report, const struct stacks *stacks)
+{
+    int64_t *bytes = stacks_sum_recorded(stacks, COLUMN_LIVE),
+            *counts = stacks_sum_recorded(stacks, COLUMN_LIVE_BLOCKS);
+    struct blocks *own = xcalloc(stacks->nodes.count, sizeof *own);
+    for (uint32_t id = 1; id < report->profile->nodes.nodes.count; id++) {
+        if (!stacks->node_of[id])
+            continue;
+        bool is_runtime = !report->filter->raw && runtime_keeps(report->profile, id);
+        add_blocks(is_runtime               ? &report->kept_by_runtime
+                   : report->suppressed[id] ? &report->kept_quiet
+                                            : &own[stacks->node_of[id]],
+                   bytes[id], counts[id]);
+    }
+    free(bytes);
+    free(counts);
+    return own;
+}
+
+static void print_section(struct leak_report *report, const struct stacks *stacks, const char *excuse)
+{
+    struct profile *profile = report->profile;
+    FILE *out = report->terminal.out;
+    struct blocks *own = sort_blocks(report, stacks), all = { 0 };
+    row_list rows = { 0 };
+    for (uint32_t id = 1; id < stacks->nodes.count; id++) {
+        add_blocks(&all, own[id].bytes, own[id].count);
+        if (own[id].bytes)
+            array_push(&rows, (struct row){ stacks_name(stacks, id), id, own[id].bytes, own[id].count });
+    }
+    if (rows.count)
+        terminal_print(&report->terminal, STYLE_BOLD, "%s: %s%s", excuse ? "Still live" : "Leaked",
+                       stacks->estimated ? "about " : "", blocks_text(profile, all));
+    else
+        terminal_print(&report->terminal, STYLE_BOLD, "%s%s", excuse ? "No live blocks" : "No leaks",
+                       stacks->estimated ? " among the sampled blocks" : "");
+    fprintf(out, "%s\n", excuse ? excuse : "");
+
+    size_t count = rows.count, limit = rows_limit(report->filter, USUAL_STACKS);
+    rows_rank(&rows, limit);
+    array_each(row, &rows) {
+        fputc('\n', out);
+        if (row->id) {
+            terminal_print(&report->terminal, share_style(row->value, all.bytes), "%s",
+                           blocks_text(profile, own[row->id]));
+            fputc('\n', out);
+            print_stack(report, stacks, row->id);
+            add_blocks(&own[0], 0, own[row->id].count);
+        } else {
+            fprintf(out, "%s: [other], from %zu more stack%s\n",
+                    blocks_text(profile, (struct blocks){ row->value, all.count - own[0].count }),
+                    count - limit, count - limit == 1 ? "" : "s");
+        }
+    }
+    array_free(&rows);
+    free(own);
+}
+
+/* Returns whether there is any process of that kind. */
+static bool show_processes(struct leak_report *report, bool exited, bool after_another)
+{
+    struct profile *profile = report->profile;
+    struct selection selection;
+    selection_make(&selection, profile, report->filter, &(struct error){ "" });
+    bool *keep = xcalloc(profile->processes.count, sizeof *keep);
+    uint32_t first = 0, count = 0;
+    for (uint32_t id = profile->processes.count; --id;) {
+        keep[id] = selection.processes[id] && exited == !excuse_of(report, id);
+        first = keep[id] ? id : first;
+        count += keep[id];
+    }
+    selection_keep_processes(&selection, profile, keep);
+    free(keep);
+
+    struct stacks stacks;
+    stacks_build_selected(&stacks, profile, report->filter, metric_of(COLUMN_LIVE), GRAIN_LINE, selection);
+    if (count && (stacks.total || !after_another)) {
+        const char *others =
+            count > 1 ? profile_format(profile, ", and %u more did not exit normally", count - 1) : "";
+        fputs(after_another ? "\n" : "", report->terminal.out);
+        print_section(report, &stacks,
+                      exited ? NULL
+                             : profile_format(profile, ", as %s %s%s", process_label(profile, first),
+                                              excuse_of(report, first), others));
+    }
+    stacks_free(&stacks);
+    return count;
+}
+
+bool leaks_show(struct profile *profile, const struct options *options, FILE *out, struct error *err)
+{
+    struct suppressions suppressions = { 0 };
+    struct stacks all; /* For its checks and its notes. */
+    bool ok = stacks_build(&all, profile, &options->filter, metric_of(COLUMN_LIVE), GRAIN_FUNCTION, err);
+    stacks_free(&all);
+    for (size_t i = 0; ok && i < options->suppressions.count; i++)
+        ok = suppressions_read(&suppressions, options->suppressions.items[i], err);
+    if (ok) {
+        struct leak_report report = { .profile = profile,
+                                      .filter = &options->filter,
+                                      .terminal = terminal_of(out),
+                                      .suppressed = suppressions_apply(&suppressions, profile) };
+        show_processes(&report, false, show_processes(&report, true, false));
+        if (report.kept_by_runtime.bytes || report.kept_quiet.bytes)
+            fputc('\n', out);
+        if (report.kept_quiet.bytes)
+            fprintf(out, "Suppressed: %s\n", blocks_text(profile, report.kept_quiet));
+        if (report.kept_by_runtime.bytes)
+            fprintf(out, "Set apart: %s that the C and C++ libraries keep (--raw lists them)\n",
+                    blocks_text(profile, report.kept_by_runtime));
+        free(report.suppressed);
+    }
+    suppressions_free(&suppressions);
+    return ok;
+}

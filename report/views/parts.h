@@ -1,0 +1,34 @@
+/* parts.h: the pieces of text that several views have. */
+#pragma once
+
+#include "report/model/stacks.h"
+#include "report/text/table.h"
+
+/* "CPU time: 1.23 s (1234 ms)", with the total as the listing counts it, or `more` in its place. */
+void print_heading(const struct stacks *stacks, const struct terminal *terminal, const char *more);
+
+/* The two columns that show an amount and its share of the total. */
+void table_share_columns(struct table *table, const char *heading);
+void table_share(struct table *table, const struct stacks *stacks, int64_t value);
+
+/* Stronger for a larger share. */
+enum style share_style(int64_t value, int64_t total);
+
+/* "src/parse.c:12" below the current folder, "parse.c:12" elsewhere, and without a file the module's name. */
+const char *place_text(struct profile *profile, uint32_t function, const char *file, uint32_t line);
+
+/* For stacks of GRAIN_LINE: by function id, the frame with the most self, or 0. The caller frees the result.
+ */
+uint32_t *hottest_frames(const struct stacks *stacks);
+
+/* The place of that frame, or else where the function is defined. */
+const char *hottest_place(struct profile *profile, const uint32_t *hottest, uint32_t function);
+
+enum { BAR_MAX_WIDTH = 40 };
+
+struct bar_text {
+    char text[3 * BAR_MAX_WIDTH + 4];
+};
+
+/* A bar that is `width` columns long when `value` is `most`. */
+struct bar_text bar(int64_t value, int64_t most, int width);

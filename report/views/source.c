@@ -1,0 +1,184 @@
+#include "report/views/source.h"
+
+#include "report/text/text.h"
+#include "report/views/parts.h"
+
+#include <sys/stat.h>
+
+enum {
+    CONTEXT_LINES = 3,
+    LONGEST_GAP = 12, /* More lines than this with no cost are left out. */
+    TAB_STOP = 8,
+    LARGEST_SOURCE = 256 << 20,
+};
+
+static int in_source_order(const void *left, const void *right)
+{
+    const struct source_line *a = left, *b = right;
+    return COMPARE(a->function, b->function) ?: strcmp(a->file, b->file) ?: COMPARE(a->line, b->line);
+}
+
+void source_lines_collect(struct source_lines *lines, const struct stacks *stacks)
+{
+    const struct profile *profile = stacks->profile;
+    struct sum *sums = stacks_sum_lines(stacks);
+    *lines = (struct source_lines){ .stacks = stacks,
+                                    .starts = xcalloc(profile->functions.count + 1, sizeof(uint32_t)) };
+    for (uint32_t id = 1; id < profile->frames.count; id++) {
+        const struct frame *frame = &profile->frames.items[id];
+        if (sums[id].total && *frame->file && frame->line) {
+            array_push(&lines->list,
+                       (struct source_line){ frame->file, frame->function, frame->line, sums[id] });
+            lines->starts[frame->function + 1]++;
+        }
+    }
+    free(sums);
+    array_sort(&lines->list, in_source_order);
+    for (size_t function = 0; function < profile->functions.count; function++)
+        lines->starts[function + 1] += lines->starts[function];
+}
+
+void source_lines_free(struct source_lines *lines)
+{
+    array_free(&lines->list);
+    free(lines->starts);
+}
+
+bool source_lines_has(const struct source_lines *lines, uint32_t function)
+{
+    return lines->starts[function] < lines->starts[function + 1];
+}
+
+/* The profile chooses the path, so it may name a device or a pipe. */
+static FILE *open_regular(const char *path, struct stat *status)
+{
+    return stat(path, status) == 0 && S_ISREG(status->st_mode) && status->st_size &&
+                   status->st_size <= LARGEST_SOURCE
+               ? fopen(path, "re")
+               : NULL;
+}
+
+/* Tries ever shorter ends of the path below the folder. */
+static FILE *open_below(const char *folder, const char *path, struct stat *status)
+{
+    FILE *in = NULL;
+    for (const char *end = path; !in && end; end = strchr(end + 1, '/')) {
+        char *joined = concat(folder, "/", end, NULL);
+        in = open_regular(joined, status);
+        free(joined);
+    }
+    return in;
+}
+
+static FILE *open_source(struct profile *profile, const char *file, const word_list *folders)
+{
+    const char *path = profile_original_text(profile, file);
+    struct stat status;
+    FILE *in = NULL;
+    for (size_t i = 0; !in && i < folders->count; i++)
+        in = open_below(folders->items[i], path, &status);
+    if (!in && !(in = open_regular(path, &status)) && (in = open_below(".", path, &status)))
+        profile_note(profile, "%s is not there, so this is the file of that name below this folder", file);
+    if (!in)
+        profile_note(profile, "cannot read %s: --source-dir names a folder to look in", file);
+    else if ((uint64_t)status.st_mtim.tv_sec > profile->recordings.items[1].start_unix_ns / 1000000000)
+        profile_note(profile, "%s was modified after the recording, so its lines may have moved", file);
+    return in;
+}
+
+struct source_file {
+    FILE *in;        /* NULL: the text is missing. */
+    uint32_t number; /* Of the line in `text`. */
+    char *text;
+    size_t capacity;
+};
+
+/* Returns the line, cleaned and with its tabs expanded, or NULL past the end. The caller frees the result. */
+static char *read_line(struct source_file *file, uint32_t number)
+{
+    for (; file->number < number; file->number++)
+        if (!file->in || getline(&file->text, &file->capacity, file->in) < 0)
+            return NULL;
+    ARRAY(char) line = { 0 };
+    for (const char *at = file->text; *at && *at != '\n' && *at != '\r'; at++) {
+        do
+            array_push(&line, *at == '\t' ? ' ' : *at);
+        while (*at == '\t' && line.count % TAB_STOP);
+    }
+    char *clean = text_clean(line.items, line.count);
+    array_free(&line);
+    return clean;
+}
+
+static void add_line(struct table *table, const struct stacks *stacks, struct source_file *file,
+                     uint32_t number, struct sum sum)
+{
+    char *text = read_line(file, number), digits[16];
+    if (text || sum.total) {
+        snprintf(digits, sizeof digits, "%u", number);
+        table_share(table, stacks, sum.self);
+        table_share(table, stacks, sum.total);
+        table_cell(table, STYLE_DIM, digits);
+        table_cell(table, share_style(sum.total, stacks->total), text ? text : "");
+    }
+    free(text);
+}
+
+static void add_plain_lines(struct table *table, const struct stacks *stacks, struct source_file *file,
+                            uint64_t first, uint64_t end)
+{
+    for (uint64_t number = first; number < end && number <= UINT32_MAX; number++)
+        add_line(table, stacks, file, number, (struct sum){ 0 });
+}
+
+static void print_file(const struct stacks *stacks, const struct source_line *first,
+                       const struct source_line *end, const word_list *folders,
+                       const struct terminal *terminal)
+{
+    const struct function *function = &stacks->profile->functions.items[first->function];
+    struct source_file file = { .in = open_source(stacks->profile, first->file, folders) };
+    struct table table = { 0 };
+    table_share_columns(&table, "self");
+    table_share_columns(&table, "total");
+    table_column(&table, "line", ALIGN_NUMBER);
+    table_column(&table, NULL, ALIGN_TEXT);
+    uint64_t next = first->line > CONTEXT_LINES ? first->line - CONTEXT_LINES : 1;
+    if (function->file == first->file && function->line && function->line <= first->line)
+        next = function->line;
+    for (const struct source_line *line = first; line < end; next = line++->line + UINT64_C(1)) {
+        if (line->line - next > LONGEST_GAP) {
+            add_plain_lines(&table, stacks, &file, next, next + CONTEXT_LINES);
+            for (size_t column = 0; file.in && column < table.column_count; column++)
+                table_cell(&table, STYLE_DIM, column + 2 == table.column_count ? "⋮" : "");
+            next = line->line - CONTEXT_LINES;
+        }
+        add_plain_lines(&table, stacks, &file, next, line->line);
+        add_line(&table, stacks, &file, line->line, line->sum);
+    }
+    add_plain_lines(&table, stacks, &file, next, next + CONTEXT_LINES);
+    terminal_print(terminal, STYLE_CYAN, "%s", first->file);
+    fputc('\n', terminal->out);
+    table_print(&table, terminal);
+    if (file.in)
+        fclose(file.in);
+    free(file.text);
+}
+
+void source_print(const struct source_lines *lines, uint32_t function, struct sum sum,
+                  const word_list *folders, FILE *out)
+{
+    const struct stacks *stacks = lines->stacks;
+    enum unit unit = stacks->metric->unit;
+    struct terminal terminal = terminal_of(out);
+    terminal_print(&terminal, STYLE_BOLD, "%s", function_name(stacks->profile, function));
+    fprintf(out, ": self %s, total %s, of %s%s %s\n", amount(unit, sum.self).text,
+            amount(unit, sum.total).text, stacks->estimated ? "about " : "", amount(unit, stacks->total).text,
+            stacks->metric->title);
+    const struct source_line *end = lines->list.items + lines->starts[function + 1];
+    for (const struct source_line *first = lines->list.items + lines->starts[function], *last; first < end;
+         first = last) {
+        for (last = first; last < end && last->file == first->file;)
+            last++;
+        print_file(stacks, first, last, folders, &terminal);
+    }
+}

@@ -1,0 +1,296 @@
+#include "report/summary.h"
+
+#include "report/model/files.h"
+#include "report/options.h"
+#include "report/text/progress.h"
+#include "report/text/text.h"
+#include "report/views/parts.h"
+#include "report/views/rows.h"
+
+#include <unistd.h>
+
+enum {
+    SCREEN_ROWS = 10, /* For functions, shared among the metrics. */
+    LEAST_ROWS = 3,
+    FEW_SAMPLES = 100,
+    NOTICEABLE_NS = 100000000,
+    PATH_WIDTH = 110,
+};
+
+struct summary {
+    struct profile *profile;
+    const struct filter *filter;
+    struct terminal terminal;
+    uint64_t cpu_ns;
+    uint32_t to_annotate; /* The hottest function that has source lines, in the first metric. */
+    bool any_cost;
+};
+
+static struct short_text duration(uint64_t ns)
+{
+    return amount(UNIT_NANOSECONDS, (int64_t)ns);
+}
+
+static const char *counted(struct profile *profile, size_t count, const char *many)
+{
+    return count > 1 ? profile_format(profile, ", %s %s", amount(UNIT_COUNT, (int64_t)count).text, many) : "";
+}
+
+static void print_run(struct summary *summary, const struct selection *selection)
+{
+    struct profile *profile = summary->profile;
+    uint64_t user_ns = 0, system_ns = 0, resident = 0;
+    size_t processes = 0, threads = 0, chosen = 0;
+    uint32_t program = profile->recordings.items[1].program;
+    for (uint32_t id = 1; id < profile->processes.count; id++) {
+        const struct process *process = &profile->processes.items[id];
+        if (!selection->processes[id])
+            continue;
+        program = chosen++ || selection->processes[program] ? program : id;
+        processes += process->ending != ENDING_EXEC;
+        user_ns += process->user_ns;
+        system_ns += process->system_ns;
+        resident = process->peak_resident_bytes > resident ? process->peak_resident_bytes : resident;
+    }
+    for (uint32_t id = 1; id < profile->threads.count; id++)
+        threads += selection->threads[id] && thread_process(profile, id)->ending != ENDING_EXEC;
+    summary->cpu_ns = user_ns + system_ns;
+
+    FILE *out = summary->terminal.out;
+    program = process_after_execs(profile, program);
+    terminal_print(&summary->terminal, STYLE_BOLD, "%s", process_label(profile, program));
+    fprintf(out, " %s%s%s%s\n", process_fate(profile, program),
+            counted(profile, profile->recordings.count - 1, "files"),
+            counted(profile, processes, "processes"),
+            counted(profile, threads > processes ? threads : 0, "threads"));
+    fprintf(out, "wall %s, user %s, system %s, peak memory %s%s\n",
+            duration(profile->end_ns - profile->begin_ns).text, duration(user_ns).text,
+            duration(system_ns).text, amount(UNIT_BYTES, (int64_t)resident).text,
+            processes > 1 ? " (largest)" : "");
+}
+
+static const char *heading_details(const struct summary *summary, const struct stacks *stacks)
+{
+    struct profile *profile = summary->profile;
+    enum column column = stacks->metric->column;
+    if (column == COLUMN_TIME) {
+        int64_t samples = stacks_sum_column(stacks, COLUMN_SAMPLES);
+        if (samples < FEW_SAMPLES)
+            profile_note(profile,
+                         "too few samples (%lld) to trust the shares: run it for longer, or raise -F",
+                         (long long)samples);
+        return profile_format(profile, " in %s sample%s", amount(UNIT_COUNT, samples).text,
+                              samples == 1 ? "" : "s");
+    }
+    if (column == COLUMN_LOCK_WAIT)
+        return profile_format(profile, " in %s waits",
+                              amount(UNIT_COUNT, stacks_sum_column(stacks, COLUMN_LOCK_COUNT)).text);
+    if (column != COLUMN_BYTES)
+        return "";
+    uint64_t peak = 0;
+    for (size_t id = 1; id < profile->processes.count; id++)
+        if (stacks->selection.processes[id] &&
+            profile->processes.items[id].peaks[summary->filter->space].bytes > peak)
+            peak = profile->processes.items[id].peaks[summary->filter->space].bytes;
+    int64_t calls = stacks_sum_column(stacks, COLUMN_CALLS);
+    return profile_format(profile, " in %s call%s, at most %s at once", amount(UNIT_COUNT, calls).text,
+                          calls == 1 ? "" : "s", amount(UNIT_BYTES, (int64_t)peak).text);
+}
+
+static void print_functions(struct summary *summary, const struct stacks *stacks, size_t limit)
+{
+    struct sum *sums = stacks_sum_functions(stacks);
+    uint32_t *hottest = hottest_frames(stacks);
+    row_list rows = { 0 };
+    rows_add_functions(&rows, stacks, sums);
+    if (!summary->filter->rows && rows.count == limit + 1) /* "[other]" would take the row anyway. */
+        limit++;
+    rows_rank(&rows, limit);
+    struct table table = { 0 };
+    table_share_columns(&table, NULL);
+    table_column(&table, NULL, ALIGN_TEXT);
+    table_column(&table, NULL, ALIGN_TEXT);
+    array_each(row, &rows) {
+        table_share(&table, stacks, row->value);
+        table_cell(&table, row->id ? STYLE_PLAIN : STYLE_DIM, row->name);
+        table_cell(&table, STYLE_CYAN, hottest_place(summary->profile, hottest, row->id));
+        const char *file = summary->profile->frames.items[hottest[row->id]].file;
+        if (!summary->any_cost && !summary->to_annotate && row->value >= stacks->total / 20 && *file == '/' &&
+            access(profile_original_text(summary->profile, file), R_OK) == 0)
+            summary->to_annotate = row->id;
+    }
+    table_print(&table, &summary->terminal);
+    array_free(&rows);
+    free(hottest);
+    free(sums);
+}
+
+/* Follows the heaviest call for as long as it outweighs its caller's own cost. */
+static uint32_t hottest_path_end(const struct stacks *stacks)
+{
+    uint32_t end = 0;
+    stacks_each_child(child, stacks, 0) {
+        if (!function_is_marker(stacks->nodes.items[child].function) ||
+            stacks->nodes.items[child].end > child + 1) {
+            end = child;
+            break;
+        }
+    }
+    for (const struct stack_node *node = &stacks->nodes.items[end];
+         end && node->end > end + 1 && node[1].total >= node->self; node++)
+        end++;
+    return end;
+}
+
+/* From main(), if it is there, and as much of the inner end as fits. */
+static void print_path(const struct summary *summary, const struct stacks *stacks)
+{
+    static const char lead[] = "  hottest path: ";
+    id_list path = { 0 };
+    uint32_t end = hottest_path_end(stacks);
+    stacks_path(stacks, end, &path);
+    size_t room = (summary->terminal.width < PATH_WIDTH ? summary->terminal.width : PATH_WIDTH) -
+                  strlen(lead) - strlen("… >  (100.0%)");
+    size_t count = 0, used = 0;
+    bool whole = false;
+    for (size_t i = 0; i < path.count && !whole; i++) {
+        const char *name = stacks_name(stacks, path.items[i]);
+        if (!count || name != stacks_name(stacks, path.items[count - 1])) {
+            if ((used += text_width(name) + (count ? 3 : 0)) > room && count)
+                break;
+            path.items[count++] = path.items[i];
+        }
+        whole = i + 1 == path.count || strcmp(name, "main") == 0;
+    }
+    if (count) {
+        terminal_print(&summary->terminal, STYLE_DIM, "%s%s", lead, whole ? "" : "… > ");
+        while (count--) {
+            text_print_fitted(summary->terminal.out, stacks_name(stacks, path.items[count]), room);
+            fputs(count ? " > " : "", summary->terminal.out);
+        }
+        fprintf(summary->terminal.out, " (%s)\n",
+                percentage(stacks->nodes.items[end].total, stacks->total).text);
+    }
+    array_free(&path);
+}
+
+static bool print_metric(struct summary *summary, const struct metric *metric, size_t limit,
+                         struct error *err)
+{
+    struct stacks stacks;
+    bool ok = stacks_build(&stacks, summary->profile, summary->filter, metric, GRAIN_LINE, err);
+    if (ok) {
+        fputc('\n', summary->terminal.out);
+        print_heading(&stacks, &summary->terminal, heading_details(summary, &stacks));
+        print_functions(summary, &stacks, limit);
+        summary->any_cost |= stacks.total > 0;
+        struct selection selection = stacks.selection;
+        stacks.selection = (struct selection){ 0 };
+        stacks_free(&stacks);
+        stacks_build_selected(&stacks, summary->profile, summary->filter, metric, GRAIN_FUNCTION, selection);
+        print_path(summary, &stacks);
+    }
+    stacks_free(&stacks);
+    return ok;
+}
+
+static const char *shell_word(struct profile *profile, const char *word)
+{
+    if (!word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@%=")])
+        return word;
+    ARRAY(char) quoted = { 0 };
+    for (; *word; word++)
+        for (const char *part = *word == '\'' ? "'\\''" : (char[]){ *word, 0 }; *part; part++)
+            array_push(&quoted, *part);
+    const char *kept = profile_format(profile, "'%.*s'", (int)quoted.count, quoted.items);
+    array_free(&quoted);
+    return kept;
+}
+
+static void print_next(const struct summary *summary)
+{
+    struct profile *profile = summary->profile;
+    const char *path = profile->recordings.items[1].path, *commands[3];
+    const char *files =
+        profile->recordings.count > 2
+            ? "FILE..."
+            : shell_word(profile, *path == '-' ? profile_format(profile, "./%s", path) : path);
+    size_t count = 0;
+    if (summary->to_annotate)
+        commands[count++] = profile_format(profile, "annotate %s",
+                                           shell_word(profile, function_name(profile, summary->to_annotate)));
+    else if (summary->any_cost)
+        commands[count++] = "report --view tree";
+    if (profile->modes & MODE_TIMERS)
+        commands[count++] = "report --view timing";
+    else if (profile->modes & MODE_ALLOCATIONS)
+        commands[count++] = "report --view top --metric peak";
+    if (summary->any_cost)
+        commands[count++] = "export -f html -o profile.html";
+    for (size_t i = 0; i < count; i++) {
+        terminal_print(&summary->terminal, STYLE_DIM, "%s", i ? "      " : "Next: ");
+        fprintf(summary->terminal.out, "ringprof %s %s\n", commands[i], files);
+    }
+}
+
+/* They are part of the summary, so they are not printed on stderr as well. */
+static void print_notes(const struct summary *summary)
+{
+    struct profile *profile = summary->profile;
+    uint64_t wall_ns = profile->end_ns - profile->begin_ns;
+    if (wall_ns >= NOTICEABLE_NS && summary->cpu_ns + profile->unseen_ns < wall_ns / 2 &&
+        !summary->filter->processes.count && (profile->modes & (MODE_TIME | MODE_TIME_THREAD)) &&
+        !(profile->modes & MODE_WALL))
+        profile_note(profile, "it mostly waited, and was on a CPU for %s of the time: `-m wall` shows where",
+                     percentage((int64_t)summary->cpu_ns, (int64_t)wall_ns).text);
+    uint32_t program = process_after_execs(profile, profile->recordings.items[1].program);
+    const char *said =
+        profile_format(profile, "%s %s", process_label(profile, program), process_fate(profile, program));
+    fputc('\n', summary->terminal.out);
+    array_each(note, &profile->notes) {
+        if (*note != said || summary->filter->processes.count) {
+            terminal_print(&summary->terminal, STYLE_YELLOW, "Note: ");
+            fprintf(summary->terminal.out, "%s\n", *note);
+        }
+    }
+    profile->notes.count = 0;
+}
+
+bool summary_show(struct profile *profile, const struct options *options, FILE *out, struct error *err)
+{
+    struct summary summary = { .profile = profile, .filter = &options->filter, .terminal = terminal_of(out) };
+    struct selection selection;
+    bool ok = selection_make(&selection, profile, &options->filter, err);
+    if (ok && profile->processes.count > 1)
+        print_run(&summary, &selection);
+    selection_free(&selection);
+
+    size_t count = 0;
+    for (const struct metric *metric = NULL; (metric = options_next_metric(options, profile, metric));)
+        count++;
+    size_t limit = count && SCREEN_ROWS / count > LEAST_ROWS + 1 ? SCREEN_ROWS / count - 1 : LEAST_ROWS;
+    for (const struct metric *metric = NULL; ok && (metric = options_next_metric(options, profile, metric));)
+        ok = print_metric(&summary, metric, rows_limit(&options->filter, limit), err);
+    if (ok) {
+        print_notes(&summary);
+        print_next(&summary);
+    }
+    return ok;
+}
+
+bool summary_print(const char *path, FILE *out, struct error *err)
+{
+    struct options options = { 0 };
+    struct profile profile;
+    bool ok = profile_open(&profile, &path, 1, &options.filter, err);
+    progress_end();
+    /* stderr is not buffered, and each small write to a terminal costs a switch to its reader. */
+    FILE *buffered = ok && fflush(out) == 0 ? fdopen(dup(fileno(out)), "w") : NULL;
+    if (buffered)
+        setvbuf(buffered, NULL, _IOFBF, BUFSIZ);
+    ok = ok && summary_show(&profile, &options, buffered ? buffered : out, err);
+    if (buffered)
+        fclose(buffered);
+    profile_free(&profile);
+    return ok;
+}

@@ -1,0 +1,154 @@
+/* threads.c: the views `threads` and `processes`. */
+#include "report/model/ranks.h"
+#include "report/views/groups.h"
+#include "report/views/parts.h"
+#include "report/views/rows.h"
+#include "report/views/views.h"
+
+enum { USUAL_ROWS = 30, BAR_WIDTH = 20 };
+
+static struct group *group_shares(const struct stacks *stacks, bool by_process)
+{
+    const struct profile *profile = stacks->profile;
+    struct groups groups;
+    groups_init(&groups, by_process ? profile->processes.count : profile->threads.count);
+    for (struct share share = { 0 }; stacks_next_share(stacks, stacks->metric->column, &share);)
+        groups_add(&groups, by_process ? profile->threads.items[share.thread].process : share.thread,
+                   stacks->nodes.items[share.node].function, share.value);
+    return groups_finish(&groups);
+}
+
+void threads_show(const struct stacks *stacks, FILE *out)
+{
+    struct profile *profile = stacks->profile;
+    struct group *groups = group_shares(stacks, false);
+    row_list rows = { 0 };
+    for (uint32_t id = 0; id < profile->threads.count; id++)
+        if (id ? stacks->selection.threads[id] : groups[id].value != 0)
+            array_push(&rows,
+                       (struct row){ id ? thread_label(profile, id) : "[unknown]", id, groups[id].value, 0 });
+    rows_rank(&rows, rows_limit(stacks->filter, USUAL_ROWS));
+
+    struct table table = { 0 };
+    table_share_columns(&table, stacks->metric->name);
+    table_column(&table, "thread", ALIGN_TEXT);
+    table_column(&table, "process", ALIGN_TEXT);
+    table_column(&table, "hottest function", ALIGN_TEXT);
+    array_each(row, &rows) {
+        const struct thread *thread = &profile->threads.items[row->id];
+        bool needs_process = row->id && profile->processes.count > 2 && !(thread->flags & THREAD_MAIN);
+        table_share(&table, stacks, row->value);
+        table_cell(&table, STYLE_PLAIN, row->name);
+        table_cell(&table, STYLE_PLAIN, needs_process ? process_label(profile, thread->process) : "");
+        table_cell(&table, STYLE_CYAN, row->id ? group_hottest_text(profile, &groups[row->id]) : "");
+    }
+    struct terminal terminal = terminal_of(out);
+    print_heading(stacks, &terminal, NULL);
+    table_print(&table, &terminal);
+    array_free(&rows);
+    free(groups);
+}
+
+static void print_ranks(const struct stacks *stacks, const struct ranks *ranks,
+                        const struct terminal *terminal)
+{
+    struct profile *profile = stacks->profile;
+    enum unit unit = stacks->metric->unit;
+    struct table table = { 0 };
+    table_column(&table, "rank", ALIGN_NUMBER);
+    table_column(&table, stacks->metric->name, ALIGN_NUMBER);
+    table_column(&table, "outside MPI", ALIGN_NUMBER);
+    table_column(&table, "from median", ALIGN_NUMBER);
+    table_column(&table, "host", ALIGN_TEXT);
+    table_column(&table, NULL, ALIGN_TEXT);
+    size_t count = ranks->list.count, limit = rows_limit(stacks->filter, USUAL_ROWS);
+    for (size_t i = 0; i < count; i++) {
+        if (i >= (limit + 1) / 2 && i < count - limit / 2)
+            continue; /* Both ends of the spread are what matters. */
+        const struct rank *rank = &ranks->list.items[count - 1 - i];
+        table_cell(&table, STYLE_PLAIN, profile_format(profile, "%lld", (long long)rank->number));
+        table_cell(&table, STYLE_PLAIN, amount(unit, rank->value).text);
+        table_cell(&table, STYLE_PLAIN, ranks->calls_mpi ? amount(unit, rank->work).text : "");
+        table_cell(&table, share_style(rank->work - ranks->median_work, ranks->median_work),
+                   ranks->median_work
+                       ? signed_percentage(rank->work - ranks->median_work, ranks->median_work).text
+                       : "");
+        table_cell(&table, STYLE_PLAIN, rank->host);
+        table_cell(&table, STYLE_DIM, bar(rank->work, ranks->list.items[count - 1].work, BAR_WIDTH).text);
+    }
+    fputc('\n', terminal->out);
+    table_print(&table, terminal);
+}
+
+static const char *short_ending(struct profile *profile, uint32_t id)
+{
+    const struct process *process = &profile->processes.items[id];
+    switch (process->ending) {
+    case ENDING_EXIT:
+    case ENDING_QUICK:
+        return profile_format(profile, "exit %u", process->status);
+    case ENDING_SIGNAL:
+        return process->status ? process_fate(profile, id) + strlen("was killed by ") : "killed";
+    case ENDING_EXEC:
+        return "exec";
+    default:
+        return "running";
+    }
+}
+
+static void add_process(struct table *table, const struct stacks *stacks, const struct row *row)
+{
+    struct profile *profile = stacks->profile;
+    const struct process *process = &profile->processes.items[row->id];
+    uint64_t heap = process->peaks[stacks->filter->space].bytes, resident = process->peak_resident_bytes;
+    bool failed = process->ending == ENDING_SIGNAL || process->status;
+    table_share(table, stacks, row->value);
+    table_cell(table, STYLE_PLAIN,
+               row->id ? amount(UNIT_NANOSECONDS, (int64_t)(process->end_ns - process->start_ns)).text : "");
+    table_cell(table, STYLE_PLAIN, resident ? amount(UNIT_BYTES, (int64_t)resident).text : "");
+    table_cell(table, STYLE_PLAIN,
+               heap && stacks->metric->charge == CHARGE_ALLOCATION ? amount(UNIT_BYTES, (int64_t)heap).text
+                                                                   : "");
+    table_cell(table, failed ? STYLE_RED : STYLE_PLAIN, row->id ? short_ending(profile, row->id) : "");
+    table_cell(table, STYLE_PLAIN, row->name);
+    table_cell(table, STYLE_DIM, process->arguments);
+}
+
+void processes_show(const struct stacks *stacks, FILE *out)
+{
+    struct profile *profile = stacks->profile;
+    struct group *groups = group_shares(stacks, true);
+    struct selection asked; /* For `peak`, the stacks have narrowed theirs to one process. */
+    selection_make(&asked, profile, stacks->filter, &(struct error){ "" });
+    row_list rows = { 0 };
+    for (uint32_t id = 0; id < profile->processes.count; id++)
+        if (id ? asked.processes[id] : groups[id].value != 0)
+            array_push(&rows, (struct row){
+                                  id ? process_label(profile, id) : "[unknown]", id, groups[id].value,
+                                  (int64_t)profile->processes.items[id].peaks[stacks->filter->space].bytes });
+    rows_rank(&rows, rows_limit(stacks->filter, USUAL_ROWS));
+    selection_free(&asked);
+    free(groups);
+
+    struct table table = { 0 };
+    table_share_columns(&table, stacks->metric->name);
+    table_column(&table, "elapsed", ALIGN_NUMBER);
+    table_column(&table, "resident", ALIGN_NUMBER);
+    table_column(&table, profile_format(profile, "%s peak", memory_kinds[stacks->filter->space].name),
+                 ALIGN_NUMBER);
+    table_column(&table, "ending", ALIGN_NUMBER);
+    table_column(&table, "process", ALIGN_TEXT);
+    table_column(&table, "arguments", ALIGN_TEXT);
+    array_each(row, &rows)
+        add_process(&table, stacks, row);
+    array_free(&rows);
+    struct terminal terminal = terminal_of(out);
+    print_heading(stacks, &terminal, NULL);
+    table_print(&table, &terminal);
+
+    struct ranks ranks;
+    ranks_measure(&ranks, stacks);
+    if (ranks.list.count)
+        print_ranks(stacks, &ranks, &terminal);
+    ranks_free(&ranks);
+}

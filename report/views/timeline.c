@@ -1,0 +1,144 @@
+#include "report/views/groups.h"
+#include "report/views/parts.h"
+#include "report/views/rows.h"
+#include "report/views/views.h"
+
+enum { USUAL_ROWS = 25, MOST_ROWS = 10000, BAR_WIDTH = 12, LEAST_STEP_NS = 1000000 };
+
+/* Rows of equal length, at round times. */
+struct axis {
+    uint64_t origin_ns, step_ns;
+    size_t count;
+};
+
+struct sizes {
+    uint64_t resident, allocated;
+};
+
+static struct axis choose_axis(const struct stacks *stacks)
+{
+    const struct profile *profile = stacks->profile;
+    const struct selection *selection = &stacks->selection;
+    uint64_t covered = 0, slices = 0, longest = 0;
+    for (size_t id = 1; id < profile->slices.count; id++) {
+        uint64_t length = profile->slices.items[id].end_ns - profile->slices.items[id].start_ns;
+        if (selection->slices[id]) {
+            covered += length;
+            slices++;
+            longest = length > longest ? length : longest;
+        }
+    }
+    /* Rows much shorter than the slices would show detail that was never recorded. */
+    uint64_t least = slices ? covered / slices / 5 * 4 : 0;
+    least = least > longest / USUAL_ROWS ? least : longest / USUAL_ROWS;
+    size_t rows = rows_limit(stacks->filter, USUAL_ROWS);
+    uint64_t last_ns = selection->end_ns > selection->begin_ns ? selection->end_ns - 1 : selection->begin_ns;
+    struct axis axis = { .step_ns = LEAST_STEP_NS };
+    for (int turn = 0;; axis.step_ns = turn++ % 3 == 1 ? axis.step_ns / 2 * 5 : axis.step_ns * 2) {
+        axis.origin_ns = selection->begin_ns / axis.step_ns * axis.step_ns;
+        axis.count = (last_ns - axis.origin_ns) / axis.step_ns + 1;
+        if (axis.step_ns >= least && axis.count <= rows && axis.count <= MOST_ROWS)
+            return axis;
+    }
+}
+
+static size_t row_at(const struct axis *axis, uint64_t time_ns)
+{
+    size_t row = time_ns < axis->origin_ns ? 0 : (time_ns - axis->origin_ns) / axis->step_ns;
+    return row < axis->count ? row : axis->count - 1;
+}
+
+static size_t last_row(const struct axis *axis, const struct slice *slice)
+{
+    return row_at(axis, slice->end_ns - (slice->end_ns > slice->start_ns));
+}
+
+/* A slice that spans several rows is shared among them by time. */
+static struct group *spread_shares(const struct stacks *stacks, const struct axis *axis)
+{
+    const struct profile *profile = stacks->profile;
+    uint64_t peak_ns = profile->processes.items[stacks->peak_process].peaks[stacks->filter->space].time_ns;
+    struct groups groups;
+    groups_init(&groups, axis->count);
+    for (struct share share = { 0 }; stacks_next_share(stacks, stacks->metric->column, &share);) {
+        struct slice slice =
+            stacks->peak_process ? (struct slice){ peak_ns, peak_ns } : profile->slices.items[share.slice];
+        uint32_t function = stacks->nodes.items[share.node].function;
+        size_t last = last_row(axis, &slice);
+        int64_t given = 0;
+        for (size_t row = row_at(axis, slice.start_ns); row < last; row++) {
+            uint64_t passed_ns = axis->origin_ns + (row + 1) * axis->step_ns - slice.start_ns;
+            int64_t due = (int64_t)((__int128)share.value * passed_ns / (slice.end_ns - slice.start_ns));
+            groups_add(&groups, row, function, due - given);
+            given = due;
+        }
+        groups_add(&groups, last, function, share.value - given);
+    }
+    return groups_finish(&groups);
+}
+
+/* Of the largest process: the sizes are maxima, which cannot be added. */
+static struct sizes *find_sizes(const struct stacks *stacks, const struct axis *axis)
+{
+    const struct profile *profile = stacks->profile;
+    struct sizes *sizes = xcalloc(axis->count, sizeof *sizes);
+    uint32_t process = 0;
+    array_each(sample, &profile->memory) {
+        if (!stacks->selection.slices[sample->slice] || !stacks->selection.processes[sample->process])
+            continue;
+        const struct slice *slice = &profile->slices.items[sample->slice];
+        for (size_t row = row_at(axis, slice->start_ns); row <= last_row(axis, slice); row++) {
+            if (sample->resident_bytes > sizes[row].resident)
+                sizes[row].resident = sample->resident_bytes;
+            if (sample->bytes[stacks->filter->space] > sizes[row].allocated)
+                sizes[row].allocated = sample->bytes[stacks->filter->space];
+        }
+        if (process && process != sample->process)
+            profile_note(stacks->profile, "memory sizes are the largest process's; --process chooses one");
+        process = sample->process;
+    }
+    return sizes;
+}
+
+static void size_cell(struct table *table, uint64_t bytes)
+{
+    table_cell(table, STYLE_PLAIN, bytes ? amount(UNIT_BYTES, (int64_t)bytes).text : "");
+}
+
+void timeline_show(const struct stacks *stacks, FILE *out)
+{
+    struct profile *profile = stacks->profile;
+    const struct metric *metric = stacks->metric;
+    struct axis axis = choose_axis(stacks);
+    struct group *groups = spread_shares(stacks, &axis);
+    struct sizes *sizes = find_sizes(stacks, &axis);
+    int64_t most = 0;
+    for (size_t row = 0; row < axis.count; row++)
+        most = groups[row].value > most ? groups[row].value : most;
+
+    struct table table = { 0 };
+    table_column(&table, "from", ALIGN_NUMBER);
+    table_column(&table, metric->name, ALIGN_NUMBER);
+    table_column(&table, NULL, ALIGN_TEXT);
+    table_column(&table, memory_kinds[stacks->filter->space].name, ALIGN_NUMBER);
+    table_column(&table, "resident", ALIGN_NUMBER);
+    table_column(&table, "hottest function", ALIGN_TEXT);
+    int decimals = axis.step_ns < 10000000 ? 3 : axis.step_ns < 100000000 ? 2 : axis.step_ns < 1000000000;
+    for (size_t row = 0; row < axis.count; row++) {
+        int64_t value = groups[row].value;
+        table_cell(
+            &table, STYLE_PLAIN,
+            profile_format(profile, "%.*f s", decimals, (double)(axis.origin_ns + row * axis.step_ns) / 1e9));
+        table_cell(&table, STYLE_PLAIN,
+                   (metric->column == COLUMN_LIVE ? signed_amount : amount)(metric->unit, value).text);
+        table_cell(&table, STYLE_YELLOW, bar(value, most, BAR_WIDTH).text);
+        size_cell(&table, sizes[row].allocated);
+        size_cell(&table, sizes[row].resident);
+        table_cell(&table, STYLE_CYAN, group_hottest_text(profile, &groups[row]));
+    }
+    struct terminal terminal = terminal_of(out);
+    print_heading(stacks, &terminal, NULL);
+    table_print(&table, &terminal);
+    free(sizes);
+    free(groups);
+}

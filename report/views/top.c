@@ -1,0 +1,59 @@
+/* top.c: the views `top` and `lines`, which differ in what they group by. */
+#include "report/views/parts.h"
+#include "report/views/rows.h"
+#include "report/views/views.h"
+
+enum { USUAL_ROWS = 25 };
+
+static void print_rows(const struct stacks *stacks, row_list *rows, const uint32_t *hottest, FILE *out)
+{
+    struct profile *profile = stacks->profile;
+    struct table table = { 0 };
+    table_share_columns(&table, "self");
+    table_share_columns(&table, "total");
+    table_column(&table, "function", ALIGN_TEXT);
+    table_column(&table, hottest ? "where" : "line", ALIGN_TEXT);
+    rows_rank(rows, rows_limit(stacks->filter, USUAL_ROWS));
+    array_each(row, rows) {
+        if (!row->id && !row->value)
+            break;
+        const struct frame *frame = &profile->frames.items[hottest ? 0 : row->id];
+        table_share(&table, stacks, row->value);
+        table_share(&table, stacks, row->second);
+        table_cell(&table, STYLE_PLAIN, row->name);
+        table_cell(&table, STYLE_CYAN,
+                   hottest ? hottest_place(profile, hottest, row->id)
+                           : place_text(profile, frame->function, frame->file, frame->line));
+    }
+    struct terminal terminal = terminal_of(out);
+    print_heading(stacks, &terminal, NULL);
+    table_print(&table, &terminal);
+    array_free(rows);
+}
+
+void top_show(const struct stacks *stacks, FILE *out)
+{
+    struct sum *sums = stacks_sum_functions(stacks);
+    row_list rows = { 0 };
+    for (uint32_t id = 1; id < stacks->profile->functions.count; id++)
+        if (sums[id].total)
+            array_push(&rows,
+                       (struct row){ function_name(stacks->profile, id), id, sums[id].self, sums[id].total });
+    free(sums);
+    uint32_t *hottest = hottest_frames(stacks);
+    print_rows(stacks, &rows, hottest, out);
+    free(hottest);
+}
+
+void lines_show(const struct stacks *stacks, FILE *out)
+{
+    const struct profile *profile = stacks->profile;
+    struct sum *sums = stacks_sum_lines(stacks);
+    row_list rows = { 0 };
+    for (uint32_t id = 1; id < profile->frames.count; id++)
+        if (sums[id].self)
+            array_push(&rows, (struct row){ function_name(profile, profile->frames.items[id].function), id,
+                                            sums[id].self, sums[id].total });
+    free(sums);
+    print_rows(stacks, &rows, NULL, out);
+}

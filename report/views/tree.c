@@ -1,0 +1,65 @@
+#include "report/views/branches.h"
+#include "report/views/views.h"
+
+/* A function that calls itself becomes one node. */
+static struct stacks without_recursion(const struct stacks *stacks)
+{
+    struct tree tree;
+    tree_init(&tree);
+    uint32_t *places = xcalloc(stacks->nodes.count, sizeof *places);
+    int64_t *selves = xcalloc(stacks->nodes.count, sizeof *selves);
+    for (uint32_t id = 1; id < stacks->nodes.count; id++) {
+        const struct stack_node *node = &stacks->nodes.items[id];
+        bool repeats = node->function == stacks->nodes.items[node->parent].function;
+        places[id] = repeats ? places[node->parent] : tree_child(&tree, places[node->parent], node->function);
+        selves[places[id]] += node->self;
+    }
+    free(places);
+    return branches_derive(stacks, &tree, selves);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    return COMPARE(*(const int64_t *)right, *(const int64_t *)left);
+}
+
+/* The `count` nodes with the largest totals. Among equals the earlier wins, so a parent comes before its
+ * child. */
+static void show_largest(const struct stacks *tree, size_t count, bool *shown)
+{
+    int64_t least = 0;
+    size_t equals = 0;
+    if (count < tree->nodes.count - 1) {
+        int64_t *totals = XNEWVEC(int64_t, tree->nodes.count);
+        for (size_t id = 0; id < tree->nodes.count; id++)
+            totals[id] = tree->nodes.items[id].total;
+        qsort(totals + 1, tree->nodes.count - 1, sizeof *totals, largest_first);
+        least = totals[count];
+        while (equals < count && totals[count - equals] == least)
+            equals++;
+        free(totals);
+    }
+    for (size_t id = 1; id < tree->nodes.count; id++) {
+        int64_t total = tree->nodes.items[id].total;
+        shown[id] = total > least || (total == least && equals);
+        equals -= shown[id] && total == least;
+    }
+}
+
+void tree_show(const struct stacks *stacks, FILE *out)
+{
+    struct stacks folded = stacks->filter->raw ? (struct stacks){ 0 } : without_recursion(stacks);
+    const struct stacks *tree = stacks->filter->raw ? stacks : &folded;
+    bool *shown = xcalloc(tree->nodes.count, sizeof *shown);
+    int64_t least = 0;
+    if (stacks->filter->rows) {
+        show_largest(tree, stacks->filter->rows, shown);
+    } else {
+        least = (tree->total + LEAST_SHARE - 1) / LEAST_SHARE;
+        for (size_t id = 1; id < tree->nodes.count; id++)
+            shown[id] = tree->nodes.items[id].total >= least;
+    }
+    branches_draw(tree, shown, least, BRANCHES_CALLEES, out);
+    free(shown);
+    stacks_free(&folded);
+}

@@ -1,0 +1,2 @@
+add_executable(forge forge.c)
+target_link_libraries(forge PRIVATE profile)
