@@ -26,6 +26,8 @@ add_library(report STATIC
     model/sums.c
     model/tree.c
     names/charge.c
+    names/distinct.c
+    names/missing.c
     names/names.c
     text/progress.c
     text/table.c

@@ -219,7 +219,7 @@ static bool take_option(struct options *options, unsigned command, int code, cha
 
 bool options_parse(struct options *options, unsigned command, int argc, char **argv, struct error *err)
 {
-    *options = (struct options){ .view = views, .diff_format = diff_formats };
+    *options = (struct options){ .view = views, .diff_format = diff_formats, .filter.ask_servers = true };
     struct option longs[COUNT_OF(rows) + 1] = { 0 }, *next_long = longs;
     char letters[2 * COUNT_OF(rows) + 3] = "-:", *next_letter = letters + 2;
     for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {

@@ -22,6 +22,7 @@ struct filter {
     enum space space;
     bool own, raw;
     word_list debug_dirs;
+    bool ask_servers; /* debuginfod's, for debug information. */
 };
 
 void filter_free(struct filter *filter);

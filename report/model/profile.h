@@ -57,6 +57,7 @@ struct thread {
 struct module {
     const char *path, *name;   /* `name` is the path's last part. */
     struct symbol_module file; /* Raw. */
+    uint8_t lack;              /* Why it has no names, once names_note_missing() has said so. */
 };
 
 /* Markers that only reports have. They carry on from enum marker. */
@@ -68,6 +69,7 @@ struct function {
     const char *file;    /* Where it is defined. Empty: unknown. */
     uint32_t line, module;
     uint64_t address; /* As symbol_frame.function_address. */
+    uint8_t origins;  /* enum origin. names_prepare() sets it. */
 };
 
 /* The first functions are the markers, such as "[lost]". */

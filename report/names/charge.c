@@ -1,44 +1,131 @@
 #include "report/names/charge.h"
 
-enum rank { RANK_FOLDED, RANK_LIBRARY, RANK_USER };
+#include <fnmatch.h>
 
-static bool starts_with(const char *text, const char *prefix)
+enum subject {
+    BY_MODULE,    /* The module's path. */
+    BY_FILE,      /* The file that defines the function. */
+    BY_NAME,      /* Its short name. */
+    BY_CPP_NAME,  /* The same where DWARF gives no file: a user's std::hash is told by its file. */
+    BY_RUST_NAME, /* Likewise, for Rust alone: a C++ program may have its own "core::". */
+};
+
+#define GLOBS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static const struct rule {
+    enum origin origin;
+    enum subject subject;
+    const char *const *globs;
+} rules[] = {
+    { ORIGIN_ALLOCATOR, BY_MODULE,
+      GLOBS("*/libringprof.so*", "*/libjemalloc.so*", "*/libtcmalloc*.so*", "*/libmimalloc*.so*") },
+    { ORIGIN_ALLOCATOR, BY_NAME,
+      GLOBS("malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign", "memalign",
+            "valloc", "pvalloc", "strdup", "strndup", "wcsdup", "mmap", "mmap64", "mremap", "operator new",
+            "operator new\\[]") },
+    /* The wrappers of gnulib, libiberty and git. */
+    { ORIGIN_ALLOCATOR, BY_NAME,
+      GLOBS("xmalloc", "xmallocz", "xcalloc", "xzalloc", "xrealloc", "xreallocarray", "xnmalloc", "xnrealloc",
+            "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xicalloc", "xirealloc", "xcharalloc",
+            "xstrdup", "xstrndup", "xmemdup", "xmemdupz", "xasprintf", "xvasprintf", "do_xmalloc",
+            "rpl_malloc", "rpl_calloc", "rpl_realloc") },
+    /* Those of widespread libraries and interpreters. */
+    { ORIGIN_ALLOCATOR, BY_NAME,
+      GLOBS("g_malloc*", "g_realloc*", "g_try_malloc*", "g_try_realloc*", "g_slice_alloc*", "g_strdup",
+            "g_strndup", "g_memdup*", "CRYPTO_*alloc", "av_*alloc", "av_mallocz", "PyMem_*alloc",
+            "_PyMem_*alloc", "PyObject_*alloc", "_PyObject_*alloc", "sqlite3*Malloc", "sqlite3*Realloc",
+            "sqlite3MallocZero", "sqlite3DbMalloc*", "sqlite3_*alloc", "sqlite3_*alloc64", "luaM_malloc_",
+            "luaM_*realloc_", "l_alloc", "Perl_safesys*alloc", "ruby_x*alloc", "ruby_x*alloc2",
+            "jv_mem_*alloc") },
+    { ORIGIN_ALLOCATOR, BY_NAME, GLOBS("__rust_*alloc*", "__rdl_*", "__rg_*", "__rustc::*") },
+
+    { ORIGIN_STANDARD, BY_MODULE,
+      GLOBS("*/libc.so*", "*/libm.so*", "*/libmvec.so*", "*/libpthread.so*", "*/ld-linux*.so*", "*/ld.so",
+            "*/libstdc++.so*", "*/libc++.so*", "*/libc++abi.so*", "*/libgcc_s.so*", "*/libgfortran.so*",
+            "*/libgomp.so*", "*/libomp.so*", "*/libstd-*.so", "*\\[vdso]", "*linux-vdso.so*") },
+    { ORIGIN_STANDARD | ORIGIN_HEADER, BY_FILE,
+      GLOBS("*/include/c++/*", "*/include/*/c++/*", "*/libstdc++-v3/*", "/rustc/*", "/rust/deps/*",
+            "/usr/src/rustc-*", "*library/std/src/*", "*library/core/src/*", "*library/alloc/src/*",
+            "/cargo/registry/*/hashbrown-*") },
+    { ORIGIN_STANDARD, BY_NAME, GLOBS("_start", "__cxa_*", "_gfortran_*", "_gfortrani_*") },
+    { ORIGIN_STANDARD, BY_CPP_NAME, GLOBS("std::*", "__gnu_cxx::*", "__cxxabiv1::*", "__gthread_*") },
+    { ORIGIN_STANDARD, BY_RUST_NAME,
+      GLOBS("std::*", "core::*", "alloc::*", "hashbrown::*", "<std::*", "<core::*", "<alloc::*",
+            "<hashbrown::*", "<[A-Z] as *", "<&[A-Z] as *", "<&mut [A-Z] as *", "<\\[*", "<str as *",
+            "<&str as *") },
+
+    { ORIGIN_HEADER, BY_FILE,
+      GLOBS("/usr/include/*", "/usr/local/include/*", "/usr/*-linux-gnu/include/*", "*/lib/gcc/*",
+            "*/lib/gcc-cross/*", "*/lib/clang/*", "*/lib64/clang/*", "*/sysroot/usr/include/*") },
+
+    /* Libraries alone: a program is the user's wherever it is installed. */
+    { ORIGIN_LIBRARY, BY_MODULE,
+      GLOBS("/usr/lib*.so", "/usr/lib*.so.*", "/lib*/*.so", "/lib*/*.so.*", "/usr/local/lib*.so",
+            "/usr/local/lib*.so.*", "*/site-packages/*.so", "*/site-packages/*.so.*") },
+    { ORIGIN_LIBRARY, BY_FILE, GLOBS("*/.cargo/registry/*") },
+    { ORIGIN_LIBRARY, BY_NAME, GLOBS("*@plt") },
+};
+
+/* A frame is passed over in favour of any caller of a higher rank. */
+enum rank { RANK_FOLDED, RANK_STANDARD, RANK_LIBRARY, RANK_USER };
+
+static uint8_t match(enum subject subject, const char *text)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    uint8_t origins = 0;
+    for (const struct rule *rule = rules; rule < rules + COUNT_OF(rules); rule++)
+        for (const char *const *glob = rule->globs; rule->subject == subject && *glob; glob++)
+            if ((**glob == *text || **glob == '*') && fnmatch(*glob, text, 0) == 0)
+                origins |= rule->origin;
+    return origins;
 }
 
-static bool starts_with_any(const char *text, const char *const *prefixes)
+/* Many functions share each module and file. */
+static uint8_t match_once(struct idmap *known, enum subject subject, const char *interned)
 {
-    while (*prefixes && !starts_with(text, *prefixes))
-        prefixes++;
-    return *prefixes;
+    uint32_t *origins = idmap_at(known, subject, (uintptr_t)interned);
+    if (!*origins)
+        *origins = match(subject, interned) + 1;
+    return *origins - 1;
 }
 
-static bool is_system_path(const char *path)
+/* The older mangling is C++'s, with a hash as the last part. */
+static bool is_rust(const char *linkage)
 {
-    static const char *const folders[] = { "/usr/include/", "/usr/lib", "/lib", NULL };
-    return starts_with_any(path, folders);
+    size_t size = strlen(linkage), hash_size = strlen("17h0123456789abcdefE");
+    return strncmp(linkage, "_R", 2) == 0 ||
+           (size > hash_size && strncmp(linkage + size - hash_size, "17h", 3) == 0);
 }
 
-static bool is_standard_library(const struct function *function, const struct module *module)
+void charge_classify(struct profile *profile)
 {
-    static const char *const modules[] = { "libc.so", "libstdc++.so", "ld-linux", NULL };
-    static const char *const names[] = { "operator new", "std::", "__gnu_cxx::", "xmalloc", NULL };
-    return starts_with_any(module->name, modules) || starts_with_any(function->name, names);
+    struct idmap known = { 0 };
+    for (size_t id = MARKER_LIMIT + 1; id < profile->functions.count; id++) {
+        struct function *function = &profile->functions.items[id];
+        function->origins =
+            match_once(&known, BY_MODULE, profile->modules.items[function->module].path) |
+            match(BY_NAME, function->name) |
+            (function->line ? match_once(&known, BY_FILE, function->file)
+                            : match(is_rust(function->linkage) ? BY_RUST_NAME : BY_CPP_NAME, function->name));
+    }
+    idmap_free(&known);
 }
 
 uint8_t charge_rank(const struct profile *profile, const struct frame *frame, enum charge_kind kind,
                     const struct filter *filter)
 {
-    const struct function *function = &profile->functions.items[frame->function];
-    const struct module *module = &profile->modules.items[function->module];
+    uint8_t origins = profile->functions.items[frame->function].origins;
     if (filter->raw)
         return RANK_USER;
-    if (function_is_marker(frame->function))
-        return frame->function == marker_function(MARKER_TRUNCATED) ? RANK_FOLDED : RANK_USER;
-    if ((frame->inlined && is_system_path(function->file)) ||
-        (kind != CHARGE_TIME && is_standard_library(function, module)))
+    if (frame->function == marker_function(MARKER_TRUNCATED))
         return RANK_FOLDED;
-    return filter->own && (is_system_path(module->path) || is_system_path(function->file)) ? RANK_LIBRARY
-                                                                                           : RANK_USER;
+    /* That takes in what libc inlines into itself, so its rows do not depend on its debug information. */
+    if (frame->inlined && origins & (ORIGIN_HEADER | ORIGIN_STANDARD))
+        return RANK_FOLDED;
+    if (kind == CHARGE_TIME && !filter->own)
+        return RANK_USER;
+    if (kind != CHARGE_TIME && origins & ORIGIN_ALLOCATOR)
+        return RANK_FOLDED;
+    if (origins & ORIGIN_STANDARD)
+        return kind == CHARGE_TIME ? RANK_LIBRARY : RANK_STANDARD;
+    return filter->own && origins & (ORIGIN_HEADER | ORIGIN_LIBRARY) ? RANK_LIBRARY : RANK_USER;
 }

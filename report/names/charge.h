@@ -4,6 +4,17 @@
 #include "report/model/filter.h"
 #include "report/model/metric.h"
 
+/* Whose code a function is: the bits of function.origins. None is set for the user's own. */
+enum origin {
+    ORIGIN_ALLOCATOR = 1 << 0, /* An allocator, or a wrapper that only passes requests on to one. */
+    ORIGIN_STANDARD = 1 << 1,  /* A language's standard library, or its start-up code. */
+    ORIGIN_HEADER = 1 << 2,    /* A system header, or the like in a language without headers. */
+    ORIGIN_LIBRARY = 1 << 3,   /* Any other library that the user did not write. */
+};
+
+/* Sets every function's `origins`, from its module, its file and its short name. */
+void charge_classify(struct profile *profile);
+
 /* The innermost of a stack's frames that have the highest rank is charged, and the frames inside it are left
  * out. Heeds the filter's `own` and `raw`. It is asked once for each frame. */
 uint8_t charge_rank(const struct profile *profile, const struct frame *frame, enum charge_kind kind,

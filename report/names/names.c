@@ -2,27 +2,55 @@
 
 #include <inttypes.h>
 
+#include "report/names/charge.h"
+#include "report/names/distinct.h"
+
 struct batch {
     struct profile *profile;
+    struct symbol_source *source;
     enum symbol_quality quality;
     id_list locations;
-    ARRAY(uint64_t) addresses;
 };
 
 static void receive(void *context, size_t index, const struct symbol_frame *frames, size_t count)
 {
     struct batch *batch = context;
-    profile_name_location(batch->profile, batch->locations.items[index], batch->quality, frames, count);
+    if (symbol_source_problem(batch->source)) /* Damage comes to light only as the files are read. */
+        batch->quality = symbol_source_quality(batch->source);
+    uint32_t id = batch->locations.items[index];
+    const struct location *location = &batch->profile->locations.items[id];
+    /* A debug file without its binary knows neither the PLT nor the bounds of functions with no symbol. */
+    bool says_more =
+        batch->quality > location->quality && (frames[count - 1].name || frames[count - 1].function_address);
+    if (!location->count || says_more)
+        profile_name_location(batch->profile, id, batch->quality, frames, count);
 }
 
-static void resolve(struct batch *batch, const struct module *module, const struct symbol_search *search)
+static void name_module(struct batch *batch, const struct module *module, const struct symbol_search *search)
 {
-    struct symbol_source *source = symbol_source_open(&module->file, -1, search);
-    batch->quality = symbol_source_quality(source);
-    symbol_source_resolve(source, batch->addresses.items, batch->addresses.count, receive, batch);
-    if (symbol_source_problem(source))
-        profile_note(batch->profile, "%s", symbol_source_problem(source));
-    symbol_source_close(source);
+    batch->source = symbol_source_open(&module->file, -1, search);
+    batch->quality = symbol_source_quality(batch->source);
+    uint64_t *addresses = xmalloc(batch->locations.count * sizeof *addresses);
+    size_t count = 0;
+    array_each(id, &batch->locations) {
+        const struct location *location = &batch->profile->locations.items[*id];
+        if (!location->count || location->quality < batch->quality) {
+            addresses[count] = location->address;
+            batch->locations.items[count++] = *id;
+        }
+    }
+    symbol_source_resolve(batch->source, addresses, count, receive, batch);
+    if (symbol_source_problem(batch->source))
+        profile_note(batch->profile, "%s", symbol_source_problem(batch->source));
+    symbol_source_close(batch->source);
+    free(addresses);
+}
+
+/* The perf map of a process that has ended may be another's by now. */
+static bool may_gain(const struct profile *profile, const struct location *location)
+{
+    return !location->count || (location->quality < SYMBOL_DEBUG &&
+                                profile->modules.items[location->module].file.kind != SYMBOL_JIT);
 }
 
 static void name_locations(struct profile *profile, const struct filter *filter)
@@ -30,21 +58,16 @@ static void name_locations(struct profile *profile, const struct filter *filter)
     const char **folders = xcalloc(filter->debug_dirs.count + 1, sizeof *folders);
     for (size_t i = 0; i < filter->debug_dirs.count; i++)
         folders[i] = filter->debug_dirs.items[i];
+    struct symbol_search search = { .debug_dirs = folders, .debuginfod = filter->ask_servers };
     struct batch *batches = xcalloc(profile->modules.count, sizeof *batches);
-    for (uint32_t id = 1; id < profile->locations.count; id++) {
-        const struct location *location = &profile->locations.items[id];
-        if (!location->count) {
-            array_push(&batches[location->module].locations, id);
-            array_push(&batches[location->module].addresses, location->address);
-        }
-    }
-    for (size_t id = 1; id < profile->modules.count; id++) {
+    for (uint32_t id = 1; id < profile->locations.count; id++)
+        if (may_gain(profile, &profile->locations.items[id]))
+            array_push(&batches[profile->locations.items[id].module].locations, id);
+    for (size_t id = 0; id < profile->modules.count; id++) {
         batches[id].profile = profile;
-        if (batches[id].locations.count)
-            resolve(&batches[id], &profile->modules.items[id],
-                    &(struct symbol_search){ .debug_dirs = folders });
+        if (id && batches[id].locations.count)
+            name_module(&batches[id], &profile->modules.items[id], &search);
         array_free(&batches[id].locations);
-        array_free(&batches[id].addresses);
     }
     free(batches);
     free(folders);
@@ -52,9 +75,13 @@ static void name_locations(struct profile *profile, const struct filter *filter)
 
 static const char *name_of(struct profile *profile, const struct function *function, bool raw)
 {
+    const struct module *module = &profile->modules.items[function->module];
+    if (module->file.kind == SYMBOL_JIT) {
+        const char *name = *function->linkage ? function->linkage : "[jit]";
+        return profile_text(profile, name, strlen(name));
+    }
     if (!*function->linkage)
-        return profile_format(profile, "%s+0x%" PRIx64, profile->modules.items[function->module].name,
-                              function->address);
+        return profile_format(profile, "%s+0x%" PRIx64, module->name, function->address);
     char *name = raw ? symbol_name_whole(function->linkage) : symbol_name_short(function->linkage);
     const char *kept = profile_text(profile, name, strlen(name));
     free(name);
@@ -66,24 +93,6 @@ void names_prepare(struct profile *profile, const struct filter *filter)
     name_locations(profile, filter);
     for (size_t id = MARKER_LIMIT + 1; id < profile->functions.count; id++)
         profile->functions.items[id].name = name_of(profile, &profile->functions.items[id], filter->raw);
-}
-
-void names_note_missing(const struct stacks *stacks)
-{
-    struct profile *profile = stacks->profile;
-    int64_t *unnamed = xcalloc(profile->modules.count, sizeof *unnamed), total = 0;
-    uint32_t worst = 0;
-    array_each(node, &stacks->nodes) {
-        const struct function *function = &profile->functions.items[node->function];
-        if (node->self && !*function->linkage) {
-            total += node->self;
-            if ((unnamed[function->module] += node->self) > unnamed[worst])
-                worst = function->module;
-        }
-    }
-    if (total > stacks->total / 20)
-        profile_note(profile,
-                     "some functions have no names, most of all in %s: install its debug information",
-                     profile->modules.items[worst].name);
-    free(unnamed);
+    charge_classify(profile);
+    distinct_functions(profile, filter->raw);
 }

@@ -3,8 +3,9 @@
 
 #include "report/model/stacks.h"
 
-/* Names each location that the files left unnamed, and then sets every function's `name`. Afterwards every
- * location has at least one frame. Heeds the filter's `raw` and `debug_dirs`. */
+/* Names each location that the files left unnamed or that can now be named better, and then sets every
+ * function's `name` and `origins`. Afterwards every location has at least one frame. Heeds the filter's
+ * `raw`, `debug_dirs` and `ask_servers`. */
 void names_prepare(struct profile *profile, const struct filter *filter);
 
 /* Notes which modules lack names, if they matter to these stacks. */
