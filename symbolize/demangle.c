@@ -74,7 +74,8 @@ static bool follows_name(const char *name, const char *at)
 /* Not Rust's "<Type as Trait>::method" or "slice::<impl [T]>::method", which say whose method it is. */
 static bool starts_arguments(const char *name, const char *at)
 {
-    return *at == '<' && (follows_name(name, at) || (at > name && at[-1] == ':' && !starts_with(at, "<impl ")));
+    return *at == '<' &&
+           (follows_name(name, at) || (at > name && at[-1] == ':' && !starts_with(at, "<impl ")));
 }
 
 /* Past the parameters of a function that encloses a local name, or that a thunk leads to. Else NULL. */

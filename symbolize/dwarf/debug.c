@@ -180,7 +180,7 @@ static bool can_open_split_unit(const struct debug *debug, Dwarf_Die *skeleton)
     if (!name)
         return false;
     const char *folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-    char *top = lrealpath(debug->image->path);
+    char *top = image_real_path(debug->image);
     top[lbasename(top) - top] = '\0';
     bool is_safe = !is_special_file(top, ".", name) && !is_special_file(top, folder ?: ".", name);
     free(top);

@@ -2,7 +2,9 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <lzma.h>
+#include <stdio.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -121,6 +123,14 @@ bool image_is_module(const struct image *image, const struct symbol_module *modu
         return image && !image->build_id.at;
     return (uint64_t)image->status.st_size == module->file_size &&
            modified_ns(&image->status) == module->modified_ns;
+}
+
+char *image_real_path(const struct image *image)
+{
+    char link[32], path[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", image->fd);
+    ssize_t size = readlink(link, path, sizeof path);
+    return size > 0 ? xstrndup(path, size) : xstrdup(image->path);
 }
 
 bool image_was_overwritten(const struct image *image)

@@ -14,8 +14,9 @@ enum { BUILD_ID_MAX_BYTES = 64 };
 
 struct hunt {
     struct symbol_module module;
-    char folder[PATH_MAX]; /* The module's. */
-    const char *link;      /* The name that the module gives for the file. */
+    char folder[PATH_MAX];      /* The module's, as it was loaded. */
+    char real_folder[PATH_MAX]; /* Where its file is: past links, and seen from outside a chroot. */
+    const char *link;           /* The name that the module gives for the file. */
     GElf_Word link_checksum;
     bool takes_any; /* A dwz file may hold only strings. */
     struct image *best;
@@ -67,6 +68,7 @@ static void try_folder(struct hunt *hunt, const char *root)
         try_path(hunt, "%s/.build-id/%.2s/%s.debug", root, hex, hex + 2);
     }
     if (hunt->link) {
+        try_path(hunt, "%s/%s/%s", root, hunt->real_folder, hunt->link);
         try_path(hunt, "%s/%s/%s", root, hunt->folder, hunt->link);
         try_path(hunt, "%s/%s", root, lbasename(hunt->link));
     }
@@ -76,16 +78,29 @@ static void try_folder(struct hunt *hunt, const char *root)
     try_path(hunt, "%s/%s", root, lbasename(module->path));
 }
 
-static struct image *try_everywhere(struct hunt *hunt, const struct symbol_search *search,
-                                    struct error *problem)
+static void try_beside(struct hunt *hunt, const char *folder)
 {
-    const char *path = hunt->module.path, *name = lbasename(path);
-    snprintf(hunt->folder, sizeof hunt->folder, "%.*s.", (int)(name - path), path);
+    try_path(hunt, "%s/%s", hunt->link[0] == '/' ? "" : folder, hunt->link);
+    try_path(hunt, "%s/.debug/%s", folder, hunt->link);
+}
+
+static void copy_folder(char folder[PATH_MAX], const char *path)
+{
+    snprintf(folder, PATH_MAX, "%.*s.", (int)(lbasename(path) - path), path);
+}
+
+static struct image *try_everywhere(struct hunt *hunt, const struct image *linker,
+                                    const struct symbol_search *search, struct error *problem)
+{
+    char *real = hunt->link ? image_real_path(linker) : NULL;
+    copy_folder(hunt->folder, hunt->module.path);
+    copy_folder(hunt->real_folder, real ?: hunt->module.path);
+    free(real);
     for (const char *const *root = search->debug_dirs; root && *root; root++)
         try_folder(hunt, *root);
     if (hunt->link) {
-        try_path(hunt, "%s/%s", hunt->link[0] == '/' ? "" : hunt->folder, hunt->link);
-        try_path(hunt, "%s/.debug/%s", hunt->folder, hunt->link);
+        try_beside(hunt, hunt->real_folder);
+        try_beside(hunt, hunt->folder);
     }
     try_folder(hunt, SYSTEM_FOLDER);
     if (search->debuginfod && hunt->quality < SYMBOL_DEBUG)
@@ -99,7 +114,7 @@ struct image *locate_debug_file(const struct symbol_module *module, const struct
     struct hunt hunt = { .module = *module, .quality = image_quality(binary) };
     if (binary)
         hunt.link = dwelf_elf_gnu_debuglink(binary->elf, &hunt.link_checksum);
-    return try_everywhere(&hunt, search, problem);
+    return try_everywhere(&hunt, binary, search, problem);
 }
 
 struct image *locate_shared_file(const struct image *debug, const struct symbol_search *search,
@@ -109,13 +124,11 @@ struct image *locate_shared_file(const struct image *debug, const struct symbol_
     const char *link = cursor_string(&id);
     if (!cursor_left(&id))
         return NULL;
-    char *path = lrealpath(debug->path); /* A relative link starts from the file, not from a link to it. */
+
     struct hunt hunt = {
-        .module = { .path = path, .build_id = id.at, .build_id_size = cursor_left(&id) },
+        .module = { .path = debug->path, .build_id = id.at, .build_id_size = cursor_left(&id) },
         .link = link,
         .takes_any = true,
     };
-    struct image *found = try_everywhere(&hunt, search, problem);
-    free(path);
-    return found;
+    return try_everywhere(&hunt, debug, search, problem);
 }
