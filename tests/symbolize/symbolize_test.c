@@ -1,0 +1,139 @@
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "symbolize/guard.h"
+#include "symbolize/spans.h"
+#include "symbolize/symbolize.h"
+#include "tests/unit/suite.h"
+
+START_TEST(short_names_fit_a_screen)
+{
+    static const char *const cases[][2] = {
+        { "plain", "plain" },
+        { "_Z", "_Z" },
+        { "_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector<…>::push_back" },
+        { "_Z3maxIiET_S0_S0_", "max<…>" },
+        { "_ZN1AIiEC2Ev", "A<…>::A" },
+        { "_ZN1AltERKS_", "A::operator<" },
+        { "_ZN1AIiEptEv", "A<…>::operator->" },
+        { "_ZNK1AclEi", "A::operator()" },
+        { "_ZlsIiER1AS1_T_", "operator<< <…>" },
+        { "_Znam", "operator new[]" },
+        { "_Z4nameB5cxx11v", "name" },
+        { "_ZN12_GLOBAL__N_14stepEv", "(anonymous namespace)::step" },
+        { "_ZZNK1A3runEiENKUlPcE0_clES0_", "A::run::{lambda}::operator()" },
+        { "_ZThn8_N1A3runEi", "non-virtual thunk to A::run" },
+        { "_Z3runi@plt", "run@plt" },
+        { "_Z3runi._omp_fn.0", "run._omp_fn.0" },
+        { "space::apply<int (*)(A<B>), 3>", "space::apply<…>" },
+        { "__grid_MOD_refine", "grid::refine" },
+        { "_ZN3app4work17h0123456789abcdefE", "app::work" },
+        { "_ZN42_$LT$app..A$LT$T$GT$$u20$as$u20$app..B$GT$3run17h0123456789abcdefE",
+          "<app::A<…> as app::B>::run" },
+        { "_RINvCs1234_3app4keephEB2_", "app::keep::<…>" },
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *name = symbol_name_short(cases[i][0]);
+        ck_assert_str_eq(name, cases[i][1]);
+        free(name);
+    }
+}
+END_TEST
+
+START_TEST(spans_find_what_a_plain_search_finds)
+{
+    uint64_t starts[300], ends[300];
+    unsigned seed = 1;
+    struct spans spans = { 0 };
+    for (uint32_t count = 0; count < COUNT_OF(starts); count++) {
+        starts[count] = rand_r(&seed) % 3000;
+        ends[count] = starts[count] + rand_r(&seed) % (count % 10 ? 20 : 500);
+        spans_add(&spans, starts[count], ends[count], count);
+        for (int tries = 0; tries < 20; tries++) {
+            uint64_t address = rand_r(&seed) % 3500;
+            int64_t expected = count;
+            while (expected >= 0 && (address < starts[expected] || address >= ends[expected]))
+                expected--;
+            const struct span *found = spans_latest(&spans, address);
+            ck_assert_int_eq(found ? (int64_t)found->item : -1, expected);
+        }
+    }
+    spans_free(&spans);
+}
+END_TEST
+
+static void read_byte(void *address)
+{
+    (void)*(volatile char *)address;
+}
+
+START_TEST(guard_survives_a_file_that_is_cut_short)
+{
+    int fd = memfd_create("cut", 0);
+    ck_assert_int_eq(ftruncate(fd, 1), 0);
+    void *mapped = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+    ck_assert(guard_run(read_byte, mapped));
+    ck_assert_int_eq(ftruncate(fd, 0), 0);
+    ck_assert(!guard_run(read_byte, mapped));
+    ck_assert(!guard_run(read_byte, mapped));
+}
+END_TEST
+
+static void copy_name(void *context, size_t index, const struct symbol_frame *frames, size_t count)
+{
+    (void)index;
+    snprintf(context, 64, "%s", frames[count - 1].name ?: "");
+}
+
+static const char *name_at(struct symbol_source *source, uint64_t address)
+{
+    static char name[64];
+    symbol_source_resolve(source, &address, 1, copy_name, name);
+    return name;
+}
+
+static struct symbol_source *open_map(char *path, int *fd)
+{
+    *fd = mkstemp(path);
+    return symbol_source_open(&(struct symbol_module){ .kind = SYMBOL_JIT, .path = path }, -1, NULL);
+}
+
+START_TEST(perf_map_is_read_as_it_grows)
+{
+    char path[] = "/tmp/ringprof-map-XXXXXX";
+    int fd;
+    struct symbol_source *source = open_map(path, &fd);
+    dprintf(fd, "1000 20 LazyCompile:*old a.js:1\nnonsense\n0x2000 0x10 half");
+    ck_assert_str_eq(name_at(source, 0x101f), "LazyCompile:*old a.js:1");
+    unlink(path);
+    ck_assert_str_eq(name_at(source, 0x1020), "");
+    ck_assert_str_eq(name_at(source, 0x2000), "");
+    dprintf(fd, " done\nff0 40 new\n");
+    ck_assert_str_eq(name_at(source, 0x2000), "half done");
+    ck_assert_str_eq(name_at(source, 0x101f), "new");
+    symbol_source_close(source);
+}
+END_TEST
+
+START_TEST(perf_map_that_others_could_have_planted_is_not_read)
+{
+    char path[] = "/tmp/ringprof-map-XXXXXX";
+    int fd;
+    struct symbol_source *source = open_map(path, &fd);
+    dprintf(fd, "1000 20 planted\n");
+    if (fchown(fd, getuid() + 1, -1) == 0) /* Only root can. */
+        ck_assert_str_eq(name_at(source, 0x1000), "");
+    unlink(path);
+    ck_assert_int_eq(mkfifo(path, 0600), 0);
+    ck_assert_int_eq(symbol_source_quality(source), SYMBOL_NOTHING);
+    unlink(path);
+    symbol_source_close(source);
+}
+END_TEST
+
+TEST_SUITE("symbolize", short_names_fit_a_screen, spans_find_what_a_plain_search_finds,
+           guard_survives_a_file_that_is_cut_short, perf_map_is_read_as_it_grows,
+           perf_map_that_others_could_have_planted_is_not_read)
