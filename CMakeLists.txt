@@ -17,6 +17,7 @@ include_directories(${PROJECT_SOURCE_DIR})
 
 # The build tree has the installed tree's layout: each part finds the others relative to itself.
 set(RINGPROF_LIBEXEC libexec/ringprof)
+add_compile_definitions(RINGPROF_LIBEXEC="${RINGPROF_LIBEXEC}")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 find_package(PkgConfig REQUIRED)

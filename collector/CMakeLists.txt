@@ -1,11 +1,28 @@
 add_subdirectory(profile)
 
-# What both ends of the shared memory and of the socket use. The preloaded library links it too.
-add_library(shared STATIC shared/modes.c shared/socket.c)
-set_target_properties(shared PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+# What both ends of the shared memory and of the socket use. The preloaded library links the first build, and the
+# second follows the sanitizer settings.
+set(shared_sources shared/launch.c shared/modes.c shared/ring.c shared/socket.c)
+add_library(shared_for_preload STATIC ${shared_sources})
+set_target_properties(shared_for_preload PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+add_library(shared STATIC ${shared_sources})
+target_link_libraries(shared PUBLIC base)
 
 add_library(settings STATIC settings.c)
-target_link_libraries(settings PUBLIC shared base)
+target_link_libraries(settings PUBLIC shared)
 
 add_library(control STATIC control.c)
-target_link_libraries(control PUBLIC shared base)
+target_link_libraries(control PUBLIC shared profile)
+
+add_library(collecting STATIC cells.c ingest.c process.c recording.c
+    catalog/modules.c catalog/names.c catalog/stacks.c
+    heap/blocks.c heap/heap.c
+    output/file.c output/notes.c output/sink.c output/slice.c
+    watch/account.c watch/ending.c watch/members.c watch/perf.c watch/proc.c watch/server.c watch/slots.c
+    watch/waiter.c)
+target_link_libraries(collecting PUBLIC control profile settings symbolize Threads::Threads)
+
+add_executable(ringprof-collector main.c)
+target_link_libraries(ringprof-collector PRIVATE collecting)
+set_target_properties(ringprof-collector PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${RINGPROF_LIBEXEC})
+install(TARGETS ringprof-collector RUNTIME DESTINATION ${RINGPROF_LIBEXEC})

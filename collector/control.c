@@ -1,12 +1,46 @@
 #include "collector/control.h"
 
+#include "collector/profile/reader.h"
 #include "collector/shared/socket.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
 
-bool control_send(const char *session, enum control_request request, struct error *err)
+enum { LOCK_POLLS = 200, LOCK_POLL_US = 1000 };
+
+/* Lets go at once: a new recording must not take this process for a collector. */
+static bool is_locked(int fd)
 {
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK;
+    flock(fd, LOCK_UN);
+    return false;
+}
+
+static bool read_session(int fd, char *session, size_t size, struct error *err)
+{
+    struct profile_reader *reader = profile_reader_create(fd);
+    struct record record;
+    error_set(err, "it is empty");
+    bool found = profile_reader_next(reader, &record, err) == PROFILE_RECORD;
+    if (found)
+        snprintf(session, size, "%.*s", (int)record.recording.session.size,
+                 record.recording.session.size ? (const char *)record.recording.session.data : "");
+    profile_reader_destroy(reader);
+    lseek(fd, 0, SEEK_SET);
+    return found;
+}
+
+bool control_send(int fd, enum control_request request, struct error *err)
+{
+    char session[SESSION_NAME_LENGTH + 1];
+    if (!read_session(fd, session, sizeof session, err))
+        return false;
+    if (!is_locked(fd))
+        return error_set(err, "the recording has ended");
     int failure = socket_request(session, request, NULL);
     switch (failure) {
     case 0:
@@ -22,4 +56,14 @@ bool control_send(const char *session, enum control_request request, struct erro
     default:
         return error_set(err, "cannot reach the collector: %s", strerror(failure));
     }
+}
+
+bool control_settle(int fd)
+{
+    /* A collector that does not answer is most likely finishing. */
+    struct error ignored;
+    if (is_locked(fd) && !control_send(fd, CONTROL_SYNC, &ignored))
+        for (int poll = 0; poll < LOCK_POLLS && is_locked(fd); poll++)
+            usleep(LOCK_POLL_US);
+    return is_locked(fd);
 }

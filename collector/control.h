@@ -11,8 +11,12 @@ enum control_request {
     CONTROL_SYNC,   /* Write all that has been recorded; if no process is left, finish the file. */
     CONTROL_START,
     CONTROL_STOP,
+    CONTROL_REQUEST_COUNT,
 };
 
-/* `session` is from the file's RECORD_RECORDING. Returns when the request has been carried out. Fails when
- * the collector is gone, stopped, on another machine or another user's. */
-bool control_send(const char *session, enum control_request request, struct error *err);
+/* `fd` is the profile, open for reading at its start, where it is left. Returns when the request has been
+ * carried out. Fails when the collector is gone, stopped, on another machine or another user's. */
+bool control_send(int fd, enum control_request request, struct error *err);
+
+/* Has the collector, if there is one, write all that it has. Returns whether the recording goes on. */
+bool control_settle(int fd);

@@ -29,6 +29,9 @@ add_library(report STATIC
     names/distinct.c
     names/missing.c
     names/names.c
+    record/child.c
+    record/program.c
+    record/record.c
     text/progress.c
     text/table.c
     text/terminal.c
@@ -49,7 +52,7 @@ add_library(report STATIC
     views/tree.c
     views/views.c
 )
-target_link_libraries(report PUBLIC profile control symbolize m)
+target_link_libraries(report PUBLIC profile control settings symbolize m)
 
 add_executable(ringprof main.c)
 target_link_libraries(ringprof PRIVATE report)

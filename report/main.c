@@ -1,4 +1,5 @@
 #include "report/commands/commands.h"
+#include "report/record/record.h"
 #include "report/text/progress.h"
 #include "report/text/terminal.h"
 
@@ -19,6 +20,7 @@ struct command {
 
 /* clang-format off */
 static const struct command commands[] = {
+    { "record", "run a program and profile it", .main = record_main },
     { "report", "show a profile as text",
       .run = report_run, .options = FOR_REPORT, .failure_status = STATUS_FAILED,
       .usage = "[OPTIONS] [FILE...]",

@@ -1,7 +1,6 @@
 #include "report/model/files.h"
 
 #include "collector/control.h"
-#include "collector/profile/reader.h"
 #include "report/model/load.h"
 #include "report/model/notes.h"
 #include "report/names/names.h"
@@ -11,13 +10,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    LOCK_POLL_US = 2000,
-    LOCK_POLLS = 1500,
     /* A location's inlined frames are repeated for each stack through it, so a small file could ask for a
      * huge tree. Heavily inlined C++ has a mean of less than 10. */
     MAX_MEAN_FRAMES = 32,
@@ -52,49 +48,13 @@ char *profile_find_newest(struct error *err)
     return newest;
 }
 
-/* Lets go at once: a new recording must not take this command for a collector. */
-static bool is_locked(int fd)
-{
-    if (flock(fd, LOCK_SH | LOCK_NB) != 0)
-        return errno == EWOULDBLOCK;
-    flock(fd, LOCK_UN);
-    return false;
-}
-
-static bool ask_collector_to_write(int fd)
-{
-    struct profile_reader *reader = profile_reader_create(fd);
-    struct record record;
-    struct error ignored;
-    bool done = false;
-    if (profile_reader_next(reader, &record, &ignored) == PROFILE_RECORD && record.recording.session.size) {
-        char *session = xstrndup(record.recording.session.data, record.recording.session.size);
-        done = control_send(session, CONTROL_SYNC, &ignored);
-        free(session);
-    }
-    profile_reader_destroy(reader);
-    lseek(fd, 0, SEEK_SET);
-    return done;
-}
-
-/* Returns whether the recording goes on. A collector that does not answer is most likely finishing. */
-static bool settle(int fd)
-{
-    if (!is_locked(fd))
-        return false;
-    progress_phase("waiting for the collector");
-    if (!ask_collector_to_write(fd))
-        for (int poll = 0; poll < LOCK_POLLS && is_locked(fd); poll++)
-            usleep(LOCK_POLL_US);
-    return is_locked(fd);
-}
-
 static bool load_path(struct loader *loader, const char *path, struct error *err)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_set(err, "cannot open %s: %s", path, strerror(errno));
-    bool running = settle(fd);
+    progress_phase("waiting for the collector");
+    bool running = control_settle(fd);
     progress_phase("reading the profile");
     bool ok = loader_read(loader, fd, path, running, err);
     close(fd);

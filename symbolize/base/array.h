@@ -6,6 +6,7 @@
 #define HAVE_DECL_ASPRINTF 1
 #define HAVE_DECL_VASPRINTF 1
 #include <libiberty/libiberty.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,0 +1,155 @@
+#include "collector/catalog/modules.h"
+
+#include "collector/recording.h"
+#include "symbolize/base/intern.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum { NUMBERS = ARENA_MODULE_BYTES / ARENA_MODULE_UNIT };
+
+static ARRAY(struct module *) modules;
+static ARRAY(uint32_t) by_number;
+static size_t polled_bytes;
+static uint32_t unknown;
+
+const struct module *module_get(uint32_t id)
+{
+    return modules.items[id - 1];
+}
+
+static uint32_t add(struct module module)
+{
+    array_push(&modules, xmemdup(&module, sizeof module, sizeof module));
+    return modules.count;
+}
+
+/* A path from a ring may name anything, and opening a device or a FIFO has effects. */
+static bool try_file(struct module *module, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    module->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (module->fd >= 0 && !symbol_module_matches(&module->identity, module->fd)) {
+        close(module->fd);
+        module->fd = -1;
+    }
+    return module->fd >= 0;
+}
+
+/* The process may have changed its folder or its root, or the file may be deleted or a memfd. */
+static void search_process(struct module *module, uint32_t pid, uint64_t start)
+{
+    char path[2 * PATH_MAX + 64];
+    snprintf(path, sizeof path, "/proc/%u/root%s", pid, module->identity.path);
+    if (try_file(module, path))
+        return;
+    snprintf(path, sizeof path, "/proc/%u/exe", pid);
+    if (try_file(module, path))
+        return;
+
+    snprintf(path, sizeof path, "/proc/%u/maps", pid);
+    FILE *maps = fopen(path, "re");
+    char line[PATH_MAX + 128];
+    while (maps && fgets(line, sizeof line, maps)) {
+        char *rest, *name = strchr(line, '/');
+        uint64_t low = strtoull(line, &rest, 16), high = strtoull(rest + 1, NULL, 16);
+        if (start < low || start >= high || !name)
+            continue;
+        name[strcspn(name, "\n")] = '\0';
+        snprintf(path, sizeof path, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, low, high);
+        if (try_file(module, name)) {
+            free((char *)module->identity.path);
+            module->identity.path = xstrdup(name);
+        } else {
+            try_file(module, path);
+        }
+        break;
+    }
+    if (maps)
+        fclose(maps);
+}
+
+/* Two processes can announce one module at the same moment. */
+static uint32_t find_twin(const struct symbol_module *wanted)
+{
+    for (uint32_t id = modules.count; id && modules.count - id < 64; id--) {
+        const struct symbol_module *known = &module_get(id)->identity;
+        if (strcmp(known->path, wanted->path) == 0 && known->build_id_size == wanted->build_id_size &&
+            known->modified_ns == wanted->modified_ns && known->kind == wanted->kind &&
+            memcmp(known->build_id, wanted->build_id, known->build_id_size) == 0)
+            return id;
+    }
+    return 0;
+}
+
+static uint32_t take_in(const struct shared_module *shared, size_t bytes)
+{
+    _Alignas(struct shared_module) char copy[sizeof *shared + UINT8_MAX + 2 * PATH_MAX + 1] = { 0 };
+    memcpy(copy, (const void *)shared, bytes < sizeof copy ? bytes : sizeof copy - 1);
+    const struct shared_module *entry = (const struct shared_module *)copy;
+    struct module module = { .identity = { .kind = entry->is_vdso ? SYMBOL_VDSO : SYMBOL_ELF,
+                                           .path = entry->text + entry->build_id_size,
+                                           .build_id = (const uint8_t *)entry->text,
+                                           .build_id_size = entry->build_id_size,
+                                           .file_size = entry->file_size,
+                                           .modified_ns = entry->modified_ns },
+                             .fd = -1,
+                             .is_ours = entry->is_ours };
+    uint32_t twin = find_twin(&module.identity);
+    if (twin)
+        return twin;
+    module.identity.path = xstrdup(module.identity.path);
+    module.identity.build_id = xmemdup(entry->text, entry->build_id_size, entry->build_id_size + 1);
+    if (!entry->is_vdso && !module.is_ours && !try_file(&module, module.identity.path))
+        search_process(&module, entry->pid, entry->start);
+    return add(module);
+}
+
+/* Returns the size of the entry at this index, or 0 if there is none. */
+static size_t look_at(size_t index)
+{
+    size_t offset = index * ARENA_MODULE_UNIT;
+    if (offset + sizeof(struct shared_module) > ARENA_MODULE_BYTES)
+        return 0;
+    const struct shared_module *entry = (const struct shared_module *)(recording.arena->modules + offset);
+    size_t bytes = atomic_load(&entry->bytes);
+    if (bytes < sizeof *entry || bytes % ARENA_MODULE_UNIT || bytes > ARENA_MODULE_BYTES - offset)
+        return 0;
+    array_extend(&by_number, index + 1);
+    if (!by_number.items[index] && atomic_load(&entry->ready))
+        by_number.items[index] = take_in(entry, bytes);
+    return bytes;
+}
+
+void modules_poll(void)
+{
+    bool all_ready = true;
+    for (size_t offset = polled_bytes, bytes; (bytes = look_at(offset / ARENA_MODULE_UNIT)); offset += bytes)
+        if ((all_ready = all_ready && by_number.items[offset / ARENA_MODULE_UNIT]))
+            polled_bytes = offset + bytes;
+}
+
+uint32_t module_of_number(uint32_t number)
+{
+    size_t index = number - 1;
+    if (index < by_number.count && by_number.items[index])
+        return by_number.items[index];
+    if (index < NUMBERS && look_at(index) && by_number.items[index])
+        return by_number.items[index];
+    if (!unknown)
+        unknown = add((struct module){ .identity = { .path = "[unknown]", .build_id = (const uint8_t *)"" },
+                                       .fd = -1 });
+    return unknown;
+}
+
+uint32_t module_add_jit(pid_t pid)
+{
+    return add((struct module){ .identity = { .kind = SYMBOL_JIT,
+                                              .path = xasprintf("/tmp/perf-%d.map", pid),
+                                              .build_id = (const uint8_t *)"" },
+                                .fd = -1 });
+}

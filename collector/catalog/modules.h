@@ -1,0 +1,25 @@
+/* modules.h: the modules that stacks pass through. Each file is opened as soon as a process announces it, so
+ * it can be named after it has been rebuilt or deleted. Ids count from 1. */
+#pragma once
+
+#include "symbolize/symbolize.h"
+
+#include <sys/types.h>
+
+/* Never moves, and does not change once it is made. */
+struct module {
+    struct symbol_module identity;
+    int fd; /* -1: not found. */
+    bool is_ours;
+};
+
+const struct module *module_get(uint32_t id);
+
+/* Takes in the modules that were announced since the last call. */
+void modules_poll(void);
+
+/* The module that a frame's number stands for. A number that means nothing gets a module that says so. */
+uint32_t module_of_number(uint32_t number);
+
+/* The code that a process has generated. `pid` is as the process sees it. */
+uint32_t module_add_jit(pid_t pid);

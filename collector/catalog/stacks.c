@@ -1,0 +1,66 @@
+#include "collector/catalog/stacks.h"
+
+#include "collector/catalog/modules.h"
+#include "collector/shared/events.h"
+
+struct stacks stacks;
+
+/* In the map of children, a key is a frame of a module, or else a location. */
+#define ADDRESS_MASK ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
+
+void stacks_start(void)
+{
+    array_extend(&stacks.nodes, 1);
+    array_extend(&stacks.locations, 1);
+}
+
+static uint32_t find_location(uint32_t module, uint64_t address)
+{
+    uint32_t *id = idmap_at(&stacks.location_ids, module, address);
+    if (!*id) {
+        *id = stacks.locations.count;
+        array_push(&stacks.locations, (struct location){ .address = address, .module = module });
+    }
+    return *id;
+}
+
+static uint32_t new_node(uint32_t parent, uint32_t location)
+{
+    array_push(&stacks.nodes, (struct node){ .parent = parent, .location = location });
+    return stacks.nodes.count - 1;
+}
+
+static uint32_t add_location(uint32_t stack, uint32_t location)
+{
+    uint32_t *child = idmap_at(&stacks.children, stack, location);
+    return *child ? *child : (*child = new_node(stack, location));
+}
+
+uint32_t stack_add_marker(uint32_t stack, enum marker marker)
+{
+    return add_location(stack, find_location(0, marker));
+}
+
+bool frame_is_ours(uint64_t frame)
+{
+    return frame >> FRAME_MODULE_SHIFT && module_get(module_of_number(frame >> FRAME_MODULE_SHIFT))->is_ours;
+}
+
+uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *owner)
+{
+    if (!(frame >> FRAME_MODULE_SHIFT)) {
+        if (!owner->module)
+            owner->module = module_add_jit(owner->pid);
+        return add_location(stack, find_location(owner->module, frame));
+    }
+    uint32_t child = idmap_get(&stacks.children, stack, frame);
+    if (!child && frame_is_ours(frame)) {
+        child = stack;
+    } else if (!child) {
+        child = new_node(stack,
+                         find_location(module_of_number(frame >> FRAME_MODULE_SHIFT), frame & ADDRESS_MASK));
+        *idmap_at(&stacks.children, stack, frame) = child;
+    }
+    stacks.nodes.items[stack].recent_frame = frame;
+    return stacks.nodes.items[stack].recent_child = child;
+}

@@ -1,0 +1,65 @@
+/* heap.h: follows one process's blocks in the order in which they were allocated and freed, and charges the
+ * cells. A zeroed heap is empty. */
+#pragma once
+
+#include "collector/heap/blocks.h"
+#include "collector/profile/format.h"
+#include "collector/shared/events.h"
+
+struct cell;
+struct thread;
+
+struct heap_event {
+    uint64_t address, size;
+    struct thread *thread; /* NULL marks a gap in the queue. */
+    uint32_t cell;         /* Of an allocation. */
+    uint8_t kind, space;
+};
+
+struct heap_space {
+    struct blocks blocks;
+    /* Many blocks are freed before the next is allocated, so the newest stays out of the table. */
+    uint64_t newest_address;
+    struct block newest;
+
+    int64_t live_bytes, peak_bytes;
+    int64_t slice_bytes; /* The most in this slice. */
+
+    /* Counts new peaks. A cell saves its live bytes when it first changes after one, so a peak costs nothing.
+     */
+    uint64_t peak_number;
+    uint64_t dated_number, written_number, peak_ns;
+};
+
+struct heap {
+    struct heap_space spaces[SPACE_COUNT];
+
+    /* Events that came before their turn, each at its number modulo the capacity. */
+    uint32_t next_number;
+    struct heap_event *queue;
+    uint32_t queue_capacity, queued;
+    uint64_t skipped; /* Numbers that were given up on. */
+};
+
+void heap_apply(struct heap *heap, const struct heap_event *event);
+void heap_enqueue(struct heap *heap, uint32_t number, const struct heap_event *event);
+void heap_apply_queued(struct heap *heap);
+
+/* Applies the event when all before it have been. */
+static inline void heap_submit(struct heap *heap, uint32_t number, const struct heap_event *event)
+{
+    if (number != heap->next_number) {
+        heap_enqueue(heap, number, event);
+        return;
+    }
+    heap->next_number++;
+    heap_apply(heap, event);
+    if (heap->queued)
+        heap_apply_queued(heap);
+}
+
+/* The process has ended: applies what still waits, and forgets the addresses. The totals stay. */
+void heap_end(struct heap *heap);
+
+/* The cell's live bytes at the peak so far. */
+int64_t heap_bytes_at_peak(const struct heap *heap, const struct cell *cell);

@@ -1,0 +1,186 @@
+#include "collector/ingest.h"
+
+#include "collector/cells.h"
+#include "collector/output/notes.h"
+#include "collector/watch/account.h"
+#include "collector/watch/members.h"
+
+/* A waiting writer gets room back after this many words. */
+enum { RELEASE_WORDS = 8192 };
+
+/* How many words come before the frames, the head included. 0: the kind is not sent. */
+static const uint8_t fixed_words[32] = {
+    [EVENT_SAMPLE] = 2, [EVENT_THREAD_START] = 6, [EVENT_THREAD_END] = 6, [EVENT_ARGUMENTS] = 1,
+    [EVENT_CHILD] = 2,  [EVENT_ALLOCATE] = 3,     [EVENT_FREE] = 2,       [EVENT_RESIZE_FAILED] = 2,
+};
+
+static bool is_whole(uint64_t head)
+{
+    return event_words(head) - fixed_words[event_kind(head)] <= EVENT_MAX_WORDS &&
+           fixed_words[event_kind(head)] && event_space(head) < SPACE_COUNT;
+}
+
+void ingest_open(struct slot *slot)
+{
+    const struct shared_settings *settings = &recording.shared;
+    slot->hooks.reader = (struct ring_reader){ &slot->shared->hooks, slot_hook_words(slot->shared),
+                                               .capacity = settings->hook_words };
+    slot->samples.reader =
+        (struct ring_reader){ &slot->shared->samples, slot_sample_words(slot->shared, settings),
+                              .capacity = SLOT_SAMPLE_WORDS };
+    slot->hooks.depth = slot->samples.depth = slot->hooks.nodes[0] = slot->samples.nodes[0] = 0;
+}
+
+static inline uint32_t read_stack(struct process *process, struct stream *stream, const uint64_t *event,
+                                  uint64_t head)
+{
+    const uint64_t *frames = event + fixed_words[event_kind(head)];
+    uint32_t kept = event_kept(head), fresh = event + event_words(head) - frames;
+    if (unlikely(kept > stream->depth || kept + fresh > EVENT_MAX_DEPTH)) {
+        stream->reader.damaged = true;
+        return stack_add_marker(0, MARKER_LOST);
+    }
+    if (!kept)
+        stream->nodes[0] = event_truncated(head) || !fresh ? stack_add_marker(0, MARKER_TRUNCATED) : 0;
+    uint32_t node = stream->nodes[kept];
+    for (uint32_t i = 0; i < fresh; i++)
+        stream->nodes[kept + i + 1] = node = stack_add_frame(node, frames[i], &process->jit);
+    stream->depth = kept + fresh;
+    return likely(node) ? node : stack_add_marker(0, MARKER_RINGPROF);
+}
+
+static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    struct stream *stream = &slot->samples;
+    struct thread *thread = slot->thread;
+    uint32_t node = read_stack(slot->process, stream, event, head);
+    bool ends_in_us = stream->depth && stream->nodes[stream->depth] == stream->nodes[stream->depth - 1];
+    if (ends_in_us || event_value(head) & SAMPLE_OURS)
+        node = stack_add_marker(node, MARKER_RINGPROF);
+    uint64_t weight_ns = event[1];
+    if (weight_ns > 3600 * SECOND) {
+        stream->reader.damaged = true;
+        return;
+    }
+    struct cell *cell = cell_touch(cell_find(thread, thread->timer, SPACE_HEAP, node));
+    cell->values[COLUMN_TIME] += account_sample(thread, weight_ns, event_value(head) & SAMPLE_FIRST);
+    cell->values[COLUMN_SAMPLES]++;
+}
+
+static void drain_samples(struct slot *slot, uint64_t ring_head)
+{
+    struct ring_reader *reader = &slot->samples.reader;
+    /* A thread's start may already have taken the reader past a head that was loaded before it. */
+    if (reader->position - ring_head <= reader->capacity)
+        return;
+    uint64_t end = ring_end(reader, ring_head), head;
+    for (const uint64_t *event; (event = ring_next(reader, end, &head));)
+        if (event_kind(head) == EVENT_SAMPLE && is_whole(head) && slot->thread)
+            take_sample(slot, event, head);
+        else
+            reader->damaged = true;
+    ring_release(reader);
+}
+
+static void read_name(struct thread *thread, const uint64_t *words)
+{
+    memcpy(thread->name, words, sizeof thread->name - 1);
+    thread->changed = true;
+}
+
+static void start_thread(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    drain_samples(slot, event[1]); /* Up to here they are the previous thread's. */
+    if (slot->thread)
+        slot->thread->has_left = true;
+    struct thread *thread = slot->thread = thread_create(slot->process, event_value(head));
+    thread->start_ns = recording_time(event[2]);
+    thread->settled_ns = account_clamp(event[3]);
+    read_name(thread, &event[4]);
+}
+
+static void end_thread(struct slot *slot, const uint64_t *event)
+{
+    drain_samples(slot, event[1]);
+    slot->thread->end_ns = recording_time(event[2]);
+    read_name(slot->thread, &event[4]);
+    account_settle_thread(slot->thread, account_clamp(event[3]));
+}
+
+static void take_arguments(struct process *process, const uint64_t *event, uint64_t head)
+{
+    size_t size = event_value(head), most = (event_words(head) - 1) * sizeof *event;
+    size = size < most ? size : most;
+    free((void *)process->arguments.data);
+    char *text = xmemdup(event + 1, size, size + 1);
+    process->arguments = (struct bytes){ text, size + (size && text[size - 1]) };
+    process->changed = true;
+}
+
+static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    enum event_kind kind = is_whole(head) ? event_kind(head) : EVENT_PAD;
+    if (kind == EVENT_THREAD_START)
+        start_thread(slot, event, head);
+    else if (kind == EVENT_THREAD_END && slot->thread)
+        end_thread(slot, event);
+    else if (kind == EVENT_ARGUMENTS)
+        take_arguments(slot->process, event, head);
+    else if (kind == EVENT_CHILD)
+        members_expect((pid_t)event_value(head), slot->process, event[1]);
+    else
+        slot->hooks.reader.damaged = true;
+}
+
+static inline void take_heap_event(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    struct thread *thread = slot->thread;
+    struct heap_event change = {
+        .address = event[1], .thread = thread, .kind = event_kind(head), .space = event_space(head)
+    };
+    if (change.kind == EVENT_ALLOCATE) {
+        change.size = event[2] & (BLOCK_MAX_SIZE - 1);
+        change.cell = cell_find(thread, thread->timer, change.space,
+                                read_stack(slot->process, &slot->hooks, event, head));
+    }
+    heap_submit(&slot->process->heap, event_value(head), &change);
+}
+
+static void drain_hooks(struct slot *slot)
+{
+    struct ring_reader *reader = &slot->hooks.reader;
+    uint64_t end = ring_end(reader, atomic_load_explicit(&reader->ring->head, memory_order_acquire));
+    uint64_t released = reader->position, head;
+    for (const uint64_t *event; (event = ring_next(reader, end, &head));) {
+        if (likely(event_kind(head) >= EVENT_ALLOCATE && is_whole(head) && slot->thread))
+            take_heap_event(slot, event, head);
+        else
+            take_rare_event(slot, event, head);
+        if (unlikely(reader->position - released > RELEASE_WORDS)) {
+            ring_release(reader);
+            released = reader->position;
+        }
+    }
+    if (released != reader->position)
+        ring_release(reader);
+}
+
+uint64_t ingest_slot(struct slot *slot)
+{
+    struct ring_reader *hooks = &slot->hooks.reader, *samples = &slot->samples.reader;
+    uint64_t before = hooks->position + samples->position;
+    /* Loaded first, so that the start of each thread that it covers is in the other ring by now. */
+    uint64_t samples_head = atomic_load_explicit(&samples->ring->head, memory_order_acquire);
+    drain_hooks(slot);
+    drain_samples(slot, samples_head);
+
+    struct process *process = slot->process;
+    if (unlikely((hooks->damaged || samples->damaged) && !process->is_damaged)) {
+        process->is_damaged = true;
+        note_text(process, "%s overwrote the profiler's memory, so some of its events are missing",
+                  process->name);
+    }
+    uint64_t words = hooks->position + samples->position - before;
+    process->is_active |= words != 0;
+    return words;
+}

@@ -1,0 +1,189 @@
+/* main.c: ringprof-collector PID NAME. Started by launch_collector(), it records until the last process has
+ * gone. */
+#include "collector/catalog/names.h"
+#include "collector/cells.h"
+#include "collector/output/file.h"
+#include "collector/output/notes.h"
+#include "collector/output/sink.h"
+#include "collector/output/slice.h"
+#include "collector/shared/launch.h"
+#include "collector/watch/members.h"
+#include "collector/watch/perf.h"
+#include "collector/watch/server.h"
+#include "collector/watch/waiter.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+/* A service manager ends the program and us at the same moment. The program gets this long to go first. */
+#define GRACE_NS (10 * SECOND)
+
+static volatile sig_atomic_t is_terminated;
+static uint64_t paused_since_ns;
+static bool is_paused;
+
+static void on_terminate(int number)
+{
+    (void)number;
+    is_terminated = true;
+}
+
+static void detach(void)
+{
+    for (int fd = 0; fd < LAUNCH_ANSWER_FD; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL);
+    signal(SIGTERM, on_terminate);
+    sigprocmask(SIG_SETMASK, &(sigset_t){ 0 }, NULL);
+
+    /* A descriptor for each process, each module and each running thread. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static enum launch_outcome open_output(pid_t root, const char *program, char *text, size_t size,
+                                       struct error *err)
+{
+    char *path = file_expand_path(recording.settings.output, program, root, err);
+    bool is_busy = false;
+    int fd = path ? file_create(path, &is_busy, err) : -1;
+    if (fd >= 0) {
+        snprintf(text, size, "%s", path);
+        /* If the disk is full, there is no better place to say so than here. */
+        if (!sink_flush(sink_open(fd, recording.settings.modes), err)) {
+            error_prefix(err, path);
+            fd = -1;
+        }
+    }
+    free(path);
+    return fd >= 0 ? LAUNCH_RECORDING : is_busy ? LAUNCH_BUSY : LAUNCH_REFUSED;
+}
+
+static enum launch_outcome start(pid_t root, const char *program, struct launch_answer *answer,
+                                 struct error *err)
+{
+    struct settings settings;
+    if (!settings_from_environment(&settings, err))
+        return LAUNCH_REFUSED;
+    struct error shortage;
+    bool has_arena = recording_start(&settings, root, &shortage);
+    enum launch_outcome outcome = open_output(root, program, answer->text, sizeof answer->text, err);
+    if (outcome != LAUNCH_RECORDING)
+        return outcome;
+
+    stacks_start();
+    cells_start();
+    waiter_start();
+    members_start(root, program);
+    if (!has_arena || !server_start(&shortage))
+        note_text(NULL, "%s", shortage.message);
+    snprintf(answer->session, sizeof answer->session, "%s.%s.%d.%d", recording.name, recording.token,
+             getpid(), recording.arena_fd);
+    is_paused = settings.paused;
+    return LAUNCH_RECORDING;
+}
+
+static void flush(void)
+{
+    struct error unheard; /* The file will lack its end, and the report says so. */
+    array_each(sink, &sinks)
+        sink_flush(*sink, &unheard);
+}
+
+static void note_pause(void)
+{
+    uint64_t now_ns = recording_now();
+    if (is_paused)
+        note_count(NULL, NOTE_PAUSED, now_ns - paused_since_ns);
+    paused_since_ns = now_ns;
+}
+
+static void set_paused(bool paused)
+{
+    note_pause();
+    is_paused = paused;
+    recording.was_paused |= paused;
+    members_set_modes(paused ? 0 : recording.settings.modes);
+}
+
+/* Makes the file as whole as it can be at this moment. */
+static void write_all(void)
+{
+    note_pause();
+    slice_close(true);
+    flush();
+    while (!names_poll(true)) {
+        recording_sleep(100 * MILLISECOND);
+        waiter_dispatch(false);
+        members_poll();
+    }
+    flush();
+}
+
+static bool asked(unsigned requests, enum control_request request)
+{
+    return requests >> request & 1;
+}
+
+static void run(void)
+{
+    uint64_t deadline_ns = UINT64_MAX;
+    for (bool is_last = false; !is_last;) {
+        waiter_dispatch(false);
+        unsigned requests = server_take_requests();
+        if (requests) /* Whoever asks may have just seen a process end. */
+            waiter_dispatch(true);
+        bool is_busy = members_poll() > recording.shared.hook_words / 4;
+        if (asked(requests, CONTROL_FINISH))
+            members_end_announced();
+        if (asked(requests, CONTROL_START) || asked(requests, CONTROL_STOP))
+            set_paused(asked(requests, CONTROL_STOP));
+
+        uint64_t now_ns = recording_now();
+        bool is_warned = is_terminated && deadline_ns == UINT64_MAX;
+        if (is_warned)
+            deadline_ns = now_ns + GRACE_NS;
+        is_last = asked(requests, CONTROL_FINISH) || now_ns > deadline_ns || !members_remain();
+        if (is_last || requests || is_warned) {
+            write_all();
+            while (is_last && sinks.count)
+                sink_close(sinks.items[0]);
+            server_answer();
+        } else if (now_ns >= slice_due_ns()) {
+            slice_close(false);
+            names_poll(false);
+            flush();
+        } else {
+            recording_sleep(is_busy ? 0 : (int64_t)(slice_due_ns() - now_ns));
+        }
+    }
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 3 || fcntl(LAUNCH_ANSWER_FD, F_GETFD) < 0) {
+        fputs("ringprof-collector is started by libringprof.so and by `ringprof record`\n", stderr);
+        return 2;
+    }
+    detach();
+    static struct launch_answer answer;
+    struct error err;
+    answer.outcome = start(atoi(argv[1]), argv[2], &answer, &err);
+    if (answer.outcome != LAUNCH_RECORDING)
+        snprintf(answer.text, sizeof answer.text, "%s", err.message);
+    bool is_heard = write(LAUNCH_ANSWER_FD, &answer, sizeof answer) == sizeof answer;
+    close(LAUNCH_ANSWER_FD);
+    if (answer.outcome != LAUNCH_RECORDING || !is_heard || chdir("/") != 0)
+        return 1;
+    perf_start();
+    run();
+    return 0;
+}

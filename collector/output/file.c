@@ -1,0 +1,113 @@
+#include "collector/output/file.h"
+
+#include "collector/recording.h"
+#include "symbolize/base/array.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+/* The ranks of a job share their settings, but each needs its own file. */
+static char *complete_pattern(const char *pattern)
+{
+    if (!recording.rank ||
+        (pattern && (strstr(pattern, "%r") || strstr(pattern, "%p") || strncmp(pattern, "/dev/", 5) == 0)))
+        return xstrdup(pattern ? pattern : "%e.%p.rprof");
+    if (!pattern)
+        return xstrdup("%e.%p.rank%r.rprof");
+    const char *name = basename(pattern), *dot = strrchr(name, '.');
+    int stem = (int)((dot && dot != name ? dot : name + strlen(name)) - pattern);
+    return xasprintf("%.*s.rank%%r%s", stem, pattern, pattern + stem);
+}
+
+static bool expand(FILE *out, char letter, const char *program, pid_t pid)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    switch (letter) {
+    case 'e':
+        return fputs(program, out) >= 0;
+    case 'p':
+        return fprintf(out, "%d", pid) > 0;
+    case 'h':
+        gethostname(host, sizeof host - 1);
+        return fputs(host, out) >= 0;
+    case 'r':
+        return fprintf(out, "%" PRIu64, recording.rank ? recording.rank - 1 : 0) > 0;
+    default:
+        return false;
+    }
+}
+
+char *file_expand_path(const char *pattern, const char *program, pid_t pid, struct error *err)
+{
+    char *whole = complete_pattern(pattern), *folder = *whole == '/' ? NULL : getcwd(NULL, 0), *path = NULL;
+    size_t size;
+    FILE *out = *whole == '/' || folder ? open_memstream(&path, &size) : NULL;
+    if (!out) {
+        error_set(err, "cannot write %s: %s", whole, strerror(errno));
+    } else {
+        if (folder)
+            fprintf(out, "%s/", strcmp(folder, "/") == 0 ? "" : folder);
+        /* A percent sign before anything else is just a percent sign. */
+        for (const char *at = whole; *at; at++)
+            if (*at == '%' && expand(out, at[1], program, pid))
+                at++;
+            else
+                fputc(*(at += at[0] == '%' && at[1] == '%'), out);
+        fclose(out);
+    }
+    free(folder);
+    free(whole);
+    return path;
+}
+
+/* The previous run of a loop may have ended a moment ago, and its collector be writing the last names. */
+static bool is_being_recorded(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    bool goes_on = fd >= 0 && control_settle(fd);
+    if (fd >= 0)
+        close(fd);
+    return goes_on;
+}
+
+static int fail(const char *path, const char *cause, struct error *err)
+{
+    error_set(err, "cannot write %s: %s", path, cause);
+    return -1;
+}
+
+int file_create(const char *path, bool *is_busy, struct error *err)
+{
+    struct stat status;
+    bool exists = lstat(path, &status) == 0;
+    *is_busy = exists && S_ISREG(status.st_mode) && is_being_recorded(path);
+    if (*is_busy)
+        return fail(path, "it is still being recorded", err);
+    if (exists && S_ISDIR(status.st_mode))
+        return fail(path, strerror(EISDIR), err);
+    bool is_device = exists && S_ISCHR(status.st_mode); /* Such as /dev/null, which must stay where it is. */
+    if (exists && !is_device && !S_ISREG(status.st_mode) &&
+        (!S_ISLNK(status.st_mode) || strncmp(path, "/dev/", 5) == 0))
+        return fail(path, "it is not a regular file", err);
+    if (exists && !is_device) {
+        char *old = xasprintf("%s.old", path);
+        int failure = rename(path, old) == 0 ? 0 : errno;
+        free(old);
+        if (failure)
+            return fail(path, strerror(failure), err);
+    }
+
+    int fd =
+        open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY | (is_device ? 0 : O_CREAT | O_EXCL), 0600);
+    if (fd < 0)
+        return fail(path, strerror(errno), err);
+    if (!is_device) {
+        fchmod(fd, 0600); /* Whatever the umask. */
+        flock(fd, LOCK_EX);
+    }
+    return fd;
+}

@@ -1,0 +1,13 @@
+/* file.h: names and creates the profile. */
+#pragma once
+
+#include "symbolize/base/error.h"
+
+#include <sys/types.h>
+
+/* The absolute path for the output setting. The caller frees it. Returns NULL for a wrong pattern. */
+char *file_expand_path(const char *pattern, const char *program, pid_t pid, struct error *err);
+
+/* Returns a descriptor that holds the file's lock, or -1. What was at the path is kept as PATH.old, unless it
+ * is still being recorded: then this fails with `*is_busy` set. */
+int file_create(const char *path, bool *is_busy, struct error *err);

@@ -1,0 +1,113 @@
+/* process.h: the profiled processes and their threads, as the collector knows them. */
+#pragma once
+
+#include "collector/catalog/stacks.h"
+#include "collector/heap/heap.h"
+#include "collector/recording.h"
+
+struct thread {
+    struct process *process;
+    uint64_t serial; /* Unique among threads and processes. */
+    uint32_t tid;    /* 0: stands for cost that belongs to no known thread. */
+    char name[16];
+    uint64_t start_ns, end_ns;
+    bool changed;  /* Since it was last written. */
+    bool has_left; /* Its slot has passed to another thread. */
+    bool is_pinned;
+
+    struct idmap cell_ids;
+    ARRAY(uint32_t) cells, dirty_cells;
+    uint32_t timer; /* The innermost running one: it labels the thread's costs. */
+
+    int64_t settled_ns; /* Of its CPU clock: what was sampled, or came before it joined. */
+
+    uint64_t last_allocated[SPACE_COUNT];
+    struct block last_freed;
+    bool last_was_temporary;
+};
+
+/* A ring, and the stack of its latest event: nodes[n] is the stack of the n outermost frames. */
+struct stream {
+    struct ring_reader reader;
+    uint32_t depth;
+    uint32_t nodes[EVENT_MAX_DEPTH + 1];
+};
+
+struct slot {
+    struct shared_slot *shared;
+    uint32_t index;
+    struct process *process;
+    struct thread *thread; /* NULL before the first one starts. */
+
+    int perf_fd;
+    uint32_t perf_tid, perf_ticks;
+    bool perf_enabled;
+
+    struct stream hooks, samples;
+};
+
+/* CPU time of a pid since its fork. An exec passes it on to the next program. */
+struct account {
+    int64_t settled_ns;          /* Of the process's own clock. */
+    int64_t settled_children_ns; /* Of its waited-for children's time. */
+    uint32_t children;
+    bool has_unprofiled_child;
+};
+
+/* One program in one process, or a pid that has been announced and has yet to join. */
+struct process {
+    uint64_t serial;
+    pid_t pid;        /* In our namespace. 0: not found there. */
+    pid_t parent_pid; /* Likewise. */
+    bool is_foreign;  /* In another pid namespace: its thread ids mean nothing here. */
+    bool is_root;     /* The pid that the user started. */
+    bool is_awaited;  /* The recording lasts as long as it does. */
+    uint64_t parent_serial;
+    int pidfd;
+    bool is_dead;   /* The pid has ended. */
+    bool is_ended;  /* All its events are in. It is forgotten after the next slice. */
+    bool is_hidden; /* It never joined, so the profile does not list it. */
+    bool changed, is_active;
+
+    struct shared_process *shared; /* NULL before it joins and after it ends. */
+    char name[128];
+    struct bytes arguments;
+    uint64_t start_ns, end_ns, refreshed_ns;
+    uint64_t peak_age_ns; /* Its age when its peak was last written. */
+    enum ending ending;
+    int status;
+
+    struct shared_usage base, usage;     /* When this program started, and the latest. */
+    struct shared_usage successor_usage; /* The latest, after an exec of a program that has not joined. */
+    uint64_t resident_bytes, peak_resident_bytes;
+    struct account account;
+    struct shared_losses reported;
+    bool is_damaged;
+
+    ARRAY(struct slot *) slots;
+    ARRAY(struct thread *) threads, dirty_threads;
+    size_t threads_after_sweep;
+    struct thread *rest; /* The thread with tid 0, once it is needed. */
+    struct jit_owner jit;
+    struct heap heap;
+};
+
+/* In order of arrival, so parents come before their children. */
+extern struct processes {
+    struct process **items;
+    size_t count, capacity;
+} processes;
+
+struct process *process_create(pid_t pid);
+void process_destroy(struct process *process); /* The caller takes it off the list. */
+
+/* The one that has this pid now, or NULL. */
+struct process *process_find(pid_t pid);
+
+struct thread *thread_create(struct process *process, uint32_t tid);
+
+/* Takes the cost that has no known thread. */
+struct thread *process_rest(struct process *process);
+
+/* Forgets the threads that have left and that nothing refers to any more. Call with no cell dirty. */
+void process_sweep_threads(struct process *process);

@@ -1,0 +1,84 @@
+/* events.h: what the rings carry. An event is a head word, the words that its kind lists, and for some kinds
+ * the frames that are new since the ring's previous stack, outermost first. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum event_kind {
+    EVENT_PAD, /* The rest of the lap is unused. */
+
+    /* In the ring of the thread's signal handler. */
+    EVENT_SAMPLE, /* value: enum sample_flag. Weight in nanoseconds; frames. */
+
+    /* In the ring of its hooks. */
+    EVENT_THREAD_START, /* value: tid. The head of the other ring; time; CPU time; two words of name. */
+    EVENT_THREAD_END,   /* The same. The thread may still send a little. */
+    EVENT_ARGUMENTS,    /* value: size in bytes. The bytes. */
+    EVENT_CHILD,        /* value: pid of a child that has yet to join. Whether it has our variables. */
+
+    /* Heap events. value: the next number of the process's one gapless counter. */
+    EVENT_ALLOCATE,      /* Address; size; frames. */
+    EVENT_FREE,          /* Address. Also the first half of a realloc. */
+    EVENT_RESIZE_FAILED, /* Address. The block that this thread freed last is live after all. */
+
+    EVENT_KIND_COUNT,
+};
+
+enum sample_flag {
+    SAMPLE_OURS = 1 << 0,  /* It interrupted the profiler's own work. */
+    SAMPLE_FIRST = 1 << 1, /* A thread's first tick, which may outweigh the thread's whole life. */
+};
+
+enum { EVENT_MAX_WORDS = 4095, EVENT_MAX_DEPTH = 1024 };
+
+/* A frame is a module's number, or 0 for code outside any module, above an address. */
+enum { FRAME_MODULE_SHIFT = 48 };
+
+static inline uint64_t event_head(enum event_kind kind, uint32_t words, uint32_t value)
+{
+    return kind | words << 8 | (uint64_t)value << 32;
+}
+
+/* To add to a head: the stack begins with `kept` frames of the ring's previous one. */
+static inline uint64_t event_stack_bits(uint32_t kept, bool truncated)
+{
+    return kept << 20 | (uint32_t)truncated << 7;
+}
+
+/* To add to a heap event's head. */
+static inline uint64_t event_space_bits(uint32_t space)
+{
+    return space << 5;
+}
+
+static inline uint32_t event_kind(uint64_t head)
+{
+    return head & 31;
+}
+
+static inline uint32_t event_space(uint64_t head)
+{
+    return head >> 5 & 3;
+}
+
+static inline bool event_truncated(uint64_t head)
+{
+    return head >> 7 & 1;
+}
+
+/* The head included. */
+static inline uint32_t event_words(uint64_t head)
+{
+    return head >> 8 & EVENT_MAX_WORDS;
+}
+
+static inline uint32_t event_kept(uint64_t head)
+{
+    return (uint32_t)head >> 20;
+}
+
+static inline uint32_t event_value(uint64_t head)
+{
+    return head >> 32;
+}

@@ -1,0 +1,99 @@
+#include "collector/watch/account.h"
+
+#include "collector/cells.h"
+#include "collector/output/notes.h"
+
+/* A life shorter than a few ticks is sampled too much or too little by chance, and over many lives that
+ * cancels. So small differences gather here. Above zero it is unsampled time; below, later first ticks pay it
+ * off. */
+static int64_t balance_ns;
+
+static bool is_kept(void)
+{
+    return recording.settings.modes & MODES_SAMPLED && !recording.was_paused;
+}
+
+static bool is_small(int64_t ns)
+{
+    return ns <= 3 * recording.tick_ns;
+}
+
+int64_t account_sample(struct thread *thread, int64_t weight_ns, bool is_first)
+{
+    thread->settled_ns += weight_ns;
+    thread->process->account.settled_ns += weight_ns;
+    int64_t excess_ns = is_first ? -balance_ns - recording.tick_ns : 0;
+    int64_t cut_ns = excess_ns <= 0 ? 0 : excess_ns < weight_ns / 2 ? excess_ns : weight_ns / 2;
+    balance_ns += cut_ns;
+    return weight_ns - cut_ns;
+}
+
+static void settle(struct process *process, struct thread *thread, int64_t missing_ns)
+{
+    if (!is_kept())
+        return;
+    if (is_small(missing_ns))
+        balance_ns += is_small(-missing_ns) ? missing_ns : 0;
+    else
+        cell_charge_marker(thread ? thread : process_rest(process), MARKER_UNSAMPLED, COLUMN_TIME,
+                           missing_ns);
+}
+
+void account_settle_thread(struct thread *thread, int64_t cpu_ns)
+{
+    /* Lost samples are counted by process, so then the whole process is settled at once. */
+    const struct shared_process *shared = thread->process->shared;
+    if (atomic_load(&shared->lost.samples))
+        return;
+    int64_t missing_ns = cpu_ns - thread->settled_ns;
+    thread->settled_ns = cpu_ns;
+    thread->process->account.settled_ns += missing_ns;
+    settle(thread->process, thread, missing_ns);
+}
+
+static void settle_children(struct process *process)
+{
+    struct account *account = &process->account;
+    int64_t total_ns = process->usage.children_ns, missing_ns = total_ns - account->settled_children_ns;
+    if (missing_ns <= 0)
+        return;
+    account->settled_children_ns = total_ns;
+    /* A profiled child's exit takes a little time after its last report. */
+    bool is_unseen = account->has_unprofiled_child || !recording.settings.children ||
+                     !is_small(missing_ns - account->children * MILLISECOND - total_ns / 20);
+    if (is_unseen && missing_ns >= MILLISECOND)
+        note_count(process, NOTE_UNSEEN_TIME, missing_ns);
+    if (recording.settings.children)
+        settle(process, NULL, missing_ns);
+}
+
+void account_settle_process(struct process *process)
+{
+    struct account *account = &process->account;
+    int64_t missing_ns = (int64_t)process->usage.cpu_ns - account->settled_ns;
+    /* A running thread's next sample covers the time since its last. */
+    if (!process->is_ended)
+        missing_ns -=
+            (int64_t)process->slots.count * 2 * (recording.tick_ns + (int64_t)recording.shared.period_ns);
+    if (process->is_ended || !is_small(missing_ns)) {
+        account->settled_ns += missing_ns;
+        settle(process, NULL, missing_ns);
+    }
+    if (!process->is_dead)
+        return;
+    settle_children(process);
+    struct process *parent = process_find(process->parent_pid);
+    if (parent) {
+        parent->account.settled_children_ns += process->usage.cpu_ns + process->usage.children_ns;
+        parent->account.children++;
+    }
+}
+
+void account_settle_rest(struct process *process)
+{
+    /* Less than a tick is below what sampling can see. */
+    if (balance_ns < recording.tick_ns)
+        return;
+    cell_charge_marker(process_rest(process), MARKER_UNSAMPLED, COLUMN_TIME, balance_ns);
+    balance_ns = 0;
+}

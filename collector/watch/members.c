@@ -1,0 +1,226 @@
+#include "collector/watch/members.h"
+
+#include "collector/catalog/modules.h"
+#include "collector/ingest.h"
+#include "collector/output/notes.h"
+#include "collector/watch/account.h"
+#include "collector/watch/ending.h"
+#include "collector/watch/perf.h"
+#include "collector/watch/proc.h"
+#include "collector/watch/slots.h"
+#include "collector/watch/waiter.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+
+static uint32_t current_modes;
+static bool some_are_dead;
+
+static void mark_dead(struct process *process)
+{
+    process->is_dead = some_are_dead = true;
+}
+
+static void on_death(int pidfd)
+{
+    array_each(process, &processes)
+        if ((*process)->pidfd == pidfd)
+            mark_dead(*process);
+}
+
+static void watch(struct process *process)
+{
+    int fd = process->pidfd = process->pid ? (int)syscall(SYS_pidfd_open, process->pid, 0) : -1;
+    if (!process->pid || (fd < 0 && errno == ESRCH) || poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 1) {
+        mark_dead(process);
+    } else if (fd >= 0 && !waiter_add(fd, on_death)) {
+        close(fd);
+        process->pidfd = -1; /* members_refresh() will notice its end. */
+    }
+}
+
+void members_start(pid_t root, const char *name)
+{
+    current_modes = atomic_load(&recording.arena->modes);
+    struct process *process = process_create(root);
+    process->is_root = process->is_awaited = true;
+    process->start_ns = 0;
+    snprintf(process->name, sizeof process->name, "%s", name);
+    watch(process);
+}
+
+static bool has_joined(pid_t pid, const struct process *parent)
+{
+    /* A quick child may have come and gone before its parent's word arrives. */
+    array_each(process, &processes)
+        if ((*process)->pid == pid && (!(*process)->is_ended || (*process)->serial > parent->serial))
+            return true;
+    return false;
+}
+
+void members_expect(pid_t pid, struct process *parent, bool will_join)
+{
+    if (pid <= 0 || parent->is_foreign || has_joined(pid, parent))
+        return;
+    struct process *process = process_create(pid);
+    process->parent_pid = parent->pid;
+    process->parent_serial = parent->serial;
+    process->is_awaited = will_join;
+    watch(process);
+}
+
+static uint64_t drain(struct process *process)
+{
+    uint64_t most = 0;
+    array_each(slot, &process->slots) {
+        uint64_t words = ingest_slot(*slot);
+        most = words > most ? words : most;
+        perf_tend(*slot);
+    }
+    return most;
+}
+
+static void end(struct process *process)
+{
+    drain(process);
+    ending_conclude(process);
+    array_each(slot, &process->slots)
+        slot_release(*slot);
+    process->slots.count = 0;
+    process->shared = NULL;
+    if (process->pidfd >= 0)
+        close(process->pidfd);
+    process->pidfd = -1;
+}
+
+/* The same pid runs another program. */
+static struct process *succeed(struct process *old)
+{
+    struct process *process = process_create(old->pid);
+    process->is_root = old->is_root;
+    process->parent_serial = old->serial;
+    process->pidfd = old->pidfd;
+    process->is_dead = old->is_dead;
+    old->pidfd = -1;
+    old->is_dead = false;
+    old->ending = ENDING_EXEC;
+    end(old);
+    process->account = old->account;
+    process->base = old->usage;
+    return process;
+}
+
+static struct process *admit(struct shared_process *shared)
+{
+    uint64_t namespace = shared->pid_namespace, ours = recording.shared.pid_namespace;
+    bool is_foreign = namespace && ours && namespace != ours;
+    pid_t own_pid = (pid_t)(shared->pid & INT_MAX),
+          pid = is_foreign ? proc_translate(namespace, own_pid) : own_pid;
+    struct shared_usage at_start = ending_read_usage(&shared->at_start);
+
+    struct process *process = process_find(pid);
+    if (process && process->shared) {
+        process = succeed(process);
+    } else {
+        if (!process)
+            watch(process = process_create(pid));
+        process->account.settled_children_ns = (int64_t)at_start.children_ns;
+    }
+    process->shared = shared;
+    process->is_foreign = is_foreign;
+    process->is_awaited = process->changed = process->is_active = true;
+    process->jit.pid = own_pid;
+    process->usage = at_start;
+    process->base.peak_resident_bytes = at_start.peak_resident_bytes;
+    if (process->serial != 1)
+        process->start_ns = recording_time(shared->start_ns);
+    memcpy(process->name, shared->name, sizeof process->name - 1);
+    atomic_store(&shared->modes, current_modes);
+
+    struct proc_status status;
+    process->parent_pid = is_foreign && proc_status(pid, &status) ? status.parent : (pid_t)shared->parent_pid;
+    const struct process *parent = process_find(process->parent_pid);
+    if (!process->parent_serial && parent && parent != process)
+        process->parent_serial = parent->serial;
+    return process;
+}
+
+static void adopt(struct slot *slot)
+{
+    uint32_t leader_index = slot->shared->leader;
+    const struct slot *leader = leader_index == slot->index ? NULL : slot_get(leader_index);
+    slot->process = leader_index == slot->index ? admit(&slot->shared->process)
+                    : leader                    ? leader->process
+                                                : NULL;
+    if (slot->process)
+        array_push(&slot->process->slots, slot);
+    else
+        slot_release(slot);
+}
+
+/* Children first: their time is taken off what their parents waited for. */
+static void end_the_dead(void)
+{
+    while (some_are_dead) {
+        some_are_dead = false;
+        for (size_t i = 0; i < processes.count; i++) /* Their last words may announce children. */
+            if (processes.items[i]->is_dead)
+                drain(processes.items[i]);
+        slots_adopt_new(adopt);
+    }
+    for (size_t i = processes.count; i--;)
+        if (processes.items[i]->is_dead && !processes.items[i]->is_ended)
+            end(processes.items[i]);
+}
+
+uint64_t members_poll(void)
+{
+    modules_poll();
+    slots_adopt_new(adopt);
+    uint64_t most = 0;
+    for (size_t i = 0; i < processes.count; i++) {
+        uint64_t words = drain(processes.items[i]);
+        most = words > most ? words : most;
+    }
+    if (some_are_dead)
+        end_the_dead();
+    return most;
+}
+
+void members_refresh(struct process *process)
+{
+    struct proc_status status;
+    bool found = proc_status(process->pid, &status);
+    if (found)
+        ending_take_status(process, &status);
+    if (process->pidfd < 0 &&
+        (found ? status.state == 'Z' && status.threads <= 1 : kill(process->pid, 0) != 0 && errno == ESRCH))
+        mark_dead(process);
+}
+
+bool members_remain(void)
+{
+    array_each(process, &processes)
+        if ((*process)->is_awaited && !(*process)->is_ended)
+            return true;
+    /* A fork's child holds the shared memory from its first instruction, before it has said anything. */
+    return recording_has_members() || slots_are_new();
+}
+
+void members_end_announced(void)
+{
+    array_each(process, &processes)
+        if ((*process)->shared && atomic_load(&(*process)->shared->ending) != ENDING_RUNNING)
+            mark_dead(*process);
+    members_poll();
+}
+
+void members_set_modes(uint32_t modes)
+{
+    atomic_store(&recording.arena->modes, current_modes = modes);
+    array_each(process, &processes)
+        if ((*process)->shared)
+            atomic_store(&(*process)->shared->modes, modes);
+}

@@ -1,0 +1,109 @@
+#include "collector/watch/perf.h"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <sys/ioctl.h>
+
+static _Atomic enum { PENDING, ALLOWED, REFUSED } permission;
+
+static int open_clock(pid_t tid)
+{
+    /* With the kernel's time included, a signal could interrupt a sleep. */
+    struct perf_event_attr attributes = { .type = PERF_TYPE_SOFTWARE,
+                                          .size = sizeof attributes,
+                                          .config = PERF_COUNT_SW_TASK_CLOCK,
+                                          .sample_period = recording.shared.perf_period_ns,
+                                          .disabled = 1,
+                                          .exclude_kernel = 1,
+                                          .exclude_hv = 1,
+                                          .remove_on_exec = 1 };
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* The first event on a machine takes milliseconds to open. One that stays open keeps the others quick. */
+static void *warm_up(void *unused)
+{
+    usleep(2000); /* A program that is over by now has no use for it. */
+    permission = open_clock(getpid()) >= 0 ? ALLOWED : REFUSED;
+    arena_wake_collector(recording.arena);
+    return unused;
+}
+
+void perf_start(void)
+{
+    pthread_t thread;
+    if (recording.shared.perf_period_ns && recording.settings.modes & MODES_SAMPLED &&
+        pthread_create(&thread, NULL, warm_up, NULL) == 0)
+        pthread_detach(thread);
+    else
+        permission = REFUSED;
+}
+
+static bool change(struct slot *slot, uint32_t tid, enum perf_state from, enum perf_state to)
+{
+    uint32_t expected = perf_word(tid, from);
+    return atomic_compare_exchange_strong(&slot->shared->perf, &expected, perf_word(tid, to));
+}
+
+void perf_close(struct slot *slot)
+{
+    if (slot->perf_fd < 0)
+        return;
+    close(slot->perf_fd);
+    slot->perf_fd = -1;
+    slot->perf_enabled = false;
+}
+
+static void offer(struct slot *slot, uint32_t tid)
+{
+    /* The id comes from a ring, so check that it is that process's before anything may signal it. */
+    struct process *process = slot->process;
+    bool possible = permission == ALLOWED && !process->is_foreign && tgkill(process->pid, (pid_t)tid, 0) == 0;
+    int fd = slot->perf_fd = possible ? open_clock((pid_t)tid) : -1;
+    slot->perf_tid = tid;
+    slot->perf_ticks = atomic_load(&slot->shared->ticks);
+    atomic_store(&slot->shared->perf_fd, fd);
+    if (fd < 0 || fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){ F_OWNER_TID, (pid_t)tid }) != 0 ||
+        fcntl(fd, F_SETSIG, SIGPROF) != 0 || fcntl(fd, F_SETFL, O_ASYNC) != 0) {
+        perf_close(slot);
+        change(slot, tid, PERF_WANTED, PERF_BARRED);
+    } else if (!change(slot, tid, PERF_WANTED, PERF_OFFERED)) {
+        perf_close(slot);
+    }
+}
+
+static void withdraw(struct slot *slot, enum perf_state next)
+{
+    uint32_t tid = slot->perf_tid;
+    perf_close(slot);
+    if (!change(slot, tid, PERF_ON, next) && !change(slot, tid, PERF_OFFERED, next) &&
+        change(slot, tid, PERF_STOPPING, PERF_BARRED))
+        futex_wake(&slot->shared->perf);
+    slot->perf_ticks = atomic_load(&slot->shared->ticks);
+}
+
+void perf_tend(struct slot *slot)
+{
+    const struct thread *thread = slot->thread;
+    if (!thread)
+        return;
+    uint32_t word = atomic_load(&slot->shared->perf);
+    bool sampling = atomic_load(&slot->process->shared->modes) & MODES_SAMPLED;
+    bool has_ticked = atomic_load(&slot->shared->ticks) != slot->perf_ticks;
+
+    if (slot->perf_fd < 0) {
+        if (word == perf_word(thread->tid, PERF_WANTED) && has_ticked && sampling && !thread->end_ns &&
+            permission != PENDING)
+            offer(slot, thread->tid);
+    } else if (word != perf_word(slot->perf_tid, slot->perf_enabled ? PERF_ON : PERF_OFFERED) ||
+               thread->end_ns || !sampling) {
+        withdraw(slot, PERF_WANTED);
+    } else if (!slot->perf_enabled && has_ticked && change(slot, slot->perf_tid, PERF_OFFERED, PERF_ON)) {
+        /* A tick after the opening proves that the thread had not yet exec'd a program that the signal would
+         * kill. From then on, an exec removes the event. */
+        slot->perf_enabled = true;
+        if (ioctl(slot->perf_fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
+            withdraw(slot, PERF_BARRED);
+    }
+}

@@ -1,0 +1,12 @@
+/* perf.h: gives each running thread a user-only perf clock, which can fire faster than the kernel's tick.
+ * The collector holds the descriptors, and the kernel sends SIGPROF straight to the thread. */
+#pragma once
+
+#include "collector/process.h"
+
+void perf_start(void);
+
+/* Moves the slot's clock a step towards what its thread wants. Quick when there is nothing to do. */
+void perf_tend(struct slot *slot);
+
+void perf_close(struct slot *slot);

@@ -1,0 +1,116 @@
+#include "collector/watch/proc.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+static bool is_our_proc(void)
+{
+    static int answer;
+    char self[16] = "";
+    if (!answer)
+        answer = readlink("/proc/self", self, sizeof self - 1) > 0 && atoi(self) == getpid() ? 1 : -1;
+    return answer > 0;
+}
+
+bool proc_read(char *text, size_t size, const char *format, ...)
+{
+    char path[96] = "/proc/";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path + strlen(path), sizeof path - strlen(path), format, arguments);
+    va_end(arguments);
+    int fd = is_our_proc() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    ssize_t length = read(fd, text, size - 1);
+    close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    return length > 0;
+}
+
+bool proc_status(pid_t pid, struct proc_status *status)
+{
+    /* The numbers of the fields in proc(5). */
+    enum {
+        PARENT = 4,
+        USER = 14,
+        SYSTEM,
+        CHILD_USER,
+        CHILD_SYSTEM,
+        THREADS = 20,
+        RESIDENT = 24,
+        EXIT_CODE = 52
+    };
+    char text[1024], *rest;
+    if (!proc_read(text, sizeof text, "%d/stat", pid) || !(rest = strrchr(text, ')')) || strlen(rest) < 4)
+        return false;
+    char state = rest[2];
+    rest += 3;
+    uint64_t fields[EXIT_CODE + 1] = { 0 };
+    for (int i = PARENT; i <= EXIT_CODE; i++)
+        fields[i] = strtoull(rest, &rest, 10);
+
+    uint64_t unit_ns = SECOND / sysconf(_SC_CLK_TCK);
+    clockid_t clock;
+    uint64_t exact_ns = clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : 0;
+    *status = (struct proc_status){
+        .state = state,
+        .parent = (pid_t)fields[PARENT],
+        .threads = fields[THREADS],
+        .wait_status = (int)fields[EXIT_CODE],
+        .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE),
+        .usage = { .cpu_ns = exact_ns ? exact_ns : (fields[USER] + fields[SYSTEM]) * unit_ns,
+                   .system_ns = fields[SYSTEM] * unit_ns,
+                   .children_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * unit_ns },
+    };
+    return true;
+}
+
+bool proc_exit_status(int pidfd, int *wait_status)
+{
+    /* struct pidfd_info, PIDFD_GET_INFO and PIDFD_INFO_EXIT, which older headers lack. */
+    enum { WANT_EXIT = 1 << 3 };
+    struct {
+        uint64_t mask, cgroup;
+        uint32_t ids[11];
+        int32_t exit_code;
+    } info = { .mask = WANT_EXIT };
+    if (ioctl(pidfd, _IOWR(0xff, 11, info), &info) != 0 || !(info.mask & WANT_EXIT))
+        return false;
+    *wait_status = info.exit_code;
+    return true;
+}
+
+static pid_t innermost_pid(pid_t pid)
+{
+    char text[4096], *line;
+    if (!proc_read(text, sizeof text, "%d/status", pid) || !(line = strstr(text, "\nNSpid:")))
+        return 0;
+    *strchrnul(line + 1, '\n') = '\0';
+    const char *last = strrchr(line, '\t');
+    return last ? atoi(last) : 0;
+}
+
+pid_t proc_translate(uint64_t pid_namespace, pid_t pid)
+{
+    DIR *folder = opendir("/proc");
+    pid_t found = 0;
+    for (struct dirent *entry; folder && !found && (entry = readdir(folder));) {
+        char path[32];
+        struct stat namespace;
+        pid_t candidate = atoi(entry->d_name);
+        snprintf(path, sizeof path, "%d/ns/pid", candidate);
+        if (candidate && fstatat(dirfd(folder), path, &namespace, 0) == 0 &&
+            namespace.st_ino == pid_namespace && innermost_pid(candidate) == pid)
+            found = candidate;
+    }
+    if (folder)
+        closedir(folder);
+    return found;
+}

@@ -1,0 +1,25 @@
+/* proc.h: what the kernel says about other processes. */
+#pragma once
+
+#include "collector/shared/arena.h"
+
+struct proc_status {
+    char state;
+    pid_t parent;
+    uint64_t threads;
+    int wait_status; /* Of a zombie. */
+    uint64_t resident_bytes;
+    struct shared_usage usage; /* Without the peak. */
+};
+
+/* Reads the file that the format names under /proc, as text. Returns false if it is not there, or if /proc
+ * belongs to another pid namespace. */
+bool proc_read(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+bool proc_status(pid_t pid, struct proc_status *status);
+
+/* The wait status of a process that has been reaped, where the kernel keeps it (Linux 6.15). */
+bool proc_exit_status(int pidfd, int *wait_status);
+
+/* Our pid for a process of another pid namespace, or 0. */
+pid_t proc_translate(uint64_t pid_namespace, pid_t pid);

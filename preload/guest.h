@@ -1,0 +1,138 @@
+/* guest.h: the state that every part of the library reads: the process's, and the calling thread's. */
+#pragma once
+
+#include "collector/shared/arena.h"
+#include "collector/shared/modes.h"
+#include "preload/unwind/unwind.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+#pragma GCC visibility push(hidden)
+
+/* A ring, and the stack that its next event is told against. */
+struct channel {
+    struct ring_writer writer;
+    struct unwind_walker *walker;
+    uint32_t known; /* So many outermost frames of the walker's last stack have reached the collector. */
+    bool truncated; /* Of the last stack that was sent. */
+};
+
+/* Outlives its thread, to serve a later one. */
+struct thread {
+    struct channel hooks;
+    uint64_t stalled_at; /* The tail at which the collector was last given up on, plus one. */
+    struct shared_slot *slot;
+    pid_t tid;
+
+    struct channel samples;
+    int timer; /* The kernel's id plus one, or 0. */
+    uint32_t ticks;
+    int64_t cpu_seen_ns, user_seen_ns;
+
+    /* From the creating thread to the new one. */
+    void *(*function)(void *);
+    void *argument;
+
+    struct thread *next_ended;
+};
+
+enum inside {
+    INSIDE_PROGRAM,
+    INSIDE_ALLOCATOR, /* What the allocator itself allocates or maps is not recorded again. */
+    INSIDE_US,
+};
+
+/* A few words. Initial-exec, because the default TLS model may allocate on first use. */
+struct local {
+    struct thread *thread; /* NULL until the thread is attached. */
+    volatile uint8_t inside;
+    bool refused; /* It could not be attached. */
+
+    /* The program's view of the signal that this thread's clock uses. See safe/signals.h. */
+    uint8_t clock_signal;
+    bool blocked;
+    pid_t borrower; /* A vfork child that has used this TLS. */
+    uint64_t witness;
+
+    /* Between operator new or delete and the calls that it makes. See hooks/new.c. */
+    uintptr_t recent_block;
+    size_t recent_size;
+    size_t new_size; /* Plus one; 0 outside operator new. */
+    void *deleting;
+};
+
+extern _Thread_local struct local local __attribute__((tls_model("initial-exec")));
+
+/* The recording that this process belongs to. A fork inherits it. */
+struct session {
+    struct arena *arena; /* NULL: none. */
+    struct shared_settings settings;
+    char text[SESSION_TEXT_BYTES]; /* The value of SESSION_VARIABLE. */
+};
+
+extern struct session session;
+
+#ifdef __aarch64__
+enum { LARGEST_PAGE = 65536 };
+#else
+enum { LARGEST_PAGE = 4096 };
+#endif
+
+/* The kernel zeroes this in the child of any fork, also of one that no hook sees, so a child never writes to
+ * its parent's rings. */
+struct process {
+    /* NULL: not yet started, or newly forked. Points at a zero when nothing is recorded. */
+    _Alignas(LARGEST_PAGE) const _Atomic uint32_t *modes;
+    struct shared_process *shared; /* NULL: not a member. */
+    pid_t pid;
+    uint32_t leader;
+    int timer; /* As in a thread, for the process-wide clock. */
+
+    _Atomic(struct thread *) ended;
+    atomic_flag taking_ended;
+    _Atomic(struct shared_slot *) newest_slot;
+
+    _Alignas(128) _Atomic uint32_t heap_number;
+};
+
+extern struct process process;
+
+/* Starts the library, or joins the recording after a fork. Returns the modes in force. */
+uint32_t process_begin(void);
+
+/* The modes to record at this moment. After it, `next` is filled in. */
+static inline uint32_t process_modes(void)
+{
+    const _Atomic uint32_t *modes = process.modes;
+    return likely(modes) ? atomic_load_explicit(modes, memory_order_relaxed) : process_begin();
+}
+
+/* From now on this process records nothing. */
+static inline void process_stop_recording(void)
+{
+    static const _Atomic uint32_t no_modes;
+    process.modes = &no_modes;
+}
+
+/* Whether this is a vfork child, which runs in its parent's memory. Costs a system call. */
+static inline bool process_is_borrowed(void)
+{
+    return getpid() != process.pid;
+}
+
+/* Hooks that run between these two calls only pass the call on. */
+static inline uint8_t guest_enter(enum inside inside)
+{
+    uint8_t before = local.inside;
+    local.inside = inside;
+    atomic_signal_fence(memory_order_seq_cst);
+    return before;
+}
+
+static inline void guest_leave(uint8_t before)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    local.inside = before;
+}
+
+#pragma GCC visibility pop

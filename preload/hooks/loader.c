@@ -1,0 +1,21 @@
+/* loader.c: dlopen() is left alone, because a wrapper would change whose RUNPATH is searched. */
+#include "preload/guest.h"
+#include "preload/next.h"
+
+static void tell_unwinder(void (*function)(void))
+{
+    uint8_t before = guest_enter(INSIDE_US);
+    function();
+    guest_leave(before);
+}
+
+EXPORT int dlclose(void *handle)
+{
+    process_modes();
+    if (!session.arena)
+        return next.dlclose(handle);
+    tell_unwinder(unwind_before_unload);
+    int result = next.dlclose(handle);
+    tell_unwinder(unwind_after_unload);
+    return result;
+}

@@ -1,0 +1,172 @@
+/* programs.c: ending this program and starting others. A new program gets exactly the environment, mask and
+ * ignored signals that the old one asked for, and no signal of ours. */
+#include "preload/member.h"
+#include "preload/next.h"
+#include "preload/safe/sampler.h"
+#include "preload/safe/signals.h"
+
+#include <errno.h>
+#include <stdarg.h>
+
+static void announce_quick_end(int status)
+{
+    process_modes();
+    if (!process_is_borrowed())
+        member_announce_end(ENDING_QUICK, status);
+}
+
+EXPORT void _exit(int status)
+{
+    announce_quick_end(status);
+    next._exit(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _Exit(int status) __attribute__((alias("_exit"), nothrow, leaf));
+
+EXPORT void quick_exit(int status)
+{
+    announce_quick_end(status);
+    next.quick_exit(status);
+    __builtin_unreachable();
+}
+
+struct attempt {
+    bool borrowed;
+    struct thread *sampled;
+    uint64_t revealed;
+};
+
+static struct attempt before_exec(char *const *environment)
+{
+    process_modes();
+    struct attempt attempt = { .borrowed = signals_are_borrowed() };
+    if (attempt.borrowed) {
+        member_announce_child(getpid(), environment);
+        return attempt;
+    }
+    if (process.shared && local.thread && local.clock_signal) {
+        attempt.sampled = local.thread;
+        sampler_stop(attempt.sampled);
+        signals_discard_ours();
+    }
+    member_announce_end(ENDING_EXEC, 0);
+    attempt.revealed = signals_reveal(true);
+    return attempt;
+}
+
+static int after_failed_exec(struct attempt attempt)
+{
+    int saved_errno = errno;
+    if (!attempt.borrowed) {
+        signals_conceal(attempt.revealed, true);
+        member_announce_end(ENDING_RUNNING, 0);
+        if (attempt.sampled && local.clock_signal)
+            sampler_start(attempt.sampled, false);
+    }
+    errno = saved_errno;
+    return -1;
+}
+
+#define EXEC(environment, call)                        \
+    struct attempt attempt = before_exec(environment); \
+    (call);                                            \
+    return after_failed_exec(attempt)
+
+EXPORT int execve(const char *path, char *const arguments[], char *const environment[])
+{
+    EXEC(environment, next.execve(path, arguments, environment));
+}
+
+EXPORT int execvpe(const char *file, char *const arguments[], char *const environment[])
+{
+    EXEC(environment, next.execvpe(file, arguments, environment));
+}
+
+EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const environment[],
+                    int flags)
+{
+    EXEC(environment, next.execveat(folder, path, arguments, environment, flags));
+}
+
+EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
+{
+    EXEC(environment, next.fexecve(fd, arguments, environment));
+}
+
+EXPORT int execv(const char *path, char *const arguments[])
+{
+    return execve(path, arguments, environ);
+}
+
+EXPORT int execvp(const char *file, char *const arguments[])
+{
+    return execvpe(file, arguments, environ);
+}
+
+static int exec_list(__typeof__(execve) *exec, const char *path, const char *first, va_list rest,
+                     bool has_environment)
+{
+    va_list counted;
+    va_copy(counted, rest);
+    size_t count = 1;
+    for (const char *argument = first; argument; argument = va_arg(counted, const char *))
+        count++;
+    va_end(counted);
+
+    char *arguments[count];
+    arguments[0] = (char *)first;
+    for (size_t i = 1; i < count; i++)
+        arguments[i] = va_arg(rest, char *);
+    return exec(path, arguments, has_environment ? va_arg(rest, char **) : environ);
+}
+
+#define EXEC_LIST(name, exec, has_environment)                            \
+    EXPORT int name(const char *path, const char *first, ...)             \
+    {                                                                     \
+        va_list rest;                                                     \
+        va_start(rest, first);                                            \
+        int result = exec_list(exec, path, first, rest, has_environment); \
+        va_end(rest);                                                     \
+        return result;                                                    \
+    }
+
+EXEC_LIST(execl, execve, false)
+EXEC_LIST(execle, execve, true)
+EXEC_LIST(execlp, execvpe, false)
+
+#define SPAWN(name)                                                                                          \
+    EXPORT int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,                 \
+                    const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) \
+    {                                                                                                        \
+        process_modes();                                                                                     \
+        pid_t unwanted;                                                                                      \
+        pid = pid ? pid : &unwanted;                                                                         \
+        uint64_t revealed = signals_reveal(true);                                                            \
+        int failure = next.name(pid, path, actions, attributes, arguments, environment);                     \
+        signals_conceal(revealed, true);                                                                     \
+        if (!failure)                                                                                        \
+            member_announce_child(*pid, environment);                                                        \
+        return failure;                                                                                      \
+    }
+
+SPAWN(posix_spawn)
+SPAWN(posix_spawnp)
+
+EXPORT int system(const char *command)
+{
+    process_modes();
+    uint64_t revealed = signals_reveal(false);
+    int status = next.system(command);
+    signals_conceal(revealed, false);
+    return status;
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+    process_modes();
+    uint64_t revealed = signals_reveal(true);
+    FILE *stream = next.popen(command, mode);
+    signals_conceal(revealed, true);
+    return stream;
+}

@@ -1,0 +1,59 @@
+/* threads.c: starts recording each new thread before its function runs. */
+#include "preload/member.h"
+#include "preload/next.h"
+#include "preload/safe/signals.h"
+#include "preload/safe/thread.h"
+
+static void *begin_thread(void *state)
+{
+    struct thread *thread = state;
+    void *(*function)(void *) = thread->function;
+    void *argument = thread->argument;
+    if (local.thread) /* A signal handler came first, and met a hook. */
+        thread_release(thread);
+    else
+        member_start_thread(thread, true);
+    return function(argument); /* A jump, so the thread's stacks do not show us. */
+}
+
+static struct thread *prepare(void *(*function)(void *), void *argument)
+{
+    process_modes();
+    if (!process.shared)
+        return NULL;
+    uint8_t before = guest_enter(INSIDE_US);
+    struct thread *thread = thread_acquire();
+    guest_leave(before);
+    if (thread) {
+        thread->function = function;
+        thread->argument = argument;
+    }
+    return thread;
+}
+
+static int conclude(struct thread *thread, uint64_t revealed, int failure)
+{
+    signals_conceal(revealed, false);
+    if (failure && thread)
+        thread_release(thread);
+    return failure;
+}
+
+EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void *(*function)(void *),
+                          void *argument)
+{
+    struct thread *thread = prepare(function, argument);
+    uint64_t revealed = signals_reveal(false);
+    return conclude(
+        thread, revealed,
+        next.pthread_create(id, attributes, thread ? begin_thread : function, thread ? thread : argument));
+}
+
+/* The two kinds of thread function return their result in the same register. */
+EXPORT int thrd_create(thrd_t *id, thrd_start_t function, void *argument)
+{
+    struct thread *thread = prepare((void *(*)(void *))(void (*)(void))function, argument);
+    uint64_t revealed = signals_reveal(false);
+    thrd_start_t first = thread ? (thrd_start_t)(void (*)(void))begin_thread : function;
+    return conclude(thread, revealed, next.thrd_create(id, first, thread ? thread : argument));
+}

@@ -1,0 +1,184 @@
+#include "preload/member.h"
+
+#include "preload/next.h"
+#include "preload/safe/emit.h"
+#include "preload/safe/sampler.h"
+#include "preload/safe/signals.h"
+#include "preload/safe/slots.h"
+#include "preload/safe/thread.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+enum { MAX_ARGUMENT_BYTES = 16384 };
+
+static char program_name[sizeof process.shared->name];
+static pthread_key_t thread_key;
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return time.tv_sec * SECOND + time.tv_usec * 1000;
+}
+
+static struct shared_usage usage_now(void)
+{
+    struct rusage self = { 0 }, children = { 0 };
+    uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    getrusage(RUSAGE_SELF, &self);
+    getrusage(RUSAGE_CHILDREN, &children);
+    return (struct shared_usage){ .cpu_ns = cpu_ns,
+                                  .system_ns = timeval_ns(self.ru_stime),
+                                  .children_ns =
+                                      timeval_ns(children.ru_utime) + timeval_ns(children.ru_stime),
+                                  .peak_resident_bytes = self.ru_maxrss * UINT64_C(1024) };
+}
+
+static void send_arguments(struct thread *thread)
+{
+    uint64_t *event = emit_reserve(thread, &thread->hooks, 1 + MAX_ARGUMENT_BYTES / 8);
+    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    ssize_t size = event ? read(fd, event + 1, MAX_ARGUMENT_BYTES) : 0;
+    close(fd);
+    if (size > 0)
+        emit_commit(&thread->hooks, event, event_head(EVENT_ARGUMENTS, 1 + (size + 7) / 8, size));
+}
+
+static void on_thread_end(void *unused)
+{
+    (void)unused;
+    process_modes();
+    if (process.shared && local.thread) {
+        thread_announce_end();
+        thread_release(local.thread);
+    }
+}
+
+void member_start_thread(struct thread *thread, bool is_new)
+{
+    int saved_errno = errno;
+    uint8_t before = guest_enter(INSIDE_US);
+    thread_attach(thread, is_new);
+    pthread_setspecific(thread_key, thread);
+    if (session.settings.modes & MODES_SAMPLED) {
+        signals_adopt_thread(thread);
+        sampler_start(thread, is_new);
+    }
+    guest_leave(before);
+    errno = saved_errno;
+}
+
+struct thread *member_adopt_thread(void)
+{
+    if (local.refused || !process.shared)
+        return NULL;
+    uint8_t before = guest_enter(INSIDE_US);
+    struct thread *thread = thread_acquire();
+    if (thread)
+        member_start_thread(thread, false);
+    local.refused = !thread;
+    guest_leave(before);
+    return thread;
+}
+
+static void enter(int fd, struct thread *thread, bool is_new)
+{
+    struct shared_slot *slot = thread || (thread = thread_create()) ? slot_claim(fd) : NULL;
+    if (!slot) {
+        atomic_fetch_add(&session.arena->refusals, 1);
+        return;
+    }
+    struct shared_process *shared = &slot->process;
+    struct stat namespace;
+    shared->pid = process.pid;
+    shared->parent_pid = getppid();
+    shared->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+    shared->start_ns = clock_ns(CLOCK_MONOTONIC);
+    shared->at_start = usage_now();
+    memcpy(shared->name, program_name, sizeof program_name);
+    atomic_store(&shared->modes, atomic_load(&session.arena->modes));
+
+    process.shared = shared;
+    process.leader = slot->index;
+    thread_use_slot(thread, slot);
+    process.modes = &shared->modes;
+    member_start_thread(thread, is_new);
+    if (session.settings.arguments)
+        send_arguments(thread);
+    arena_wake_collector(session.arena);
+}
+
+void member_join(int fd, const char *name)
+{
+    strncpy(program_name, name, sizeof program_name - 1);
+    if (pthread_key_create(&thread_key, on_thread_end) == 0)
+        enter(fd, NULL, false);
+}
+
+void member_rejoin(void)
+{
+    struct thread *thread = local.thread;
+    bool interrupted_hook = local.inside != INSIDE_PROGRAM;
+    local.thread = NULL;
+    local.refused = false;
+    memset(&process, 0, offsetof(struct process, heap_number) + sizeof process.heap_number);
+    process.pid = getpid();
+    process_stop_recording();
+    signals_after_fork();
+    unwind_after_fork_in_child();
+    if (!session.arena)
+        return;
+
+    if (interrupted_hook) {
+        /* A signal handler has forked, and may return into a hook that is writing to the parent's slot. */
+        if (thread)
+            syscall(SYS_mmap, thread->slot, slot_bytes(&session.settings), PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0L);
+    } else if (session.settings.children) {
+        uint8_t before = guest_enter(INSIDE_US);
+        enter(-1, thread, true);
+        guest_leave(before);
+    } else {
+        syscall(SYS_munmap, session.arena,
+                ARENA_HEADER_BYTES); /* The collector waits for its last mapping. */
+        session.arena = NULL;
+    }
+}
+
+void member_announce_end(enum ending ending, int status)
+{
+    struct shared_process *shared = process.shared;
+    if (!shared)
+        return;
+    int saved_errno = errno;
+    if (ending == ENDING_EXIT || ending == ENDING_QUICK)
+        thread_announce_end();
+    shared->parent_pid = getppid(); /* An orphan's time goes to the process that has adopted it. */
+    shared->status = status & 0xff;
+    shared->at_end = usage_now();
+    atomic_store(&shared->ending, ending);
+
+    /* Everything in a container ends with its PID 1. */
+    if ((ending == ENDING_EXIT || ending == ENDING_QUICK) && process.pid == 1 &&
+        session.settings.root_pid == 1 && shared->pid_namespace == session.settings.pid_namespace)
+        socket_request(session.text, CONTROL_FINISH, NULL);
+    errno = saved_errno;
+}
+
+void member_announce_child(pid_t pid, char *const *environment)
+{
+    if (!process.shared || !local.thread || local.inside || !session.settings.children)
+        return;
+    uint64_t will_join = false;
+    for (; environment && *environment; environment++)
+        will_join |= strncmp(*environment, SESSION_VARIABLE "=", sizeof SESSION_VARIABLE) == 0;
+    /* A vfork child may be killed at any point, so it leaves no mark in its parent's TLS. */
+    uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
+    emit_event(local.thread, EVENT_CHILD, pid, &will_join, sizeof will_join);
+    signals_mask(SIG_SETMASK, mask);
+}

@@ -1,0 +1,36 @@
+/* next.h: the definitions that the program would have called without us. */
+#pragma once
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/gmon.h>
+#include <sys/select.h>
+#include <threads.h>
+#include <unistd.h>
+
+/* clang-format off */
+#define NEXT_FUNCTIONS(X) \
+    X(malloc) X(free) X(calloc) X(realloc) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
+    X(pthread_create) X(thrd_create) X(dlclose) X(_exit) X(quick_exit) \
+    X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
+    X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__monstartup) X(profil) \
+    X(pthread_sigmask) X(sigtimedwait) X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
+/* clang-format on */
+
+struct next {
+#define NEXT_FIELD(name) __typeof__(name) *(name);
+    NEXT_FUNCTIONS(NEXT_FIELD)
+#undef NEXT_FIELD
+};
+
+extern struct next next __attribute__((visibility("hidden")));
+
+/* Fills in `next`. Later calls do nothing. */
+void next_resolve(void);

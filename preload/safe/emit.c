@@ -1,0 +1,64 @@
+#include "preload/safe/emit.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define STALL_LIMIT_NS (3 * SECOND)
+#define WAIT_NS (20 * MILLISECOND)
+
+bool emit_collector_lives(void)
+{
+    if (__atomic_load_n(&session.arena->collector_lives.__data.__lock, __ATOMIC_RELAXED) & FUTEX_OWNER_DIED)
+        process_stop_recording();
+    else if (process.shared)
+        return true;
+    return false;
+}
+
+static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer, uint32_t words)
+{
+    uint64_t tail = atomic_load(&writer->ring->tail);
+    /* Waits are counted rather than timed: the whole job may have been suspended meanwhile. */
+    for (int64_t waited_ns = 0; thread->stalled_at != tail + 1 && emit_collector_lives();) {
+        uint64_t *event = ring_make_room(writer, words);
+        if (event)
+            return event;
+        arena_wake_collector(session.arena);
+        int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+        ring_wait(writer, tail, WAIT_NS);
+        int64_t slept_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+        waited_ns += slept_ns < WAIT_NS ? slept_ns : WAIT_NS;
+
+        uint64_t moved = atomic_load(&writer->ring->tail);
+        if (moved != tail)
+            waited_ns = 0;
+        else if (waited_ns > STALL_LIMIT_NS)
+            thread->stalled_at = tail + 1;
+        tail = moved;
+    }
+    return NULL;
+}
+
+uint64_t *emit_make_room(struct thread *thread, struct channel *channel, uint32_t words)
+{
+    int saved_errno = errno;
+    uint64_t *event = ring_make_room(&channel->writer, words);
+    if (!event && channel == &thread->hooks)
+        event = wait_for_room(thread, &channel->writer, words);
+    else if (ring_is_filling(&channel->writer) && emit_collector_lives())
+        arena_wake_collector(session.arena);
+    errno = saved_errno;
+    return event;
+}
+
+bool emit_event(struct thread *thread, enum event_kind kind, uint32_t value, const void *payload,
+                size_t bytes)
+{
+    uint32_t words = 1 + (bytes + 7) / 8;
+    uint64_t *event = emit_reserve(thread, &thread->hooks, words);
+    if (!event)
+        return false;
+    memcpy(event + 1, payload, bytes);
+    emit_commit(&thread->hooks, event, event_head(kind, words, value));
+    return true;
+}

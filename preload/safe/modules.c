@@ -1,0 +1,82 @@
+#include "preload/safe/modules.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct own_places own_places;
+
+/* The path is a best guess: the collector checks the build, and asks /proc if it is wrong. */
+static size_t write_path(char *path, const struct unwind_module *module, bool is_vdso)
+{
+    const char *name = *module->path ? module->path : own_places.program;
+    size_t length = 0, name_length = strnlen(name, PATH_MAX - 1);
+    if (*name != '/' && !is_vdso) {
+        long folder = syscall(SYS_getcwd, path, PATH_MAX);
+        if (folder > 0) {
+            length = folder;
+            path[length - 1] = '/';
+        }
+    }
+    memcpy(path + length, name, name_length);
+    path[length + name_length] = '\0';
+    return length + name_length + 1;
+}
+
+static size_t describe(struct shared_module *entry, const struct unwind_module *module)
+{
+    entry->pid = process.pid;
+    entry->start = module->start;
+    entry->is_ours = module->start == own_places.library;
+    entry->is_vdso = module->start == own_places.vdso;
+    entry->build_id_size = module->build_id_size <= UINT8_MAX ? module->build_id_size : 0;
+    if (entry->build_id_size)
+        memcpy(entry->text, module->build_id, entry->build_id_size);
+
+    char *path = entry->text + entry->build_id_size;
+    size_t path_bytes = write_path(path, module, entry->is_vdso);
+    struct stat status;
+    bool by_time = !entry->build_id_size && syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0;
+    entry->file_size = by_time ? status.st_size : 0;
+    entry->modified_ns = by_time ? status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec : 0;
+    return sizeof *entry + entry->build_id_size + path_bytes;
+}
+
+static uint64_t find_or_add(const struct shared_module *wanted, size_t size)
+{
+    const size_t identity = offsetof(struct shared_module, file_size),
+                 body = offsetof(struct shared_module, pid);
+    uint32_t bytes = (size + ARENA_MODULE_UNIT - 1) & -ARENA_MODULE_UNIT;
+    for (size_t offset = 0; offset + bytes <= ARENA_MODULE_BYTES;) {
+        struct shared_module *entry = (struct shared_module *)(session.arena->modules + offset);
+        uint64_t number = offset / ARENA_MODULE_UNIT + 1;
+        uint32_t found = atomic_load(&entry->bytes);
+        if (!found && atomic_compare_exchange_strong(&entry->bytes, &found, bytes)) {
+            memcpy((char *)entry + body, (const char *)wanted + body, size - body);
+            atomic_store(&entry->ready, 1);
+            arena_wake_collector(session.arena); /* To open the file while it is still there. */
+            return number;
+        }
+        if (found == bytes && atomic_load(&entry->ready) &&
+            memcmp((char *)entry + identity, (const char *)wanted + identity, size - identity) == 0)
+            return number;
+        if (found % ARENA_MODULE_UNIT)
+            break;
+        offset += found;
+    }
+    atomic_fetch_add(&session.arena->modules_refused, 1);
+    return ARENA_MODULE_BYTES / ARENA_MODULE_UNIT + 1;
+}
+
+uint64_t module_number(const struct unwind_module *module)
+{
+    if (!session.arena)
+        return 0;
+    int saved_errno = errno;
+    _Alignas(struct shared_module) char buffer[sizeof(struct shared_module) + UINT8_MAX + 2 * PATH_MAX];
+    struct shared_module *entry = (struct shared_module *)buffer;
+    uint64_t number = find_or_add(entry, describe(entry, module));
+    errno = saved_errno;
+    return number << FRAME_MODULE_SHIFT;
+}

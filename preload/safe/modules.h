@@ -1,0 +1,14 @@
+/* modules.h: numbers the modules of the whole process tree, in the table in shared memory. */
+#pragma once
+
+#include "preload/guest.h"
+
+struct own_places {
+    uintptr_t library, vdso; /* Where each is mapped. */
+    char program[PATH_MAX];
+};
+
+/* Filled in at the start. */
+extern struct own_places own_places __attribute__((visibility("hidden")));
+
+unwind_module_namer module_number;

@@ -1,0 +1,123 @@
+#include "preload/safe/sampler.h"
+
+#include "preload/safe/emit.h"
+
+/* The kernel's CPU clocks that advance by whole ticks: user and system time, and user time alone. A thread
+ * that lives for less than a tick has a tick's weight with the right probability, so short lives add up. */
+enum { CLOCK_THREAD_PROF = -4, CLOCK_THREAD_VIRT = -3, CLOCK_PROCESS_PROF = -8 };
+
+#define PERF_STOP_LIMIT_NS (200 * MILLISECOND)
+
+/* Returns the timer's id plus one, or 0. */
+static int start_timer(clockid_t clock, pid_t tid)
+{
+    struct sigevent event = { .sigev_notify = tid ? SIGEV_THREAD_ID : SIGEV_SIGNAL,
+                              .sigev_signo = local.clock_signal,
+                              .sigev_value.sival_ptr = &process,
+                              ._sigev_un._tid = tid };
+    struct itimerspec times = { .it_value.tv_nsec = 1,
+                                .it_interval = timespec_from_ns(session.settings.period_ns) };
+    int timer;
+    if (syscall(SYS_timer_create, clock, &event, &timer) != 0)
+        return 0;
+    syscall(SYS_timer_settime, timer, 0, &times, NULL);
+    return timer + 1;
+}
+
+static void delete_timer(int *timer)
+{
+    if (*timer)
+        syscall(SYS_timer_delete, *timer - 1);
+    *timer = 0;
+}
+
+void sampler_start(struct thread *thread, bool is_new)
+{
+    delete_timer(&thread->timer); /* That of the thread that had this state before. */
+    thread->cpu_seen_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_PROF);
+    thread->user_seen_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_VIRT);
+    if (!session.settings.process_clock)
+        thread->timer = start_timer(CLOCK_THREAD_PROF, thread->tid);
+    else if (!process.timer && thread->tid == process.pid)
+        process.timer = start_timer(CLOCK_PROCESS_PROF, 0);
+
+    /* A real-time signal would queue up without limit while it is blocked. */
+    if (thread->timer && session.settings.perf_period_ns && local.clock_signal == SIGPROF)
+        atomic_store(&thread->slot->perf, perf_word(thread->tid, PERF_WANTED));
+}
+
+void sampler_stop(struct thread *thread)
+{
+    delete_timer(&thread->timer);
+    if (thread->tid == process.pid)
+        delete_timer(&process.timer);
+
+    _Atomic uint32_t *perf = &thread->slot->perf;
+    uint32_t on = perf_word(thread->tid, PERF_ON), stopping = perf_word(thread->tid, PERF_STOPPING);
+    uint32_t word = atomic_load(perf);
+    while (!atomic_compare_exchange_weak(perf, &word,
+                                         word == on ? stopping : perf_word(thread->tid, PERF_BARRED)))
+        continue;
+    int64_t limit_ns = word == on ? clock_ns(CLOCK_MONOTONIC) + PERF_STOP_LIMIT_NS : 0;
+    while (atomic_load(perf) == stopping && emit_collector_lives() && clock_ns(CLOCK_MONOTONIC) < limit_ns) {
+        arena_wake_collector(session.arena);
+        futex_wait(perf, stopping, 10 * MILLISECOND);
+    }
+}
+
+bool sampler_owns(const siginfo_t *info)
+{
+    if (info->si_code == SI_TIMER)
+        return info->si_value.sival_ptr == &process;
+    return info->si_code == POLL_IN && process.shared && local.thread &&
+           info->si_fd == atomic_load_explicit(&local.thread->slot->perf_fd, memory_order_relaxed);
+}
+
+/* The perf clock sees user time alone, so while it runs, a tick weighs only the kernel's share. */
+static int64_t weigh_tick(struct thread *thread)
+{
+    struct shared_slot *slot = thread->slot;
+    int64_t cpu_ns = clock_ns(CLOCK_THREAD_PROF), weight_ns = cpu_ns - thread->cpu_seen_ns;
+    thread->cpu_seen_ns = cpu_ns;
+    if (thread->ticks++ == 0)
+        unwind_walker_reset(thread->samples.walker);
+    if (!session.settings.perf_period_ns)
+        return weight_ns;
+
+    int64_t user_ns = clock_ns(CLOCK_THREAD_VIRT), user_weight_ns = user_ns - thread->user_seen_ns;
+    thread->user_seen_ns = user_ns;
+    uint32_t perf = atomic_load(&slot->perf);
+    if (perf == perf_word(thread->tid, PERF_ON))
+        return weight_ns - user_weight_ns;
+    atomic_fetch_add(&slot->ticks, 1);
+    if (perf != perf_word(thread->tid, PERF_BARRED) && atomic_load(&process.shared->modes) & MODES_SAMPLED)
+        arena_wake_collector(session.arena);
+    return weight_ns;
+}
+
+void sampler_record(const siginfo_t *info, const ucontext_t *context)
+{
+    struct thread *thread = local.thread;
+    if (!process.shared || !thread)
+        return;
+    bool is_tick = info->si_code == SI_TIMER;
+    int64_t weight_ns = is_tick ? weigh_tick(thread) : (int64_t)session.settings.perf_period_ns;
+    if (weight_ns <= 0 || !thread->ticks ||
+        !(atomic_load_explicit(process.modes, memory_order_relaxed) & MODES_SAMPLED))
+        return;
+
+    uint8_t before = guest_enter(INSIDE_US);
+    uint32_t flags =
+        (before == INSIDE_US ? SAMPLE_OURS : 0) | (is_tick && thread->ticks == 1 ? SAMPLE_FIRST : 0);
+    struct channel *channel = &thread->samples;
+    uint64_t head,
+        *event = emit_reserve_stack(thread, channel, 2, unwind_from_signal(channel->walker, context), &head);
+    if (event) {
+        event[1] = weight_ns;
+        emit_commit(channel, event, head | event_head(EVENT_SAMPLE, 0, flags));
+    } else {
+        atomic_fetch_add(&process.shared->lost.samples, 1);
+        atomic_fetch_add(&process.shared->lost.time_ns, weight_ns);
+    }
+    guest_leave(before);
+}

@@ -1,0 +1,18 @@
+/* sampler.h: the clocks that interrupt a thread, and what their signal records. May change errno. */
+#pragma once
+
+#include "preload/guest.h"
+
+#include <signal.h>
+
+/* Starts the calling thread's clock, on the signal that signals_adopt_thread() chose. */
+void sampler_start(struct thread *thread, bool is_new);
+
+/* Stops the calling thread's clocks. Signals that they have already raised stay pending. */
+void sampler_stop(struct thread *thread);
+
+/* Whether one of our clocks raised this signal. */
+bool sampler_owns(const siginfo_t *info);
+
+/* Records a signal of ours. All signals are blocked. */
+void sampler_record(const siginfo_t *info, const ucontext_t *context);

@@ -1,0 +1,139 @@
+#include "preload/safe/thread.h"
+
+#include "preload/safe/emit.h"
+#include "preload/safe/slots.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+_Thread_local struct local local __attribute__((tls_model("initial-exec")));
+struct session session;
+struct process process;
+
+/* One mapping: a guard page, the signal stack, the thread, and its two walkers. The stack has room for those
+ * of the program's handlers that ask for an alternate stack and were given none. */
+enum { SIGNAL_STACK_BYTES = 128 << 10, THREAD_BYTES = (sizeof(struct thread) + 63) & -64 };
+
+struct thread *thread_create(void)
+{
+    size_t walker_bytes = (unwind_walker_bytes() + 63) & -64;
+    size_t bytes = LARGEST_PAGE + SIGNAL_STACK_BYTES + THREAD_BYTES + 2 * walker_bytes;
+    char *memory = (char *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0L);
+    if (memory == MAP_FAILED)
+        return NULL;
+    syscall(SYS_mprotect, memory, LARGEST_PAGE, PROT_NONE);
+    struct thread *thread = (struct thread *)(memory + LARGEST_PAGE + SIGNAL_STACK_BYTES);
+    thread->hooks.walker = (struct unwind_walker *)((char *)thread + THREAD_BYTES);
+    thread->samples.walker = (struct unwind_walker *)((char *)thread->hooks.walker + walker_bytes);
+    return thread;
+}
+
+stack_t thread_signal_stack(const struct thread *thread)
+{
+    return (stack_t){ .ss_sp = (char *)thread - SIGNAL_STACK_BYTES, .ss_size = SIGNAL_STACK_BYTES };
+}
+
+void thread_use_slot(struct thread *thread, struct shared_slot *slot)
+{
+    const struct shared_settings *settings = &session.settings;
+    thread->slot = slot;
+    thread->stalled_at = 0;
+    thread->timer = 0;
+    thread->hooks.writer = (struct ring_writer){ .ring = &slot->hooks,
+                                                 .data = slot_hook_words(slot),
+                                                 .capacity = settings->hook_words };
+    thread->samples.writer = (struct ring_writer){ .ring = &slot->samples,
+                                                   .data = slot_sample_words(slot, settings),
+                                                   .capacity = SLOT_SAMPLE_WORDS };
+    slot->leader = process.leader;
+    slot_publish(slot);
+}
+
+void thread_release(struct thread *thread)
+{
+    thread->next_ended = atomic_load(&process.ended);
+    while (!atomic_compare_exchange_weak(&process.ended, &thread->next_ended, thread))
+        continue;
+}
+
+/* A thread frees memory and takes signals after its last destructor, so only the kernel can say that it is
+ * done. */
+static bool has_gone(const struct thread *thread)
+{
+    return !thread->tid || (syscall(SYS_tgkill, process.pid, thread->tid, 0) != 0 && errno == ESRCH);
+}
+
+/* Any thread may add to the list's head, and one at a time takes from it. */
+static struct thread *take_ended(void)
+{
+    if (atomic_flag_test_and_set(&process.taking_ended))
+        return NULL;
+    struct thread *before = NULL, *thread = atomic_load(&process.ended);
+    while (thread && !has_gone(thread)) {
+        before = thread;
+        thread = thread->next_ended;
+    }
+    struct thread *head = thread;
+    if (thread && !before && !atomic_compare_exchange_strong(&process.ended, &head, thread->next_ended))
+        for (before = head; before->next_ended != thread;)
+            before = before->next_ended;
+    if (thread && before)
+        before->next_ended = thread->next_ended;
+    atomic_flag_clear(&process.taking_ended);
+    return thread;
+}
+
+struct thread *thread_acquire(void)
+{
+    int saved_errno = errno;
+    struct thread *thread = take_ended();
+    if (thread || (thread = thread_create())) {
+        thread->tid = 0;
+        struct shared_slot *slot = thread->slot;
+        if (!slot && (slot = slot_claim(-1)))
+            thread_use_slot(thread, slot);
+        if (!slot) {
+            thread_release(thread);
+            thread = NULL;
+        }
+    }
+    if (!thread)
+        atomic_fetch_add(&session.arena->refusals, 1);
+    errno = saved_errno;
+    return thread;
+}
+
+static void announce(struct thread *thread, enum event_kind kind, int64_t cpu_ns)
+{
+    uint64_t words[5] = { atomic_load(&thread->slot->samples.head), clock_ns(CLOCK_MONOTONIC), cpu_ns };
+    syscall(SYS_prctl, PR_GET_NAME, &words[3]);
+    emit_event(thread, kind, thread->tid, words, sizeof words);
+}
+
+void thread_attach(struct thread *thread, bool is_new)
+{
+    int saved_errno = errno;
+    uint8_t before = guest_enter(INSIDE_US);
+    thread->tid = gettid();
+    thread->ticks = 0;
+    thread->hooks.known = thread->samples.known = 0;
+    unwind_walker_reset(thread->hooks.walker);
+    atomic_store(&thread->slot->perf, perf_word(thread->tid, PERF_BARRED));
+    announce(thread, EVENT_THREAD_START, is_new ? 0 : clock_ns(CLOCK_THREAD_CPUTIME_ID));
+    local.thread = thread;
+    guest_leave(before);
+    errno = saved_errno;
+}
+
+void thread_announce_end(void)
+{
+    if (!local.thread || local.inside == INSIDE_US)
+        return;
+    int saved_errno = errno;
+    uint8_t before = guest_enter(INSIDE_US);
+    announce(local.thread, EVENT_THREAD_END, clock_ns(CLOCK_THREAD_CPUTIME_ID));
+    guest_leave(before);
+    errno = saved_errno;
+}

@@ -1,0 +1,225 @@
+/* start.c: decides whether to record, finds or starts the collector, and follows forks. */
+#include "collector/shared/launch.h"
+#include "preload/member.h"
+#include "preload/next.h"
+#include "preload/safe/modules.h"
+#include "preload/safe/signals.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+
+enum { EXIT_WRONG_SETTING = 125 };
+
+static bool started;
+
+/* Not getenv(): a shell defines its own, which is not ready yet. */
+static const char *variable(const char *name)
+{
+    size_t length = strlen(name);
+    for (char **entry = environ; *entry; entry++)
+        if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
+            return *entry + length + 1;
+    return NULL;
+}
+
+static void export_session(void)
+{
+    static char entry[sizeof SESSION_VARIABLE + SESSION_TEXT_BYTES];
+    snprintf(entry, sizeof entry, SESSION_VARIABLE "=%s", session.text);
+    size_t count = 0;
+    while (environ[count])
+        count++;
+    char **longer = (char **)syscall(SYS_mmap, NULL, (count + 2) * sizeof *longer, PROT_READ | PROT_WRITE,
+                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    if (longer == MAP_FAILED)
+        return;
+    memcpy(longer, environ, count * sizeof *longer);
+    longer[count] = entry;
+    environ = longer;
+}
+
+/* Returns the name that the user knows the program by: that of the script or link that was run. */
+static const char *find_program(void)
+{
+    const char *run = (const char *)getauxval(AT_EXECFN);
+    run = run ? run : "";
+    /* With no interpreter, the kernel ran the loader, and the loader the program. */
+    if (!getauxval(AT_BASE))
+        run = program_invocation_name;
+    if (!getauxval(AT_BASE) || readlink("/proc/self/exe", own_places.program, PATH_MAX - 1) <= 0)
+        strncpy(own_places.program, run, PATH_MAX - 1);
+    bool by_descriptor = strncmp(run, "/proc/", 6) == 0 || strncmp(run, "/dev/fd/", 8) == 0;
+    return basename(by_descriptor ? own_places.program : run);
+}
+
+/* /proc needs no answer from the collector. The socket serves where /proc is missing or closed to us. */
+static int open_arena(void)
+{
+    char path[64], link[64], expected[64];
+    const char *pid = strlen(session.text) > SESSION_NAME_LENGTH + SESSION_TOKEN_LENGTH + 2
+                          ? session.text + SESSION_NAME_LENGTH + SESSION_TOKEN_LENGTH + 2
+                          : "";
+    const char *dot = strchr(pid, '.');
+    if (!dot)
+        return -1;
+    snprintf(path, sizeof path, "/proc/%.*s/fd/%s", (int)(dot - pid), pid, dot + 1);
+    int length =
+        snprintf(expected, sizeof expected, "/memfd:ringprof-%.*s", SESSION_NAME_LENGTH, session.text);
+    int fd = readlink(path, link, sizeof link) >= length && memcmp(link, expected, length) == 0
+                 ? open(path, O_RDWR | O_CLOEXEC)
+                 : -1;
+    if (fd < 0)
+        socket_request(session.text, CONTROL_JOIN, &fd);
+    return fd;
+}
+
+/* The lock lasts as long as any mapping does, forks' included, and tells the collector that somebody is left.
+ */
+static bool map_arena(int fd)
+{
+    if (flock(fd, LOCK_SH | LOCK_NB) != 0)
+        return false;
+    struct arena *arena = (struct arena *)syscall(SYS_mmap, NULL, ARENA_HEADER_BYTES, PROT_READ | PROT_WRITE,
+                                                  MAP_SHARED, fd, 0L);
+    if (arena == MAP_FAILED)
+        return false;
+    session.settings = arena->settings;
+    if (strcmp(arena->version, RINGPROF_VERSION) == 0 &&
+        (session.settings.children || session.settings.root_pid == (uint32_t)process.pid)) {
+        session.arena = arena;
+        return true;
+    }
+    syscall(SYS_munmap, arena, ARENA_HEADER_BYTES);
+    return false;
+}
+
+/* Some runtimes build a child's environment from the one that the kernel gave them, which lacks the session.
+ */
+static bool parent_is_recorded(void)
+{
+    char text[4096];
+    snprintf(text, sizeof text, "/proc/%d/maps", getppid());
+    FILE *maps = fopen(text, "re");
+    bool found = false;
+    while (maps && !found && fgets(text, sizeof text, maps))
+        found = strstr(text, "/memfd:ringprof-");
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
+static bool begin_recording(const char *library, const char *name)
+{
+    const char *modes = variable("RINGPROF_MODE"), *preloads = variable("LD_PRELOAD");
+    struct bytes mode;
+    if (modes ? !list_next(&modes, ",", &mode) : !preloads || !strstr(preloads, basename(library)))
+        return false;
+    if (strcmp(basename(own_places.program), "ringprof") == 0)
+        return false;
+
+    static struct launch_answer answer;
+    launch_collector(library, process.pid, name, &answer);
+    if (answer.outcome == LAUNCH_RECORDING) {
+        memcpy(session.text, answer.session, sizeof session.text);
+        export_session();
+        return true;
+    }
+    if (answer.outcome != LAUNCH_FAILED && parent_is_recorded())
+        return false;
+    dprintf(STDERR_FILENO, "ringprof: %s\n", answer.text);
+    if (answer.outcome != LAUNCH_FAILED)
+        next._exit(EXIT_WRONG_SETTING);
+    return false;
+}
+
+/* Each signal restarts a fork, so that of a large process would never finish. */
+static _Thread_local uint64_t mask_at_fork __attribute__((tls_model("initial-exec")));
+
+static void before_fork(void)
+{
+    mask_at_fork =
+        signals_mask(SIG_SETMASK, UINT64_MAX << 33 | UINT32_MAX >> 1); /* All but glibc's own two. */
+    unwind_before_fork();
+}
+
+static void in_parent(void)
+{
+    int saved_errno = errno;
+    unwind_after_fork_in_parent();
+    signals_mask(SIG_SETMASK, mask_at_fork);
+    errno = saved_errno;
+}
+
+static void in_child(void)
+{
+    int saved_errno = errno;
+    member_rejoin();
+    signals_mask(SIG_SETMASK, mask_at_fork);
+    errno = saved_errno;
+}
+
+/* Registered before any other, so it runs after every exit handler and destructor. */
+static void on_program_exit(int status, void *unused)
+{
+    (void)unused;
+    process_modes();
+    if (!process_is_borrowed())
+        member_announce_end(ENDING_EXIT, status);
+}
+
+static void start(void)
+{
+    Dl_info self;
+    if (getauxval(AT_SECURE) || !dladdr(&started, &self))
+        return;
+    own_places.library = (uintptr_t)self.dli_fbase;
+    own_places.vdso = getauxval(AT_SYSINFO_EHDR);
+    const char *name = find_program(), *inherited = variable(SESSION_VARIABLE);
+    if (inherited)
+        strncpy(session.text, inherited, sizeof session.text - 1);
+    else if (!begin_recording(self.dli_fname, name))
+        return;
+
+    int fd = open_arena();
+    if (fd < 0)
+        return;
+    if (map_arena(fd)) {
+        syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
+        unwind_start(module_number);
+        pthread_atfork(before_fork, in_parent, in_child);
+        on_exit(on_program_exit, NULL);
+        member_join(fd, name);
+    }
+    close(fd);
+}
+
+uint32_t process_begin(void)
+{
+    int saved_errno = errno;
+    next_resolve();
+    if (started) {
+        uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
+        member_rejoin();
+        signals_mask(SIG_SETMASK, mask);
+    } else if (environ) { /* Otherwise libc itself has yet to start. */
+        started = true;
+        process.pid = getpid();
+        process_stop_recording();
+        uint8_t before = guest_enter(INSIDE_US);
+        start();
+        guest_leave(before);
+    }
+    errno = saved_errno;
+    return process.modes ? atomic_load(process.modes) : 0;
+}
+
+/* A preloaded library's constructor runs after those of the program's libraries. But every library's start-up
+ * code calls this function first, if it exists. A -pg program has its own, which hides ours. */
+EXPORT __attribute__((constructor)) void __gmon_start__(void)
+{
+    process_modes();
+}

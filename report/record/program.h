@@ -1,0 +1,8 @@
+/* program.h: finds the program to run, and tells whether a library can be preloaded into it. */
+#pragma once
+
+/* Searches PATH as a shell does. The caller frees the result. Returns NULL with errno set. */
+char *program_find(const char *name);
+
+/* Why it cannot be profiled, or NULL. */
+const char *program_obstacle(const char *path);

@@ -1,0 +1,190 @@
+#include "report/record/record.h"
+
+#include "collector/settings.h"
+#include "collector/shared/launch.h"
+#include "report/record/child.h"
+#include "report/record/program.h"
+#include "report/summary.h"
+#include "report/text/terminal.h"
+#include "symbolize/base/array.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <unistd.h>
+
+enum { STATUS_OUR_FAULT = 125, FIRST_SETTING = 256, MAX_OPTIONS = 32 };
+
+struct request {
+    struct settings settings;
+    const char *values[MAX_OPTIONS]; /* By setting, from the flags. */
+    bool quiet, help;
+    char **arguments;
+};
+
+static void print_help(void)
+{
+    puts("Usage: ringprof record [OPTIONS] [--] PROGRAM [ARGUMENTS...]\n\n"
+         "Runs a program and its children, writes their profile, and prints a summary on stderr.\n"
+         "Exits as the program did, or with 125 if recording could not start.\n\nOptions:");
+    for (const struct setting *setting = setting_table; setting->variable; setting++) {
+        char flag[64];
+        snprintf(flag, sizeof flag, "%c%c%c --%s %s", setting->letter ? '-' : ' ',
+                 setting->letter ? setting->letter : ' ', setting->letter ? ',' : ' ', setting->flag,
+                 setting->argument ? setting->argument : "");
+        printf("  %-25s%s\n", flag, setting->summary);
+    }
+    printf("  %-25s%s\n  %-25s%s\n\nModes:\n", "-q, --quiet", "print no summary", "-h, --help", "print this");
+    for (const struct mode_info *info = mode_table; info->name; info++)
+        printf("  %-13s%s\n", info->name, info->summary);
+    puts("\nEach option is also a variable, for use with LD_PRELOAD=libringprof.so:");
+    for (const struct setting *setting = setting_table; setting->variable; setting++)
+        printf("  %s=%s\n", setting->variable, setting->argument ? setting->argument : setting->implied);
+    puts("\nExamples:\n"
+         "  ringprof record ./app input.txt\n"
+         "  ringprof record -m time,allocations -- sqlite3 :memory: < work.sql\n"
+         "  ringprof record --args -o build.rprof make -j8\n"
+         "  ringprof record -m allocations --sample-bytes 512k ./server");
+}
+
+/* Returns the option string. */
+static const char *describe_options(struct option *options)
+{
+    static char letters[3 * MAX_OPTIONS] = "+:qh";
+    size_t count = 0;
+    for (const struct setting *setting = setting_table; setting->variable; setting++, count++) {
+        options[count] = (struct option){ setting->flag, setting->argument != NULL, NULL,
+                                          setting->letter ? setting->letter : FIRST_SETTING + (int)count };
+        if (setting->letter)
+            snprintf(letters + strlen(letters), 3, "%c%s", setting->letter, setting->argument ? ":" : "");
+    }
+    options[count++] = (struct option){ "quiet", no_argument, NULL, 'q' };
+    options[count] = (struct option){ "help", no_argument, NULL, 'h' };
+    return letters;
+}
+
+static bool take_setting(struct request *request, size_t index, struct error *err)
+{
+    const struct setting *setting = &setting_table[index];
+    const char *value = setting->argument ? optarg : setting->implied;
+    char flag[64];
+    snprintf(flag, sizeof flag, "--%s", setting->flag);
+    /* -m time -m allocations means both. */
+    if (setting->letter == 'm' && request->values[index])
+        value = xasprintf("%s,%s", request->values[index], value);
+    request->values[index] = value;
+    return setting_parse(setting, value, flag, &request->settings, err);
+}
+
+static bool parse(struct request *request, int argc, char **argv, struct error *err)
+{
+    struct option options[MAX_OPTIONS] = { 0 };
+    const char *letters = describe_options(options);
+    optind = 0;
+    for (int key; (key = getopt_long(argc, argv, letters, options, NULL)) != -1;) {
+        size_t index = 0;
+        while (options[index].name && options[index].val != key)
+            index++;
+        if (key == 'q' || key == 'h')
+            *(key == 'q' ? &request->quiet : &request->help) = true;
+        else if (key == ':')
+            return error_set(err, "%s needs a value (see `ringprof record --help`)", argv[optind - 1]);
+        else if (!options[index].name && optopt && optopt < FIRST_SETTING)
+            return error_set(err, "unknown option -%c (see `ringprof record --help`)", optopt);
+        else if (!options[index].name)
+            return error_set(err, "unknown option %s (see `ringprof record --help`)", argv[optind - 1]);
+        else if (!take_setting(request, index, err))
+            return false;
+    }
+    request->arguments = argv + optind;
+    return request->help || optind < argc ||
+           error_set(err, "name a program to run: ringprof record PROGRAM [ARGUMENTS...]");
+}
+
+/* The flags go to the collector alone: the program's environment gains only what it needs to join. */
+static void start_collector(struct request *request, pid_t pid, struct launch_answer *answer)
+{
+    for (size_t i = 0; setting_table[i].variable; i++)
+        if (request->values[i])
+            setenv(setting_table[i].variable, request->values[i], 1);
+    struct error err;
+    *answer = (struct launch_answer){ .outcome = LAUNCH_RECORDING };
+    if (!settings_from_environment(&request->settings, &err)) {
+        answer->outcome = LAUNCH_REFUSED;
+        snprintf(answer->text, sizeof answer->text, "%s", err.message);
+    } else if (request->settings.modes) {
+        launch_collector("/proc/self/exe", pid, basename(request->arguments[0]), answer);
+    }
+}
+
+static void print_summary(const char *path)
+{
+    /* By the shortest name that serves, because the summary repeats it. */
+    char *folder = getcwd(NULL, 0);
+    size_t length = folder ? strlen(folder) : 0;
+    if (length && strncmp(path, folder, length) == 0 && path[length] == '/' && path[length + 1] != '-')
+        path += length + 1;
+    free(folder);
+    struct error err;
+    if (strncmp(path, "/dev/null", sizeof "/dev/null") != 0 && !summary_print(path, stderr, &err))
+        say("%s", err.message);
+}
+
+static int run(struct request *request, const char *path)
+{
+    struct error err;
+    struct child child;
+    char library[PATH_MAX];
+    if (!launch_locate("/proc/self/exe", "lib/libringprof.so", library) || access(library, R_OK) != 0) {
+        say("cannot read %s: %s", library, strerror(errno));
+        return STATUS_OUR_FAULT;
+    }
+    if (strpbrk(library, ":;$")) {
+        say("the loader cannot preload %s: move it to a path with no colon, semicolon or dollar sign",
+            library);
+        return STATUS_OUR_FAULT;
+    }
+    if (!child_create(&child, path, request->arguments, library, &err)) {
+        say("%s", err.message);
+        return STATUS_OUR_FAULT;
+    }
+
+    static struct launch_answer answer;
+    start_collector(request, child.pid, &answer);
+    if (answer.outcome != LAUNCH_RECORDING) {
+        child_release(&child, NULL);
+        child_reap(&child);
+        say("%s", answer.text);
+        return STATUS_OUR_FAULT;
+    }
+    child_release(&child, answer.session);
+    const char *obstacle = *answer.session ? program_obstacle(path) : NULL;
+    if (obstacle)
+        say("%s cannot be profiled: %s", request->arguments[0], obstacle);
+
+    int status = child_wait(&child);
+    if (*answer.session)
+        socket_request(answer.session, getpid() == 1 ? CONTROL_FINISH : CONTROL_SYNC, NULL);
+    child_reap(&child);
+    if (*answer.session && !request->quiet)
+        print_summary(answer.text);
+    return status;
+}
+
+int record_main(int argc, char **argv)
+{
+    static struct request request;
+    struct error err;
+    if (!parse(&request, argc, argv, &err)) {
+        say("%s", err.message);
+        return STATUS_OUR_FAULT;
+    }
+    if (request.help) {
+        print_help();
+        return 0;
+    }
+    char *path = program_find(request.arguments[0]);
+    int status = path ? run(&request, path) : child_explain(request.arguments[0], errno);
+    free(path);
+    return status;
+}

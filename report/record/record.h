@@ -1,0 +1,4 @@
+/* record.h: `ringprof record`: chooses the settings, starts a collector and runs the program. */
+#pragma once
+
+int record_main(int argc, char **argv);
