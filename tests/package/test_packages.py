@@ -1,0 +1,74 @@
+"""The installed tree, the tarball and the .deb."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, SOURCE, parse_listings, run
+from installed import install
+
+# A shell and its child, which must find the library again after the exec.
+PROGRAM = ["sh", "-c", "perl -e 'my %h; $h{$_} = $_ for 1 .. 300000'; true"]
+
+
+def check_profile(tree):
+    time, allocations = parse_listings(run(tree / "bin/ringprof", "report", "out.rprof").stdout).values()
+    assert time["TOTAL"] > 0 and allocations["TOTAL"] > 300000 * 16
+    assert ";main;perl_run;" in run(tree / "bin/ringprof", "export", "-f", "folded", "-m", "bytes", "out.rprof").stdout
+
+
+def check_records(tree, command=None):
+    command = command or tree / "bin/ringprof"
+    result = run(command, "record", "-q", "-m", "time,allocations", "-o", "out.rprof", *PROGRAM)
+    assert result.stderr == ""
+    check_profile(tree)
+
+
+def pack(generator, pattern):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", Path.cwd())
+    package, = Path.cwd().glob(pattern)
+    return package
+
+
+@pytest.mark.parametrize("name", ["moved", "with a space", "ünï 'code'"])
+def test_moved_tree_records(name, tmp_path):
+    check_records(install(tmp_path / "first").rename(tmp_path / name))
+
+
+def test_command_works_through_a_link(tmp_path):
+    tree = install(tmp_path / "tree")
+    (tmp_path / "link").symlink_to(tree / "bin/ringprof")
+    check_records(tree, tmp_path / "link")
+
+
+def test_bare_library_works_from_a_path_with_a_space(tmp_path):
+    tree = install(tmp_path / "first").rename(tmp_path / "with a space")
+    run(*PROGRAM, env={"LD_LIBRARY_PATH": str(tree / "lib"), "LD_PRELOAD": "libringprof.so",
+                       "RINGPROF_MODE": "time,allocations", "RINGPROF_OUTPUT": "out.rprof"})
+    check_profile(tree)
+
+
+def test_tarball_records_and_names_no_folder_of_the_build(tmp_path):
+    run("tar", "-xf", pack("TGZ", "*.tar.gz"))
+    tree = next(tmp_path.glob("ringprof-*/bin")).parent
+    check_records(tree)
+    for path in tree.rglob("*"):
+        if path.is_symlink():
+            assert path.resolve(strict=True).is_relative_to(tree)
+        elif path.is_file():
+            assert not re.search(re.escape(bytes(BUILD)) + b"/(bin|lib)|" + re.escape(bytes(SOURCE)) + b"/?\0",
+                                 path.read_bytes()), path
+
+
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="needs Debian's tools")
+def test_deb_has_the_files_and_names_what_is_linked_or_loaded(tmp_path):
+    package = pack("DEB", "*.deb")
+    depends = re.findall(r"(?:^|, )([^ ,\n]+)", run("dpkg-deb", "--field", package, "Depends").stdout)
+    assert {"libc6", "libunwind8", "libzstd1"} <= set(depends)
+    assert any(name.startswith("libdw1") for name in depends)
+    run("dpkg-deb", "--extract", package, "root")
+    for name in ["bash-completion/completions/ringprof", "zsh/vendor-completions/_ringprof"]:
+        assert (tmp_path / "root/usr/share" / name).is_file()
+    check_records(tmp_path / "root/usr")
