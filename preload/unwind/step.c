@@ -6,6 +6,7 @@
 
 enum {
     LOWEST_CODE = 0x10000,
+ STACK_ALIGNMENT = 16,
     LARGEST_GUESSED_FRAME = 256 * 1024, /* Outside the thread's own stack. */
     LONGEST_REPLAY = 64,                /* Frames that libunwind walks again to recover a register. */
     CROSSING_BITS = 12,
@@ -131,11 +132,23 @@ static bool step_realigned(struct unwind_walker *walker, struct visit *visit, un
     return arrive(walker, visit, cfa, (const uintptr_t *)pc_slot, (const uintptr_t *)fp);
 }
 
+/* With only a lower bound of SP. The kernel points FP at a copy of the interrupted FP and link register,
+ * somewhere above the context that has the same pair. Returns 0 if there is none. */
+static uintptr_t search_signal_context(const struct visit *visit)
+{
+    uintptr_t start = (visit->sp & -(uintptr_t)STACK_ALIGNMENT) + ARCH_SIGNAL_CONTEXT, fp = *visit->fp_slot;
+    if (fp - start > LARGEST_GUESSED_FRAME || !memory_is_readable(start, fp - start + 2 * WORD))
+        return 0;
+    for (; (uintptr_t)arch_register((const ucontext_t *)start, ARCH_PC) < fp; start += STACK_ALIGNMENT)
+        if (memcmp(arch_register((const ucontext_t *)start, ARCH_FP), (const void *)fp, 2 * WORD) == 0)
+            return start;
+    return 0;
+}
+
 static bool step_through_signal(struct unwind_walker *walker, struct visit *visit)
 {
-    uintptr_t start = visit->sp + ARCH_SIGNAL_CONTEXT;
-    if (!ARCH_CALL_WORDS && visit->sp & SP_INEXACT)
-        return give_up(walker, visit);
+    bool inexact = !ARCH_CALL_WORDS && visit->sp & SP_INEXACT;
+    uintptr_t start = inexact ? search_signal_context(visit) : visit->sp + ARCH_SIGNAL_CONTEXT;
     const ucontext_t *context = (const ucontext_t *)start;
     uintptr_t last = (uintptr_t)arch_register(context, ARCH_PC);
     walker->care.barrier = visit;

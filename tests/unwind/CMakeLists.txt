@@ -27,7 +27,7 @@ endfunction()
 function(unwind_cases name settings)
     foreach(case ${ARGN})
         add_test(NAME unit.unwind.${name}.${case} COMMAND subject_unwind_${name} ${case})
-        set_tests_properties(unit.unwind.${name}.${case} PROPERTIES TIMEOUT 120 ENVIRONMENT "${settings}")
+        set_tests_properties(unit.unwind.${name}.${case} PROPERTIES TIMEOUT 60 ENVIRONMENT "${settings}")
     endforeach()
 endfunction()
 
@@ -35,7 +35,6 @@ unwind_subject(shapes shapes.c odd_frames.S)
 unwind_cases(shapes COMPARE_EVERY=5 quick_frames frames_with_tables frames_on_signal_stack full_steps)
 unwind_cases(shapes "COMPARE_EVERY=5;COMPARE_RETRIES=5000" frames_in_threads)
 unwind_cases(shapes COMPARE_EVERY=101 deep_recursion)
-unwind_cases(shapes COMPARE_TICK_US=100 ticks_anywhere)
 unwind_cases(shapes COMPARE_REFERENCE=0 frames_without_tables frames_in_coroutine)
 
 unwind_subject(shapes_framed shapes.c odd_frames.S)
@@ -45,8 +44,7 @@ unwind_cases(shapes_framed COMPARE_EVERY=5 quick_frames frames_with_tables)
 unwind_subject(loader loader.c)
 target_link_libraries(subject_unwind_loader PRIVATE subject_unwind_early)
 set_target_properties(subject_unwind_loader PROPERTIES ENABLE_EXPORTS ON)
-unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_RETRIES=5000;GCONV_PATH=${gconv}"
-    reused_range unseen_dlclose concurrent_unloading iconv_modules constructors)
+unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_RETRIES=5000" concurrent_unloading constructors)
 
 unwind_subject(stacks stacks.c odd_frames.S)
 unwind_cases(stacks COMPARE_REFERENCE=0
@@ -56,11 +54,15 @@ unwind_subject(gate gate.c)
 unwind_cases(gate COMPARE_REFERENCE=0
     fork_from_threads fork_without_handlers jump_out_of_walks suspended_thread cancelled_threads)
 
-if(NOT CMAKE_CROSSCOMPILING) # An emulator takes no filter.
+if(NOT CMAKE_CROSSCOMPILING) # An emulator takes no filter, and does not reuse addresses.
+    unwind_cases(loader "COMPARE_REFERENCE=0;GCONV_PATH=${gconv}" reused_range unseen_dlclose iconv_modules)
     unwind_cases(stacks COMPARE_REFERENCE=0 seccomp_filter)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     unwind_subject(shapes_signed shapes.c odd_frames.S)
     target_compile_options(subject_unwind_shapes_signed PRIVATE -mbranch-protection=standard)
     unwind_cases(shapes_signed COMPARE_REFERENCE=0 quick_frames frames_without_tables)
+    unwind_cases(shapes "COMPARE_TICK_US=500;COMPARE_REFERENCE=0" ticks_anywhere) # libunwind is lost in this PLT.
+else()
+    unwind_cases(shapes COMPARE_TICK_US=100 ticks_anywhere)
 endif()
