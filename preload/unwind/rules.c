@@ -24,8 +24,8 @@ static void put(const struct rule_table *table, uintptr_t pc, uint64_t rule)
     bool found;
     struct rule_entry *entry = rules_entry(*table, pc, &found);
     keys += !found;
-    atomic_store_explicit(&entry->rule, rule, memory_order_release);
     atomic_store_explicit(&entry->pc, pc, memory_order_release);
+    atomic_store_explicit(&entry->rule, rule, memory_order_release);
 }
 
 static void clear(const struct rule_table *table)

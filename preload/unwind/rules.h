@@ -52,25 +52,31 @@ struct rule_table {
 
 extern _Atomic(const struct rule_table *) rules_table __attribute__((visibility("hidden")));
 
-/* The entry for `pc`, or the empty one where it would go. */
+/* The entry for `pc`, or the empty one where it would go. The first try is at the address's own low bits:
+ * each frame's lookup waits for the one before, so the time to hash would add up. */
 static inline struct rule_entry *rules_entry(struct rule_table table, uintptr_t pc, bool *found)
 {
-    for (uintptr_t index = pc * 0x9e3779b97f4a7c15 >> 36;; index++) {
+    for (uintptr_t index = pc;; index += pc * 0x9e3779b97f4a7c15 >> 36 | 1) {
         struct rule_entry *entry = &table.entries[index & table.mask];
         uintptr_t key = atomic_load_explicit(&entry->pc, memory_order_acquire);
         *found = key == pc;
         if (__builtin_expect(*found, true) || !key)
             return entry;
+        __asm__("" : "+r"(pc)); /* Keeps the multiplication off the usual path. */
     }
 }
 
 /* The rule for the instruction at `pc` - 1: a call may be the last instruction of its function. */
-static inline union rule rules_find(uintptr_t pc)
+static inline union rule rules_find_in(struct rule_table table, uintptr_t pc)
 {
     bool found;
-    struct rule_entry *entry =
-        rules_entry(*atomic_load_explicit(&rules_table, memory_order_acquire), pc, &found);
+    struct rule_entry *entry = rules_entry(table, pc, &found);
     return (union rule){ .bits = found ? atomic_load_explicit(&entry->rule, memory_order_acquire) : 0 };
+}
+
+static inline union rule rules_find(uintptr_t pc)
+{
+    return rules_find_in(*atomic_load_explicit(&rules_table, memory_order_acquire), pc);
 }
 
 /* Does nothing if memory is short. */

@@ -1,4 +1,4 @@
-/* step.c: the steps that the quick loop leaves: new addresses, odd frames, other stacks, and the end. */
+/* step.c: the steps that plain rules leave: new addresses, odd frames, other stacks, and the end. */
 #include "preload/unwind/arch.h"
 #include "preload/unwind/learn.h"
 #include "preload/unwind/tables.h"
@@ -30,8 +30,8 @@ static bool is_own(const struct unwind_walker *walker, uintptr_t address)
 
 static bool is_known(const struct unwind_walker *walker, const struct visit *visit, uintptr_t address)
 {
-    return (address >= page_start(visit->sp) && address < walker->high && walker->high - address >= WORD &&
-            walker->high > visit->sp) ||
+    return (address >= page_start(visit->sp) && address < walker->care.high && walker->care.high - address >= WORD &&
+            walker->care.high > visit->sp) ||
            is_own(walker, address);
 }
 
@@ -48,9 +48,9 @@ static bool was_interrupted(const struct unwind_walker *walker, const struct vis
 void step_onto_stack(struct unwind_walker *walker, uintptr_t sp)
 {
     if (own_stack_reaches(&walker->own, sp))
-        walker->high = walker->own.high;
+        walker->care.high = walker->own.high;
     else
-        walker->high = memory_is_readable(sp, 1) ? page_start(sp) + PAGE : sp;
+        walker->care.high = memory_is_readable(sp, 1) ? page_start(sp) + PAGE : sp;
 }
 
 /* Begins the caller's visit. Both slots are readable. */
@@ -60,9 +60,9 @@ static bool arrive(struct unwind_walker *walker, struct visit *visit, uintptr_t 
     visit[-1] = (struct visit){
         .pc = arch_strip_signature(*pc_slot), .sp = cfa, .pc_slot = pc_slot, .fp_slot = fp_slot
     };
-    if (cfa > walker->high) {
+    if (cfa > walker->care.high) {
         uintptr_t page = page_start((uintptr_t)pc_slot);
-        walker->high = page == page_start(cfa - 1) ? page + PAGE : cfa;
+        walker->care.high = page == page_start(cfa - 1) ? page + PAGE : cfa;
         if (!is_own(walker, cfa))
             walker->care.barrier = visit;
     }
@@ -94,16 +94,18 @@ static bool can_cross(struct unwind_walker *walker, const struct visit *visit, u
 static bool step_by_offset(struct unwind_walker *walker, struct visit *visit, union rule rule)
 {
     uintptr_t cfa = (rule.from_fp ? *visit->fp_slot : visit->sp) + (uintptr_t)rule.cfa_words * WORD;
-    visit->uses_fp = rule.from_fp;
+    visit->input = rule.from_fp ? USES_FP : USES_NOTHING_ELSE;
     if (!ARCH_CALL_WORDS && visit->sp & SP_INEXACT && !rule.from_fp) {
         /* FP points at the saved FP, and the rule tells how far that is from the CFA. */
         if (!rule.fp_words)
             return give_up(walker, visit);
         cfa = *visit->fp_slot + (uintptr_t)rule.fp_words * WORD;
-        visit->uses_fp = true;
+        visit->input = USES_FP;
     }
-    uintptr_t pc_slot = cfa - (uintptr_t)rule.pc_words * WORD;
-    uintptr_t fp_slot = rule.fp_words ? cfa - (uintptr_t)rule.fp_words * WORD : 0;
+    uintptr_t sp = visit->sp & ~(uintptr_t)SP_INEXACT, pc_slot = cfa - (uintptr_t)rule.pc_words * WORD; uintptr_t fp_slot = rule.fp_words ? cfa - (uintptr_t)rule.fp_words * WORD : 0;
+    /* Marks rely on slots that lie inside the frame, and on an FP that is used being saved. */
+    if (!rule.pc_words || pc_slot < sp || (visit->input == USES_FP && !fp_slot) || (fp_slot && fp_slot < sp))
+        walker->care.barrier = visit;
     if (!rule.pc_words) {
         if (!was_interrupted(walker, visit) || cfa < visit->sp ||
             (fp_slot && !can_read(walker, visit, fp_slot)))
@@ -123,12 +125,15 @@ static bool step_by_offset(struct unwind_walker *walker, struct visit *visit, un
 static bool step_realigned(struct unwind_walker *walker, struct visit *visit, union rule rule)
 {
     uintptr_t fp = *visit->fp_slot, cfa_slot = fp - (uintptr_t)rule.cfa_words * WORD;
-    walker->care.barrier = visit;
+    visit->input = USES_FP_AND_CFA_SLOT;
+    visit->cfa_words = rule.cfa_words;
     if (!can_read(walker, visit, cfa_slot) || !can_read(walker, visit, fp))
-        return end(walker, true);
+        return give_up(walker, visit);
     uintptr_t cfa = *(const uintptr_t *)cfa_slot, pc_slot = cfa - (uintptr_t)rule.pc_words * WORD;
     if (cfa <= visit->sp || !can_read(walker, visit, pc_slot))
-        return end(walker, true);
+        return give_up(walker, visit);
+    if (cfa_slot < visit->sp || fp >= cfa)
+        walker->care.barrier = visit;
     return arrive(walker, visit, cfa, (const uintptr_t *)pc_slot, (const uintptr_t *)fp);
 }
 
@@ -196,11 +201,11 @@ static bool step_in_full(struct unwind_walker *walker, struct visit *visit)
         return end(walker, true);
     if (!step.caller.pc)
         return end(walker, false);
-    walker->full_fp = step.caller.fp;
+    walker->care.full_fp = step.caller.fp;
     visit[-1] = (struct visit){ .pc = arch_strip_signature(step.caller.pc),
                                 .sp = step.caller.sp,
                                 .pc_slot = &walker->pc,
-                                .fp_slot = &walker->full_fp };
+                                .fp_slot = &walker->care.full_fp };
     step_onto_stack(walker, step.caller.sp);
     return true;
 }
@@ -222,8 +227,7 @@ static bool step_by_frame_pointer(struct unwind_walker *walker, struct visit *vi
     uintptr_t fp = *visit->fp_slot, sp = visit->sp & ~(uintptr_t)SP_INEXACT;
     bool interrupted = was_interrupted(walker, visit), follows_guess = care->doubtful && care->base == visit;
     care->doubtful = true;
-    visit->uses_fp = true;
-    if (interrupted && code_is(visit->pc - 1, arch_is_frameless)) {
+    visit->input = USES_FP; if (interrupted && code_is(visit->pc - 1, arch_is_frameless)) {
         union rule entry = { .cfa_words = ARCH_CALL_WORDS, .pc_words = ARCH_CALL_WORDS };
         care->barrier = visit;
         return step_by_offset(walker, visit, entry);
@@ -290,7 +294,7 @@ bool step_carefully(struct unwind_walker *walker, struct visit *visit, uint64_t 
     union rule rule = rule_for(walker, visit, trusted);
     const struct module *module = &modules[rule.module];
     visit->frame = visit->pc - 1 + module->frame_offset;
-    visit->uses_fp = false;
+    visit->input = USES_NOTHING_ELSE;
     if (visit == walker_innermost(walker) && module_is_loader(module))
         notice_loader(walker, visit);
 

@@ -1,32 +1,49 @@
-/* walker.h: the state of a walk, shared by its quick loop (walk.c) and its careful steps (step.c). */
+/* walker.h: the state of a walk. rejoin.c walks the usual stack of a hook, walk.c any stack from end to end,
+ * and step.c takes the unusual steps for it. */
 #pragma once
 
+#include "preload/unwind/arch.h"
 #include "preload/unwind/gate.h"
 #include "preload/unwind/memory.h"
 #include "preload/unwind/modules.h"
 
+#pragma GCC visibility push(hidden)
+
 /* A walk goes a little past the limit, to learn how far a stack must shrink before it fits again. */
 enum { WALK_LIMIT = UNWIND_MAX_DEPTH + UNWIND_MAX_DEPTH / 4 };
+
+/* One for each frame, and a second for some. */
+enum { MAX_SECOND_CHECKS = 64, MAX_CHECKS = UNWIND_MAX_DEPTH + MAX_SECOND_CHECKS };
 
 /* Where a call pushes nothing, a frame pointer gives only a lower bound of the caller's SP. Such an SP has
  * this bit set. */
 enum { SP_INEXACT = 1 };
 
+/* What the step from a frame depends on, besides its PC and SP. */
+enum step_input { USES_NOTHING_ELSE, USES_FP, USES_FP_AND_CFA_SLOT };
+
 /* A frame of the walk under way. */
 struct visit {
     uintptr_t pc; /* One past the instruction: a return address, or an interrupted PC plus one. */
     uintptr_t sp;
-    const uintptr_t *pc_slot, *fp_slot; /* Where its PC and FP were found. */
     uint64_t frame;
-    uint64_t uses_fp; /* 1 if the step to its caller does. */
+    const uintptr_t *pc_slot, *fp_slot; /* Where its PC and FP were found. */
+    enum step_input input;
+    uint32_t cfa_words; /* How far below FP the CFA's slot is. */
 };
 
-/* A word that the previous walk read. While it and all marks before it hold, so do the frames up to here. */
+/* A frame of the previous result. Its slot is in the thread's own stack, or in the walker. */
 struct mark {
+    const uintptr_t *pc_slot;
+    uintptr_t pc;
+    uintptr_t sp[!ARCH_CALL_WORDS]; /* Otherwise SP follows from the slot. */
+};
+
+/* Another word that the step from a marked frame depends on. */
+struct check {
     const uintptr_t *slot;
     uintptr_t value;
-    uintptr_t fp;
-    uint64_t place; /* Of a return address: see mark_place(). Of a saved FP: 0. */
+    const struct mark *mark;
 };
 
 /* What only the careful steps need. */
@@ -38,22 +55,22 @@ struct care {
     const struct visit *base;     /* From this frame on, each step had a table. */
     const ucontext_t *context;    /* All registers of `base`, if a signal interrupted it. */
     const struct module *checked; /* Found to be current in this walk. */
+    uintptr_t high;               /* From the present frame's SP up to here, memory is readable. */
+    uintptr_t full_fp;            /* The slot for FP after a full step. */
 };
 
 /* The arrays grow away from two points, so that a shallow stack touches little memory. */
 struct unwind_walker {
+    struct visit visits[WALK_LIMIT + 1]; /* From the end downwards: the caller of `visit` is `visit - 1`. */
     struct unwind_stack result;
-    uint64_t generation; /* Of the modules, when the marks were made. 0 if they are not to be used. */
+    uint64_t generation;  /* Of the modules, when the marks were made. 0 if they are not to be used. */
+    uint32_t least_depth; /* With fewer frames, those that were cut off may fit again. */
+    uintptr_t pc, sp, fp; /* Of the innermost frame. They serve as its slots. */
     struct own_stack own;
-    uintptr_t high;    /* From the present frame's SP up to here, memory is readable. */
-    uintptr_t pc, fp;  /* Slots for values that are not on the stack. */
-    uintptr_t full_fp; /* The same, after a full step. */
-    uint32_t dropped;  /* At least so many outer frames were left out of the result. */
-    bool changing;     /* The result and the marks are being rewritten. */
     struct care care;
     uint64_t frames[UNWIND_MAX_DEPTH];
-    struct visit visits[WALK_LIMIT + 1]; /* From the end downwards: the caller of `visit` is `visit - 1`. */
-    struct mark marks[2 * UNWIND_MAX_DEPTH + 2];
+    struct check checks[MAX_CHECKS + 2]; /* From the end downwards, outermost first. */
+    struct mark marks[UNWIND_MAX_DEPTH + 1];   /* In the order of `frames`. */
 };
 
 static inline struct visit *walker_innermost(struct unwind_walker *walker)
@@ -61,9 +78,59 @@ static inline struct visit *walker_innermost(struct unwind_walker *walker)
     return &walker->visits[WALK_LIMIT];
 }
 
+/* The one before it, at the end of the array, is there only to be read. */
+static inline struct check *walker_first_check(struct unwind_walker *walker)
+{
+    return &walker->checks[MAX_CHECKS];
+}
+
+static inline void mark_set(struct mark *mark, const struct visit *visit)
+{
+    mark->pc_slot = ARCH_CALL_WORDS ? (const uintptr_t *)visit->sp - ARCH_CALL_WORDS : visit->pc_slot;
+    mark->pc = visit->pc;
+    memcpy(mark->sp, &visit->sp, sizeof mark->sp);
+}
+
+static inline uintptr_t mark_sp(const struct mark *mark)
+{
+    uintptr_t sp = (uintptr_t)(mark->pc_slot + ARCH_CALL_WORDS);
+    memcpy(&sp, mark->sp, sizeof mark->sp);
+    return sp;
+}
+
+/* A signal handler of the program's may jump out of a walk. The next one must then trust nothing. */
+static inline void walker_begin_change(struct unwind_walker *walker)
+{
+    walker->generation = 0;
+    walker->result.depth = 0;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline const struct unwind_stack *walker_end_change(struct unwind_walker *walker, uint32_t depth,
+                                                           uint64_t generation)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    walker->result.depth = depth;
+    walker->generation = generation;
+    return &walker->result;
+}
+
+/* Ends the marks with one that never holds, and the checks with one that is never reached. */
+static inline void walker_end_marks(struct unwind_walker *walker, struct mark *mark, struct check *check)
+{
+    mark->pc_slot = &walker->pc;
+    mark->pc = 0;
+    check->mark = (const struct mark *)UINTPTR_MAX;
+}
+
+/* unwind_from_caller(), without use of the marks. Makes new ones. */
+const struct unwind_stack *walk_afresh(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp, uintptr_t fp);
+
 /* Completes `visit` and begins its caller's, whatever the rule. `trusted` has the bit of the rules whose
  * modules need no check. Returns false at the end of the stack. */
 bool step_carefully(struct unwind_walker *walker, struct visit *visit, uint64_t trusted);
 
-/* Sets `high` for a frame that may be on any stack. */
+/* Sets `care.high` for a frame that may be on any stack. */
 void step_onto_stack(struct unwind_walker *walker, uintptr_t sp);
+
+#pragma GCC visibility pop
