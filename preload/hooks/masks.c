@@ -53,6 +53,8 @@ EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
+    if (unwind_is_calling())
+        return 0;
     int failure = pthread_sigmask(how, set, old);
     if (failure)
         errno = failure;

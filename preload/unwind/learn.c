@@ -43,8 +43,8 @@ static void learn(void *argument)
         rule = rule_in(module, lesson->pc);
         rule.module = module - modules;
         rule.plain = rule.kind == RULE_OFFSET && rule.pc_words && rule.pc_words <= rule.cfa_words &&
-                     rule.fp_words <= rule.cfa_words && (rule.fp_words || !rule.from_fp) && module->life != MODULE_FLEETING &&
-                     !module_is_loader(module);
+                     rule.fp_words <= rule.cfa_words && (rule.fp_words || !rule.from_fp) &&
+                     module->life != MODULE_FLEETING && !module_is_loader(module);
         rule.lasting = rule.plain && module->life == MODULE_LASTING;
         rules_add(lesson->pc, rule);
     }

@@ -4,7 +4,8 @@
 
 #define unlikely(condition) __builtin_expect(!!(condition), false)
 
-/* The innermost frame that the previous walk would pass in the same way, and the first check after its own. */
+/* The innermost frame that the previous walk would pass in the same way, and the first check after its own.
+ */
 struct junction {
     struct mark *mark;
     struct check *check;
@@ -58,7 +59,8 @@ static inline const struct unwind_stack *attach(struct unwind_walker *walker, st
     struct check *check = junction.check;
     walker_begin_change(walker);
     walker->result.kept = mark - walker->marks;
-    for (uint64_t *frame = walker->frames + (mark - walker->marks); visit <= walker_innermost(walker); visit++) {
+    for (uint64_t *frame = walker->frames + (mark - walker->marks); visit <= walker_innermost(walker);
+         visit++) {
         *frame++ = visit->frame;
         if (visit->fp_slot)
             *check-- = (struct check){ visit->fp_slot, *visit->fp_slot, mark };

@@ -6,7 +6,7 @@
 
 enum {
     LOWEST_CODE = 0x10000,
- STACK_ALIGNMENT = 16,
+    STACK_ALIGNMENT = 16,
     LARGEST_GUESSED_FRAME = 256 * 1024, /* Outside the thread's own stack. */
     LONGEST_REPLAY = 64,                /* Frames that libunwind walks again to recover a register. */
     CROSSING_BITS = 12,
@@ -30,8 +30,8 @@ static bool is_own(const struct unwind_walker *walker, uintptr_t address)
 
 static bool is_known(const struct unwind_walker *walker, const struct visit *visit, uintptr_t address)
 {
-    return (address >= page_start(visit->sp) && address < walker->care.high && walker->care.high - address >= WORD &&
-            walker->care.high > visit->sp) ||
+    return (address >= page_start(visit->sp) && address < walker->care.high &&
+            walker->care.high - address >= WORD && walker->care.high > visit->sp) ||
            is_own(walker, address);
 }
 
@@ -102,7 +102,8 @@ static bool step_by_offset(struct unwind_walker *walker, struct visit *visit, un
         cfa = *visit->fp_slot + (uintptr_t)rule.fp_words * WORD;
         visit->input = USES_FP;
     }
-    uintptr_t sp = visit->sp & ~(uintptr_t)SP_INEXACT, pc_slot = cfa - (uintptr_t)rule.pc_words * WORD; uintptr_t fp_slot = rule.fp_words ? cfa - (uintptr_t)rule.fp_words * WORD : 0;
+    uintptr_t sp = visit->sp & ~(uintptr_t)SP_INEXACT, pc_slot = cfa - (uintptr_t)rule.pc_words * WORD;
+    uintptr_t fp_slot = rule.fp_words ? cfa - (uintptr_t)rule.fp_words * WORD : 0;
     /* Marks rely on slots that lie inside the frame, and on an FP that is used being saved. */
     if (!rule.pc_words || pc_slot < sp || (visit->input == USES_FP && !fp_slot) || (fp_slot && fp_slot < sp))
         walker->care.barrier = visit;
@@ -227,7 +228,8 @@ static bool step_by_frame_pointer(struct unwind_walker *walker, struct visit *vi
     uintptr_t fp = *visit->fp_slot, sp = visit->sp & ~(uintptr_t)SP_INEXACT;
     bool interrupted = was_interrupted(walker, visit), follows_guess = care->doubtful && care->base == visit;
     care->doubtful = true;
-    visit->input = USES_FP; if (interrupted && code_is(visit->pc - 1, arch_is_frameless)) {
+    visit->input = USES_FP;
+    if (interrupted && code_is(visit->pc - 1, arch_is_frameless)) {
         union rule entry = { .cfa_words = ARCH_CALL_WORDS, .pc_words = ARCH_CALL_WORDS };
         care->barrier = visit;
         return step_by_offset(walker, visit, entry);

@@ -65,8 +65,9 @@ static void make_marks(struct unwind_walker *walker, const struct visit *visit)
     struct check *check = walker_first_check(walker);
     check[1] = (struct check){ .slot = (const uintptr_t *)walker->own.high - 1 };
     for (int second_checks = 0; visit < walker->care.barrier; visit++, mark++) {
-if (visit->input == USES_FP_AND_CFA_SLOT) {
-if (second_checks++ == MAX_SECOND_CHECKS) break;
+        if (visit->input == USES_FP_AND_CFA_SLOT) {
+            if (second_checks++ == MAX_SECOND_CHECKS)
+                break;
             const uintptr_t *slot = (const uintptr_t *)*visit->fp_slot - visit->cfa_words;
             *check-- = (struct check){ slot, *slot, mark };
         }

@@ -69,8 +69,8 @@ struct unwind_walker {
     struct own_stack own;
     struct care care;
     uint64_t frames[UNWIND_MAX_DEPTH];
-    struct check checks[MAX_CHECKS + 2]; /* From the end downwards, outermost first. */
-    struct mark marks[UNWIND_MAX_DEPTH + 1];   /* In the order of `frames`. */
+    struct check checks[MAX_CHECKS + 2];     /* From the end downwards, outermost first. */
+    struct mark marks[UNWIND_MAX_DEPTH + 1]; /* In the order of `frames`. */
 };
 
 static inline struct visit *walker_innermost(struct unwind_walker *walker)
@@ -124,7 +124,8 @@ static inline void walker_end_marks(struct unwind_walker *walker, struct mark *m
 }
 
 /* unwind_from_caller(), without use of the marks. Makes new ones. */
-const struct unwind_stack *walk_afresh(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp, uintptr_t fp);
+const struct unwind_stack *walk_afresh(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp,
+                                       uintptr_t fp);
 
 /* Completes `visit` and begins its caller's, whatever the rule. `trusted` has the bit of the rules whose
  * modules need no check. Returns false at the end of the stack. */
