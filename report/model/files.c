@@ -84,6 +84,15 @@ static bool load_paths(struct profile *profile, const char *const *paths, size_t
     return ok;
 }
 
+bool profile_prepare(struct profile *profile, const struct filter *filter, struct error *err)
+{
+    notes_on_recordings(profile);
+    progress_phase("naming functions");
+    names_prepare(profile, filter);
+    progress_phase("adding up");
+    return check_inlining(profile, err);
+}
+
 bool profile_open(struct profile *profile, const char *const *paths, size_t count,
                   const struct filter *filter, struct error *err)
 {
@@ -92,11 +101,5 @@ bool profile_open(struct profile *profile, const char *const *paths, size_t coun
     bool ok = count ? load_paths(profile, paths, count, err)
                     : newest && load_paths(profile, &(const char *){ newest }, 1, err);
     free(newest);
-    if (!ok)
-        return false;
-    notes_on_recordings(profile);
-    progress_phase("naming functions");
-    names_prepare(profile, filter);
-    progress_phase("adding up");
-    return check_inlining(profile, err);
+    return ok && profile_prepare(profile, filter, err);
 }

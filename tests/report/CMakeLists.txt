@@ -1,2 +1,4 @@
 add_executable(forge forge.c)
 target_link_libraries(forge PRIVATE profile)
+
+unit_test(codec profile)

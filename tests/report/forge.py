@@ -119,3 +119,48 @@ def simple(build: Path, modes: str = "time", **recording: int) -> Forge:
     forge.thread(process=forge.process(), main=True)
     forge.slice()
     return forge
+
+
+def everything(build: Path) -> Forge:
+    """Every kind of record: two processes, three threads, two timers, and three slices of a second."""
+    forge = Forge(build, "time,allocations,timers,wall,locks", rank=0)
+    forge.thread(process=forge.process(end=3000 * MS, arguments="app\0-x\0"), main=True)
+    forge.thread("worker", 101)
+    forge.thread("child", 200, forge.process("child", 200, 1, "signal", 11), main=True)
+    inner = forge.put(TIMER, forge.put(TIMER, 0, "phase"), "step")
+    for second in range(3):
+        forge.slice()
+        forge.time("_start main:10 solve:20", 200.4, timer=inner)
+        forge.time("_start main:10 solve:21 ~dot:5", 100.3, timer=1)
+        forge.time("_start main:11 parse:30 parse:31 parse:31 lex:40", 50.2 * second + 1)
+        forge.time("clone work:50 solve:20", 30.1, thread=2)
+        forge.time("[truncated] libz.so!?", 0.4, thread=3)
+        forge.cost("_start main:11 parse:32", bytes=5000, calls=50, temporary=40, live=1000, live_blocks=10)
+        forge.cost("clone work:51 parse:32", 2, bytes=700, calls=7, live=[300, -100, 0][second], live_blocks=1)
+        forge.cost("_start main:12 grow:60", 3, space="mapped", bytes=4096, calls=1)
+        forge.cost("_start main:13 nap:70", wall=300 * MS, blocked=290 * MS)
+        forge.cost("clone work:52 solve:22", 2, wall=20 * MS, lock_wait=20 * MS, lock_count=4)
+        forge.cost(["clone", "work:52", "[released by]", "_start", "main:14"], 2, lock_release=20 * MS)
+        forge.put(PEAK, 1, 0, forge.now - MS, 1000 * (second + 1))
+        forge.cost("_start main:11 parse:32", peak=1000 * (second + 1))
+        forge.put(MEMORY, 1, 2**20, 1000 * (second + 1), 0, 0)
+        forge.put(TIMER_TOTAL, 1, 1, 1, 301 * MS, 100 * MS, 2**20)
+        forge.put(TIMER_TOTAL, 1, inner, 2, 201 * MS, 201 * MS, 2**20)
+    forge.put(MONITOR, "count", "42\n")
+    forge.note("text", text="a word from the collector")
+    return forge
+
+
+def chunks_of(data: bytes) -> list[bytes]:
+    """The payloads of a whole file, as docs/format.md describes them."""
+    payloads, at = [], 12
+    while at < len(data):
+        size = int.from_bytes(data[at:at + 4], "little")
+        payloads.append(data[at + 12:at + 12 + size])
+        at += 12 + size
+    return payloads
+
+
+def records_of(path: Path) -> bytes:
+    frame = b"".join(chunks_of(path.read_bytes())) + b"\1\0\0"  # An empty last block ends the frame.
+    return subprocess.run(["zstd", "-d"], input=frame, capture_output=True, check=True).stdout

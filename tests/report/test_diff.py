@@ -1,0 +1,49 @@
+"""`diff`, and its gate."""
+
+from forge import simple
+from harness import BUILD, ringprof
+from reading import squeezed
+
+
+def timed(path, end=True, **times):
+    forge = simple(BUILD)
+    for line, (name, ms) in enumerate(times.items()):
+        forge.time(f"main {name}:{line + len(path)}", ms)
+    return forge.save(path, end)
+
+
+def allocating(path, calls, **recording):
+    forge = simple(BUILD, "allocations", **recording)
+    forge.cost("main parse", calls=calls, bytes=calls * 1000)
+    return forge.save(path)
+
+
+def test_changes_are_absolute_matched_by_name_and_marked_as_noise():
+    base = timed("base", solve=600, parse=3000, gone=50, same=10)
+    new = timed("changed", same=10, fresh=40, parse=3200, solve=750)
+    assert squeezed(ringprof("diff", base, new).stdout)[2:] == [
+        "600 ms 750 ms +150 ms +25.0% solve", "50.0 ms 0 -50.0 ms -100.0% gone", "0 40.0 ms +40.0 ms new fresh",
+        "3.00 s 3.20 s +200 ms +6.7% noise parse", "10.0 ms 10.0 ms 0 0.0% [other]",
+        "3.66 s 4.00 s +340 ms +9.3% TOTAL"]
+
+
+def test_the_gate_is_exact_and_names_the_function():
+    base = allocating("base", 1000)
+    assert ringprof("diff", "--fail-above", "10%", base, allocating("new", 1100)).stderr == ""
+    assert ringprof("diff", "--fail-above", "0", base, allocating("new", 999)).stderr == ""
+    result = ringprof("diff", "--fail-above", "10 %", "--metric", "calls", base, allocating("new", 1101), status=1)
+    assert "grew by 10.1%, more than the 10% allowed; most of all in parse (+101)" in result.stderr
+    assert "noise" not in result.stdout
+    ringprof("diff", "--fail-above", "10%", allocating("none", 0), base, status=1)
+
+
+def test_sampled_allocations_have_noise():
+    files = allocating("base", 10000, sample_bytes=2**19), allocating("new", 11000, sample_bytes=2**19)
+    assert "+10.0% noise parse" in " ".join(ringprof("diff", *files).stdout.split())
+
+
+def test_the_gate_does_not_pass_on_what_it_cannot_judge():
+    base = timed("base", solve=600)
+    assert "cut short" in ringprof("diff", "--fail-above", "5", base, timed("cut", False, solve=1), status=2).stderr
+    assert "leave nothing" in ringprof("diff", "--fail-above", "5", "--focus", "slove", base, base, status=2).stderr
+    assert "no metric time" in ringprof("diff", base, allocating("new", 1), status=2).stderr
