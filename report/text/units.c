@@ -1,6 +1,7 @@
 #include "report/text/units.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 struct scale {
@@ -36,7 +37,8 @@ static struct short_text scaled(const char *sign, uint64_t value, const struct s
     double number = (double)value / scale->size;
     int decimals = scale->size == 1 || number >= 99.95 ? 0 : number >= 9.995 ? 1 : 2;
     struct short_text result;
-    snprintf(result.text, sizeof result.text, "%s%.*f %s", sign, decimals, number, scale->name);
+    snprintf(result.text, sizeof result.text, "%s%.*f %s", sign, decimals, decimals ? number : round(number),
+             scale->name);
     return result;
 }
 

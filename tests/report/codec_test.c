@@ -61,8 +61,9 @@ static struct record random_record(enum record_type type, const uint32_t *counts
     record.type = type;
     for (const struct field *field = schemas[type].fields; field->coding; field++) {
         uint64_t *value = (uint64_t *)((char *)&record + field->offset);
-        *value = field->refers ? field->required + lrand48() % (counts[field->refers] + !field->required)
-                               : random_bits(field->bits ? field->bits : 64);
+        *value = field->refers
+                     ? field->required + (uint64_t)lrand48() % (counts[field->refers] + !field->required)
+                     : random_bits(field->bits ? field->bits : 64);
     }
     return record;
 }
@@ -122,6 +123,7 @@ END_TEST
 
 START_TEST(every_field_that_holds_an_id_is_checked)
 {
+    static const struct cost no_cost;
     for (enum record_type type = RECORD_PROCESS; type < RECORD_TYPE_COUNT; type++) {
         for (const struct field *bad = schemas[type].fields; bad->coding; bad++) {
             if (!bad->refers && bad->coding != FIELD_OWN_ID)
@@ -135,6 +137,10 @@ START_TEST(every_field_that_holds_an_id_is_checked)
             for (const struct field *field = schemas[type].fields; field->coding; field++)
                 if (field == bad || field->required || field->coding == FIELD_OWN_ID)
                     *(uint64_t *)((char *)&record + field->offset) = field == bad ? 3 : 1;
+            if (type == RECORD_COSTS) { /* An empty list is not written. */
+                record.costs.count = 1;
+                record.costs.costs = &no_cost;
+            }
             profile_writer_put(writer, &record);
             char *reason =
                 xasprintf("field %td of a %s record", bad - schemas[type].fields + 1, schemas[type].name);

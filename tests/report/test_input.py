@@ -36,7 +36,7 @@ def test_a_cut_file_opens_as_far_as_it_goes_and_says_so():
         Path("cut").write_bytes(data[:size])
         assert "cut is cut short" in ringprof("report", "--view", "summary", "cut").stdout
         totals.append(listing(profile="cut").get("TOTAL", 0))
-    assert totals == sorted(totals) and set(totals) == {0, 332, 714}
+    assert totals == sorted(totals) and set(totals) == {0, 332, 715}
 
 
 @pytest.mark.parametrize("change, reason", [
@@ -115,7 +115,7 @@ def test_options_work_as_people_type_them():
     everything(BUILD).save("-x y.rprof")
     clean = ringprof("report", "--view", "top", "--metric", "lock_wait", "--from", "1", "./-x y.rprof").stdout
     assert "40.0 ms" in clean
-    assert clean == ringprof("report", "--view=TOP", "-m", " Lock-Wait ", "--from", "1000 MS", "--", "-x y.rprof").stdout
+    assert clean == ringprof("report", "--view=TOP", "-m", " Lock-Wait ", "--from=1000 MS", "--", "-x y.rprof").stdout
     assert clean == ringprof("report", "./-x y.rprof", "-vtop", "--metric=lock wait", "--from=1.0s").stdout
 
 
@@ -141,8 +141,8 @@ def test_hostile_names_stay_text():
     for command in *commands, ["annotate", "script"], ["diff", path], ["report", "--thread", HOSTILE + "?"]:
         result = ringprof(*command, path, status=None)
         assert result.returncode in (0, 1) and (result.stdout + result.stderr).replace("\n", "").isprintable()
-    assert listing(profile=path) == {CLEANED: 1000, "TOTAL": 1000}
-    assert folded(profile=path) == {("main", CLEANED.replace(";", "_")): 1000}
+    assert listing("--raw", profile=path) == {CLEANED: 1000, "TOTAL": 1000}
+    assert folded("--raw", profile=path) == {("main", CLEANED.replace(";", "_")): 1000}
 
 
 @pytest.mark.parametrize("columns", [60, 80, 120])

@@ -24,8 +24,9 @@ def test_leaks_are_listed_by_stack_largest_first():
 
 
 @pytest.mark.parametrize("ending, note, reason", [
-    ("signal", None, "was killed by SIGKILL"), ("exec", None, "was replaced by exec"), ("quick", None, "ended by _exit"),
-    ("running", None, "was still running"), ("exit", "paused", "was not recorded"), ("exit", "lost_events", "lost")])
+    ("signal", None, "was killed by SIGKILL"), ("exec", None, "was replaced by exec"),
+    ("quick", None, "ended by _exit"), ("running", None, "was still running"),
+    ("exit", "paused", "was not recorded"), ("exit", "lost_events", "lost")])
 def test_only_a_process_that_exited_and_was_seen_whole_leaks(ending, note, reason):
     forge = Forge(BUILD, "allocations")
     forge.thread(process=forge.process(ending=ending, status=9))

@@ -22,7 +22,7 @@ def large_profile(path: str, stacks: int, samples: int) -> None:
     forge.process(end=samples // THREADS * MS, user=samples * MS)
     for thread in range(THREADS):
         forge.thread("worker", 100 + thread)
-    places = [forge.location((f"function_{index % FUNCTIONS}:{index // FUNCTIONS + 1}",)) for index in range(4 * FUNCTIONS)]
+    places = [forge.location((f"function_{index}:{line}",)) for index in range(FUNCTIONS) for line in range(1, 5)]
     paths: list[list[int]] = [[]]
     for _ in range(stacks):
         nodes = chance.choice(paths)
@@ -64,7 +64,8 @@ def rows(options: Options) -> Iterator[Row | Table]:
     large_profile("tiny.rprof", 100, 1000)
     large_profile("large.rprof", 100_000, 1_000_000)
     large_profile("larger.rprof", 1_000_000, 10_000_000)
-    large = {name: min(cost_of(command) for _ in range(options.rounds)) for name, command in commands("large.rprof").items()}
+    large = {name: min(cost_of(command) for _ in range(options.rounds))
+             for name, command in commands("large.rprof").items()}
     larger = {name: cost_of(command) for name, command in commands("larger.rprof").items()}
 
     slowest = max(large, key=lambda name: large[name][0])
