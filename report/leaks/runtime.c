@@ -7,16 +7,9 @@ enum library { LIBRARY_NONE, LIBRARY_C, LIBRARY_LOADER, LIBRARY_CXX };
 /* Functions of the run-time libraries whose blocks are never the caller's to free. */
 static const char *const keepers[] = {
     "*IO_*doalloc*", /* A stream's buffer. If the stream leaks, its FILE shows that. */
-    "*nss_*",
-    "*gconv_*",
-    "*res_init*",
-    "*resolv_co*",
-    "*cxa_*atexit*",
-    "*cxa_get_globals*",
-    "_ZNSt6locale*",
-    "_ZNKSt6locale*",
-    "_ZNSt8ios_base4Init*",
-    "_ZNSt8ios_base15sync_with_stdio*",
+    "*nss_*",        "*gconv_find*",   "*gconv_lo*",           "*check_pf",
+    "*res_init*",    "*resolv_co*",    "*cxa_*atexit*",        "*cxa_get_globals*",
+    "_ZNSt6locale*", "_ZNKSt6locale*", "_ZNSt8ios_base4Init*", "_ZNSt8ios_base15sync_with_stdio*",
 };
 
 /* The exception pool of a libstdc++ that is linked into the program. */
@@ -70,9 +63,8 @@ static const char *const givers[] = {
     "*memalign",
 };
 
-/* These allocate their result themselves, and fill libc's caches further down. */
+/* These allocate their result themselves or in one named helper, and fill libc's caches further down. */
 static const char *const shallow_givers[] = { "*getaddrinfo", "*iconv_open", "*newlocale" };
-enum { SHALLOW_DEPTH = 2 };
 
 static bool matches_any(const char *name, const char *const *patterns, size_t count)
 {
@@ -89,6 +81,8 @@ static enum library library_of(const struct module *module)
     static const char *const c[] = { "libc.so*", "libc-[0-9]*", "libnss_*", "libresolv.so*" };
     static const char *const loader[] = { "ld-linux*", "ld-[0-9]*", "ld.so*" };
     static const char *const cxx[] = { "libstdc++.so*", "libc++.so*", "libc++abi.so*", "libgcc_s.so*" };
+    if (strstr(module->path, "/gconv/"))
+        return LIBRARY_C;
     if (module->name[0] != 'l')
         return LIBRARY_NONE;
     return MATCHES(module->name, c)        ? LIBRARY_C
@@ -107,7 +101,7 @@ static const char *linkage_at(const struct profile *profile, const struct locati
 bool runtime_keeps(const struct profile *profile, uint32_t node)
 {
     const struct tree_node *nodes = profile->nodes.nodes.items;
-    const char *entry = "";
+    const char *entry = "", *innermost = linkage_at(profile, &profile->locations.items[nodes[node].key]);
     unsigned libc_depth = 0;
     bool in_libc = true;
     for (; node; node = nodes[node].parent) {
@@ -128,7 +122,7 @@ bool runtime_keeps(const struct profile *profile, uint32_t node)
     if (!libc_depth || (!node && in_libc) || strncmp(entry, "__libc_start_main", 17) == 0)
         return false;
     if (MATCHES(entry, shallow_givers))
-        return libc_depth > SHALLOW_DEPTH;
+        return libc_depth > (*innermost ? 2 : 1);
     /* An exported function that ends in a jump leaves no name in a stripped libc. Of those, the ones that
      * hand a block over (fopen, opendir, vasprintf) allocate it at once; the others (localtime) go deeper. */
     return *entry ? !MATCHES(entry, givers) : libc_depth > 1;

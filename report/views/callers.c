@@ -1,4 +1,5 @@
 #include "report/views/branches.h"
+#include "report/views/parts.h"
 #include "report/views/rows.h"
 #include "report/views/views.h"
 
@@ -34,7 +35,7 @@ static void find_starts(const struct stacks *stacks, climber_list *climbers)
     free(focused);
 }
 
-/* For each node, its nearest ancestor in another function; what calls main() is of no interest. The caller
+/* For each node, its nearest ancestor in another function, or 0 at an entry point. The caller
  * frees the result. */
 static uint32_t *find_callers(const struct stacks *stacks)
 {
@@ -42,8 +43,8 @@ static uint32_t *find_callers(const struct stacks *stacks)
     for (uint32_t id = 1; id < stacks->nodes.count; id++) {
         const struct stack_node *node = &stacks->nodes.items[id];
         bool repeats = node->function == stacks->nodes.items[node->parent].function;
-        bool is_main = !stacks->filter->raw && strcmp(stacks_name(stacks, id), "main") == 0;
-        callers[id] = is_main ? 0 : repeats ? callers[node->parent] : node->parent;
+
+        callers[id] = is_entry_point(stacks, id) ? 0 : repeats ? callers[node->parent] : node->parent;
     }
     return callers;
 }

@@ -56,15 +56,15 @@ static void print_stack(const struct leak_report *report, const struct stacks *s
     table_column(&table, NULL, ALIGN_NUMBER);
     table_column(&table, NULL, ALIGN_TEXT);
     table_column(&table, NULL, ALIGN_TEXT);
-    bool past_main = false;
-    for (int depth = 0; node && !past_main; node = stacks->nodes.items[node].parent, depth++) {
+    bool done = false;
+    for (int depth = 0; node && !done; node = stacks->nodes.items[node].parent, depth++) {
         const struct frame *frame = &profile->frames.items[stacks->nodes.items[node].frame];
         bool cut = depth == USUAL_FRAMES && !report->filter->raw;
         table_cell(&table, STYLE_DIM, depth ? "from" : "at");
         table_cell(&table, STYLE_PLAIN, cut ? "…" : stacks_name(stacks, node));
         table_cell(&table, STYLE_CYAN,
                    cut ? "" : place_text(profile, frame->function, frame->file, frame->line));
-        past_main = cut || (!report->filter->raw && strcmp(stacks_name(stacks, node), "main") == 0);
+        done = cut || is_entry_point(stacks, node);
     }
     table_print(&table, &report->terminal);
 }

@@ -82,6 +82,13 @@ const char *hottest_place(struct profile *profile, const uint32_t *hottest, uint
                        : place_text(profile, id, function->file, function->line);
 }
 
+bool is_entry_point(const struct stacks *stacks, uint32_t node)
+{
+    uint32_t parent = stacks->nodes.items[node].parent;
+    return !parent || (!stacks->filter->raw && (strcmp(stacks_name(stacks, node), "main") == 0 ||
+                                                strcmp(stacks_name(stacks, parent), "start_thread") == 0));
+}
+
 struct bar_text bar(int64_t value, int64_t most, int width)
 {
     static const char *const ends[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };

@@ -24,6 +24,10 @@ uint32_t *hottest_frames(const struct stacks *stacks);
 /* The place of that frame, or else where the function is defined. */
 const char *hottest_place(struct profile *profile, const uint32_t *hottest, uint32_t function);
 
+/* Whether the node's callers say nothing: it is main(), a thread's function or outermost. With --raw, only
+ * the last. */
+bool is_entry_point(const struct stacks *stacks, uint32_t node);
+
 enum { BAR_MAX_WIDTH = 40 };
 
 struct bar_text {

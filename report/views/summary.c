@@ -4,6 +4,7 @@
 #include "report/options.h"
 #include "report/text/progress.h"
 #include "report/text/text.h"
+#include "report/views/branches.h"
 #include "report/views/parts.h"
 #include "report/views/rows.h"
 
@@ -142,7 +143,7 @@ static uint32_t hottest_path_end(const struct stacks *stacks)
     return end;
 }
 
-/* From main(), if it is there, and as much of the inner end as fits. */
+/* As much of its inner end as fits. */
 static void print_path(const struct summary *summary, const struct stacks *stacks)
 {
     static const char lead[] = "  hottest path: ";
@@ -153,14 +154,11 @@ static void print_path(const struct summary *summary, const struct stacks *stack
                   strlen(lead) - strlen("… >  (100.0%)");
     size_t count = 0, used = 0;
     bool whole = false;
-    for (size_t i = 0; i < path.count && !whole; i++) {
-        const char *name = stacks_name(stacks, path.items[i]);
-        if (!count || name != stacks_name(stacks, path.items[count - 1])) {
-            if ((used += text_width(name) + (count ? 3 : 0)) > room && count)
-                break;
-            path.items[count++] = path.items[i];
-        }
-        whole = i + 1 == path.count || strcmp(name, "main") == 0;
+    for (; count < path.count && !whole; count++) {
+        const char *name = stacks_name(stacks, path.items[count]);
+        if ((used += text_width(name) + (count ? 3 : 0)) > room && count)
+            break;
+        whole = is_entry_point(stacks, path.items[count]);
     }
     if (count) {
         terminal_print(&summary->terminal, STYLE_DIM, "%s%s", lead, whole ? "" : "… > ");
@@ -184,11 +182,9 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
         print_heading(&stacks, &summary->terminal, heading_details(summary, &stacks));
         print_functions(summary, &stacks, limit);
         summary->any_cost |= stacks.total > 0;
-        struct selection selection = stacks.selection;
-        stacks.selection = (struct selection){ 0 };
-        stacks_free(&stacks);
-        stacks_build_selected(&stacks, summary->profile, summary->filter, metric, GRAIN_FUNCTION, selection);
-        print_path(summary, &stacks);
+        struct stacks calls = branches_without_recursion(&stacks);
+        print_path(summary, &calls);
+        stacks_free(&calls);
     }
     stacks_free(&stacks);
     return ok;

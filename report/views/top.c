@@ -3,7 +3,10 @@
 #include "report/views/rows.h"
 #include "report/views/views.h"
 
-enum { USUAL_ROWS = 25 };
+enum {
+    USUAL_ROWS = 25,
+    LEAST_CALLER_SHARE = 20, /* Without -n, a function with no self needs 1/20 of the total. */
+};
 
 static void print_rows(const struct stacks *stacks, row_list *rows, const uint32_t *hottest, FILE *out)
 {
@@ -36,7 +39,7 @@ void top_show(const struct stacks *stacks, FILE *out)
     struct sum *sums = stacks_sum_functions(stacks);
     row_list rows = { 0 };
     for (uint32_t id = 1; id < stacks->profile->functions.count; id++)
-        if (sums[id].total)
+        if (sums[id].self || sums[id].total > (stacks->filter->rows ? 0 : stacks->total / LEAST_CALLER_SHARE))
             array_push(&rows,
                        (struct row){ function_name(stacks->profile, id), id, sums[id].self, sums[id].total });
     free(sums);

@@ -1,23 +1,6 @@
 #include "report/views/branches.h"
 #include "report/views/views.h"
 
-/* A function that calls itself becomes one node. */
-static struct stacks without_recursion(const struct stacks *stacks)
-{
-    struct tree tree;
-    tree_init(&tree);
-    uint32_t *places = xcalloc(stacks->nodes.count, sizeof *places);
-    int64_t *selves = xcalloc(stacks->nodes.count, sizeof *selves);
-    for (uint32_t id = 1; id < stacks->nodes.count; id++) {
-        const struct stack_node *node = &stacks->nodes.items[id];
-        bool repeats = node->function == stacks->nodes.items[node->parent].function;
-        places[id] = repeats ? places[node->parent] : tree_child(&tree, places[node->parent], node->function);
-        selves[places[id]] += node->self;
-    }
-    free(places);
-    return branches_derive(stacks, &tree, selves);
-}
-
 static int largest_first(const void *left, const void *right)
 {
     return COMPARE(*(const int64_t *)right, *(const int64_t *)left);
@@ -48,7 +31,7 @@ static void show_largest(const struct stacks *tree, size_t count, bool *shown)
 
 void tree_show(const struct stacks *stacks, FILE *out)
 {
-    struct stacks folded = stacks->filter->raw ? (struct stacks){ 0 } : without_recursion(stacks);
+    struct stacks folded = stacks->filter->raw ? (struct stacks){ 0 } : branches_without_recursion(stacks);
     const struct stacks *tree = stacks->filter->raw ? stacks : &folded;
     bool *shown = xcalloc(tree->nodes.count, sizeof *shown);
     int64_t least = 0;

@@ -118,6 +118,15 @@ def against_heaptrack(title: str, results: dict[str, dict[str, Outcome]]) -> Ite
             yield within(f"{program}: {metric} against heaptrack's", value, each["heaptrack"].heap[metric], 1)
 
 
+def against_perf(title: str, results: dict[str, dict[str, Outcome]]) -> Iterator[Row]:
+    for what, figure, goal in ("file size", "file_bytes", 1 / 50), ("time to report", "report_s", 1 / 5):
+        ratios = {program: getattr(each["time"], figure) / getattr(each["perf"], figure)
+                  for program, each in results.items() if {"time", "perf"} <= set(each)}
+        if ratios:
+            detail = ", ".join(f"{program} {ratio:.4f}" for program, ratio in ratios.items())
+            yield at_most(f"{title}: {what} over perf's, the worst", max(ratios.values()), goal, detail=detail)
+
+
 def compare(title: str, programs: Iterable[str], options: Options) -> Iterator[Row | Table]:
     results = {}
     lines: list[list[str]] = []
@@ -131,6 +140,7 @@ def compare(title: str, programs: Iterable[str], options: Options) -> Iterator[R
         yield from against_heaptrack(title, paired)
     elif results and {"allocations", "heaptrack"} <= set(options.profilers):
         raise Failure("heaptrack did not run")
+    yield from against_perf(title, results)
     if lines:
         yield Table(f"The {title}: medians of {options.rounds}. Times and memory include each profiler's own "
                     "processes; memory is the sum of their resident peaks.",
