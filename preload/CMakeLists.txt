@@ -1,3 +1,4 @@
+add_subdirectory(package)
 add_subdirectory(unwind)
 
 # What may run in a signal handler. A test holds these objects' imports to a short list.
