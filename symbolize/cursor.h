@@ -62,8 +62,8 @@ static inline uint64_t cursor_leb(struct cursor *in, bool is_signed)
 
 static inline const char *cursor_string(struct cursor *in)
 {
-    const char *text = (const char *)in->at;
-    return cursor_skip(in, text ? strnlen(text, cursor_left(in)) + 1 : 1) ? text : "";
+    const char *text = in->at ? (const char *)in->at : "";
+    return cursor_skip(in, strnlen(text, cursor_left(in)) + 1) ? text : "";
 }
 
 /* Splits off a unit that starts with its length, and says whether offsets in it have 4 bytes or 8. */

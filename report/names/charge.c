@@ -51,8 +51,8 @@ static const struct rule {
     { ORIGIN_STANDARD, BY_CPP_NAME, GLOBS("std::*", "__gnu_cxx::*", "__cxxabiv1::*", "__gthread_*") },
     { ORIGIN_STANDARD, BY_RUST_NAME,
       GLOBS("std::*", "core::*", "alloc::*", "hashbrown::*", "<std::*", "<core::*", "<alloc::*",
-            "<hashbrown::*", "<[A-Z] as *", "<&[A-Z] as *", "<&mut [A-Z] as *", "<\\[*", "<str as *",
-            "<&str as *") },
+            "<hashbrown::*", "<* as alloc::*", "<[A-Z] as core::*", "<&[A-Z] as core::*",
+            "<&mut [A-Z] as core::*", "<\\[*]>::*", "<str>::*") },
 
     { ORIGIN_HEADER, BY_FILE,
       GLOBS("/usr/include/*", "/usr/local/include/*", "/usr/*-linux-gnu/include/*", "*/lib/gcc/*",

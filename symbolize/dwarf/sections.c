@@ -102,30 +102,31 @@ static void take_section(struct contents *contents, struct section *section)
     }
 }
 
-/* NULL if naming has no use for the section. */
-static struct contents *contents_of(struct sections *sections, const char *name)
+/* SECTION_COUNT if naming has no use for the section. */
+static enum section_kind kind_of(const char *name)
 {
     size_t prefix = strncmp(name, ".debug_", 7) == 0 ? 7 : strncmp(name, ".zdebug_", 8) == 0 ? 8 : 0;
     for (size_t kind = 0; kind < SECTION_COUNT && prefix; kind++)
         if (strcmp(name + prefix, section_names[kind]) == 0)
-            return &sections->all[kind];
-    return NULL;
+            return kind;
+    return SECTION_COUNT;
 }
 
 bool sections_open(struct sections *sections, struct image *image)
 {
     for (struct section section = { 0 }; image_next_section(image, &section);) {
-        struct contents *contents = contents_of(sections, section.name);
-        if (contents && !contents->bytes.at && section.header.sh_type != SHT_NOBITS) {
-            take_section(contents, &section);
+        enum section_kind kind = kind_of(section.name);
+        if (kind < SECTION_COUNT && !sections->all[kind].bytes.at && section.header.sh_type != SHT_NOBITS) {
+            take_section(&sections->all[kind], &section);
+            if (kind != SECTION_INFO && kind != SECTION_LINE)
+                sections_prepare_all(sections, kind);
         } else if (strstr(section.name, "debug_") || strcmp(section.name, ".gnu_debugaltlink") == 0) {
             /* Hidden, or libdw would inflate the one, and follow the other to a file of any build. */
             section.header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section.handle, &section.header);
         }
     }
-    for (enum section_kind kind = SECTION_LINE + 1; kind < SECTION_COUNT; kind++)
-        sections_prepare_all(sections, kind);
+
     sections->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     if (sections->dwarf)
         dwarf_new_oom_handler(sections->dwarf, guard_give_up);

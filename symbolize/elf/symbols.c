@@ -73,7 +73,7 @@ static bool is_code(const struct image *image, const Elf64_Sym *entry, const cha
 static bool read_table(struct symbols *symbols, const struct image *image, const char *table)
 {
     struct section section;
-    if (!image_find_section(image, table, &section))
+    if (!image || !image_find_section(image, table, &section))
         return false;
     Elf_Data *entries = elf_getdata(section.handle, NULL);
     Elf_Data *names = elf_getdata(elf_getscn(image->elf, section.header.sh_link), NULL);
