@@ -8,10 +8,11 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-enum { NUMBERS = ARENA_MODULE_BYTES / ARENA_MODULE_UNIT };
+enum { NUMBERS = ARENA_MODULE_BYTES / ARENA_MODULE_UNIT, RECENT_ROOTS = 64 };
 
 static ARRAY(struct module *) modules;
 static ARRAY(uint32_t) by_number;
+static struct intern roots;
 static size_t polled_bytes;
 static uint32_t unknown;
 
@@ -40,12 +41,33 @@ static bool try_file(struct module *module, const char *path)
     return module->fd >= 0;
 }
 
+void modules_note_root(pid_t pid)
+{
+    char link[32], root[PATH_MAX];
+    snprintf(link, sizeof link, "/proc/%d/root", pid);
+    ssize_t size = readlink(link, root, sizeof root);
+    if (size > 1)
+        intern_add_bytes(&roots, root, size);
+}
+
+static bool search_roots(struct module *module)
+{
+    char path[3 * PATH_MAX];
+    for (uint32_t id = roots.strings.count; id && roots.strings.count - id < RECENT_ROOTS; id--) {
+        snprintf(path, sizeof path, "%s%s", intern_text(&roots, id), module->identity.path);
+        if (try_file(module, path))
+            return true;
+    }
+    return false;
+}
+
 /* The process may have changed its folder or its root, or the file may be deleted or a memfd. */
 static void search_process(struct module *module, uint32_t pid, uint64_t start)
 {
     char path[2 * PATH_MAX + 64];
+    modules_note_root((pid_t)pid);
     snprintf(path, sizeof path, "/proc/%u/root%s", pid, module->identity.path);
-    if (try_file(module, path))
+    if (try_file(module, path) || search_roots(module))
         return;
     snprintf(path, sizeof path, "/proc/%u/exe", pid);
     if (try_file(module, path))

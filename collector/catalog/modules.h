@@ -18,6 +18,9 @@ const struct module *module_get(uint32_t id);
 /* Takes in the modules that were announced since the last call. */
 void modules_poll(void);
 
+/* Remembers the process's chroot, to find modules in that come to light only after it has ended. */
+void modules_note_root(pid_t pid);
+
 /* The module that a frame's number stands for. A number that means nothing gets a module that says so. */
 uint32_t module_of_number(uint32_t number);
 

@@ -2,6 +2,7 @@
 
 #include "collector/catalog/modules.h"
 #include "collector/catalog/stacks.h"
+#include "collector/output/notes.h"
 #include "collector/recording.h"
 
 #include <fcntl.h>
@@ -24,7 +25,7 @@ struct question {
 static struct {
     ARRAY(struct question) questions;
     ARRAY(struct symbol_frame) frames;
-    struct intern strings;
+    struct intern strings, problems;
 } batch;
 
 static bool is_out;
@@ -94,6 +95,7 @@ static void answer_batch(void)
             array_push(&addresses, run[addresses.count].address);
         struct symbol_source *source = source_for(run->module);
         symbol_source_resolve(source, addresses.items, addresses.count, receive, run);
+        intern_add(&batch.problems, symbol_source_problem(source));
         enum symbol_quality quality = symbol_source_quality(source);
         for (size_t i = 0; i < addresses.count; i++)
             run[i].quality = quality;
@@ -144,6 +146,9 @@ static void take_in_batch(void)
                                              intern_add(&names.strings, frame->file), frame->line });
         }
     }
+    static uint32_t noted;
+    while (noted < batch.problems.strings.count)
+        note_text(NULL, "%s", intern_text(&batch.problems, ++noted));
     batch.questions.count = batch.frames.count = 0;
     intern_free(&batch.strings);
     is_out = is_done = false;

@@ -1,5 +1,6 @@
 #include "collector/watch/server.h"
 
+#include "collector/catalog/modules.h"
 #include "collector/process.h"
 #include "collector/watch/proc.h"
 #include "collector/watch/waiter.h"
@@ -63,6 +64,7 @@ static void on_request(int client)
     struct control_message message;
     bool whole = recv(client, &message, sizeof message, MSG_DONTWAIT) == sizeof message;
     if (whole && message.request == CONTROL_JOIN && has_token(&message)) {
+        modules_note_root(peer_of(client).pid);
         int fd = recording_reopen_arena();
         answer(client, CONTROL_DONE, fd);
         if (fd >= 0)
