@@ -87,6 +87,13 @@ static const char *skip_parameters(const char *name, const char *at)
     return !*end || starts_with(end, "::") ? end : NULL;
 }
 
+/* Past the "$_0" in "$_0::operator()". Else NULL. */
+static const char *skip_clang_lambda(const char *at)
+{
+    const char *end = *at == '$' && at[1] == '_' ? at + 2 + strspn(at + 2, "0123456789") : NULL;
+    return end && starts_with(end, "::operator()") ? end : NULL;
+}
+
 static char *fold(const char *name)
 {
     text out = { 0 };
@@ -104,6 +111,8 @@ static char *fold(const char *name)
         } else if (starts_with(at, "{lambda") || starts_with(at, "[abi:")) {
             instead = *at == '{' ? "{lambda}" : "";
             end = skip_group(name, at);
+        } else if ((end = skip_clang_lambda(at))) {
+            instead = "{lambda}";
         } else if (!(end = skip_parameters(name, at))) {
             end = at + (sign ?: 1);
             append(&out, at, end - at);
@@ -141,12 +150,23 @@ char *symbol_name_whole(const char *name)
     return demangle(name, true) ?: xstrdup(name);
 }
 
+/* Rust's newer mangling gives "<Type>::method" where the older gives "Type::method". */
+static char *unwrap_type(char *name)
+{
+    char *end = name[0] == '<' && is_word(name[1]) ? (char *)skip_group(name, name) : NULL;
+    if (end && starts_with(end, "::") && !memchr(name, ' ', end - name)) {
+        memmove(end - 1, end, strlen(end) + 1);
+        memmove(name, name + 1, strlen(name));
+    }
+    return name;
+}
+
 char *symbol_name_short(const char *name)
 {
     char *plain = demangle(name, false);
     char *folded = fold(plain ?: name); /* Names that were made from DWARF have template arguments too. */
     free(plain);
-    return folded;
+    return unwrap_type(folded);
 }
 
 char *symbol_name_parameters(const char *name)

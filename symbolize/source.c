@@ -135,13 +135,20 @@ static void find_symbol(void *argument)
     source->symbol = symbols_find(source->symbols, source->address);
 }
 
+static void blame_dwarf(struct symbol_source *source)
+{
+    error_set(&source->problem, "the debug information in %s is damaged",
+              (source->separate ?: source->binary)->path);
+}
+
 static void find_chain(void *argument)
 {
     struct symbol_source *source = argument;
     if (!source->debug)
         source->debug = debug_create(source->separate ?: source->binary, source->shared, &source->strings);
 
-    debug_find(source->debug, source->address, &source->symbol, &source->frames);
+    if (!debug_find(source->debug, source->address, &source->symbol, &source->frames))
+        blame_dwarf(source);
 }
 
 static void look_up(struct symbol_source *source, uint64_t address)
@@ -160,11 +167,19 @@ static void look_up(struct symbol_source *source, uint64_t address)
         source->debug = NULL;
         source->frames.count = 0;
         source->quality = SYMBOL_TABLE;
-        error_set(&source->problem, "the debug information in %s is damaged",
-                  (source->separate ?: source->binary)->path);
+        blame_dwarf(source);
     }
     if (!source->frames.count)
         array_push(&source->frames, source->symbol);
+}
+
+/* A mapping shows what is written to its file, so the bytes may now be another build's. */
+static void check_files(void *argument)
+{
+    const struct symbol_source *source = argument;
+    if (image_was_overwritten(source->binary) || image_was_overwritten(source->separate) ||
+        image_was_overwritten(source->shared))
+        guard_give_up();
 }
 
 void symbol_source_resolve(struct symbol_source *source, const uint64_t *addresses, size_t count,
@@ -172,9 +187,7 @@ void symbol_source_resolve(struct symbol_source *source, const uint64_t *address
 {
     if (source->perfmap)
         perfmap_update(source->perfmap);
-    /* A mapping shows what is written to its file, so the bytes may now be another build's. */
-    if (image_was_overwritten(source->binary) || image_was_overwritten(source->separate) ||
-        image_was_overwritten(source->shared))
+    if (source->quality > SYMBOL_NOTHING && !guard_run(check_files, source))
         lose_everything(source, "was overwritten while it was in use");
     for (size_t i = 0; i < count; i++) {
         look_up(source, addresses[i]);

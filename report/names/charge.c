@@ -52,7 +52,7 @@ static const struct rule {
     { ORIGIN_STANDARD, BY_RUST_NAME,
       GLOBS("std::*", "core::*", "alloc::*", "hashbrown::*", "<std::*", "<core::*", "<alloc::*",
             "<hashbrown::*", "<* as alloc::*", "<[A-Z] as core::*", "<&[A-Z] as core::*",
-            "<&mut [A-Z] as core::*", "<\\[*]>::*", "<str>::*") },
+            "<&mut [A-Z] as core::*", "<\\[*]>::*", "str::*") },
 
     { ORIGIN_HEADER, BY_FILE,
       GLOBS("/usr/include/*", "/usr/local/include/*", "/usr/*-linux-gnu/include/*", "*/lib/gcc/*",

@@ -196,8 +196,10 @@ static bool open_unit(struct debug *debug, struct unit *unit)
     unit->lines = functions_lines(&debug->functions, unit->top.cu);
     Dwarf_Die split;
     if (can_open_split_unit(debug, &unit->top) &&
-        dwarf_cu_info(unit->top.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr)
+        dwarf_cu_info(unit->top.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr) {
+        functions_share_lines(&debug->functions, split.cu, unit->top.cu);
         unit->top = split;
+    }
     return true;
 }
 
@@ -305,7 +307,7 @@ static void add_chain(struct debug *debug, struct body *body, uint64_t address, 
     }
 }
 
-void debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
+bool debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
                 symbol_frames *frames)
 {
     if (!debug->has_all_units && !spans_first(&debug->spans, address))
@@ -319,7 +321,8 @@ void debug_find(struct debug *debug, uint64_t address, const struct symbol_frame
 
     struct symbol_frame frame = *symbol;
     struct body *body = NULL;
-    if (unit && open_unit(debug, unit)) {
+    bool is_readable = !unit || open_unit(debug, unit);
+    if (unit && is_readable) {
         lines_find(unit->lines, address, &frame);
         body = find_body(debug, unit, address);
     }
@@ -327,4 +330,5 @@ void debug_find(struct debug *debug, uint64_t address, const struct symbol_frame
         add_chain(debug, body, address, frame, frames);
     else
         array_push(frames, frame);
+    return is_readable;
 }

@@ -11,6 +11,7 @@ typedef ARRAY(struct symbol_frame) symbol_frames;
 struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings);
 void debug_destroy(struct debug *debug); /* Accepts NULL. */
 
-/* Appends at least one frame, innermost first. `symbol` is what the symbol table says of the address. */
-void debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
+/* Appends at least one frame, innermost first. `symbol` is what the symbol table says of the address.
+ * False if the unit that has the address is damaged. */
+bool debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
                 symbol_frames *frames);

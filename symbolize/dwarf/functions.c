@@ -33,10 +33,7 @@ struct lines *functions_lines(struct functions *functions, Dwarf_CU *unit)
     uint32_t *id = idmap_at(&functions->table_ids, 0, (uintptr_t)unit);
     if (!*id) {
         Dwarf_Die top = { 0 };
-        uint8_t type = 0;
-        dwarf_cu_info(unit, NULL, &type, &top, NULL, NULL, NULL, NULL);
-        if (type == DW_UT_split_compile) /* Its skeleton has the table. */
-            dwarf_cu_info(unit, NULL, NULL, NULL, &top, NULL, NULL, NULL);
+        dwarf_cu_info(unit, NULL, NULL, &top, NULL, NULL, NULL, NULL);
         Dwarf_Attribute attribute;
         const char *folder = dwarf_formstring(dwarf_attr(&top, DW_AT_comp_dir, &attribute));
         uint64_t offset =
@@ -47,6 +44,12 @@ struct lines *functions_lines(struct functions *functions, Dwarf_CU *unit)
         *id = functions->tables.count;
     }
     return functions->tables.items[*id - 1];
+}
+
+void functions_share_lines(struct functions *functions, Dwarf_CU *split, Dwarf_CU *skeleton)
+{
+    uint32_t id = idmap_get(&functions->table_ids, 0, (uintptr_t)skeleton);
+    *idmap_at(&functions->table_ids, 0, (uintptr_t)split) = id;
 }
 
 const char *functions_file(struct functions *functions, Dwarf_Attribute *attribute)
@@ -188,7 +191,8 @@ static char *qualify(struct functions *functions, const struct facts *facts, int
 static struct function describe(struct functions *functions, Dwarf_Die *die)
 {
     struct facts facts = gather(functions, die);
-    struct function function = { .file = functions_file(functions, &facts.file), .line = facts.line };
+    const char *file = functions_file(functions, &facts.file);
+    struct function function = { .file = file, .line = file ? facts.line : 0 };
     Dwarf_Die top;
     int language = dwarf_srclang(dwarf_diecu(die, &top, NULL, NULL));
     bool is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||

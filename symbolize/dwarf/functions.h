@@ -34,6 +34,9 @@ struct function functions_describe(struct functions *functions, Dwarf_Die *die);
 
 struct lines *functions_lines(struct functions *functions, Dwarf_CU *unit);
 
+/* A unit in a .dwo file uses the table that functions_lines() has given for its skeleton. */
+void functions_share_lines(struct functions *functions, Dwarf_CU *split, Dwarf_CU *skeleton);
+
 /* The file that an attribute such as DW_AT_call_file names. NULL if there is none, or no attribute. */
 const char *functions_file(struct functions *functions, Dwarf_Attribute *attribute);
 

@@ -29,8 +29,11 @@ static struct image *finish(struct image *image)
     }
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);
-    if (size > 0)
-        image->build_id = cursor_over(id, size);
+    if (size > 0) {
+        array_push(&image->buffers, xmemdup(id, size, size));
+        image->build_id = cursor_over(image->buffers.items[image->buffers.count - 1], size);
+        image->mapped_build_id = id;
+    }
     return image;
 }
 
@@ -136,8 +139,13 @@ char *image_real_path(const struct image *image)
 bool image_was_overwritten(const struct image *image)
 {
     struct stat now;
-    return image && image->fd >= 0 && fstat(image->fd, &now) == 0 &&
-           (now.st_size != image->status.st_size || modified_ns(&now) != modified_ns(&image->status));
+    if (!image || image->fd < 0 || fstat(image->fd, &now) != 0)
+        return false;
+    if (now.st_size != image->status.st_size)
+        return true;
+    return image->build_id.at
+               ? !image_has_build_id(image, image->mapped_build_id, cursor_left(&image->build_id))
+               : modified_ns(&now) != modified_ns(&image->status);
 }
 
 enum symbol_quality image_quality(const struct image *image)

@@ -11,9 +11,10 @@
 struct image {
     Elf *elf;
     char *path;
-    int fd;             /* -1 for an image in memory. */
-    struct stat status; /* When it was opened. */
-    struct cursor build_id;
+    int fd;                 /* -1 for an image in memory. */
+    struct stat status;     /* When it was opened. */
+    struct cursor build_id; /* Likewise. */
+    const void *mapped_build_id;
     ARRAY(void *) buffers; /* Freed with the image. */
 };
 

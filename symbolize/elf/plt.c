@@ -1,5 +1,9 @@
 #include "symbolize/elf/plt.h"
 
+/* What code starts with where indirect jumps are checked. */
+#define X86_64_ENDBR 0xfa1e0ff3
+#define AARCH64_BTI 0xd503245f
+
 void plt_init(struct plt *plt, const struct image *binary)
 {
     *plt = (struct plt){ .binary = binary };
@@ -69,7 +73,7 @@ static uint32_t aarch64_relocation(const struct plt *plt, const GElf_Shdr *heade
             uint64_t page = ((header->sh_addr + at) & ~UINT64_C(0xfff)) + pages * 4096;
             return idmap_get(&plt->slots, 0, page + (words[1] >> 10 & 0xfff) * 8);
         }
-        at += words[0] == 0xd503245f ? 4 : -4;
+        at += words[0] == AARCH64_BTI ? 4 : -4;
     }
     return 0;
 }
@@ -109,4 +113,25 @@ bool plt_find(struct plt *plt, uint64_t address, struct plt_target *target)
         }
     }
     return false;
+}
+
+uint64_t plt_jump_target(const struct image *image, const Elf64_Sym *function)
+{
+    Elf_Scn *section = elf_getscn(image->elf, function->st_shndx);
+    Elf_Data *data = elf_rawdata(section, NULL);
+    if (!data)
+        return 0;
+    struct cursor all = cursor_over(data->d_buf, data->d_size);
+    cursor_skip(&all, function->st_value - elf64_getshdr(section)->sh_addr);
+    struct cursor code = cursor_take(&all, function->st_size), rest = code;
+    uint32_t first = cursor_fixed(&rest, 4);
+    if (first == X86_64_ENDBR || first == AARCH64_BTI)
+        code = rest;
+    uint64_t end = function->st_value + function->st_size;
+    if (elf64_getehdr(image->elf)->e_machine == EM_AARCH64) {
+        uint32_t word = cursor_left(&code) == 4 ? cursor_fixed(&code, 4) : 0;
+        return word >> 26 == 5 ? end - 4 + ((int32_t)(word << 6) >> 4) : 0;
+    }
+    return cursor_left(&code) == 5 && cursor_fixed(&code, 1) == 0xe9 ? end + (int32_t)cursor_fixed(&code, 4)
+                                                                     : 0;
 }

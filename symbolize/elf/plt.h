@@ -24,3 +24,6 @@ void plt_free(struct plt *plt);
 
 /* False if the address is not in the PLT. */
 bool plt_find(struct plt *plt, uint64_t address, struct plt_target *target);
+
+/* Where a function leads that is nothing but a jump. 0 for any other. */
+uint64_t plt_jump_target(const struct image *image, const Elf64_Sym *function);

@@ -12,6 +12,7 @@ static struct {
     pthread_mutex_t lock;
     debuginfod_client *client;
     __typeof__(debuginfod_find_debuginfo) *find;
+    __typeof__(debuginfod_get_url) *answering;
     int64_t asked_ms;
     bool gave_up;
     struct error failure;
@@ -27,8 +28,8 @@ static int64_t now_ms(void)
 /* Returns non-zero to stop. */
 static int on_progress(debuginfod_client *client, long done, long total)
 {
-    (void)client, (void)total;
-    server.gave_up |= done <= 0 && now_ms() - server.asked_ms > PATIENCE_MS;
+    (void)done, (void)total;
+    server.gave_up |= !server.answering(client) && now_ms() - server.asked_ms > PATIENCE_MS;
     return server.gave_up;
 }
 
@@ -43,6 +44,7 @@ static void load_client(void)
     __typeof__(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
     __typeof__(debuginfod_set_progressfn) *watch = dlsym(library, "debuginfod_set_progressfn");
     server.find = dlsym(library, "debuginfod_find_debuginfo");
+    server.answering = dlsym(library, "debuginfod_get_url");
     if ((server.client = begin()))
         watch(server.client, on_progress);
     else

@@ -70,6 +70,22 @@ static bool is_code(const struct image *image, const Elf64_Sym *entry, const cha
     return section && section->sh_flags & SHF_EXECINSTR && name[0] && name[0] != '$' && name[0] != '.';
 }
 
+static bool is_vdso_entry(const char *name)
+{
+    return name[0] == '_' && (strncmp(name, "__vdso_", 7) == 0 || strncmp(name, "__kernel_", 9) == 0);
+}
+
+/* In many kernels an entry of the vDSO only jumps to its body, which has no symbol. */
+static void add_vdso_body(struct symbols *symbols, const struct image *image, const Elf64_Sym *entry,
+                          const char *name)
+{
+    uint64_t body = plt_jump_target(image, entry);
+    if (body) {
+        spans_add(&symbols->spans, body, body + 1, symbols->all.count);
+        array_push(&symbols->all, (struct symbol){ .name = name, .address = body, .is_unsized = true });
+    }
+}
+
 static bool read_table(struct symbols *symbols, const struct image *image, const char *table)
 {
     struct section section;
@@ -101,6 +117,8 @@ static bool read_table(struct symbols *symbols, const struct image *image, const
                        .is_local = is_local,
                        .is_unsized = !entry->st_size,
                    });
+        if (is_vdso_entry(name) && section.header.sh_type == SHT_DYNSYM)
+            add_vdso_body(symbols, image, entry, name);
     }
     return true;
 }
@@ -138,6 +156,8 @@ void symbols_destroy(struct symbols *symbols)
 static uint64_t alias_rank(const struct symbol *symbol)
 {
     const char *name = symbol->name;
+    if (is_vdso_entry(name)) /* Its alias is also the name of its caller in libc. */
+        return 0;
     uint64_t underscores = strncmp(name, "_Z", 2) == 0 ? 0 : strspn(name, "_");
     bool is_internal = strncmp(name, "__GI_", 5) == 0 || strncmp(name, "__EI_", 5) == 0;
     return (uint64_t)symbol->is_unsized << 62 | (uint64_t)symbol->is_local << 61 |

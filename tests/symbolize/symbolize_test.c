@@ -1,6 +1,11 @@
+#include <dlfcn.h>
+#include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <link.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,6 +30,8 @@ START_TEST(short_names_fit_a_screen)
         { "_Z4nameB5cxx11v", "name" },
         { "_ZN12_GLOBAL__N_14stepEv", "(anonymous namespace)::step" },
         { "_ZZNK1A3runEiENKUlPcE0_clES0_", "A::run::{lambda}::operator()" },
+        { "_ZZ4mainENK3$_0clEm", "main::{lambda}::operator()" },
+        { "_RNvMCs1234_3appNtB2_5Table7reserve", "app::Table::reserve" },
         { "_ZThn8_N1A3runEi", "non-virtual thunk to A::run" },
         { "_Z3runi@plt", "run@plt" },
         { "_Z3runi._omp_fn.0", "run._omp_fn.0" },
@@ -134,6 +141,30 @@ START_TEST(perf_map_that_others_could_have_planted_is_not_read)
 }
 END_TEST
 
-TEST_SUITE("symbolize", short_names_fit_a_screen, spans_find_what_a_plain_search_finds,
+START_TEST(a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none)
+{
+    int own = open("/proc/self/exe", O_RDONLY), copy = memfd_create("copy", 0);
+    off_t size = sendfile(copy, own, NULL, INT_MAX);
+    Elf *elf = (elf_version(EV_CURRENT), elf_begin(own, ELF_C_READ_MMAP, NULL));
+    struct symbol_module module = { .path = "copy" };
+    module.build_id_size = dwelf_elf_gnu_build_id(elf, (const void **)&module.build_id);
+    Dl_info info;
+    struct link_map *map;
+    dladdr1((void *)read_byte, &info, (void **)&map, RTLD_DL_LINKMAP);
+    uint64_t address = (uintptr_t)read_byte - map->l_addr;
+
+    struct symbol_source *source = symbol_source_open(&module, dup(copy), NULL);
+    futimens(copy, (struct timespec[2]){ { 1, 0 }, { 1, 0 } });
+    ck_assert_str_eq(name_at(source, address), "read_byte");
+    ck_assert(ftruncate(copy, 0) == 0 && ftruncate(copy, size) == 0);
+    ck_assert_str_eq(name_at(source, address), "");
+    ck_assert_str_eq(symbol_source_problem(source), "copy was overwritten while it was in use");
+    symbol_source_close(source);
+    elf_end(elf);
+}
+END_TEST
+
+TEST_SUITE("symbolize", a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none,
+           short_names_fit_a_screen, spans_find_what_a_plain_search_finds,
            guard_survives_a_file_that_is_cut_short, perf_map_is_read_as_it_grows,
            perf_map_that_others_could_have_planted_is_not_read)
