@@ -16,11 +16,11 @@ target_link_libraries(control PUBLIC shared profile)
 
 add_library(collecting STATIC cells.c ingest.c process.c recording.c
     catalog/modules.c catalog/names.c catalog/stacks.c
-    heap/blocks.c heap/heap.c
+    heap/blocks.c heap/heap.c heap/mappings.c
     output/file.c output/notes.c output/sink.c output/slice.c
     watch/account.c watch/ending.c watch/members.c watch/perf.c watch/proc.c watch/server.c watch/slots.c
     watch/waiter.c)
-target_link_libraries(collecting PUBLIC control profile settings symbolize Threads::Threads)
+target_link_libraries(collecting PUBLIC control profile settings symbolize m Threads::Threads)
 
 add_executable(ringprof-collector main.c)
 target_link_libraries(ringprof-collector PRIVATE collecting)

@@ -11,7 +11,7 @@ struct cell {
     bool is_dirty; /* It is on its thread's list, to be written with this slice. */
 
     uint64_t peak_number;
-    int64_t bytes_at_peak, live_bytes, live_blocks;
+    uint64_t bytes_at_peak, live_bytes, live_blocks;
 
     uint64_t values[COLUMN_COUNT]; /* In this slice. Unsigned, so that nonsense from a ring just wraps. */
 };

@@ -12,6 +12,7 @@ enum { RELEASE_WORDS = 8192 };
 static const uint8_t fixed_words[32] = {
     [EVENT_SAMPLE] = 2, [EVENT_THREAD_START] = 6, [EVENT_THREAD_END] = 6, [EVENT_ARGUMENTS] = 1,
     [EVENT_CHILD] = 2,  [EVENT_ALLOCATE] = 3,     [EVENT_FREE] = 2,       [EVENT_RESIZE_FAILED] = 2,
+    [EVENT_UNMAP] = 3,  [EVENT_REMAP] = 3,        [EVENT_RESERVE] = 3,    [EVENT_COMMIT] = 3,
 };
 
 static bool is_whole(uint64_t head)
@@ -135,13 +136,17 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
 static inline void take_heap_event(struct slot *slot, const uint64_t *event, uint64_t head)
 {
     struct thread *thread = slot->thread;
-    struct heap_event change = {
-        .address = event[1], .thread = thread, .kind = event_kind(head), .space = event_space(head)
-    };
-    if (change.kind == EVENT_ALLOCATE) {
+    enum event_kind kind = event_kind(head);
+    struct heap_event change = { .address = event[1],
+                                 .thread = thread,
+                                 .kind = kind,
+                                 .space = event_space(head),
+                                 .is_after_others = head & EVENT_AFTER_OTHERS };
+    if (kind != EVENT_FREE && kind != EVENT_RESIZE_FAILED) {
         change.size = event[2] & (BLOCK_MAX_SIZE - 1);
-        change.cell = cell_find(thread, thread->timer, change.space,
-                                read_stack(slot->process, &slot->hooks, event, head));
+        if (likely(kind != EVENT_UNMAP && kind != EVENT_COMMIT))
+            change.cell = cell_find(thread, thread->timer, change.space,
+                                    read_stack(slot->process, &slot->hooks, event, head));
     }
     heap_submit(&slot->process->heap, event_value(head), &change);
 }

@@ -54,6 +54,9 @@ struct local {
     pid_t borrower; /* A vfork child that has used this TLS. */
     uint64_t witness;
 
+    /* See heap/sampling.h. */
+    uint64_t bytes_to_pass, bytes_drawn, random;
+
     /* Between operator new or delete and the calls that it makes. See hooks/new.c. */
     uintptr_t recent_block;
     size_t recent_size;

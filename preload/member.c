@@ -100,6 +100,7 @@ static void enter(int fd, struct thread *thread, bool is_new)
     shared->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
     shared->start_ns = clock_ns(CLOCK_MONOTONIC);
     shared->at_start = usage_now();
+    shared->hides_malloc = next.is_malloc_hidden;
     memcpy(shared->name, program_name, sizeof program_name);
     atomic_store(&shared->modes, atomic_load(&session.arena->modes));
 
@@ -126,6 +127,7 @@ void member_rejoin(void)
     bool interrupted_hook = local.inside != INSIDE_PROGRAM;
     local.thread = NULL;
     local.refused = false;
+    local.bytes_to_pass = local.random = 0; /* Or all children would pick the same allocations. */
     memset(&process, 0, offsetof(struct process, heap_number) + sizeof process.heap_number);
     process.pid = getpid();
     process_stop_recording();

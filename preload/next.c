@@ -1,8 +1,18 @@
 #include "preload/next.h"
 
-#include <stdbool.h>
+#include <link.h>
 
 struct next next;
+
+static bool is_malloc_hidden(void)
+{
+    /* A program that is not position-independent may have a stub under that name, which is no definition. */
+    void *first = dlsym(RTLD_DEFAULT, "malloc");
+    Dl_info owner;
+    ElfW(Sym) *symbol = NULL;
+    return first != (void *)malloc && dladdr1(first, &owner, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+           symbol->st_shndx != SHN_UNDEF;
+}
 
 /* All at once, because a hook's first call may come from a signal handler or a vfork child. dlsym() allocates
  * only when it fails, and glibc has every one of these. */
@@ -14,4 +24,5 @@ void next_resolve(void)
     resolved = true;
 #define NEXT_LOOK_UP(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name);
     NEXT_FUNCTIONS(NEXT_LOOK_UP)
+    next.is_malloc_hidden = is_malloc_hidden();
 }

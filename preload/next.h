@@ -7,10 +7,12 @@
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/gmon.h>
+#include <sys/mman.h>
 #include <sys/select.h>
 #include <threads.h>
 #include <unistd.h>
@@ -18,6 +20,7 @@
 /* clang-format off */
 #define NEXT_FUNCTIONS(X) \
     X(malloc) X(free) X(calloc) X(realloc) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
+    X(mmap) X(munmap) X(mremap) X(mprotect) X(sbrk) X(brk) \
     X(pthread_create) X(thrd_create) X(dlclose) X(_exit) X(quick_exit) \
     X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
     X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__monstartup) X(profil) \
@@ -28,6 +31,7 @@ struct next {
 #define NEXT_FIELD(name) __typeof__(name) *(name);
     NEXT_FUNCTIONS(NEXT_FIELD)
 #undef NEXT_FIELD
+    bool is_malloc_hidden; /* The program calls another, which comes before ours. */
 };
 
 extern struct next next __attribute__((visibility("hidden")));

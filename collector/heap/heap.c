@@ -1,27 +1,50 @@
 #include "collector/heap/heap.h"
 
-#include "collector/cells.h"
+#include "collector/heap/ledger.h"
+#include "collector/heap/mappings.h"
+
+#include <math.h>
 
 /* How far the other threads may run ahead of one that was suspended with a number in its hand. */
 enum { QUEUE_LIMIT = 1 << 24 };
 
-static inline struct cell *change_live(struct heap_space *space, struct block block, int64_t sign)
+/* What a block stands for. */
+struct weight {
+    int64_t bytes, blocks;
+};
+
+/* A sampled block stands for the inverse of its chance. That is no whole number of blocks, so it is rounded
+ * up or down at the right odds, and the size's last bit remembers which. */
+static double inverse_chance(uint64_t size)
 {
-    struct cell *cell = cell_touch(block.cell);
-    if (cell->peak_number != space->peak_number) {
-        cell->peak_number = space->peak_number;
-        cell->bytes_at_peak = cell->live_bytes;
-    }
-    int64_t bytes = sign * (int64_t)block.size;
-    cell->live_bytes += bytes;
-    cell->values[COLUMN_LIVE] += bytes;
-    cell->values[COLUMN_LIVE_BLOCKS] += sign;
-    cell->live_blocks += sign;
-    space->live_bytes += bytes;
-    return cell;
+    return -1 / expm1(-(double)(size + 1) / (double)recording.settings.sample_bytes);
 }
 
-static inline struct cell *insert(struct heap_space *space, uint64_t address, struct block block)
+static __attribute__((noinline)) uint64_t mark_rounding(uint64_t size)
+{
+    return (size << 1 | (drand48() < fmod(inverse_chance(size), 1))) & (BLOCK_MAX_SIZE - 1);
+}
+
+static __attribute__((noinline)) struct weight weigh_sampled(uint64_t marked_size)
+{
+    uint64_t size = marked_size >> 1;
+    double blocks = inverse_chance(size);
+    return (struct weight){ llround((double)size * blocks), (int64_t)blocks + (int64_t)(marked_size & 1) };
+}
+
+static inline struct weight weigh(struct block block)
+{
+    return recording.settings.sample_bytes ? weigh_sampled(block.size)
+                                           : (struct weight){ (int64_t)block.size, 1 };
+}
+
+static __attribute__((noinline)) void drop_stale(struct heap_space *space, struct block block)
+{
+    struct weight weight = weigh(block);
+    ledger_change(space, block.cell, -weight.bytes, -weight.blocks);
+}
+
+static inline void insert(struct heap_space *space, uint64_t address, struct block block)
 {
     if (space->newest.cell) {
         /* An address is allocated twice when its free was made out of our sight. */
@@ -29,20 +52,20 @@ static inline struct cell *insert(struct heap_space *space, uint64_t address, st
                                  ? space->newest
                                  : blocks_put(&space->blocks, space->newest_address, space->newest);
         if (unlikely(stale.cell))
-            change_live(space, stale, -1);
+            drop_stale(space, stale);
     }
     space->newest_address = address;
     space->newest = block;
+}
 
-    struct cell *cell = change_live(space, block, 1);
-    if (space->live_bytes > space->slice_bytes) {
-        space->slice_bytes = space->live_bytes;
-        if (space->live_bytes > space->peak_bytes) {
-            space->peak_bytes = space->live_bytes;
-            space->peak_number++;
-        }
-    }
-    return cell;
+static inline void allocate(struct heap_space *space, const struct heap_event *event)
+{
+    struct block block = { recording.settings.sample_bytes ? mark_rounding(event->size) : event->size,
+                           event->cell };
+    struct weight weight = weigh(block);
+    insert(space, event->address, block);
+    ledger_allocate(space, block.cell, weight.bytes, weight.blocks);
+    event->thread->last_allocated[event->space] = event->address;
 }
 
 static inline void release(struct heap_space *space, const struct heap_event *event)
@@ -56,31 +79,40 @@ static inline void release(struct heap_space *space, const struct heap_event *ev
     /* No block: it is from before a fork or from before the recording. */
     struct thread *thread = event->thread;
     thread->last_freed = block;
-    thread->last_was_temporary = false;
     if (!block.cell)
         return;
-    struct cell *cell = change_live(space, block, -1);
-    thread->last_was_temporary =
-        cell->thread == thread && thread->last_allocated[event->space] == event->address;
-    cell->values[COLUMN_TEMPORARY] += thread->last_was_temporary;
+    struct weight weight = weigh(block);
+    struct cell *cell = ledger_change(space, block.cell, -weight.bytes, -weight.blocks);
+    thread->last_was_temporary = (cell->thread == thread) &
+                                 (thread->last_allocated[event->space] == event->address) &
+                                 !event->is_after_others;
+    cell->values[COLUMN_TEMPORARY] += thread->last_was_temporary * weight.blocks;
+}
+
+static __attribute__((noinline)) void restore(struct heap_space *space, const struct heap_event *event)
+{
+    struct thread *thread = event->thread;
+    struct block block = thread->last_freed;
+    if (!block.cell || cells.items[block.cell].space != event->space)
+        return;
+    struct weight weight = weigh(block);
+    insert(space, event->address, block);
+    ledger_change(space, block.cell, weight.bytes, weight.blocks)->values[COLUMN_TEMPORARY] -=
+        thread->last_was_temporary * weight.blocks;
+    thread->last_freed.cell = 0;
 }
 
 void heap_apply(struct heap *heap, const struct heap_event *event)
 {
     struct heap_space *space = &heap->spaces[event->space];
-    struct thread *thread = event->thread;
-    if (event->kind == EVENT_ALLOCATE) {
-        struct cell *cell = insert(space, event->address, (struct block){ event->size, event->cell });
-        cell->values[COLUMN_BYTES] += event->size;
-        cell->values[COLUMN_CALLS]++;
-        thread->last_allocated[event->space] = event->address;
-    } else if (event->kind == EVENT_FREE) {
+    if (unlikely(event->space == SPACE_MAPPED))
+        mappings_apply(heap, event);
+    else if (event->kind == EVENT_ALLOCATE)
+        allocate(space, event);
+    else if (likely(event->kind == EVENT_FREE))
         release(space, event);
-    } else if (thread->last_freed.cell && cells.items[thread->last_freed.cell].space == event->space) {
-        insert(space, event->address, thread->last_freed)->values[COLUMN_TEMPORARY] -=
-            thread->last_was_temporary;
-        thread->last_freed.cell = 0;
-    }
+    else if (event->kind == EVENT_RESIZE_FAILED)
+        restore(space, event);
 }
 
 static struct heap_event *queue_at(const struct heap *heap, uint32_t number)
@@ -150,6 +182,7 @@ void heap_end(struct heap *heap)
     heap->queue_capacity = 0;
     for (int space = 0; space < SPACE_COUNT; space++)
         blocks_free(&heap->spaces[space].blocks);
+    mappings_free(heap);
 }
 
 int64_t heap_bytes_at_peak(const struct heap *heap, const struct cell *cell)

@@ -14,6 +14,7 @@ struct heap_event {
     struct thread *thread; /* NULL marks a gap in the queue. */
     uint32_t cell;         /* Of an allocation. */
     uint8_t kind, space;
+    bool is_after_others;
 };
 
 struct heap_space {
@@ -22,8 +23,8 @@ struct heap_space {
     uint64_t newest_address;
     struct block newest;
 
-    int64_t live_bytes, peak_bytes;
-    int64_t slice_bytes; /* The most in this slice. */
+    uint64_t live_bytes;             /* Unsigned, so that nonsense from a ring just wraps. */
+    int64_t peak_bytes, slice_bytes; /* The most ever, and in this slice. */
 
     /* Counts new peaks. A cell saves its live bytes when it first changes after one, so a peak costs nothing.
      */
@@ -33,6 +34,7 @@ struct heap_space {
 
 struct heap {
     struct heap_space spaces[SPACE_COUNT];
+    void *mappings; /* A tsearch() tree, which SPACE_MAPPED has in place of blocks. */
 
     /* Events that came before their turn, each at its number modulo the capacity. */
     uint32_t next_number;

@@ -48,6 +48,7 @@ struct shared_process {
     int64_t start_ns;
     struct shared_usage at_start;
     char name[128];
+    bool hides_malloc; /* It has a malloc that comes before ours. */
 
     _Atomic uint32_t ending; /* enum ending: what the program is about to do. Set after the next two. */
     uint32_t status;

@@ -21,6 +21,10 @@ enum event_kind {
     EVENT_ALLOCATE,      /* Address; size; frames. */
     EVENT_FREE,          /* Address. Also the first half of a realloc. */
     EVENT_RESIZE_FAILED, /* Address. The block that this thread freed last is live after all. */
+    EVENT_UNMAP,         /* Address; size. Also the first half of an mremap. */
+    EVENT_REMAP,         /* Address; size; frames. The second half. */
+    EVENT_RESERVE,       /* Address; size; frames. Address space that cannot be used yet. */
+    EVENT_COMMIT,        /* Address; size. Now it can. */
 
     EVENT_KIND_COUNT,
 };
@@ -29,6 +33,10 @@ enum sample_flag {
     SAMPLE_OURS = 1 << 0,  /* It interrupted the profiler's own work. */
     SAMPLE_FIRST = 1 << 1, /* A thread's first tick, which may outweigh the thread's whole life. */
 };
+
+/* To add to the head of an EVENT_FREE: sampling has passed over an allocation since the thread's last
+ * recorded one. */
+enum { EVENT_AFTER_OTHERS = 1 << 7 };
 
 enum { EVENT_MAX_WORDS = 4095, EVENT_MAX_DEPTH = 1024 };
 

@@ -1,5 +1,5 @@
 /* malloc.c: the C allocator's entry points. Each passes its call on to the program's own allocator. */
-#include "preload/heap.h"
+#include "preload/heap/heap.h"
 #include "preload/next.h"
 
 #include <errno.h>
@@ -23,15 +23,47 @@ static inline bool serves_new(size_t size, size_t alignment)
     return true;
 }
 
-#define ALLOCATE(size, alignment, call)                    \
-    if (!heap_is_watched() || serves_new(size, alignment)) \
-        return (call);                                     \
-    guest_enter(INSIDE_ALLOCATOR);                         \
-    return heap_allocated((call), size, UNWIND_CALLER())
+static inline bool is_passed_over(size_t size, size_t alignment)
+{
+    return !heap_is_watched() || serves_new(size, alignment) || sampling_passes_over(size);
+}
+
+#define ALLOCATE(size, alignment, call)  \
+    if (is_passed_over(size, alignment)) \
+        return (call);                   \
+    guest_enter(INSIDE_ALLOCATOR);       \
+    return heap_allocated((call), size, SPACE_HEAP, UNWIND_CALLER())
+
+/* malloc() and free() jump to these, so that a call that is passed over sets up no frame at all. */
+static __attribute__((noinline)) void *malloc_slowly(size_t size)
+{
+    ALLOCATE(size, 1, next.malloc(size));
+}
+
+static __attribute__((noinline)) void free_slowly(void *block)
+{
+    if (heap_is_watched() && heap_may_hold(block, SPACE_HEAP) && likely(block != local.deleting))
+        heap_freeing(block, SPACE_HEAP);
+    next.free(block);
+}
 
 EXPORT void *malloc(size_t size)
 {
-    ALLOCATE(size, 1, next.malloc(size));
+    const _Atomic uint32_t *modes = process.modes;
+    if (likely(modes) && (!(atomic_load_explicit(modes, memory_order_relaxed) & MODE_ALLOCATIONS) ||
+                          (!(local.inside | local.new_size) && sampling_passes_over(size))))
+        return next.malloc(size);
+    return malloc_slowly(size);
+}
+
+EXPORT void free(void *block)
+{
+    const _Atomic uint32_t *modes = process.modes;
+    if (likely(modes) && (!(atomic_load_explicit(modes, memory_order_relaxed) & MODE_ALLOCATIONS) ||
+                          !heap_may_hold(block, SPACE_HEAP)))
+        next.free(block);
+    else
+        free_slowly(block);
 }
 
 EXPORT void *calloc(size_t count, size_t size)
@@ -61,28 +93,33 @@ EXPORT void *pvalloc(size_t size)
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-    if (!heap_is_watched() || serves_new(size, alignment))
+    if (is_passed_over(size, alignment))
         return next.posix_memalign(block, alignment, size);
     guest_enter(INSIDE_ALLOCATOR);
     int failure = next.posix_memalign(block, alignment, size);
-    heap_allocated(failure ? NULL : *block, size, UNWIND_CALLER());
+    heap_allocated(failure ? NULL : *block, size, SPACE_HEAP, UNWIND_CALLER());
     return failure;
 }
 
-static inline __attribute__((always_inline)) void *resize(void *block, size_t size,
-                                                          struct unwind_caller caller)
+static __attribute__((noinline, cold)) void take_back_free(void *block)
+{
+    guest_enter(INSIDE_US);
+    if (!session.settings.sample_bytes || sampling_remember(block, SPACE_HEAP))
+        heap_send(EVENT_RESIZE_FAILED, block, 0);
+    guest_leave(INSIDE_PROGRAM);
+}
+
+ALWAYS_INLINE void *resize(void *block, size_t size, struct unwind_caller caller)
 {
     if (!heap_is_watched())
         return next.realloc(block, size);
-    if (block)
-        heap_freeing(block);
+    bool was_recorded = heap_may_hold(block, SPACE_HEAP) && heap_freeing(block, SPACE_HEAP);
     guest_enter(INSIDE_ALLOCATOR);
     void *moved = next.realloc(block, size);
-    if (unlikely(!moved && block && size)) {
-        guest_enter(INSIDE_US);
-        heap_send_address(EVENT_RESIZE_FAILED, block);
-    }
-    return heap_allocated(moved, size, caller);
+    guest_leave(INSIDE_PROGRAM);
+    if (unlikely(!moved && was_recorded && size))
+        take_back_free(block);
+    return !moved || sampling_passes_over(size) ? moved : heap_allocated(moved, size, SPACE_HEAP, caller);
 }
 
 EXPORT void *realloc(void *block, size_t size)
@@ -97,11 +134,4 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
         return resize(block, bytes, UNWIND_CALLER());
     errno = ENOMEM;
     return NULL;
-}
-
-EXPORT void free(void *block)
-{
-    if (heap_is_watched() && block && likely(block != local.deleting))
-        heap_freeing(block);
-    next.free(block);
 }

@@ -4,7 +4,7 @@
  * work as before. That operator may call malloc, another form of new, or nothing that we see. An exception
  * may pass through at any point, so no flag is held across it: the hooks leave notes in TLS, to record each
  * block once. */
-#include "preload/heap.h"
+#include "preload/heap/heap.h"
 #include "preload/next.h"
 
 #include <link.h>
@@ -63,37 +63,39 @@ static __attribute__((noinline, cold)) void *find_operator(const char *name, con
     if (unlikely(!real))           \
     real = (__typeof__(name) *)find_operator(#name, (const void *)(name))
 
-static inline __attribute__((always_inline)) void *conclude_new(void *block, size_t size,
-                                                                struct unwind_caller caller)
+ALWAYS_INLINE void *conclude_new(void *block, size_t size, uint64_t bytes_to_pass,
+                                 struct unwind_caller caller)
 {
     local.new_size = 0;
-    bool recorded = (uintptr_t)block - local.recent_block <= local.recent_size;
-    return recorded ? block : heap_allocated(block, size, caller);
+    bool is_counted =
+        (uintptr_t)block - local.recent_block <= local.recent_size || bytes_to_pass != local.bytes_to_pass;
+    return is_counted || sampling_passes_over(size) ? block : heap_allocated(block, size, SPACE_HEAP, caller);
 }
 
-#define NEW(name, parameters, ...)                                     \
-    EXPORT void *name parameters                                       \
-    {                                                                  \
-        FIND_REAL(name);                                               \
-        if (!heap_is_watched())                                        \
-            return real(__VA_ARGS__);                                  \
-        local.new_size = size + 1;                                     \
-        local.recent_block = local.recent_size = 0;                    \
-        return conclude_new(real(__VA_ARGS__), size, UNWIND_CALLER()); \
+#define NEW(name, parameters, ...)                                                    \
+    EXPORT void *name parameters                                                      \
+    {                                                                                 \
+        FIND_REAL(name);                                                              \
+        if (!heap_is_watched())                                                       \
+            return real(__VA_ARGS__);                                                 \
+        local.new_size = size + 1;                                                    \
+        local.recent_block = local.recent_size = 0;                                   \
+        uint64_t bytes_to_pass = local.bytes_to_pass;                                 \
+        return conclude_new(real(__VA_ARGS__), size, bytes_to_pass, UNWIND_CALLER()); \
     }
 
-#define DELETE(name, parameters, ...)                                  \
-    EXPORT void name parameters                                        \
-    {                                                                  \
-        FIND_REAL(name);                                               \
-        if (!heap_is_watched() || !block || block == local.deleting) { \
-            real(__VA_ARGS__);                                         \
-            return;                                                    \
-        }                                                              \
-        heap_freeing(block);                                           \
-        local.deleting = block;                                        \
-        real(__VA_ARGS__);                                             \
-        local.deleting = NULL;                                         \
+#define DELETE(name, parameters, ...)                                                             \
+    EXPORT void name parameters                                                                   \
+    {                                                                                             \
+        FIND_REAL(name);                                                                          \
+        if (!heap_is_watched() || !heap_may_hold(block, SPACE_HEAP) || block == local.deleting) { \
+            real(__VA_ARGS__);                                                                    \
+            return;                                                                               \
+        }                                                                                         \
+        heap_freeing(block, SPACE_HEAP);                                                          \
+        local.deleting = block;                                                                   \
+        real(__VA_ARGS__);                                                                        \
+        local.deleting = NULL;                                                                    \
     }
 
 /* Each form for objects (nw, dl) and for arrays (na, da). */

@@ -1,0 +1,10 @@
+/* mappings.h: follows a process's own anonymous mappings. Unlike blocks, they may be cut anywhere and
+ * overlaid. */
+#pragma once
+
+#include "collector/heap/heap.h"
+
+void mappings_apply(struct heap *heap, const struct heap_event *event);
+
+/* Forgets the addresses. */
+void mappings_free(struct heap *heap);
