@@ -45,6 +45,7 @@ static void derive_shared_settings(pid_t root)
         .root_pid = root,
         .pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0,
         .period_ns = SECOND / settings->rate_hz,
+        .tick_ns = recording.tick_ns,
         .sample_bytes = settings->sample_bytes,
         .process_clock = settings->clock == CLOCK_CHOICE_PROCESS,
         .children = settings->children,

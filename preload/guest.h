@@ -28,6 +28,7 @@ struct thread {
     int timer; /* The kernel's id plus one, or 0. */
     uint32_t ticks;
     int64_t cpu_seen_ns, user_seen_ns;
+    int64_t charged_ns; /* What the samples make of the thread's exact CPU clock. */
 
     /* From the creating thread to the new one. */
     void *(*function)(void *);

@@ -92,6 +92,7 @@ struct shared_settings {
     uint32_t root_pid;
     uint64_t pid_namespace;             /* The collector's. */
     uint64_t period_ns, perf_period_ns; /* perf_period_ns is 0 if perf clocks are not used. */
+    int64_t tick_ns;
     uint64_t sample_bytes;
     bool process_clock, children, arguments;
     uint32_t slot_count;

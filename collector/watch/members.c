@@ -146,8 +146,10 @@ static struct process *admit(struct shared_process *shared)
         process->parent_serial = parent->serial;
     if (*(const volatile uint8_t *)&shared->hides_malloc && recording.settings.modes & MODE_ALLOCATIONS &&
         !(parent && strcmp(parent->name, process->name) == 0))
-        note_text(process, "%s has its own malloc, which bypasses the hooks: its heap is mostly missing "
-                           "(--memory mapped shows what it took from the kernel)", process->name);
+        note_text(process,
+                  "%s has its own malloc, which bypasses the hooks: its heap is mostly missing "
+                  "(--memory mapped shows what it took from the kernel)",
+                  process->name);
     return process;
 }
 

@@ -36,6 +36,7 @@ void sampler_start(struct thread *thread, bool is_new)
     delete_timer(&thread->timer); /* That of the thread that had this state before. */
     thread->cpu_seen_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_PROF);
     thread->user_seen_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_VIRT);
+    thread->charged_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_CPUTIME_ID);
     if (!session.settings.process_clock)
         thread->timer = start_timer(CLOCK_THREAD_PROF, thread->tid);
     else if (!process.timer && thread->tid == process.pid)
@@ -95,6 +96,21 @@ static int64_t weigh_tick(struct thread *thread)
     return weight_ns;
 }
 
+/* A tick is charged whole to the thread that it finds, so on a busy machine ticks drift from the exact clock by a tenth
+ * or more. This steers the sum back. A larger shortfall is time that dodged the ticks: it is left as unsampled. */
+static int64_t correct_weight(struct thread *thread, int64_t weight_ns)
+{
+    int64_t tick_ns = session.settings.tick_ns;
+    int64_t owed_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - thread->charged_ns;
+    if (owed_ns > weight_ns + 4 * tick_ns) {
+        thread->charged_ns += owed_ns - weight_ns;
+        return weight_ns;
+    }
+    if (owed_ns > weight_ns)
+        return owed_ns < weight_ns + tick_ns ? owed_ns : weight_ns + tick_ns;
+    return weight_ns < owed_ns + tick_ns ? weight_ns : owed_ns + tick_ns;
+}
+
 void sampler_record(const siginfo_t *info, const ucontext_t *context)
 {
     struct thread *thread = local.thread;
@@ -102,6 +118,9 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         return;
     bool is_tick = info->si_code == SI_TIMER;
     int64_t weight_ns = is_tick ? weigh_tick(thread) : (int64_t)session.settings.perf_period_ns;
+    if (is_tick && weight_ns > 0)
+        weight_ns = correct_weight(thread, weight_ns);
+    thread->charged_ns += weight_ns > 0 ? weight_ns : 0;
     if (weight_ns <= 0 || !thread->ticks ||
         !(atomic_load_explicit(process.modes, memory_order_relaxed) & MODES_SAMPLED))
         return;
