@@ -1,0 +1,8 @@
+unit_test(ring shared Threads::Threads)
+unit_test(settings settings)
+
+subject(shares shares.c)
+
+# The objects whose code may run in a signal handler.
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/tests/signal_safe_objects.txt CONTENT
+    "$<TARGET_OBJECTS:signal_safe>;$<TARGET_OBJECTS:unwinder>;$<FILTER:$<TARGET_OBJECTS:shared_for_preload>,INCLUDE,/ring[.]c>")

@@ -1,0 +1,44 @@
+"""What the signal handler's code may call, and what the library may show to the program."""
+
+from harness import BUILD, LIBRARY, run
+
+# Each is async-signal-safe in glibc, or is data.
+HANDLER_IMPORTS = """
+    __errno_location __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_ _dl_find_object clock_gettime getpid gettid
+    memcmp memcpy memmove memset strlen strnlen pthread_setcanceltype syscall next
+""".split()
+
+HOOKS = """
+    malloc calloc realloc reallocarray free posix_memalign aligned_alloc memalign valloc pvalloc
+    mmap mmap64 munmap mremap mprotect sbrk brk
+    pthread_create thrd_create dlclose __gmon_start__ _exit _Exit quick_exit
+    execve execv execvp execvpe execl execle execlp execveat fexecve posix_spawn posix_spawnp system popen
+    sigaction __sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigignore sigset sigaltstack
+    __monstartup monstartup profil
+    pthread_sigmask sigprocmask sighold sigrelse sigblock sigsetmask sigwait sigwaitinfo sigtimedwait
+    sigsuspend ppoll pselect epoll_pwait epoll_pwait2
+""".split()
+
+OPERATORS_AND_API = "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "ringprof_"
+
+
+def symbols(*arguments):
+    return {line.split()[0] for line in run("nm", "--portability", *arguments).stdout.splitlines() if " " in line}
+
+
+def test_the_handlers_code_imports_only_what_is_safe():
+    objects = (BUILD / "tests/signal_safe_objects.txt").read_text().split(";")
+    objects = [name for name in objects if not name.endswith("/start.c.o")]
+    imports = symbols("--undefined-only", *objects) - symbols("--defined-only", "--extern-only", *objects)
+    assert "syscall" in imports
+    assert {name for name in imports if not name.startswith("__aarch64_")} - set(HANDLER_IMPORTS) == set()
+
+
+def test_the_library_exports_only_hooks_and_the_api():
+    exports = symbols("--dynamic", "--defined-only", LIBRARY)
+    assert {name for name in exports if not name.startswith(OPERATORS_AND_API)} == set(HOOKS)
+
+
+def test_the_library_needs_only_libc():
+    needed = [line.split()[-1] for line in run("objdump", "-p", LIBRARY).stdout.splitlines() if "NEEDED" in line]
+    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
