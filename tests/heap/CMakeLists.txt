@@ -1,0 +1,12 @@
+unit_test(blocks collecting)
+
+subject(heap_entry_points entry_points.cpp)
+subject(heap_scenes scenes.c)
+subject(heap_trace trace.c)
+subject(heap_own_malloc own_malloc.c)
+subject(heap_own_new own_new.cpp)
+set_target_properties(subject_heap_entry_points subject_heap_own_new PROPERTIES CXX_STANDARD 17)
+foreach(name entry_points scenes trace own_malloc own_new)
+    target_compile_options(subject_heap_${name} PRIVATE -fno-builtin)
+endforeach()
+target_compile_options(subject_heap_entry_points PRIVATE -fsized-deallocation)
