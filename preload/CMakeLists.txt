@@ -7,6 +7,7 @@ add_library(signal_safe OBJECT safe/emit.c safe/modules.c safe/sampler.c safe/si
 add_library(preload SHARED member.c next.c start.c
     hooks/actions.c hooks/loader.c hooks/malloc.c hooks/masks.c hooks/new.c hooks/programs.c hooks/threads.c
     heap/sampling.c hooks/mappings.c hooks/pool.c)
+target_sources(preload PRIVATE hooks/jumps.c hooks/raw.c hooks/sandbox.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder shared_for_preload)
 set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)
 
@@ -18,6 +19,8 @@ foreach(target signal_safe preload)
 endforeach()
 # Bound at load time: lazy binding takes locks and kilobytes of stack.
 target_link_options(preload PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
+# Our own system calls pass by our hook on syscall().
+target_link_options(preload PRIVATE LINKER:--wrap=syscall)
 
 # LD_PRELOAD cannot hold a path with a space, so there `record` has the loader search a folder with just this link.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${RINGPROF_LIBEXEC})

@@ -34,7 +34,7 @@ struct thread {
     void *(*function)(void *);
     void *argument;
 
-    struct thread *next_ended;
+    struct thread *next_ended, *next_in_process;
 };
 
 enum inside {
@@ -51,9 +51,9 @@ struct local {
 
     /* The program's view of the signal that this thread's clock uses. See safe/signals.h. */
     uint8_t clock_signal;
-    bool blocked;
-    pid_t borrower; /* A vfork child that has used this TLS. */
-    uint64_t witness;
+    bool spared;     /* It has blocked the witness but not the clock signal. */
+    bool is_waiting; /* Under a mask of the call's own, which is then the whole truth. */
+    pid_t borrower;  /* A vfork child that has used this TLS. */
 
     /* See heap/sampling.h. */
     uint64_t bytes_to_pass, bytes_drawn, random;
@@ -71,6 +71,7 @@ extern _Thread_local struct local local __attribute__((tls_model("initial-exec")
 struct session {
     struct arena *arena; /* NULL: none. */
     struct shared_settings settings;
+    bool is_confined; /* By a seccomp filter: make no system call that the program has not asked for. */
     char text[SESSION_TEXT_BYTES]; /* The value of SESSION_VARIABLE. */
 };
 
@@ -92,7 +93,7 @@ struct process {
     uint32_t leader;
     int timer; /* As in a thread, for the process-wide clock. */
 
-    _Atomic(struct thread *) ended;
+    _Atomic(struct thread *) threads, ended;
     atomic_flag taking_ended;
     _Atomic(struct shared_slot *) newest_slot;
 
@@ -121,7 +122,7 @@ static inline void process_stop_recording(void)
 /* Whether this is a vfork child, which runs in its parent's memory. Costs a system call. */
 static inline bool process_is_borrowed(void)
 {
-    return getpid() != process.pid;
+    return !session.is_confined && getpid() != process.pid;
 }
 
 /* Hooks that run between these two calls only pass the call on. */

@@ -53,7 +53,7 @@ static void on_thread_end(void *unused)
 {
     (void)unused;
     process_modes();
-    if (process.shared && local.thread) {
+    if (process.shared && local.thread && !session.is_confined) {
         thread_announce_end();
         thread_release(local.thread);
     }
@@ -86,6 +86,17 @@ struct thread *member_adopt_thread(void)
     return thread;
 }
 
+static uint64_t find_pid_namespace(void)
+{
+    static uint64_t found; /* A fork with no /proc has its parent's, unless it cannot see that parent. */
+    struct stat namespace;
+    if (stat("/proc/self/ns/pid", &namespace) == 0)
+        found = namespace.st_ino;
+    else if (found && getppid() == 0)
+        found = NAMESPACE_UNKNOWN;
+    return found;
+}
+
 static void enter(int fd, struct thread *thread, bool is_new)
 {
     struct shared_slot *slot = thread || (thread = thread_create()) ? slot_claim(fd) : NULL;
@@ -94,10 +105,9 @@ static void enter(int fd, struct thread *thread, bool is_new)
         return;
     }
     struct shared_process *shared = &slot->process;
-    struct stat namespace;
     shared->pid = process.pid;
     shared->parent_pid = getppid();
-    shared->pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0;
+    shared->pid_namespace = find_pid_namespace();
     shared->start_ns = clock_ns(CLOCK_MONOTONIC);
     shared->at_start = usage_now();
     shared->hides_malloc = next.is_malloc_hidden;
@@ -141,7 +151,7 @@ void member_rejoin(void)
         if (thread)
             syscall(SYS_mmap, thread->slot, slot_bytes(&session.settings), PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0L);
-    } else if (session.settings.children) {
+    } else if (session.settings.children && arena_collector_lives(session.arena)) {
         uint8_t before = guest_enter(INSIDE_US);
         enter(-1, thread, true);
         guest_leave(before);
@@ -152,10 +162,30 @@ void member_rejoin(void)
     }
 }
 
+void member_withdraw(void)
+{
+    if (!session.arena || session.is_confined || process_is_borrowed())
+        return;
+    int saved_errno = errno;
+    session.is_confined = true;
+    process_stop_recording();
+    if (process.shared)
+        process.shared->is_confined = true;
+    for (struct thread *thread = process.threads; thread; thread = thread->next_in_process)
+        sampler_stop(thread);
+    signals_withdraw();
+
+    /* The filter will hold for the programs that this one starts, so they must not try to join. */
+    for (char **entry = environ; entry && *entry; entry++)
+        if (strncmp(*entry, SESSION_VARIABLE "=", sizeof SESSION_VARIABLE) == 0)
+            *entry = SESSION_VARIABLE "=";
+    errno = saved_errno;
+}
+
 void member_announce_end(enum ending ending, int status)
 {
     struct shared_process *shared = process.shared;
-    if (!shared)
+    if (!shared || session.is_confined)
         return;
     int saved_errno = errno;
     if (ending == ENDING_EXIT || ending == ENDING_QUICK)
@@ -174,7 +204,7 @@ void member_announce_end(enum ending ending, int status)
 
 void member_announce_child(pid_t pid, char *const *environment)
 {
-    if (!process.shared || !local.thread || local.inside || !session.settings.children)
+    if (!process.shared || !local.thread || local.inside || !session.settings.children || session.is_confined)
         return;
     uint64_t will_join = false;
     for (; environment && *environment; environment++)

@@ -5,6 +5,8 @@
 #include <malloc.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdbool.h>
@@ -13,9 +15,14 @@
 #include <sys/epoll.h>
 #include <sys/gmon.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/select.h>
+#include <sys/signalfd.h>
 #include <threads.h>
 #include <unistd.h>
+
+/* What _FORTIFY_SOURCE makes of longjmp(). */
+void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 
 /* clang-format off */
 #define NEXT_FUNCTIONS(X) \
@@ -23,6 +30,7 @@
     X(mmap) X(munmap) X(mremap) X(mprotect) X(sbrk) X(brk) \
     X(pthread_create) X(thrd_create) X(dlclose) X(_exit) X(quick_exit) \
     X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
+    X(syscall) X(prctl) X(_Fork) X(clone) X(siglongjmp) X(__longjmp_chk) X(sigpending) X(signalfd) \
     X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__monstartup) X(profil) \
     X(pthread_sigmask) X(sigtimedwait) X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
 /* clang-format on */

@@ -141,13 +141,16 @@ static _Thread_local uint64_t mask_at_fork __attribute__((tls_model("initial-exe
 
 static void before_fork(void)
 {
-    mask_at_fork =
-        signals_mask(SIG_SETMASK, UINT64_MAX << 33 | UINT32_MAX >> 1); /* All but glibc's own two. */
+    if (session.is_confined)
+        return;
+    mask_at_fork = signals_hold();
     unwind_before_fork();
 }
 
 static void in_parent(void)
 {
+    if (session.is_confined)
+        return;
     int saved_errno = errno;
     unwind_after_fork_in_parent();
     signals_mask(SIG_SETMASK, mask_at_fork);
@@ -156,6 +159,8 @@ static void in_parent(void)
 
 static void in_child(void)
 {
+    if (session.is_confined)
+        return;
     int saved_errno = errno;
     member_rejoin();
     signals_mask(SIG_SETMASK, mask_at_fork);
@@ -174,11 +179,16 @@ static void on_program_exit(int status, void *unused)
 static void start(void)
 {
     Dl_info self;
+    const char *inherited = variable(SESSION_VARIABLE);
+    session.is_confined = inherited && !*inherited;
+    if (session.is_confined)
+        return;
+    process.pid = getpid();
     if (getauxval(AT_SECURE) || !dladdr(&started, &self))
         return;
     own_places.library = (uintptr_t)self.dli_fbase;
     own_places.vdso = getauxval(AT_SYSINFO_EHDR);
-    const char *name = find_program(), *inherited = variable(SESSION_VARIABLE);
+    const char *name = find_program();
     if (inherited)
         strncpy(session.text, inherited, sizeof session.text - 1);
     else if (!begin_recording(self.dli_fname, name))
@@ -201,13 +211,14 @@ uint32_t process_begin(void)
 {
     int saved_errno = errno;
     next_resolve();
-    if (started) {
+    if (session.is_confined) {
+        process_stop_recording();
+    } else if (started) {
         uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
         member_rejoin();
         signals_mask(SIG_SETMASK, mask);
     } else if (environ) { /* Otherwise libc itself has yet to start. */
         started = true;
-        process.pid = getpid();
         process_stop_recording();
         uint8_t before = guest_enter(INSIDE_US);
         start();

@@ -40,6 +40,9 @@ struct shared_losses {
     _Atomic uint64_t samples, time_ns, events, bytes, calls;
 };
 
+/* A pid namespace that is not the collector's, and has no /proc to name it. */
+enum { NAMESPACE_UNKNOWN = 1 };
+
 /* One program in one process. It lives in the first slot that the process claims. */
 struct shared_process {
     _Atomic uint32_t modes; /* What to record now. The collector changes it. */
@@ -53,6 +56,7 @@ struct shared_process {
     _Atomic uint32_t ending; /* enum ending: what the program is about to do. Set after the next two. */
     uint32_t status;
     struct shared_usage at_end;
+    _Atomic uint8_t is_confined; /* It has stopped recording, because of its seccomp filter. */
 
     _Alignas(64) struct shared_losses lost;
 };
@@ -108,6 +112,7 @@ struct arena {
     _Atomic uint32_t slots_used;     /* No slot from here on has been claimed. */
     _Atomic uint32_t refusals;       /* Threads that found no slot or no memory. */
     _Atomic uint32_t modules_refused;
+    _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */
     _Alignas(128) _Atomic uint32_t doorbell; /* enum doorbell; a futex. */
     _Alignas(128) _Atomic uint8_t slot_states[ARENA_MAX_SLOTS];
     _Alignas(ARENA_MODULE_UNIT) char modules[ARENA_MODULE_BYTES];
@@ -115,6 +120,11 @@ struct arena {
 
 _Static_assert(sizeof(struct arena) <= ARENA_HEADER_BYTES, "the header overlaps the slots");
 _Static_assert(sizeof(struct shared_slot) <= SLOT_HEADER_BYTES, "a slot's header overlaps its rings");
+
+static inline bool arena_collector_lives(struct arena *arena)
+{
+    return !(__atomic_load_n(&arena->collector_lives.__data.__lock, __ATOMIC_RELAXED) & FUTEX_OWNER_DIED);
+}
 
 enum doorbell { DOORBELL_QUIET, DOORBELL_SLEEPING, DOORBELL_RUNG };
 

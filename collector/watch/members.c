@@ -183,6 +183,8 @@ static void end_the_dead(void)
 
 uint64_t members_poll(void)
 {
+    if (atomic_load(&recording.arena->is_stalled))
+        atomic_store(&recording.arena->is_stalled, false);
     modules_poll();
     slots_adopt_new(adopt);
     uint64_t most = 0;

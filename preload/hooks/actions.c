@@ -3,10 +3,77 @@
 #include "preload/safe/signals.h"
 #include "preload/safe/thread.h"
 
+/* What our handler needs above the kernel's frame, and what a small handler of the program's may. */
+enum { HANDLER_BYTES = 2048 };
+
+static _Atomic bool stacks_are_tight;
+
+/* The handlers whose real mask is not the one that the program asked for. */
+static struct fitting {
+    sighandler_t handler;
+    uint64_t asked, given;
+} fittings[NSIG];
+
+/* A handler that blocks everything is still sampled, but one on a tight alternate stack is not. */
+static uint64_t fit_mask(const struct sigaction *action)
+{
+    uint64_t mask = signal_bits(&action->sa_mask);
+    if (!signals_has_handler(action))
+        return mask;
+    if (action->sa_flags & SA_ONSTACK && stacks_are_tight)
+        return mask | signal_bit(SIGPROF) | signal_bit(SPARE_SIGNAL);
+    return mask & signal_bit(WITNESS_SIGNAL) && !signals_are_shared() ? mask & ~signal_bit(SIGPROF) : mask;
+}
+
+static int exchange_fitted(int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (number <= 0 || number >= NSIG || !(session.settings.modes & MODES_SAMPLED))
+        return next.sigaction(number, action, old);
+    const uint64_t unblockable = signal_bit(SIGKILL) | signal_bit(SIGSTOP);
+    struct fitting before = fittings[number];
+    struct sigaction fitted;
+    if (action &&
+        (fit_mask(action) != signal_bits(&action->sa_mask) || before.handler == action->sa_handler) &&
+        signals_has_handler(action) && !process_is_borrowed()) {
+        fitted = *action;
+        fitted.sa_mask.__val[0] = fit_mask(action);
+        fittings[number] = (struct fitting){ action->sa_handler, signal_bits(&action->sa_mask) & ~unblockable,
+                                             signal_bits(&fitted.sa_mask) & ~unblockable };
+        action = &fitted;
+    }
+    int result = next.sigaction(number, action, old);
+    if (result == 0 && old && old->sa_handler == before.handler && signal_bits(&old->sa_mask) == before.given)
+        old->sa_mask.__val[0] = before.asked;
+    return result;
+}
+
+static void fit_all_again(void)
+{
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action, displaced;
+        /* glibc refuses its own two, and ours have no view here. */
+        if (number == 32 || number == 33 || signals_exchange_action(number, NULL, NULL) ||
+            exchange_fitted(number, NULL, &action) != 0 || !signals_has_handler(&action))
+            continue;
+        if (exchange_fitted(number, &action, &displaced) == 0 && displaced.sa_handler != action.sa_handler)
+            exchange_fitted(number, &displaced, NULL); /* Another thread was quicker. */
+    }
+}
+
+static bool exchange_view(int number, const struct sigaction *action, struct sigaction *old)
+{
+    static _Atomic bool was_shared;
+    bool is_done = signals_exchange_action(number, action, old);
+    if (number == SIGPROF && action && signals_are_shared() && local.clock_signal &&
+        !atomic_exchange(&was_shared, true))
+        fit_all_again();
+    return is_done;
+}
+
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     process_modes();
-    return signals_exchange_action(number, action, old) ? 0 : next.sigaction(number, action, old);
+    return exchange_view(number, action, old) ? 0 : exchange_fitted(number, action, old);
 }
 
 EXPORT int __sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -16,7 +83,7 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags, __t
 {
     process_modes();
     struct sigaction action = { .sa_handler = handler, .sa_flags = flags }, old;
-    if (handler != SIG_ERR && signals_exchange_action(number, &action, &old))
+    if (handler != SIG_ERR && exchange_view(number, &action, &old))
         return old.sa_handler;
     return (*real)(number, handler);
 }
@@ -52,12 +119,25 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
     return sigismember(&mask, number) ? SIG_HOLD : old.sa_handler;
 }
 
+static void make_room(size_t stack_bytes)
+{
+    size_t signal_bytes = sysconf(_SC_MINSIGSTKSZ) + HANDLER_BYTES;
+    if (stack_bytes >= 2 * signal_bytes || process_is_borrowed())
+        return;
+    if (stack_bytes < signal_bytes)
+        signals_avoid_alternate_stacks();
+    if (!atomic_exchange(&stacks_are_tight, true))
+        fit_all_again();
+}
+
 /* Our stack stands in whenever the program has none, so that a signal never lands on a nearly full one. */
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
     process_modes();
-    if (!local.thread || !local.clock_signal)
+    if (!local.thread || !(session.settings.modes & MODES_SAMPLED))
         return next.sigaltstack(stack, old);
+    if (stack && !(stack->ss_flags & SS_DISABLE) && local.clock_signal)
+        make_room(stack->ss_size);
     stack_t ours = thread_signal_stack(local.thread), before;
     if (next.sigaltstack(stack && stack->ss_flags & SS_DISABLE ? &ours : stack, &before) != 0)
         return -1;

@@ -5,50 +5,17 @@
 
 #include <errno.h>
 
-static uint64_t apply(int how, uint64_t mask, uint64_t change)
-{
-    return how == SIG_BLOCK ? mask | change : how == SIG_UNBLOCK ? mask & ~change : change;
-}
-
-static int change_view(int how, const sigset_t *set, sigset_t *old)
-{
-    uint64_t bit = signal_bit(local.clock_signal), change = signal_bits(set);
-    sigset_t passed = *set, before;
-    if (how != SIG_UNBLOCK)
-        passed.__val[0] &= ~bit;
-    int failure = next.pthread_sigmask(how, &passed, &before);
-    if (failure)
-        return failure;
-
-    uint64_t real = signal_bits(&before), real_now = apply(how, real, signal_bits(&passed));
-    bool was_blocked = signals_view_blocks(real);
-    uint64_t view = real | (was_blocked ? bit : 0);
-    bool blocked = apply(how, view, change) & bit;
-    if (real & bit && blocked) {
-        /* Inside a handler that blocks it. The kernel undoes that on return, so it must not enter the view.
-         */
-        if (!(real_now & bit))
-            signals_mask(SIG_BLOCK, bit);
-    } else {
-        /* The kernel and glibc keep some signals from being blocked. */
-        real_now &= ~(signal_bit(SIGKILL) | signal_bit(SIGSTOP) | signal_bit(32) | signal_bit(33));
-        local.witness = was_blocked ? local.witness & real_now : real_now;
-        local.blocked = blocked;
-    }
-    if (old)
-        old->__val[0] = view;
-    return 0;
-}
-
 EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
     process_modes();
-    if (!local.clock_signal || local.inside == INSIDE_US)
+    if (!local.clock_signal || (set && (unsigned)how > SIG_SETMASK))
         return next.pthread_sigmask(how, set, old);
-    bool concerns_us = local.blocked || (set && signal_bits(set) & signal_bit(local.clock_signal));
-    if ((!concerns_us && !local.borrower) || signals_are_borrowed())
-        return next.pthread_sigmask(how, set, old);
-    return set ? change_view(how, set, old) : change_view(SIG_BLOCK, &(sigset_t){ 0 }, old);
+    /* glibc keeps two signals for itself. */
+    uint64_t view = set ? signals_change_view(how, signal_bits(set) & ~(signal_bit(32) | signal_bit(33)))
+                        : signals_change_view(SIG_BLOCK, 0);
+    if (old)
+        old->__val[0] = view;
+    return 0;
 }
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
@@ -94,6 +61,32 @@ EXPORT int sigsetmask(int mask)
     return change_first_word(SIG_SETMASK, mask);
 }
 
+/* Ours can be pending where the kernel has really blocked it, as in some handlers. */
+EXPORT int sigpending(sigset_t *set)
+{
+    process_modes();
+    int result = next.sigpending(set);
+    if (result != 0 || !local.clock_signal || !(signal_bits(set) & signal_bit(local.clock_signal)))
+        return result;
+    int saved_errno = errno;
+    if (!signals_discard_ours())
+        set->__val[0] &= ~signal_bit(local.clock_signal);
+    errno = saved_errno;
+    return 0;
+}
+
+/* A SIGPROF for the descriptor must not run our handler first: that would interrupt the wait for it. */
+EXPORT int signalfd(int fd, const sigset_t *set, int flags)
+{
+    process_modes();
+    int result = next.signalfd(fd, set, flags), saved_errno = errno;
+    if (result >= 0 && local.clock_signal && signal_bits(set) & signal_bit(SIGPROF) &&
+        !signals_are_borrowed())
+        signals_give_up_sigprof();
+    errno = saved_errno;
+    return result;
+}
+
 EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *limit)
 {
     process_modes();
@@ -124,22 +117,23 @@ EXPORT int sigwait(const sigset_t *set, int *number)
     return 0;
 }
 
-/* These calls wait under a mask of their own, which is then the whole truth. */
-#define WAIT_UNDER(mask, call)           \
-    process_modes();                     \
-    uint8_t number = local.clock_signal; \
-    bool blocked = local.blocked;        \
-    if (!blocked || !(mask))             \
-        return (call);                   \
-    local.blocked = false;               \
-    int result = (call);                 \
-    if (number == local.clock_signal)    \
-        local.blocked = true;            \
+static bool needs_own_view(const sigset_t *mask)
+{
+    return mask && local.clock_signal && !(signal_bits(mask) & signal_bit(local.clock_signal));
+}
+
+#define WAIT_UNDER(mask, call) \
+    process_modes();           \
+    if (!needs_own_view(mask)) \
+        return (call);         \
+    local.is_waiting = true;   \
+    int result = (call);       \
+    local.is_waiting = false;  \
     return result
 
 EXPORT int sigsuspend(const sigset_t *mask)
 {
-    WAIT_UNDER(true, next.sigsuspend(mask));
+    WAIT_UNDER(mask, next.sigsuspend(mask));
 }
 
 EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *limit, const sigset_t *mask)

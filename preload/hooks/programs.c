@@ -45,7 +45,7 @@ static struct attempt before_exec(char *const *environment)
         member_announce_child(getpid(), environment);
         return attempt;
     }
-    if (process.shared && local.thread && local.clock_signal) {
+    if (process.shared && !session.is_confined && local.thread && local.clock_signal) {
         attempt.sampled = local.thread;
         sampler_stop(attempt.sampled);
         signals_discard_ours();
@@ -59,7 +59,7 @@ static int after_failed_exec(struct attempt attempt)
 {
     int saved_errno = errno;
     if (!attempt.borrowed) {
-        signals_conceal(attempt.revealed, true);
+        signals_conceal(attempt.revealed);
         member_announce_end(ENDING_RUNNING, 0);
         if (attempt.sampled && local.clock_signal)
             sampler_start(attempt.sampled, false);
@@ -144,7 +144,7 @@ EXEC_LIST(execlp, execvpe, false)
         pid = pid ? pid : &unwanted;                                                                         \
         uint64_t revealed = signals_reveal(true);                                                            \
         int failure = next.name(pid, path, actions, attributes, arguments, environment);                     \
-        signals_conceal(revealed, true);                                                                     \
+        signals_conceal(revealed);                                                                           \
         if (!failure)                                                                                        \
             member_announce_child(*pid, environment);                                                        \
         return failure;                                                                                      \
@@ -156,9 +156,9 @@ SPAWN(posix_spawnp)
 EXPORT int system(const char *command)
 {
     process_modes();
-    uint64_t revealed = signals_reveal(false);
+    uint64_t revealed = signals_reveal(true);
     int status = next.system(command);
-    signals_conceal(revealed, false);
+    signals_conceal(revealed);
     return status;
 }
 
@@ -167,6 +167,6 @@ EXPORT FILE *popen(const char *command, const char *mode)
     process_modes();
     uint64_t revealed = signals_reveal(true);
     FILE *stream = next.popen(command, mode);
-    signals_conceal(revealed, true);
+    signals_conceal(revealed);
     return stream;
 }

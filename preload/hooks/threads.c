@@ -19,7 +19,7 @@ static void *begin_thread(void *state)
 static struct thread *prepare(void *(*function)(void *), void *argument)
 {
     process_modes();
-    if (!process.shared)
+    if (!process.shared || session.is_confined)
         return NULL;
     uint8_t before = guest_enter(INSIDE_US);
     struct thread *thread = thread_acquire();
@@ -33,7 +33,7 @@ static struct thread *prepare(void *(*function)(void *), void *argument)
 
 static int conclude(struct thread *thread, uint64_t revealed, int failure)
 {
-    signals_conceal(revealed, false);
+    signals_conceal(revealed);
     if (failure && thread)
         thread_release(thread);
     return failure;

@@ -8,18 +8,28 @@
 
 bool emit_collector_lives(void)
 {
-    if (__atomic_load_n(&session.arena->collector_lives.__data.__lock, __ATOMIC_RELAXED) & FUTEX_OWNER_DIED)
+    if (!arena_collector_lives(session.arena))
         process_stop_recording();
     else if (process.shared)
         return true;
     return false;
 }
 
+/* If the collector does not even answer its doorbell, the other threads and processes need not wait either.
+ */
+static void give_up(struct thread *thread, uint64_t tail)
+{
+    thread->stalled_at = tail + 1;
+    if (atomic_load(&session.arena->doorbell) == DOORBELL_RUNG)
+        session.arena->is_stalled = true;
+}
+
 static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer, uint32_t words)
 {
     uint64_t tail = atomic_load(&writer->ring->tail);
     /* Waits are counted rather than timed: the whole job may have been suspended meanwhile. */
-    for (int64_t waited_ns = 0; thread->stalled_at != tail + 1 && emit_collector_lives();) {
+    for (int64_t waited_ns = 0;
+         thread->stalled_at != tail + 1 && !session.arena->is_stalled && emit_collector_lives();) {
         uint64_t *event = ring_make_room(writer, words);
         if (event)
             return event;
@@ -33,7 +43,7 @@ static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer
         if (moved != tail)
             waited_ns = 0;
         else if (waited_ns > STALL_LIMIT_NS)
-            thread->stalled_at = tail + 1;
+            give_up(thread, tail);
         tail = moved;
     }
     return NULL;

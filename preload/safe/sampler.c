@@ -96,8 +96,9 @@ static int64_t weigh_tick(struct thread *thread)
     return weight_ns;
 }
 
-/* A tick is charged whole to the thread that it finds, so on a busy machine ticks drift from the exact clock by a tenth
- * or more. This steers the sum back. A larger shortfall is time that dodged the ticks: it is left as unsampled. */
+/* A tick is charged whole to the thread that it finds, so on a busy machine ticks drift from the exact clock
+ * by a tenth or more. This steers the sum back. A larger shortfall is time that dodged the ticks: it is left
+ * as unsampled. */
 static int64_t correct_weight(struct thread *thread, int64_t weight_ns)
 {
     int64_t tick_ns = session.settings.tick_ns;
@@ -114,7 +115,7 @@ static int64_t correct_weight(struct thread *thread, int64_t weight_ns)
 void sampler_record(const siginfo_t *info, const ucontext_t *context)
 {
     struct thread *thread = local.thread;
-    if (!process.shared || !thread)
+    if (!process.shared || !thread || session.is_confined)
         return;
     bool is_tick = info->si_code == SI_TIMER;
     int64_t weight_ns = is_tick ? weigh_tick(thread) : (int64_t)session.settings.perf_period_ns;

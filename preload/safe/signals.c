@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/single_threaded.h>
 
 static struct claim {
     int number;
@@ -14,7 +15,8 @@ static struct claim {
 } claims[2] = { { .number = SIGPROF }, { .number = SPARE_SIGNAL } };
 
 static atomic_flag claims_lock;
-static bool sigprof_given_up;
+static _Atomic bool sigprof_given_up, stacks_are_tiny;
+static int revealers; /* Calls under way that need an ignored signal to be really ignored. */
 
 static void on_signal(int number, siginfo_t *info, void *context);
 
@@ -32,30 +34,52 @@ static void unlock_claims(uint64_t mask)
     signals_mask(SIG_SETMASK, mask);
 }
 
-void signals_after_fork(void)
-{
-    atomic_flag_clear(&claims_lock);
-    local.borrower = 0;
-}
-
 static struct claim *claim_of(int number)
 {
     return &claims[number != SIGPROF];
 }
 
-static bool has_handler(const struct sigaction *action)
-{
-    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
-}
-
 /* Our own signals arrive on the way back to user code and interrupt no call, so the program may choose
- * restarts. */
+ * restarts. It chooses the stack too: its handler may switch to another context and come back much later. */
 static void install(const struct claim *claim)
 {
-    struct sigaction ours = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK };
-    ours.sa_flags |= has_handler(&claim->view) ? claim->view.sa_flags & SA_RESTART : SA_RESTART;
+    struct sigaction ours = { .sa_sigaction = on_signal, .sa_flags = SA_SIGINFO };
+    if (signals_has_handler(&claim->view))
+        ours.sa_flags |= claim->view.sa_flags & (SA_RESTART | SA_ONSTACK);
+    else
+        ours.sa_flags |= SA_RESTART | (stacks_are_tiny ? 0 : SA_ONSTACK);
     memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
-    next.sigaction(claim->number, &ours, NULL);
+    next.sigaction(claim->number, revealers && claim->view.sa_handler == SIG_IGN ? &claim->view : &ours,
+                   NULL);
+}
+
+static void install_again(int more_revealers)
+{
+    uint64_t mask = lock_claims();
+    revealers = revealers + more_revealers > 0 ? revealers + more_revealers : 0;
+    for (int i = 0; i < 2; i++)
+        if (claims[i].taken)
+            install(&claims[i]);
+    unlock_claims(mask);
+}
+
+void signals_after_fork(void)
+{
+    atomic_flag_clear(&claims_lock);
+    local.borrower = 0;
+    if (revealers)
+        install_again(-revealers);
+}
+
+void signals_avoid_alternate_stacks(void)
+{
+    if (!atomic_exchange(&stacks_are_tiny, true))
+        install_again(0);
+}
+
+bool signals_are_shared(void)
+{
+    return !claims[0].taken || signals_has_handler(&claims[0].view);
 }
 
 static void take(struct claim *claim)
@@ -89,17 +113,23 @@ bool signals_exchange_action(int number, const struct sigaction *action, struct 
     return true;
 }
 
-/* Makes `number` the thread's clock signal, in place of any earlier one. Returns the new real mask. */
-static uint64_t switch_signal(int number, uint64_t real)
+static bool can_hide(int number, uint64_t view)
 {
-    if (local.clock_signal && signals_view_blocks(real))
-        real |= signal_bit(local.clock_signal);
-    local.clock_signal = number;
-    local.blocked = number && real & signal_bit(number);
-    if (!number)
-        return real;
+    return !(view & signal_bit(number)) || view & signal_bit(WITNESS_SIGNAL);
+}
+
+/* Gives the thread the first clock signal from `number` on that suits its view, or none. Returns the real
+ * mask that stands for that view. */
+static uint64_t choose_signal(int number, uint64_t view)
+{
+    if (number == SIGPROF && (sigprof_given_up || !can_hide(number, view)))
+        number = SPARE_SIGNAL;
+    local.clock_signal = number && can_hide(number, view) ? number : 0;
+    if (!local.clock_signal)
+        return view;
+    local.spared = view & signal_bit(WITNESS_SIGNAL) && !(view & signal_bit(number));
     take(claim_of(number));
-    return local.witness = real & ~signal_bit(number);
+    return view & ~signal_bit(number);
 }
 
 void signals_adopt_thread(const struct thread *thread)
@@ -110,7 +140,7 @@ void signals_adopt_thread(const struct thread *thread)
     if (local.clock_signal)
         return;
     uint64_t real = signals_mask(SIG_SETMASK, UINT64_MAX);
-    signals_mask(SIG_SETMASK, switch_signal(sigprof_given_up ? SPARE_SIGNAL : SIGPROF, real));
+    signals_mask(SIG_SETMASK, choose_signal(SIGPROF, real));
 }
 
 static void queue_again(int number, siginfo_t *info)
@@ -122,31 +152,39 @@ static void queue_again(int number, siginfo_t *info)
         syscall(SYS_rt_sigqueueinfo, gettid(), number, info);
 }
 
-void signals_discard_ours(void)
+bool signals_discard_ours(void)
 {
     if (!local.clock_signal)
-        return;
+        return false;
     uint64_t wanted = signal_bit(local.clock_signal);
     siginfo_t info;
     while (syscall(SYS_rt_sigtimedwait, &wanted, &info, &(struct timespec){ 0 }, sizeof wanted) > 0)
         if (!sampler_owns(&info)) {
             queue_again(info.si_signo, &info);
-            break;
+            return true;
         }
+    return false;
 }
 
 /* With all signals blocked. Returns the real mask to go on with. A thread that has to leave the spare signal
  * too is no longer sampled. */
-static uint64_t leave_signal(uint64_t real)
+static uint64_t leave_signal(uint64_t view)
 {
     struct thread *thread = process.shared ? local.thread : NULL;
     if (thread)
         sampler_stop(thread);
     signals_discard_ours();
-    real = switch_signal(local.clock_signal == SIGPROF ? SPARE_SIGNAL : 0, real);
+    uint64_t real =
+        choose_signal(local.clock_signal == SIGPROF && !session.is_confined ? SPARE_SIGNAL : 0, view);
     if (thread && local.clock_signal)
         sampler_start(thread, false);
     return real;
+}
+
+static void give_back(struct claim *claim)
+{
+    if (atomic_exchange(&claim->taken, false))
+        next.sigaction(claim->number, &claim->view, NULL);
 }
 
 void signals_give_up_sigprof(void)
@@ -154,10 +192,51 @@ void signals_give_up_sigprof(void)
     uint64_t real = signals_mask(SIG_SETMASK, UINT64_MAX);
     sigprof_given_up = true;
     if (local.clock_signal == SIGPROF)
-        real = leave_signal(real);
-    if (atomic_exchange(&claims[0].taken, false))
-        next.sigaction(SIGPROF, &claims[0].view, NULL);
+        real = leave_signal(signals_view(real));
+    if (__libc_single_threaded)
+        give_back(&claims[0]);
     signals_mask(SIG_SETMASK, real);
+}
+
+void signals_withdraw(void)
+{
+    uint64_t view = leave_signal(signals_view(signals_mask(SIG_SETMASK, UINT64_MAX)));
+    for (int i = 0; i < 2 && __libc_single_threaded; i++)
+        give_back(&claims[i]);
+    signals_mask(SIG_SETMASK, view);
+}
+
+static uint64_t apply(int how, uint64_t mask, uint64_t change)
+{
+    return how == SIG_BLOCK ? mask | change : how == SIG_UNBLOCK ? mask & ~change : change;
+}
+
+/* The usual changes take one system call, as they do without us. */
+uint64_t signals_change_view(int how, uint64_t bits)
+{
+    int number = local.clock_signal;
+    if (!number || (local.borrower && signals_are_borrowed()))
+        return signals_mask(how, bits);
+    uint64_t bit = signal_bit(number), witness = signal_bit(WITNESS_SIGNAL);
+    uint64_t hidden = !local.spared * bit, passed = how != SIG_UNBLOCK && bits & witness ? bits & ~bit : bits;
+    uint64_t real = signals_mask(how, passed), real_now = apply(how, real, passed);
+    uint64_t view = real & witness ? real | hidden : real, view_now = apply(how, view, bits);
+
+    /* What was really blocked stays so: this may be a handler with no room for a signal on top. */
+    bool stays = real & view_now & bit;
+    if (number == local.clock_signal &&
+        (stays ? real_now & bit : !(real_now & bit) && signals_view(real_now) == view_now))
+        return view;
+
+    signals_mask(SIG_SETMASK, UINT64_MAX);
+    if (!local.clock_signal || signals_are_borrowed() || (stays && number == local.clock_signal))
+        real_now = view_now;
+    else if (can_hide(local.clock_signal, view_now))
+        real_now = choose_signal(local.clock_signal, view_now);
+    else
+        real_now = leave_signal(view_now);
+    signals_mask(SIG_SETMASK, real_now);
+    return view;
 }
 
 static void forward(int number, siginfo_t *info, ucontext_t *context)
@@ -165,7 +244,7 @@ static void forward(int number, siginfo_t *info, ucontext_t *context)
     struct claim *claim = claim_of(number);
     uint64_t mask = lock_claims();
     struct sigaction view = claim->view;
-    if (view.sa_flags & SA_RESETHAND && has_handler(&view))
+    if (view.sa_flags & SA_RESETHAND && signals_has_handler(&view))
         claim->view.sa_handler = SIG_DFL;
     unlock_claims(mask);
 
@@ -185,62 +264,68 @@ static void on_signal(int number, siginfo_t *info, void *argument)
 {
     ucontext_t *context = argument;
     int saved_errno = errno;
-    if (sampler_owns(info)) {
+    bool is_ours = sampler_owns(info);
+    if (is_ours)
         sampler_record(info, context);
-    } else if (number == local.clock_signal && signals_view_blocks(signal_bits(&context->uc_sigmask)) &&
-               !process_is_borrowed()) {
-        context->uc_sigmask.__val[0] = leave_signal(signal_bits(&context->uc_sigmask));
+    else if (number == SIGPROF)
+        sigprof_given_up = true;
+
+    uint64_t view = signals_view(signal_bits(&context->uc_sigmask));
+    bool must_wait = !is_ours && !local.is_waiting && view & signal_bit(number);
+    bool may_leave = number == SIGPROF && sigprof_given_up && !local.inside && !local.is_waiting;
+    bool leaves = number == local.clock_signal && (must_wait || may_leave) && !process_is_borrowed();
+    if (leaves)
+        context->uc_sigmask.__val[0] = leave_signal(view);
+    if (leaves && must_wait)
         queue_again(number, info);
-    } else {
-        forward(number, info, context);
-        return;
-    }
     errno = saved_errno;
+    if (!is_ours && !(leaves && must_wait))
+        forward(number, info, context);
 }
 
 /* Returns the bit of the clock signal if it has really blocked it. */
 static uint64_t reveal_mask(void)
 {
-    if (!local.clock_signal || !local.blocked)
+    if (!local.clock_signal || local.spared)
         return 0;
-    uint64_t bit = signal_bit(local.clock_signal), real = signals_mask(SIG_BLOCK, bit);
-    if (real & bit)
-        return 0;
-    if (signals_view_blocks(real))
-        return bit;
-    signals_mask(SIG_UNBLOCK, bit);
-    return 0;
+    uint64_t real = signals_mask(SIG_BLOCK, 0), hidden = signals_view(real) & ~real;
+    if (hidden)
+        signals_mask(SIG_BLOCK, hidden);
+    return hidden;
 }
 
 bool signals_are_borrowed(void)
 {
-    pid_t pid = getpid();
-    if (pid == process.pid) {
+    if (!process_is_borrowed()) {
         local.borrower = 0;
-    } else if (local.borrower != pid) {
+        return false;
+    }
+    pid_t pid = getpid();
+    if (local.borrower != pid) {
         local.borrower = pid;
         reveal_mask();
         for (int i = 0; i < 2; i++)
             if (claims[i].taken)
                 next.sigaction(claims[i].number, &claims[i].view, NULL);
     }
-    return pid != process.pid;
+    return true;
 }
 
-/* Of all actions, only ignoring outlives an exec. */
+/* Of all actions, only ignoring outlives an exec. No mask has SIGKILL, so its bit stands for that. */
 uint64_t signals_reveal(bool actions)
 {
+    bool ignores = false;
     for (int i = 0; i < 2 && actions; i++)
-        if (claims[i].taken && claims[i].view.sa_handler == SIG_IGN)
-            next.sigaction(claims[i].number, &claims[i].view, NULL);
-    return reveal_mask();
+        ignores |= claims[i].taken && claims[i].view.sa_handler == SIG_IGN;
+    if (ignores)
+        install_again(1);
+    return reveal_mask() | (ignores ? signal_bit(SIGKILL) : 0);
 }
 
-void signals_conceal(uint64_t revealed, bool actions)
+void signals_conceal(uint64_t revealed)
 {
-    for (int i = 0; i < 2 && actions; i++)
-        if (claims[i].taken && claims[i].view.sa_handler == SIG_IGN)
-            install(&claims[i]);
-    if (revealed)
+    if (revealed & signal_bit(SIGKILL))
+        install_again(-1);
+    if (revealed & ~signal_bit(SIGKILL))
         signals_mask(SIG_UNBLOCK, revealed);
 }

@@ -1,9 +1,13 @@
 /* signals.h: keeps a signal for our clocks, and keeps the program from noticing.
  *
  * A thread's clock signal stays really unblocked, with our handler. What the program asked for is kept as its
- * view: the action here, the mask bit in TLS. Signals that are not ours are forwarded according to that view.
- * One that the view blocks has to stay pending in the kernel, so the thread then gives SIGPROF back and moves
- * its clock to a spare real-time signal. All of these may change errno. */
+ * view, and signals that are not ours are forwarded according to it. In that view the clock signal is blocked
+ * whenever a witness signal is really blocked, as in any "block everything": so sigreturn, siglongjmp and
+ * setcontext, which change masks behind our back, carry the view along.
+ *
+ * A thread that needs more than that gives SIGPROF back and moves its clock to a spare real-time signal: when
+ * it blocks SIGPROF without the witness, or when the program turns out to receive SIGPROFs of its own, which
+ * the kernel could merge with ours. All of these may change errno. */
 #pragma once
 
 #include "preload/guest.h"
@@ -12,7 +16,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { SPARE_SIGNAL = 61 };
+enum { WITNESS_SIGNAL = 59, SPARE_SIGNAL = 61 };
 
 static inline uint64_t signal_bit(int number)
 {
@@ -33,19 +37,41 @@ static inline uint64_t signals_mask(int how, uint64_t bits)
     return before;
 }
 
-/* Whether the program thinks that the clock signal is blocked, given the real mask. The kernel restores masks
- * behind our back, in sigreturn and siglongjmp: that shows in the loss of signals that were blocked with
- * ours. */
-static inline bool signals_view_blocks(uint64_t real)
+/* Blocks all signals but glibc's own two, and returns the real mask from before. */
+static inline uint64_t signals_hold(void)
 {
-    return local.blocked && (real & local.witness) == local.witness;
+    return signals_mask(SIG_SETMASK, ~(signal_bit(32) | signal_bit(33)));
 }
+
+/* The mask as the program sees it, given the real one. */
+static inline uint64_t signals_view(uint64_t real)
+{
+    bool is_hidden = local.clock_signal && !local.spared && real & signal_bit(WITNESS_SIGNAL);
+    return is_hidden ? real | signal_bit(local.clock_signal) : real;
+}
+
+/* As signals_mask(), on the program's view. `how` must be valid. */
+uint64_t signals_change_view(int how, uint64_t bits);
+
+static inline bool signals_has_handler(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
+}
+
+/* Whether the program has a handler for SIGPROF. */
+bool signals_are_shared(void);
+
+/* Keeps our handler off alternate stacks: the program has one that is too small for it. */
+void signals_avoid_alternate_stacks(void);
 
 /* Takes a clock signal for the calling thread, and gives the handler a stack. */
 void signals_adopt_thread(const struct thread *thread);
 
-/* For a program that uses SIGPROF past our hooks: moves the calling thread, and all later ones, off it. */
+/* For a program that uses SIGPROF past our hooks: moves this thread off it now, and the others soon. */
 void signals_give_up_sigprof(void);
+
+/* Stops the calling thread's use of any signal. If it is the only thread, the view becomes real for good. */
+void signals_withdraw(void);
 
 /* As sigaction(), on the program's view. Returns false, and does nothing, if the signal is not one of ours.
  */
@@ -58,10 +84,10 @@ bool signals_are_borrowed(void);
 /* Makes the view real around a call that hands it to a new thread or program. The action is made real only
  * with `actions`: that affects all threads. Pass the result to signals_conceal(). */
 uint64_t signals_reveal(bool actions);
-void signals_conceal(uint64_t revealed, bool actions);
+void signals_conceal(uint64_t revealed);
 
-/* Takes our own pending signals off the calling thread, whose clocks are stopped. */
-void signals_discard_ours(void);
+/* Takes our own pending signals off the calling thread. Returns whether one of the program's remains. */
+bool signals_discard_ours(void);
 
 void signals_after_fork(void);
 

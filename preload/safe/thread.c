@@ -49,6 +49,9 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
                                                    .capacity = SLOT_SAMPLE_WORDS };
     slot->leader = process.leader;
     slot_publish(slot);
+    thread->next_in_process = atomic_load(&process.threads);
+    while (!atomic_compare_exchange_weak(&process.threads, &thread->next_in_process, thread))
+        continue;
 }
 
 void thread_release(struct thread *thread)

@@ -1,0 +1,31 @@
+/* jumps.c: a signal handler may interrupt a hook and jump away, so that the hook never finishes. */
+#include "preload/guest.h"
+#include "preload/next.h"
+
+static void abandon_hook(void)
+{
+    next_resolve();
+    local.is_waiting = false;
+    if (likely(!local.inside))
+        return;
+    if (local.thread) {
+        local.thread->hooks.known = 0;
+        unwind_walker_reset(local.thread->hooks.walker);
+    }
+    guest_leave(INSIDE_PROGRAM);
+}
+
+/* Not declared noreturn, so that the call is a jump: glibc checks where it comes from. */
+#define JUMP(function, symbol, real)                     \
+    EXPORT void function(jmp_buf, int) __asm__(symbol);  \
+    void function(jmp_buf target, int value)             \
+    {                                                    \
+        abandon_hook();                                  \
+        void (*volatile jump)(jmp_buf, int) = next.real; \
+        jump(target, value);                             \
+    }
+
+JUMP(hook_longjmp, "longjmp", siglongjmp)
+JUMP(hook_bsd_longjmp, "_longjmp", siglongjmp)
+JUMP(hook_siglongjmp, "siglongjmp", siglongjmp)
+JUMP(hook_checked_longjmp, "__longjmp_chk", __longjmp_chk)
