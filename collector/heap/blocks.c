@@ -1,17 +1,30 @@
 #include "collector/heap/blocks.h"
 
-#include <stdbool.h>
+enum { KEY_BITS = REGION_BITS + 1, KEY_MASK = (1 << KEY_BITS) - 1, SMALLEST_TABLE = 2 };
 
-enum { KEY_BITS = REGION_BITS + 1, KEY_MASK = (1 << KEY_BITS) - 1, SMALLEST_TABLE = 4 };
+enum {
+    PLACES = 1 << (REGION_BITS - PLACE_BITS),
+    CROWDED_BLOCKS = PLACES * sizeof(struct place) / 32,
+    /* A busy region gets a shadow however few blocks it has, within a fixed allowance of 16 MiB. */
+    BUSY_CHANGES = 64,
+    FREE_SHADOWS = 1024,
+};
 
-struct __attribute__((packed, aligned(4))) block_entry {
+struct __attribute__((packed, aligned(4))) entry {
     uint64_t word; /* The size above a key, which is the offset in the region plus one. 0: empty. */
     uint32_t cell;
 };
 
+struct region {
+    struct entry *entries;
+    struct place *shadow;
+    uint32_t count, mask;
+    uint32_t changes;
+};
+
 static uint32_t key_of(uint64_t address)
 {
-    return (address & ((1 << REGION_BITS) - 1)) + 1;
+    return address % (1 << REGION_BITS) + 1;
 }
 
 static uint32_t home_of(const struct region *region, uint32_t key)
@@ -19,7 +32,7 @@ static uint32_t home_of(const struct region *region, uint32_t key)
     return (uint64_t)((key >> 3) * UINT32_C(0x9e3779b1)) * (region->mask + 1) >> 32;
 }
 
-static struct block_entry *probe(const struct region *region, uint32_t key)
+static struct entry *probe(const struct region *region, uint32_t key)
 {
     uint32_t i = home_of(region, key);
     while (region->entries[i].word && (region->entries[i].word & KEY_MASK) != key)
@@ -27,9 +40,26 @@ static struct block_entry *probe(const struct region *region, uint32_t key)
     return &region->entries[i];
 }
 
-static __attribute__((noinline)) void resize(struct region *region, uint32_t capacity)
+static struct block block_in(const struct entry *entry)
+{
+    return (struct block){ entry->word >> KEY_BITS, entry->word ? entry->cell : 0 };
+}
+
+/* Makes the smallest table with room for one more, of the entries that find no place in the shadow. */
+static void rebuild(struct region *region)
 {
     struct region old = *region;
+    for (uint32_t i = 0; old.shadow && i <= old.mask; i++) {
+        uint64_t offset = (old.entries[i].word & KEY_MASK) - 1;
+        if (old.entries[i].word &&
+            place_fill(place_in(old.shadow, offset), offset, block_in(&old.entries[i]))) {
+            old.entries[i].word = 0;
+            region->count--;
+        }
+    }
+    uint32_t capacity = SMALLEST_TABLE;
+    while ((region->count + 1) * 4 > capacity * 3)
+        capacity *= 2;
     region->entries = xcalloc(capacity, sizeof *region->entries);
     region->mask = capacity - 1;
     for (uint32_t i = 0; old.entries && i <= old.mask; i++)
@@ -38,39 +68,29 @@ static __attribute__((noinline)) void resize(struct region *region, uint32_t cap
     free(old.entries);
 }
 
-static struct block block_in(const struct block_entry *entry)
+static void add_shadow(struct blocks *blocks, struct region *region)
 {
-    return (struct block){ entry->word >> KEY_BITS, entry->word ? entry->cell : 0 };
+    if (!blocks->shadows++)
+        blocks->shortcuts = xcalloc(SHORTCUTS, sizeof *blocks->shortcuts);
+    /* Not calloc: a place is read first, so each fresh page would fault twice. */
+    region->shadow = memset(xmalloc(PLACES * sizeof *region->shadow), 0, PLACES * sizeof *region->shadow);
+    rebuild(region);
 }
 
-struct block blocks_put(struct blocks *blocks, uint64_t address, struct block block)
+static void update_shortcut(struct blocks *blocks, const struct region *region, uint64_t address)
 {
-    uint32_t *id = idmap_at(&blocks->region_ids, 0, address >> REGION_BITS);
-    if (!*id) {
-        array_push(&blocks->regions, (struct region){ 0 });
-        *id = blocks->regions.count;
-        resize(&blocks->regions.items[*id - 1], SMALLEST_TABLE);
-    }
-    struct region *region = &blocks->regions.items[*id - 1];
-    if (region->count * 4 >= (region->mask + 1) * 3)
-        resize(region, (region->mask + 1) * 2);
-
-    uint32_t key = key_of(address);
-    struct block_entry *entry = probe(region, key);
-    struct block old = block_in(entry);
-    region->count += !entry->word;
-    *entry = (struct block_entry){ block.size << KEY_BITS | key, block.cell };
-    return old;
+    if (region->shadow)
+        blocks->shortcuts[(address >> REGION_BITS) % SHORTCUTS] =
+            (struct shortcut){ region->count ? 0 : (address >> REGION_BITS) + 1, region->shadow };
 }
 
-struct block blocks_take(struct blocks *blocks, uint64_t address)
+static struct block take(struct region *region, uint64_t address)
 {
-    uint32_t id = idmap_get(&blocks->region_ids, 0, address >> REGION_BITS);
-    if (!id)
-        return (struct block){ 0 };
-    struct region *region = &blocks->regions.items[id - 1];
-    struct block_entry *entries = region->entries, *entry = probe(region, key_of(address));
-    struct block block = block_in(entry);
+    struct block block = place_take(region->shadow ? place_in(region->shadow, address) : NULL, address);
+    if (block.cell || !region->count)
+        return block;
+    struct entry *entries = region->entries, *entry = probe(region, key_of(address));
+    block = block_in(entry);
     if (!entry->word)
         return block;
 
@@ -82,15 +102,52 @@ struct block blocks_take(struct blocks *blocks, uint64_t address)
             gap = i;
         }
     entries[gap].word = 0;
-    if (--region->count == 0 && mask >= 256)
-        resize(region, 64);
+    region->count--;
+    return block;
+}
+
+struct block blocks_search_and_put(struct blocks *blocks, uint64_t address, struct block block)
+{
+    uint32_t *id = idmap_at(&blocks->region_ids, 0, address >> REGION_BITS);
+    if (!*id) {
+        array_push(&blocks->regions, (struct region){ 0 });
+        *id = blocks->regions.count;
+    }
+    struct region *region = &blocks->regions.items[*id - 1];
+    if (!region->shadow && (region->count >= CROWDED_BLOCKS ||
+                            (++region->changes > BUSY_CHANGES && blocks->shadows < FREE_SHADOWS)))
+        add_shadow(blocks, region);
+
+    struct block old = take(region, address);
+    if (!place_fill(region->shadow ? place_in(region->shadow, address) : NULL, address, block)) {
+        if ((region->count + 1) * 4 > (region->mask + 1) * 3)
+            rebuild(region);
+        *probe(region, key_of(address)) =
+            (struct entry){ block.size << KEY_BITS | key_of(address), block.cell };
+        region->count++;
+    }
+    update_shortcut(blocks, region, address);
+    return old;
+}
+
+struct block blocks_search_and_take(struct blocks *blocks, uint64_t address)
+{
+    uint32_t id = idmap_get(&blocks->region_ids, 0, address >> REGION_BITS);
+    if (!id)
+        return (struct block){ 0 };
+    struct block block = take(&blocks->regions.items[id - 1], address);
+    update_shortcut(blocks, &blocks->regions.items[id - 1], address);
     return block;
 }
 
 void blocks_free(struct blocks *blocks)
 {
-    array_each(region, &blocks->regions)
+    array_each(region, &blocks->regions) {
         free(region->entries);
+        free(region->shadow);
+    }
     array_free(&blocks->regions);
     idmap_free(&blocks->region_ids);
+    free(blocks->shortcuts);
+    *blocks = (struct blocks){ 0 };
 }

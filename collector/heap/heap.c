@@ -46,16 +46,10 @@ static __attribute__((noinline)) void drop_stale(struct heap_space *space, struc
 
 static inline void insert(struct heap_space *space, uint64_t address, struct block block)
 {
-    if (space->newest.cell) {
-        /* An address is allocated twice when its free was made out of our sight. */
-        struct block stale = space->newest_address == address
-                                 ? space->newest
-                                 : blocks_put(&space->blocks, space->newest_address, space->newest);
-        if (unlikely(stale.cell))
-            drop_stale(space, stale);
-    }
-    space->newest_address = address;
-    space->newest = block;
+    /* An address is allocated twice when its free was made out of our sight. */
+    struct block stale = blocks_put(&space->blocks, address, block);
+    if (unlikely(stale.cell))
+        drop_stale(space, stale);
 }
 
 static inline void allocate(struct heap_space *space, const struct heap_event *event)
@@ -70,11 +64,7 @@ static inline void allocate(struct heap_space *space, const struct heap_event *e
 
 static inline void release(struct heap_space *space, const struct heap_event *event)
 {
-    struct block block = space->newest;
-    if (block.cell && space->newest_address == event->address)
-        space->newest.cell = 0;
-    else
-        block = blocks_take(&space->blocks, event->address);
+    struct block block = blocks_take(&space->blocks, event->address);
 
     /* No block: it is from before a fork or from before the recording. */
     struct thread *thread = event->thread;

@@ -19,9 +19,6 @@ struct heap_event {
 
 struct heap_space {
     struct blocks blocks;
-    /* Many blocks are freed before the next is allocated, so the newest stays out of the table. */
-    uint64_t newest_address;
-    struct block newest;
 
     uint64_t live_bytes;             /* Unsigned, so that nonsense from a ring just wraps. */
     int64_t peak_bytes, slice_bytes; /* The most ever, and in this slice. */
