@@ -69,7 +69,8 @@ struct unwind_caller {
     ((struct unwind_caller){ (uintptr_t)__builtin_return_address(0), (uintptr_t)__builtin_dwarf_cfa(), \
                              *(uintptr_t *)__builtin_frame_address(0) })
 
-/* May wait for another thread that is reading unwind tables, but not for ever. */
+/* Only while the hook is running. May wait for another thread that is reading unwind tables, but not for
+ * ever. */
 const struct unwind_stack *unwind_from_caller(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp,
                                               uintptr_t fp);
 

@@ -85,13 +85,12 @@ static const struct unwind_stack *finish(struct unwind_walker *walker, const str
     uint32_t seen = walker_innermost(walker) + 1 - outermost, previous_depth = walker->result.depth;
     uint32_t depth = seen <= UNWIND_MAX_DEPTH ? seen : generation ? DEPTH_AFTER_CUT : UNWIND_MAX_DEPTH;
     outermost += seen - depth;
-    walker_begin_change(walker);
-    walker->result.truncated = walker->care.truncated || depth < seen;
-    walker->least_depth = depth < seen ? UNWIND_MAX_DEPTH + 1 - (seen - depth) : 0;
     uint32_t index = 0;
     while (index < depth && index < previous_depth && walker->frames[index] == outermost[index].frame)
         index++;
-    walker->result.kept = index;
+    walker_begin_change(walker, index);
+    walker->result.truncated = walker->care.truncated || depth < seen;
+    walker->least_depth = depth < seen ? UNWIND_MAX_DEPTH + 1 - (seen - depth) : 0;
     for (; index < depth; index++)
         walker->frames[index] = outermost[index].frame;
     if (generation)
@@ -127,6 +126,6 @@ size_t unwind_walker_bytes(void)
 void unwind_walker_reset(struct unwind_walker *walker)
 {
     walker->result = (struct unwind_stack){ .frames = walker->frames };
-    walker->generation = 0;
+    walker->generation = walker->warm_up = 0;
     own_stack_init(&walker->own);
 }

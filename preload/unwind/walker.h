@@ -6,6 +6,7 @@
 #include "preload/unwind/gate.h"
 #include "preload/unwind/memory.h"
 #include "preload/unwind/modules.h"
+#include "preload/unwind/shortcut.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -65,12 +66,14 @@ struct unwind_walker {
     struct unwind_stack result;
     uint64_t generation;  /* Of the modules, when the marks were made. 0 if they are not to be used. */
     uint32_t least_depth; /* With fewer frames, those that were cut off may fit again. */
+    uint32_t warm_up;     /* Walks so far, up to SHORTCUT_WARM_UP. */
     uintptr_t pc, sp, fp; /* Of the innermost frame. They serve as its slots. */
     struct own_stack own;
     struct care care;
     uint64_t frames[UNWIND_MAX_DEPTH];
     struct check checks[MAX_CHECKS + 2];     /* From the end downwards, outermost first. */
     struct mark marks[UNWIND_MAX_DEPTH + 1]; /* In the order of `frames`. */
+    _Alignas(64) struct shortcut shortcuts[1 << SHORTCUT_BITS];
 };
 
 static inline struct visit *walker_innermost(struct unwind_walker *walker)
@@ -98,11 +101,11 @@ static inline uintptr_t mark_sp(const struct mark *mark)
     return sp;
 }
 
-/* A signal handler of the program's may jump out of a walk. The next one must then trust nothing. */
-static inline void walker_begin_change(struct unwind_walker *walker)
+/* A signal handler of the program's may jump out of a walk. The next one then trusts no mark. */
+static inline void walker_begin_change(struct unwind_walker *walker, uint32_t kept)
 {
     walker->generation = 0;
-    walker->result.depth = 0;
+    walker->result.depth = walker->result.kept = kept;
     atomic_signal_fence(memory_order_seq_cst);
 }
 

@@ -26,23 +26,32 @@ std::map<std::string, std::map<int, std::string>> table = { { "one", { { 1, "two
 GO = """
 package main
 
+// #include <signal.h>
 // #include <stdlib.h>
+// static struct sigaction ours;
+// __attribute__((constructor)) static void save_handler(void) { sigaction(SIGPROF, NULL, &ours); }
+// static void restore_handler(void) { sigaction(SIGPROF, &ours, NULL); }
 // static void allocate(void) { void *volatile block = malloc(1); free(block); }
 import "C"
+import "runtime"
+
+func init() { runtime.LockOSThread() }
 
 func descend(depth int) int {
-    if depth == 0 {
-        C.allocate()
-        return 0
+    if depth > 0 {
+        return descend(depth-1) + 1
     }
-    return descend(depth-1) + 1
+    C.allocate()
+    for turn := 0; turn < 200000; turn++ {
+        depth ^= turn
+    }
+    return depth
 }
 
 func main() {
-    done := make(chan int)
-    for i := 0; i < 3000; i++ {
-        go func(depth int) { done <- descend(depth) }(i)
-        <-done
+    C.restore_handler()
+    for depth := 0; depth < 900; depth++ {
+        descend(depth)
     }
     C.exit(0)
 }
@@ -95,5 +104,6 @@ def test_go_stacks_are_walked(tmp_path):
     (tmp_path / "main.go").write_text(GO)
     run("go", "build", "-o", "main", "main.go", timeout=500)
     result = walk("./main", reference=0)
-    assert result["hook"]["walks"] >= 3000
-    assert result["signal"]["frames"] > 10 * result["signal"]["walks"]
+    assert result["hook"]["walks"] >= 900
+    assert result["signal"]["frames"] > 100 * result["signal"]["walks"] > 0
+    assert result["signal"]["truncated"] < result["signal"]["walks"] / 2
