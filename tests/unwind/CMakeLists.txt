@@ -5,9 +5,9 @@ target_link_options(subject_unwind_compare PRIVATE -Wl,-z,now)
 subject_library(unwind_early early.c)
 target_link_libraries(subject_unwind_early PRIVATE subject_unwind_compare)
 
-# Two libraries of one shape, which also serve as iconv modules.
+# Libraries of one shape, which also serve as iconv modules.
 set(gconv ${PROJECT_BINARY_DIR}/tests/subjects/gconv)
-foreach(plugin a:1024 b:2048)
+foreach(plugin a:1024 b:2048 c:1024)
     string(REPLACE ":" ";" plugin ${plugin})
     list(POP_FRONT plugin letter bytes)
     subject_library(unwind_plugin_${letter} plugin.c)
@@ -32,7 +32,8 @@ function(unwind_cases name settings)
 endfunction()
 
 unwind_subject(shapes shapes.c odd_frames.S)
-unwind_cases(shapes COMPARE_EVERY=5 quick_frames frames_with_tables frames_on_signal_stack full_steps)
+unwind_cases(shapes COMPARE_EVERY=5
+    quick_frames frames_with_tables frames_on_signal_stack stale_return_addresses full_steps)
 unwind_cases(shapes "COMPARE_EVERY=5;COMPARE_RETRIES=5000" frames_in_threads)
 unwind_cases(shapes COMPARE_EVERY=101 deep_recursion)
 unwind_cases(shapes COMPARE_REFERENCE=0 frames_without_tables frames_in_coroutine)
@@ -55,7 +56,8 @@ unwind_cases(gate COMPARE_REFERENCE=0
     fork_from_threads fork_without_handlers jump_out_of_walks suspended_thread cancelled_threads)
 
 if(NOT CMAKE_CROSSCOMPILING) # An emulator takes no filter, and does not reuse addresses.
-    unwind_cases(loader "COMPARE_REFERENCE=0;GCONV_PATH=${gconv}" reused_range unseen_dlclose iconv_modules)
+    unwind_cases(loader COMPARE_REFERENCE=0 unseen_dlclose)
+    unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_LOADER=0;GCONV_PATH=${gconv}" reused_range iconv_modules)
     unwind_cases(stacks COMPARE_REFERENCE=0 seccomp_filter)
 endif()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
@@ -66,3 +68,6 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
 else()
     unwind_cases(shapes COMPARE_TICK_US=100 ticks_anywhere)
 endif()
+
+subject(bench_unwinder speed.c)
+target_link_libraries(subject_bench_unwinder PRIVATE unwinder)

@@ -2,10 +2,11 @@
  * unwinder and with libunwind's own local API, and prints at exit how often they differed. A difference fails
  * the program.
  *
- * COMPARE_EVERY=N compares each Nth allocation, or with 0 none; all are walked. COMPARE_TICK_US=N sends the
- * main thread a signal so often. COMPARE_REFERENCE=0 leaves libunwind's own walk out, for programs where it
- * would crash or hang. COMPARE_RETRIES=N repeats a signal's walk that was cut, as when another thread held
- * the gate. */
+ *   COMPARE_EVERY=N       compares each Nth allocation; all are walked
+ *   COMPARE_TICK_US=N     sends the main thread a signal so often
+ *   COMPARE_REFERENCE=0   leaves out libunwind's own walk, where it would crash or hang
+ *   COMPARE_RETRIES=N     repeats a signal's walk that was cut, as when another thread held the gate
+ *   COMPARE_LOADER=0      skips the loader's allocations, as sampling may */
 #define UNW_LOCAL_ONLY
 #include "tests/unwind/compare.h"
 
@@ -56,7 +57,7 @@ static __typeof__(unw_get_reg) *reference_get;
 static __typeof__(unw_flush_cache) *reference_flush;
 static unw_addr_space_t *reference_space;
 static long every = 1, retries;
-static bool started, with_reference;
+static bool started, with_reference, from_loader;
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -243,6 +244,7 @@ __attribute__((constructor)) static void start(void)
     started = self.busy = true;
     unwind_start(name_module);
     every = setting("COMPARE_EVERY", 1);
+    from_loader = setting("COMPARE_LOADER", 1);
     retries = setting("COMPARE_RETRIES", 0);
     with_reference = setting("COMPARE_REFERENCE", 1);
     if (with_reference)
@@ -252,18 +254,26 @@ __attribute__((constructor)) static void start(void)
     self.busy = false;
 }
 
+static bool is_in_loader(uintptr_t pc)
+{
+    struct dl_find_object object;
+    return _dl_find_object((void *)pc, &object) == 0 && object.dlfo_link_map->l_addr == _r_debug.r_ldbase;
+}
+
 __attribute__((noinline)) static void on_allocation(struct unwind_caller caller)
 {
     if (self.busy)
         return;
     start();
+    if (!from_loader && is_in_loader(caller.pc))
+        return;
     self.busy = true;
     struct lane *lane = lane_for(HOOK);
     int saved_errno = errno;
     take(HOOK, unwind_from_caller(lane->walker, caller.pc, caller.sp, caller.fp));
     if (errno != saved_errno)
         abort();
-    if (with_reference && every && self.calls++ % every == 0) {
+    if (with_reference && self.calls++ % every == 0) {
         getcontext((ucontext_t *)&lane->context);
         compare(HOOK, &lane->context, caller.sp);
     }

@@ -1,4 +1,5 @@
 /* loader.c: libraries come and go, and others take their places. */
+#include "preload/unwind/shortcut.h"
 #include "tests/unwind/odd_frames.h"
 #include "tests/unwind/trail.h"
 
@@ -6,7 +7,8 @@
 #include <iconv.h>
 #include <stdatomic.h>
 
-static const char *const plugins[] = { "libunwind_plugin_a.so", "libunwind_plugin_b.so" };
+static const char *const plugins[] = { "libunwind_plugin_a.so", "libunwind_plugin_b.so",
+                                       "libunwind_plugin_c.so" };
 
 static _Thread_local struct {
     uintptr_t address;
@@ -19,7 +21,7 @@ DISTINCT void check_plugin_frame(const void *caller)
 {
     static _Thread_local unsigned turn;
     const struct trail *trail = TRAIL(caller);
-    if (turn++ / 4 % 2)
+    if (turn++ / 12 % 2)
         REQUIRE(!sample_here(trail)->truncated);
     REQUIRE(!walk_here(trail)->truncated);
     uint64_t frame = compare_frame_at(trail->return_address);
@@ -31,16 +33,21 @@ DISTINCT void check_plugin_frame(const void *caller)
 static void take_turns(int rounds, int (*unload)(void *))
 {
     for (int round = 0; round < rounds; round++) {
-        void *library = dlopen(plugins[round % 2], RTLD_NOW);
+        void *library = dlopen(plugins[round % 3], RTLD_NOW);
         REQUIRE(library);
         void (*call)(const struct trail *, callee *) = dlsym(library, "plugin_call");
-        call(NULL, check_plugin_frame);
+        for (int i = 0; i < 3; i++) {
+            call(NULL, check_plugin_frame);
+            walk_here(NULL);
+        }
         REQUIRE(unload(library) == 0);
     }
 }
 
 static void reused_range(void)
 {
+    for (int i = 0; i < SHORTCUT_WARM_UP; i++)
+        walk_here(NULL);
     take_turns(40, dlclose);
     REQUIRE(replacements > 0);
 }

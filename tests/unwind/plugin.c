@@ -1,4 +1,4 @@
-/* plugin.c: built twice, with the same code at the same addresses but frames of different sizes. */
+/* plugin.c: built several times, with the same code at the same addresses, and frames of a chosen size. */
 #include "tests/unwind/odd_frames.h"
 #include "tests/unwind/trail.h"
 
@@ -7,7 +7,6 @@
 
 static callee *last_function;
 
-/* The callee gets a trail that ends in the call of this function, and the frame before that is ours. */
 void plugin_call(const struct trail *trail, callee *function)
 {
     char room[FRAME_BYTES];
@@ -18,7 +17,7 @@ void plugin_call(const struct trail *trail, callee *function)
 
 static void check_in_plugin(const void *trail)
 {
-    require_whole_stack(trail);
+    require_whole_stack(&(struct trail){ trail, 0 });
 }
 
 __attribute__((destructor)) static void on_unload(void)

@@ -169,6 +169,64 @@ static void frames_in_coroutine(void)
     REQUIRE(swapcontext(&outside, &inside) == 0);
 }
 
+/* These two leave most of their frames as they found them. Only the first saves the frame pointer. */
+DISTINCT static void saves_fp(const struct trail *trail)
+{
+    USE(alloca(roll(1) + 256));
+    walk_here(TRAIL(trail));
+}
+
+DISTINCT static void leaves_fp(const struct trail *trail)
+{
+    char room[256];
+    USE(room);
+    walk_here(TRAIL(trail));
+}
+
+DISTINCT static void lower_half(const struct trail *trail, size_t bytes, shape *next)
+{
+    USE(alloca(bytes));
+    next(TRAIL(trail));
+}
+
+DISTINCT static void realigned_half(const struct trail *trail, size_t bytes, shape *next)
+{
+    _Alignas(256) char room[256];
+    USE(room);
+    USE(alloca(bytes));
+    next(TRAIL(trail));
+}
+
+/* Two call sites, so that a walk through the wrong copy of this call's return address shows. */
+DISTINCT static void upper_half(const struct trail *trail, size_t bytes, __typeof__(lower_half) *half,
+                                size_t lower_bytes, shape *next)
+{
+    USE(alloca(bytes));
+    if (bytes & 64) {
+        USE(1);
+        half(TRAIL(trail), lower_bytes, next);
+        USE(1);
+    } else {
+        USE(2);
+        half(TRAIL(trail), lower_bytes, next);
+        USE(2);
+    }
+}
+
+/* The innermost frames come to the same place in different ways, past return addresses that all still match.
+ */
+static void stale_return_addresses(void)
+{
+    for (int round = 0; round < 20000; round++) {
+        size_t bytes = 64 * (1 + roll(4));
+        shape *next = roll(2) ? saves_fp : leaves_fp;
+        if (round / 100 % 2)
+            upper_half(NULL, bytes, lower_half, 512 - bytes, next);
+        else
+            upper_half(NULL, bytes, realigned_half, 64, next);
+    }
+}
+
 DISTINCT static void recurse(const struct trail *caller, unsigned depth, unsigned deepest)
 {
     const struct trail *trail = TRAIL(caller);
@@ -242,6 +300,7 @@ int main(int argc, char **argv)
                                               { "frames_in_threads", frames_in_threads },
                                               { "frames_on_signal_stack", frames_on_signal_stack },
                                               { "frames_in_coroutine", frames_in_coroutine },
+                                              { "stale_return_addresses", stale_return_addresses },
                                               { "deep_recursion", deep_recursion },
                                               { "full_steps", full_steps },
                                               { "ticks_anywhere", ticks_anywhere },
