@@ -11,10 +11,15 @@ struct member {
     const struct module *module;
     const char *parameters;
     bool is_instance; /* Of a template. */
+    bool is_called;   /* Not only inlined. */
     const char *path; /* With `address`, where it is from if it has no line. */
     uint64_t address;
     const char *label;
 };
+
+typedef ARRAY(struct member) member_list;
+
+enum { LONG_PARAMETERS = 60 }; /* Past this many bytes, a file and a line are easier to read. */
 
 enum detail { DETAIL_PARAMETERS, DETAIL_FILE, DETAIL_LINE, DETAIL_PATH, DETAIL_ADDRESS, DETAIL_COUNT };
 
@@ -54,10 +59,12 @@ static size_t merge_copies(struct member *members, size_t count, uint32_t *merge
     qsort(members, count, sizeof *members, by_place);
     size_t kept = 1;
     for (size_t i = 1; i < count; i++) {
-        if (is_copy(&members[kept - 1], &members[i]))
+        if (is_copy(&members[kept - 1], &members[i])) {
             merged_into[members[i].id] = members[kept - 1].id;
-        else
+            members[kept - 1].is_called |= members[i].is_called;
+        } else {
             members[kept++] = members[i];
+        }
     }
     return kept;
 }
@@ -102,10 +109,12 @@ static void tell_apart(struct profile *profile, struct member *members, size_t c
     }
 }
 
-/* The user's `init` keeps its name whatever libc has, and libc's `read` whatever a header wraps it in. */
+/* The user's `init` keeps its name whatever libc has, and libc's `read` whatever inlined wrapper shares it.
+ */
 static int claim(const struct member *member)
 {
-    return !member->function->origins + !(member->function->origins & ORIGIN_HEADER);
+    uint8_t origins = member->function->origins;
+    return !origins ? 2 : member->is_called && !(origins & ORIGIN_HEADER);
 }
 
 static int strongest_claim_first(const void *left, const void *right)
@@ -118,10 +127,12 @@ static void name_apart(struct profile *profile, struct member *members, size_t c
     qsort(members, count, sizeof *members, strongest_claim_first);
     struct function *owner = claim(&members[0]) > claim(&members[1]) ? members[0].function : NULL;
     const char *name = members[0].function->name;
-    bool is_overloaded = true;
-    for (size_t i = 0; i < count; i++)
-        is_overloaded &= *members[i].parameters || !owner;
-    tell_apart(profile, members, count, is_overloaded ? DETAIL_PARAMETERS : DETAIL_FILE);
+    bool shows_parameters = true;
+    for (const struct member *member = members; member < members + count; member++)
+        if (*member->parameters ? member->function->line && strlen(member->parameters) > LONG_PARAMETERS
+                                : owner != NULL)
+            shows_parameters = false;
+    tell_apart(profile, members, count, shows_parameters ? DETAIL_PARAMETERS : DETAIL_FILE);
     if (owner)
         owner->name = name;
 }
@@ -159,21 +170,32 @@ static void move_frames(struct profile *profile, const uint32_t *merged_into)
     }
 }
 
-void distinct_functions(struct profile *profile, bool raw)
+/* Only those in use: naming again leaves functions that nothing refers to. */
+static void list_functions(struct profile *profile, member_list *members)
 {
-    ARRAY(struct member) members = { 0 };
-    bool *is_listed = xcalloc(profile->functions.count, sizeof *is_listed);
-    array_each(location, &profile->locations) { /* Naming again leaves functions that nothing refers to. */
+    uint32_t *places = xcalloc(profile->functions.count, sizeof *places); /* In the list, from 1. */
+    array_each(location, &profile->locations) {
         for (uint32_t i = 0; i < location->count; i++) {
             uint32_t id = profile->frames.items[profile->chains.items[location->first + i]].function;
             struct function *function = &profile->functions.items[id];
-            if (!is_listed[id] && !function_is_marker(id))
-                array_push(&members, (struct member){ .id = id,
-                                                      .function = function,
-                                                      .module = &profile->modules.items[function->module] });
-            is_listed[id] = true;
+            if (function_is_marker(id))
+                continue;
+            if (!places[id]) {
+                array_push(members, (struct member){ .id = id,
+                                                     .function = function,
+                                                     .module = &profile->modules.items[function->module] });
+                places[id] = members->count;
+            }
+            members->items[places[id] - 1].is_called |= i == 0;
         }
     }
+    free(places);
+}
+
+void distinct_functions(struct profile *profile, bool raw)
+{
+    member_list members = { 0 };
+    list_functions(profile, &members);
     array_sort(&members, by_name);
     uint32_t *merged_into = xcalloc(profile->functions.count, sizeof *merged_into);
     for (size_t first = 0, end; first < members.count; first = end) {
@@ -185,6 +207,5 @@ void distinct_functions(struct profile *profile, bool raw)
     }
     move_frames(profile, merged_into);
     free(merged_into);
-    free(is_listed);
     array_free(&members);
 }
