@@ -14,8 +14,8 @@ static const struct {
     [LACK_SYMBOLS] = { "some functions have no names, because symbols were stripped from ",
                        ": install the debug packages, pass --debug-dir or set DEBUGINFOD_URLS, and report "
                        "again" },
-    [LACK_FILE] = { "some functions have no names, because the build that ran could not be read of ",
-                    ": pass --debug-dir with a folder that holds it" },
+    [LACK_FILE] = { "some functions have no names, because these files were gone, damaged or rebuilt: ",
+                    "; pass --debug-dir with a folder that holds the build that ran" },
     [LACK_PERF_MAP] = { "generated code has no names without its lines in ",
                         ": record with node --perf-basic-prof, python -X perf or java "
                         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },

@@ -1,6 +1,8 @@
 #include "report/names/names.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "report/names/charge.h"
 #include "report/names/distinct.h"
@@ -56,8 +58,11 @@ static bool may_gain(const struct profile *profile, const struct location *locat
 static void name_locations(struct profile *profile, const struct filter *filter)
 {
     const char **folders = xcalloc(filter->debug_dirs.count + 1, sizeof *folders);
-    for (size_t i = 0; i < filter->debug_dirs.count; i++)
+    for (size_t i = 0; i < filter->debug_dirs.count; i++) {
         folders[i] = filter->debug_dirs.items[i];
+        if (access(folders[i], R_OK) != 0)
+            profile_note(profile, "cannot read --debug-dir %s: %s", folders[i], strerror(errno));
+    }
     struct symbol_search search = { .debug_dirs = folders, .debuginfod = filter->ask_servers };
     struct batch *batches = xcalloc(profile->modules.count, sizeof *batches);
     for (uint32_t id = 1; id < profile->locations.count; id++)

@@ -76,6 +76,7 @@ static void try_folder(struct hunt *hunt, const char *root)
     try_path(hunt, "%s/%s", root, module->path);
     try_path(hunt, "%s/%s.debug", root, lbasename(module->path));
     try_path(hunt, "%s/%s", root, lbasename(module->path));
+    try_path(hunt, "%s", root); /* The user may have given the file for its folder. */
 }
 
 static void try_beside(struct hunt *hunt, const char *folder)

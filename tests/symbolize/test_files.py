@@ -72,6 +72,14 @@ def test_debug_information_that_comes_later_improves_the_report(layout):
     assert library_rows("--debug-dir", "later") == LIBRARY_ROWS
 
 
+def test_debug_dir_that_is_a_file_or_is_mistyped():
+    build_caller()
+    split_off("any name")
+    record_allocations("./app")
+    assert library_rows("--debug-dir", "any name") == LIBRARY_ROWS
+    assert "cannot read --debug-dir nowhere: No such file" in report("--debug-dir", "nowhere").stderr
+
+
 def test_mini_debug_info():
     build_caller()
     split_off("mini")
