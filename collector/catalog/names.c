@@ -151,7 +151,8 @@ static void take_in_batch(void)
         note_text(NULL, "%s", intern_text(&batch.problems, ++noted));
     batch.questions.count = batch.frames.count = 0;
     intern_free(&batch.strings);
-    is_out = is_done = false;
+    is_out = false;
+    is_done = false;
 }
 
 static void hand_over(void)
