@@ -8,8 +8,18 @@ add_library(report STATIC
     commands/report.c
     diff/formats.c
     diff/text.c
+    exports/callgrind.c
+    exports/emit.c
+    exports/firefox.c
     exports/folded.c
     exports/formats.c
+    exports/html.c
+    exports/json.c
+    exports/paths.c
+    exports/pprof.c
+    exports/protobuf.c
+    exports/samples.c
+    exports/speedscope.c
     leaks/runtime.c
     leaks/suppressions.c
     model/comparison.c
@@ -53,6 +63,13 @@ add_library(report STATIC
     views/views.c
 )
 target_link_libraries(report PUBLIC profile control settings symbolize m)
+
+pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
+target_link_libraries(report PRIVATE PkgConfig::ISAL)
+
+add_subdirectory(page)
+set(page ${CMAKE_CURRENT_BINARY_DIR}/page/page.html)
+set_source_files_properties(exports/html.c PROPERTIES COMPILE_DEFINITIONS PAGE_FILE="${page}" OBJECT_DEPENDS ${page})
 
 add_executable(ringprof main.c)
 target_link_libraries(ringprof PRIVATE report)

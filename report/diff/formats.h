@@ -15,4 +15,4 @@ struct diff_format {
 
 extern const struct diff_format diff_formats[]; /* The first is the default. Ends with a NULL name. */
 
-diff_writer diff_text_write;
+diff_writer diff_text_write, diff_html_write;

@@ -17,4 +17,5 @@ struct format {
 
 extern const struct format formats[]; /* Ends with a NULL name. */
 
-format_writer folded_write;
+format_writer folded_write, html_write, pprof_write, speedscope_write, firefox_write, callgrind_write,
+    json_write;

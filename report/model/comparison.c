@@ -2,9 +2,6 @@
 
 #include <math.h>
 
-/* With hundreds of functions in a profile, two deviations would flag a dozen by chance. */
-#define DEVIATIONS 3.0
-
 static double ratio(int64_t a, int64_t b)
 {
     return b > 0 ? (double)a / (double)b : 0;
@@ -33,7 +30,7 @@ int64_t comparison_noise(const struct comparison *comparison, const int64_t valu
     double variance = 0;
     for (int side = 0; side < SIDE_COUNT; side++)
         variance += comparison->sample_weights[side] * (double)values[side];
-    return (int64_t)fmin(DEVIATIONS * sqrt(variance), 0x1p62);
+    return (int64_t)fmin(COMPARISON_DEVIATIONS * sqrt(variance), 0x1p62);
 }
 
 static void add_noise(const struct comparison *comparison, struct change *change)

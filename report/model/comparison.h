@@ -3,6 +3,9 @@
 
 #include "report/model/stacks.h"
 
+/* With hundreds of functions in a profile, two deviations would flag a dozen by chance. */
+enum { COMPARISON_DEVIATIONS = 3 };
+
 enum side { SIDE_BASE, SIDE_NEW, SIDE_COUNT };
 
 struct change {

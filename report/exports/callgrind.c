@@ -1,0 +1,135 @@
+/* callgrind.c: the format of Valgrind's Callgrind, for callgrind_annotate and KCachegrind. */
+#include "report/exports/emit.h"
+#include "report/exports/facts.h"
+#include "report/exports/formats.h"
+
+#include <inttypes.h>
+
+/* What one line of a function costs: itself if `callee` is 0, or else in its calls to that function. */
+struct edge {
+    uint32_t line, callee;
+    uint32_t next; /* Of the same function. */
+    int64_t cost;
+};
+
+struct graph {
+    const struct profile *profile;
+    FILE *out;
+    ARRAY(struct edge) edges; /* Entry 0 is blank. */
+    struct idmap edge_ids;
+    uint32_t *first_edges; /* By function. */
+    bool *named;           /* By function: its number stands for its name by now. */
+    struct intern files, objects;
+};
+
+static void add_cost(struct graph *graph, uint32_t frame_id, uint32_t callee, int64_t cost)
+{
+    const struct frame *frame = &graph->profile->frames.items[frame_id];
+    uint32_t line = frame_own_line(graph->profile, frame);
+    uint32_t *id = idmap_at(&graph->edge_ids, frame->function, (uint64_t)line << 32 | callee);
+    if (!*id) {
+        array_push(&graph->edges, (struct edge){ line, callee, graph->first_edges[frame->function], 0 });
+        *id = graph->first_edges[frame->function] = graph->edges.count - 1;
+    }
+    graph->edges.items[*id].cost += cost;
+}
+
+/* Readers add up the calls to a function for its total, so a call back into one that is running costs 0. */
+static void add_stacks(struct graph *graph, const struct stacks *stacks)
+{
+    uint32_t *running_until = xcalloc(graph->profile->functions.count, sizeof *running_until);
+    for (uint32_t id = 1; id < stacks->nodes.count; id++) {
+        const struct stack_node *node = &stacks->nodes.items[id];
+        bool outermost = id >= running_until[node->function];
+        if (outermost)
+            running_until[node->function] = node->end;
+        if (node->self)
+            add_cost(graph, node->frame, 0, node->self);
+        if (node->parent)
+            add_cost(graph, stacks->nodes.items[node->parent].frame, node->function,
+                     outermost ? node->total : 0);
+    }
+    free(running_until);
+}
+
+static void write_number(FILE *out, const char *before, uint64_t value, char after)
+{
+    char text[DIGITS_MAX + 1], *start = digits_before(text + DIGITS_MAX, value);
+    text[DIGITS_MAX] = after;
+    fputs_unlocked(before, out);
+    fwrite_unlocked(start, 1, text + sizeof text - start, out);
+}
+
+/* "fn=(7) name" the first time, and "fn=(7)" from then on. */
+static void write_name(FILE *out, const char *key, uint32_t id, const char *name)
+{
+    write_number(out, key, id, ')');
+    if (name)
+        fprintf(out, " %s", name);
+    putc_unlocked('\n', out);
+}
+
+static void write_path(FILE *out, const char *key, struct intern *paths, const char *path)
+{
+    size_t known = paths->strings.count;
+    uint32_t id = intern_add(paths, *path ? path : "???");
+    write_name(out, key, id, id > known ? intern_text(paths, id) : NULL);
+}
+
+static void write_function(struct graph *graph, uint32_t id, const struct function *caller)
+{
+    const struct function *function = &graph->profile->functions.items[id];
+    if (!caller || caller->module != function->module)
+        write_path(graph->out, caller ? "cob=(" : "ob=(", &graph->objects,
+                   graph->profile->modules.items[function->module].path);
+    if (!caller || caller->file != function->file)
+        write_path(graph->out, caller ? "cfi=(" : "fl=(", &graph->files, function->file);
+    write_name(graph->out, caller ? "cfn=(" : "fn=(", id, graph->named[id] ? NULL : function->name);
+    graph->named[id] = true;
+}
+
+static void write_edges(struct graph *graph, uint32_t function)
+{
+    const struct function *functions = graph->profile->functions.items;
+    putc_unlocked('\n', graph->out);
+    write_function(graph, function, NULL);
+    for (uint32_t id = graph->first_edges[function]; id; id = graph->edges.items[id].next) {
+        const struct edge *edge = &graph->edges.items[id];
+        if (edge->callee) {
+            write_function(graph, edge->callee, &functions[function]);
+            write_number(graph->out, "calls=1 ", functions[edge->callee].line, '\n');
+        }
+        write_number(graph->out, "", edge->line, ' ');
+        write_number(graph->out, "", edge->cost, '\n');
+    }
+}
+
+bool callgrind_write(const struct stacks *stacks, FILE *out, struct error *err)
+{
+    (void)err;
+    const struct profile *profile = stacks->profile;
+    const struct metric *metric = stacks->metric;
+    const char *unit = metric->unit == UNIT_NANOSECONDS ? "_ns" : "";
+    fprintf(out, "# callgrind format\nversion: 1\ncreator: ringprof " RINGPROF_VERSION "\ncmd: %s\n",
+            export_title(profile));
+    array_each(note, &profile->notes)
+        fprintf(out, "desc: Note: %s\n", *note);
+    fprintf(out, "positions: line\nevents: %s%s\nsummary: %" PRId64 "\n", metric->name, unit, stacks->total);
+
+    struct graph graph = { .profile = profile,
+                           .out = out,
+                           .first_edges = xcalloc(profile->functions.count, sizeof *graph.first_edges),
+                           .named = xcalloc(profile->functions.count, sizeof *graph.named) };
+    array_extend(&graph.edges, 1);
+    add_stacks(&graph, stacks);
+    idmap_free(&graph.edge_ids);
+    for (uint32_t function = 1; function < profile->functions.count; function++)
+        if (graph.first_edges[function])
+            write_edges(&graph, function);
+    array_free(&graph.edges);
+    free(graph.first_edges);
+    free(graph.named);
+    intern_free(&graph.files);
+    intern_free(&graph.objects);
+    return true;
+}

@@ -1,0 +1,30 @@
+/* facts.h: small questions about a profile that several formats ask. */
+#pragma once
+
+#include "report/model/stacks.h"
+
+/* The program that was recorded. */
+static inline const char *export_title(const struct profile *profile)
+{
+    const struct recording *recording = &profile->recordings.items[1];
+    const char *name = profile->processes.items[process_after_execs(profile, recording->program)].name;
+    return *name ? name : recording->path;
+}
+
+/* Other tools give a file to a function and not to a line, so a line of any other file is unknown: 0. */
+static inline uint32_t frame_own_line(const struct profile *profile, const struct frame *frame)
+{
+    return frame->file == profile->functions.items[frame->function].file ? frame->line : 0;
+}
+
+static inline bool selection_has_timer_total(const struct selection *selection,
+                                             const struct timer_total *total)
+{
+    return total->timer && selection->threads[total->thread] && selection->timers[total->timer] &&
+           selection->slices[total->slice];
+}
+
+static inline const char *unit_name(enum unit unit)
+{
+    return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "count";
+}

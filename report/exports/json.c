@@ -1,0 +1,241 @@
+#include "report/exports/json.h"
+
+#include "report/exports/emit.h"
+#include "report/exports/facts.h"
+#include "report/exports/formats.h"
+#include "report/exports/numbering.h"
+#include "report/exports/samples.h"
+#include "report/model/notes.h"
+
+enum { JSON_VERSION = 1 };
+
+struct document {
+    struct json json;
+    struct profile *profile;
+    struct numbering functions, processes, threads, slices;
+};
+
+/* The document's arrays have no blank first entry. */
+static void write_reference(struct json *json, const char *key, uint32_t id)
+{
+    if (id)
+        json_integer(json, key, id - 1);
+    else
+        json_literal(json, key, "null");
+}
+
+static void write_group(struct document *document, uint32_t thread, const struct sample *first, size_t count)
+{
+    struct json *json = &document->json;
+    json_object(json, NULL);
+    json_integer(json, "thread", number_of(&document->threads, thread));
+    write_reference(json, "slice", first->slice ? number_of(&document->slices, first->slice) + 1 : 0);
+    write_reference(json, "timer", first->timer);
+    json_column(json, "nodes", i, count, json_integer(json, NULL, first[i].node));
+    json_column(json, "values", i, count, json_integer(json, NULL, first[i].value));
+    json_object_end(json);
+}
+
+static void write_costs(struct document *document, const struct stacks *stacks)
+{
+    struct samples samples;
+    json_array(&document->json, "costs");
+    for (samples_begin(&samples, stacks, true); samples_next_thread(&samples);) {
+        const struct sample *first = samples.list.items, *end = first + samples.list.count;
+        for (const struct sample *next = first; first < end; first = next) {
+            while (next < end && next->slice == first->slice && next->timer == first->timer)
+                next++;
+            write_group(document, samples.thread, first, next - first);
+        }
+    }
+    samples_end(&samples);
+    json_array_end(&document->json);
+}
+
+static void write_metric(struct document *document, const struct stacks *stacks)
+{
+    struct json *json = &document->json;
+    const struct profile *profile = document->profile;
+    const struct stack_node *nodes = stacks->nodes.items;
+    json_object(json, NULL);
+    json_string(json, "name", stacks->metric->name);
+    json_string(json, "title", stacks->metric->title);
+    json_string(json, "unit", unit_name(stacks->metric->unit));
+    json_integer(json, "total", stacks->total);
+    json_boolean(json, "estimated", stacks->estimated);
+    json_boolean(json, "over_time", samples_have_times(stacks->metric));
+    write_reference(json, "process",
+                    stacks->peak_process ? number_of(&document->processes, stacks->peak_process) + 1 : 0);
+    json_object(json, "nodes");
+    json_column(json, "parent", id, stacks->nodes.count,
+                json_integer(json, NULL, id ? (int64_t)nodes[id].parent : -1));
+    json_column(
+        json, "function", id, stacks->nodes.count,
+        json_integer(json, NULL, id ? (int64_t)number_of(&document->functions, nodes[id].function) : -1));
+    json_object_end(json);
+    write_costs(document, stacks);
+    json_column(json, "notes", i, profile->notes.count, json_string(json, NULL, profile->notes.items[i]));
+    json_object_end(json);
+}
+
+/* What is noted about another metric goes with that metric, and not to the command's stderr. */
+static bool write_other_metric(struct document *document, const struct metric *metric,
+                               const struct filter *filter, struct error *err)
+{
+    struct profile *profile = document->profile;
+    __typeof__(profile->notes) notes = profile->notes;
+    struct idmap note_ids = profile->note_ids;
+    memset(&profile->notes, 0, sizeof notes);
+    profile->note_ids = (struct idmap){ 0 };
+    notes_on_recordings(profile);
+
+    struct stacks stacks;
+    bool ok = stacks_build(&stacks, profile, filter, metric, GRAIN_FUNCTION, err);
+    if (ok) {
+        stacks_keep_largest(&stacks, filter->rows);
+        write_metric(document, &stacks);
+    }
+    stacks_free(&stacks);
+    array_free(&profile->notes);
+    idmap_free(&profile->note_ids);
+    profile->notes = notes;
+    profile->note_ids = note_ids;
+    return ok;
+}
+
+static void write_functions(struct document *document, const struct stacks *stacks)
+{
+    struct json *json = &document->json;
+    struct sum *sums = stacks_sum_functions(stacks);
+    json_array(json, "functions");
+    array_each(id, &document->functions.ids) {
+        const struct function *function = &document->profile->functions.items[*id];
+        json_object(json, NULL);
+        json_string(json, "name", function->name);
+        json_string(json, "module", document->profile->modules.items[function->module].name);
+        json_string(json, "file", function->file);
+        json_integer(json, "line", function->line);
+        json_integer(json, "self", sums[*id].self);
+        json_integer(json, "total", sums[*id].total);
+        json_object_end(json);
+    }
+    json_array_end(json);
+    free(sums);
+}
+
+static void write_memory(struct document *document, const struct stacks *stacks)
+{
+    struct json *json = &document->json;
+    json_array(json, "memory");
+    array_each(sample, &document->profile->memory) {
+        if (!stacks->selection.slices[sample->slice] || !stacks->selection.processes[sample->process])
+            continue;
+        json_object(json, NULL);
+        json_integer(json, "process", number_of(&document->processes, sample->process));
+        json_integer(json, "slice", number_of(&document->slices, sample->slice));
+        json_integer(json, "resident", (int64_t)sample->resident_bytes);
+        for (const struct memory_kind *kind = memory_kinds; kind->name; kind++)
+            json_integer(json, kind->name, (int64_t)sample->bytes[kind - memory_kinds]);
+        json_object_end(json);
+    }
+    json_array_end(json);
+}
+
+static void write_threads(struct document *document)
+{
+    struct json *json = &document->json;
+    json_array(json, "threads");
+    array_each(id, &document->threads.ids) {
+        const struct thread *thread = &document->profile->threads.items[*id];
+        json_object(json, NULL);
+        json_string(json, "name", thread->name);
+        json_integer(json, "tid", thread->tid);
+        json_integer(json, "process", number_of(&document->processes, thread->process));
+        json_object_end(json);
+    }
+    json_array_end(json);
+}
+
+static void write_processes(struct document *document)
+{
+    struct json *json = &document->json;
+    json_array(json, "processes");
+    array_each(id, &document->processes.ids) {
+        const struct process *process = &document->profile->processes.items[*id];
+        const struct recording *recording = &document->profile->recordings.items[process->recording];
+        json_object(json, NULL);
+        json_string(json, "name", process->name);
+        json_string(json, "label", process_label(document->profile, *id));
+        json_string(json, "arguments", process->arguments);
+        json_integer(json, "pid", process->pid);
+        json_string(json, "host", recording->host);
+        write_reference(json, "rank", recording->rank + 1);
+        json_integer(json, "user_ns", (int64_t)process->user_ns);
+        json_integer(json, "system_ns", (int64_t)process->system_ns);
+        json_integer(json, "peak_resident_bytes", (int64_t)process->peak_resident_bytes);
+        json_object_end(json);
+    }
+    json_array_end(json);
+}
+
+static void write_slices_and_timers(struct document *document)
+{
+    struct json *json = &document->json;
+    const struct profile *profile = document->profile;
+    json_array(json, "slices");
+    array_each(id, &document->slices.ids) {
+        json_object(json, NULL);
+        json_integer(json, "start_ns", (int64_t)profile->slices.items[*id].start_ns);
+        json_integer(json, "end_ns", (int64_t)profile->slices.items[*id].end_ns);
+        json_object_end(json);
+    }
+    json_array_end(json);
+    json_array(json, "timers");
+    for (size_t id = 1; id < profile->timers.count; id++) {
+        json_object(json, NULL);
+        json_string(json, "name", profile->timers.items[id].name);
+        write_reference(json, "parent", profile->timers.items[id].parent);
+        json_object_end(json);
+    }
+    json_array_end(json);
+}
+
+bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *out, struct error *err)
+{
+    struct document document = { .json.out = out, .profile = stacks->profile };
+    struct json *json = &document.json;
+    const struct profile *profile = stacks->profile;
+    json_object(json, NULL);
+    json_string(json, "format", "ringprof");
+    json_integer(json, "version", JSON_VERSION);
+    json_string(json, "title", export_title(profile));
+    json_milliseconds(json, "start_unix_ms", profile->recordings.items[1].start_unix_ns);
+    json_integer(json, "begin_ns", (int64_t)stacks->selection.begin_ns);
+    json_integer(json, "end_ns", (int64_t)stacks->selection.end_ns);
+    json_array(json, "metrics");
+    write_metric(&document, stacks);
+    bool ok = true;
+    for (const struct metric *metric = metrics; ok && every_metric && metric->name; metric++)
+        if (metric != stacks->metric && (metric->modes & profile->modes))
+            ok = write_other_metric(&document, metric, stacks->filter, err);
+    json_array_end(json);
+
+    /* Each table comes after all that refer to it. */
+    write_functions(&document, stacks);
+    write_memory(&document, stacks);
+    write_threads(&document);
+    write_processes(&document);
+    write_slices_and_timers(&document);
+    json_object_end(json);
+    putc_unlocked('\n', out);
+    numbering_free(&document.functions);
+    numbering_free(&document.processes);
+    numbering_free(&document.threads);
+    numbering_free(&document.slices);
+    return ok;
+}
+
+bool json_write(const struct stacks *stacks, FILE *out, struct error *err)
+{
+    return json_write_document(stacks, false, out, err);
+}

@@ -1,0 +1,10 @@
+/* json.h: the document of `export -f json`, which is also what the page reads. docs/exports.md describes it.
+ */
+#pragma once
+
+#include "report/model/stacks.h"
+
+#include <stdio.h>
+
+/* With `every_metric`, the profile's other metrics follow the stacks' own, under the same filter. */
+bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *out, struct error *err);

@@ -1,0 +1,38 @@
+/* protobuf.h: encodes Protocol Buffers messages, and writes them through gzip. */
+#pragma once
+
+#include "collector/profile/format.h"
+#include "symbolize/base/array.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+
+typedef ARRAY(uint8_t) message;
+
+enum { VARINT_MAX = 10 };
+
+/* Returns the end of what it wrote. */
+static inline uint8_t *put_varint(uint8_t *to, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *to++ = (uint8_t)value | 0x80;
+    *to++ = (uint8_t)value;
+    return to;
+}
+
+/* `field` is below 16. Zero is left out, as readers assume it. */
+void message_integer(message *to, unsigned field, uint64_t value);
+void message_bytes(message *to, unsigned field, const void *data, size_t size);
+
+/* Moves `inner` into a field, and leaves it empty. */
+void message_nest(message *to, unsigned field, message *inner);
+
+struct gzip;
+
+struct gzip *gzip_create(FILE *out);
+
+/* Takes the message's bytes once there are enough of them, and then leaves it empty. */
+void gzip_drain(struct gzip *gzip, message *pending);
+
+/* Takes the rest, ends the stream and frees `gzip`. Returns false if compression failed at any point. */
+bool gzip_finish(struct gzip *gzip, message *pending);
