@@ -43,28 +43,31 @@ static void detach(void)
     signal(SIGTERM, on_terminate);
     sigprocmask(SIG_SETMASK, &(sigset_t){ 0 }, NULL);
 
-    /* A descriptor for each process, each module and each running thread. */
+    /* The soft limits were meant for the program. */
+    static const int resources[] = { RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU, RLIMIT_NPROC };
     struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        if (getrlimit(resources[i], &limit) == 0)
+            setrlimit(resources[i], &(struct rlimit){ limit.rlim_max, limit.rlim_max });
 }
 
 static enum launch_outcome open_output(pid_t root, const char *program, char *text, size_t size,
                                        struct error *err)
 {
     char *path = file_expand_path(recording.settings.output, program, root, err);
-    bool is_busy = false;
-    int fd = path ? file_create(path, &is_busy, err) : -1;
+    enum launch_outcome outcome = LAUNCH_REFUSED;
+    int fd = path ? file_create(path, &outcome, err) : -1;
     if (fd >= 0) {
         snprintf(text, size, "%s", path);
         /* If the disk is full, there is no better place to say so than here. */
         if (!sink_flush(sink_open(fd, recording.settings.modes), err)) {
             error_prefix(err, path);
-            fd = -1;
+            file_discard(fd, path);
+            outcome = LAUNCH_FAILED;
         }
     }
     free(path);
-    return fd >= 0 ? LAUNCH_RECORDING : is_busy ? LAUNCH_BUSY : LAUNCH_REFUSED;
+    return outcome;
 }
 
 static enum launch_outcome start(pid_t root, const char *program, struct launch_answer *answer,

@@ -62,7 +62,7 @@ struct process {
     bool is_foreign;  /* In another pid namespace: its thread ids mean nothing here. */
     bool is_root;     /* The pid that the user started. */
     bool is_awaited;  /* The recording lasts as long as it does. */
-    uint64_t parent_serial;
+    uint64_t pid_namespace, parent_serial;
     int pidfd;
     bool is_dead;   /* The pid has ended. */
     bool is_ended;  /* All its events are in. It is forgotten after the next slice. */
@@ -82,7 +82,7 @@ struct process {
     uint64_t resident_bytes, peak_resident_bytes;
     struct account account;
     struct shared_losses reported;
-    bool is_damaged;
+    bool is_damaged, is_confined; /* Each has been noted. */
 
     ARRAY(struct slot *) slots;
     ARRAY(struct thread *) threads, dirty_threads;

@@ -178,7 +178,7 @@ void member_withdraw(void)
     /* The filter will hold for the programs that this one starts, so they must not try to join. */
     for (char **entry = environ; entry && *entry; entry++)
         if (strncmp(*entry, SESSION_VARIABLE "=", sizeof SESSION_VARIABLE) == 0)
-            *entry = SESSION_VARIABLE "=";
+            *entry = SESSION_VARIABLE "=" SESSION_CONFINED;
     errno = saved_errno;
 }
 

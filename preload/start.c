@@ -17,13 +17,45 @@ enum { EXIT_WRONG_SETTING = 125 };
 static bool started;
 
 /* Not getenv(): a shell defines its own, which is not ready yet. */
-static const char *variable(const char *name)
+static char **find_entry(const char *name)
 {
     size_t length = strlen(name);
     for (char **entry = environ; *entry; entry++)
         if (strncmp(*entry, name, length) == 0 && (*entry)[length] == '=')
-            return *entry + length + 1;
+            return entry;
     return NULL;
+}
+
+static const char *variable(const char *name)
+{
+    char **entry = find_entry(name);
+    return entry ? *entry + strlen(name) + 1 : NULL;
+}
+
+static void *take_pages(size_t bytes)
+{
+    return (void *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+                           0L);
+}
+
+/* By a relative path, a child in another folder would not find the library, and its loader would complain. */
+static void anchor_preload(const char *library)
+{
+    char **entry = find_entry("LD_PRELOAD"), whole[PATH_MAX];
+    if (!entry || *library == '/' || !realpath(library, whole) || strpbrk(whole, " :$"))
+        return;
+    const char *list = variable("LD_PRELOAD"), *name = basename(library);
+    for (struct bytes item; list_next(&list, ": ", &item);) {
+        const char *first = item.data, *end = first + item.size;
+        if (item.size < strlen(name) || memcmp(end - strlen(name), name, strlen(name)) != 0)
+            continue;
+        char *text = take_pages(strlen(*entry) + strlen(whole) + 1);
+        if (text != MAP_FAILED) {
+            sprintf(text, "%.*s%s%s", (int)(first - *entry), *entry, whole, end);
+            *entry = text;
+        }
+        return;
+    }
 }
 
 static void export_session(void)
@@ -33,8 +65,7 @@ static void export_session(void)
     size_t count = 0;
     while (environ[count])
         count++;
-    char **longer = (char **)syscall(SYS_mmap, NULL, (count + 2) * sizeof *longer, PROT_READ | PROT_WRITE,
-                                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    char **longer = take_pages((count + 2) * sizeof *longer);
     if (longer == MAP_FAILED)
         return;
     memcpy(longer, environ, count * sizeof *longer);
@@ -97,43 +128,58 @@ static bool map_arena(int fd)
     return false;
 }
 
-/* Some runtimes build a child's environment from the one that the kernel gave them, which lacks the session.
- */
-static bool parent_is_recorded(void)
+/* Go builds a child's environment from the one that the kernel gave it, which lacks the session. The name is
+ * all that a process of the collector's own user needs. */
+static bool find_parents_session(void)
 {
+    static const char prefix[] = "/memfd:ringprof-";
+    enum { OVERLAP = sizeof prefix + SESSION_NAME_LENGTH };
     char text[4096];
     snprintf(text, sizeof text, "/proc/%d/maps", getppid());
-    FILE *maps = fopen(text, "re");
-    bool found = false;
-    while (maps && !found && fgets(text, sizeof text, maps))
-        found = strstr(text, "/memfd:ringprof-");
-    if (maps)
-        fclose(maps);
-    return found;
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    memset(text, ' ', OVERLAP);
+    for (ssize_t size;
+         fd >= 0 && !*session.text && (size = read(fd, text + OVERLAP, sizeof text - OVERLAP)) > 0;) {
+        const char *found = memmem(text, size + OVERLAP - SESSION_NAME_LENGTH, prefix, strlen(prefix));
+        if (found)
+            memcpy(session.text, found + strlen(prefix), SESSION_NAME_LENGTH);
+        memmove(text, text + size, OVERLAP);
+    }
+    if (fd >= 0)
+        close(fd);
+    return *session.text;
 }
 
-static bool begin_recording(const char *library, const char *name)
+/* A closed pipe or a full file must not end the program. */
+static void complain(const struct launch_answer *answer)
+{
+    sighandler_t on_pipe = next.signal(SIGPIPE, SIG_IGN), on_size = next.signal(SIGXFSZ, SIG_IGN);
+    dprintf(STDERR_FILENO, "ringprof: %s%s\n", answer->text,
+            answer->outcome == LAUNCH_FAILED ? "; " LAUNCH_GOES_ON : "");
+    next.signal(SIGPIPE, on_pipe);
+    next.signal(SIGXFSZ, on_size);
+}
+
+static void begin_recording(const char *library, const char *name)
 {
     const char *modes = variable("RINGPROF_MODE"), *preloads = variable("LD_PRELOAD");
     struct bytes mode;
     if (modes ? !list_next(&modes, ",", &mode) : !preloads || !strstr(preloads, basename(library)))
-        return false;
+        return;
     if (strcmp(basename(own_places.program), "ringprof") == 0)
-        return false;
+        return;
 
-    static struct launch_answer answer;
-    launch_collector(library, process.pid, name, &answer);
-    if (answer.outcome == LAUNCH_RECORDING) {
+    anchor_preload(library);
+    if (!find_parents_session()) {
+        static struct launch_answer answer;
+        launch_collector(library, process.pid, name, &answer);
+        if (answer.outcome != LAUNCH_RECORDING)
+            complain(&answer);
+        if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY)
+            next._exit(EXIT_WRONG_SETTING);
         memcpy(session.text, answer.session, sizeof session.text);
-        export_session();
-        return true;
     }
-    if (answer.outcome != LAUNCH_FAILED && parent_is_recorded())
-        return false;
-    dprintf(STDERR_FILENO, "ringprof: %s\n", answer.text);
-    if (answer.outcome != LAUNCH_FAILED)
-        next._exit(EXIT_WRONG_SETTING);
-    return false;
+    export_session(); /* Also an empty one: the children need not try again. */
 }
 
 /* Each signal restarts a fork, so that of a large process would never finish. */
@@ -180,7 +226,7 @@ static void start(void)
 {
     Dl_info self;
     const char *inherited = variable(SESSION_VARIABLE);
-    session.is_confined = inherited && !*inherited;
+    session.is_confined = inherited && strcmp(inherited, SESSION_CONFINED) == 0;
     if (session.is_confined)
         return;
     process.pid = getpid();
@@ -191,7 +237,9 @@ static void start(void)
     const char *name = find_program();
     if (inherited)
         strncpy(session.text, inherited, sizeof session.text - 1);
-    else if (!begin_recording(self.dli_fname, name))
+    else
+        begin_recording(self.dli_fname, name);
+    if (!*session.text)
         return;
 
     int fd = open_arena();
@@ -233,4 +281,11 @@ uint32_t process_begin(void)
 EXPORT __attribute__((constructor)) void __gmon_start__(void)
 {
     process_modes();
+}
+
+/* Otherwise AddressSanitizer refuses to start behind a preloaded library. Our hooks pass every call on to it.
+ */
+EXPORT const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
 }

@@ -41,7 +41,7 @@ add_library(report STATIC
     names/names.c
     record/child.c
     record/program.c
-    record/record.c
+    record/record.c record/relay.c
     text/progress.c
     text/table.c
     text/terminal.c

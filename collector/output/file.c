@@ -80,12 +80,20 @@ static int fail(const char *path, const char *cause, struct error *err)
     return -1;
 }
 
-int file_create(const char *path, bool *is_busy, struct error *err)
+static int fail_by_errno(const char *path, enum launch_outcome *outcome, struct error *err)
+{
+    if (errno == ENOSPC || errno == EDQUOT || errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+        *outcome = LAUNCH_FAILED;
+    return fail(path, strerror(errno), err);
+}
+
+int file_create(const char *path, enum launch_outcome *outcome, struct error *err)
 {
     struct stat status;
     bool exists = lstat(path, &status) == 0;
-    *is_busy = exists && S_ISREG(status.st_mode) && is_being_recorded(path);
-    if (*is_busy)
+    bool is_busy = exists && S_ISREG(status.st_mode) && is_being_recorded(path);
+    *outcome = is_busy ? LAUNCH_BUSY : LAUNCH_REFUSED;
+    if (is_busy)
         return fail(path, "it is still being recorded", err);
     if (exists && S_ISDIR(status.st_mode))
         return fail(path, strerror(EISDIR), err);
@@ -95,19 +103,27 @@ int file_create(const char *path, bool *is_busy, struct error *err)
         return fail(path, "it is not a regular file", err);
     if (exists && !is_device) {
         char *old = xasprintf("%s.old", path);
-        int failure = rename(path, old) == 0 ? 0 : errno;
+        int failure = rename(path, old) == 0 ? 0 : fail_by_errno(path, outcome, err);
         free(old);
         if (failure)
-            return fail(path, strerror(failure), err);
+            return failure;
     }
 
     int fd =
         open(path, O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY | (is_device ? 0 : O_CREAT | O_EXCL), 0600);
     if (fd < 0)
-        return fail(path, strerror(errno), err);
+        return fail_by_errno(path, outcome, err);
+    *outcome = LAUNCH_RECORDING;
     if (!is_device) {
         fchmod(fd, 0600); /* Whatever the umask. */
         flock(fd, LOCK_EX);
     }
     return fd;
+}
+
+void file_discard(int fd, const char *path)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        unlink(path);
 }

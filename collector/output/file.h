@@ -1,6 +1,7 @@
 /* file.h: names and creates the profile. */
 #pragma once
 
+#include "collector/shared/launch.h"
 #include "symbolize/base/error.h"
 
 #include <sys/types.h>
@@ -9,5 +10,8 @@
 char *file_expand_path(const char *pattern, const char *program, pid_t pid, struct error *err);
 
 /* Returns a descriptor that holds the file's lock, or -1. What was at the path is kept as PATH.old, unless it
- * is still being recorded: then this fails with `*is_busy` set. */
-int file_create(const char *path, bool *is_busy, struct error *err);
+ * is still being recorded: `outcome` says which failure it is. */
+int file_create(const char *path, enum launch_outcome *outcome, struct error *err);
+
+/* Removes a file that could not even take its header. */
+void file_discard(int fd, const char *path);

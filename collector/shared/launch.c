@@ -126,5 +126,6 @@ void launch_collector(const char *own_file, pid_t pid, const char *name, struct 
         cause = strerror(errno);
     }
     answer->outcome = LAUNCH_FAILED;
+    *answer->session = '\0';
     snprintf(answer->text, sizeof answer->text, "cannot run the collector %s: %s", path, cause);
 }

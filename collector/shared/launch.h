@@ -10,11 +10,13 @@
 enum { LAUNCH_ANSWER_FD = 3 };
 
 enum launch_outcome {
-    LAUNCH_FAILED,  /* The program can run, unprofiled. */
+    LAUNCH_FAILED,  /* Something has run short. The program runs, unprofiled. */
     LAUNCH_REFUSED, /* A setting or the output is wrong. */
     LAUNCH_BUSY,    /* The output is being recorded by another collector. */
     LAUNCH_RECORDING,
 };
+
+#define LAUNCH_GOES_ON "the program runs unprofiled"
 
 struct launch_answer {
     enum launch_outcome outcome;

@@ -8,6 +8,7 @@
 #include <sys/un.h>
 
 #define SESSION_VARIABLE "RINGPROF_SESSION"
+#define SESSION_CONFINED "confined" /* Its value under a seccomp filter that forbids joining. */
 
 /* The variable holds NAME.TOKEN.PID.FD. The name is public: it names the socket and the shared memory. The
  * token is known only to the profiled processes. PID and FD say where /proc shows the shared memory. */

@@ -62,6 +62,10 @@ void ending_report_losses(struct process *process)
              events = news(&lost->events, &reported->events);
     uint64_t time_ns = news(&lost->time_ns, &reported->time_ns), calls = news(&lost->calls, &reported->calls);
     uint64_t bytes = news(&lost->bytes, &reported->bytes);
+    if (!process->is_confined && (process->is_confined = process->shared->is_confined))
+        note_text(process,
+                  "%s was not profiled after it installed a seccomp filter that forbids the profiler's calls",
+                  process->name);
     note_count(process, NOTE_LOST_SAMPLES, samples);
     note_count(process, NOTE_LOST_EVENTS, events + process->heap.skipped);
     process->heap.skipped = 0;
@@ -144,6 +148,11 @@ void ending_conclude(struct process *process)
     }
     if (process->is_dead)
         take_kernels_word(process);
+    /* With no last word, the usage is from our latest look, and the parent would be charged for the rest. */
+    if (process->is_dead && process->shared && atomic_load(&process->shared->ending) == ENDING_RUNNING) {
+        raise_to(&process->usage.cpu_ns, account_clamp(process->account.settled_ns));
+        raise_to(&process->usage.children_ns, account_clamp(process->account.settled_children_ns));
+    }
     if (process->is_dead && (!process->shared || has_announced_exec(process)))
         conclude_unprofiled(process);
     if (!process->is_root && has_announced_exec(process)) {

@@ -112,6 +112,18 @@ static struct process *succeed(struct process *old)
     return process;
 }
 
+static pid_t find_foreign_parent(const struct process *process, pid_t own_parent)
+{
+    struct proc_status status;
+    if (proc_status(process->pid, &status))
+        return status.parent;
+    array_each(other, &processes) /* It is gone already. */
+        if ((*other)->pid_namespace == process->pid_namespace && (*other)->jit.pid == own_parent &&
+            !(*other)->is_ended)
+            return (*other)->pid;
+    return 0;
+}
+
 static struct process *admit(struct shared_process *shared)
 {
     uint64_t namespace = shared->pid_namespace, ours = recording.shared.pid_namespace;
@@ -139,8 +151,9 @@ static struct process *admit(struct shared_process *shared)
     memcpy(process->name, shared->name, sizeof process->name - 1);
     atomic_store(&shared->modes, current_modes);
 
-    struct proc_status status;
-    process->parent_pid = is_foreign && proc_status(pid, &status) ? status.parent : (pid_t)shared->parent_pid;
+    process->pid_namespace = namespace;
+    pid_t own_parent = (pid_t)shared->parent_pid;
+    process->parent_pid = is_foreign ? find_foreign_parent(process, own_parent) : own_parent;
     const struct process *parent = process_find(process->parent_pid);
     if (!process->parent_serial && parent && parent != process)
         process->parent_serial = parent->serial;

@@ -1,5 +1,7 @@
 #include "collector/watch/proc.h"
 
+#include "collector/recording.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdarg.h>
@@ -97,6 +99,25 @@ static pid_t innermost_pid(pid_t pid)
     return last ? atoi(last) : 0;
 }
 
+static bool has_our_memory(pid_t pid)
+{
+    char line[256];
+    snprintf(line, sizeof line, "/proc/%d/maps", pid);
+    FILE *maps = fopen(line, "re");
+    bool found = false;
+    while (maps && !found && fgets(line, sizeof line, maps))
+        found = strstr(line, recording.name);
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
+static bool is_in(uint64_t wanted, uint64_t found, pid_t pid)
+{
+    return wanted == NAMESPACE_UNKNOWN ? found != recording.shared.pid_namespace && has_our_memory(pid)
+                                       : found == wanted;
+}
+
 pid_t proc_translate(uint64_t pid_namespace, pid_t pid)
 {
     DIR *folder = opendir("/proc");
@@ -107,7 +128,7 @@ pid_t proc_translate(uint64_t pid_namespace, pid_t pid)
         pid_t candidate = atoi(entry->d_name);
         snprintf(path, sizeof path, "%d/ns/pid", candidate);
         if (candidate && fstatat(dirfd(folder), path, &namespace, 0) == 0 &&
-            namespace.st_ino == pid_namespace && innermost_pid(candidate) == pid)
+            is_in(pid_namespace, namespace.st_ino, candidate) && innermost_pid(candidate) == pid)
             found = candidate;
     }
     if (folder)

@@ -2,6 +2,7 @@
 
 #include "collector/shared/launch.h"
 #include "collector/shared/modes.h"
+#include "report/record/relay.h"
 #include "report/text/terminal.h"
 #include "symbolize/base/array.h"
 
@@ -10,10 +11,6 @@
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-static const int passed_signals[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM };
-
-static pid_t receiver;
 
 int child_explain(const char *name, int failure)
 {
@@ -70,17 +67,6 @@ static __attribute__((noreturn)) void become_program(int fd, const char *path, c
     _exit(child_explain(path, errno));
 }
 
-/* What the terminal sends reaches the program by itself. */
-static void pass_on(int number, siginfo_t *info, void *context)
-{
-    (void)context;
-    int saved_errno = errno;
-    if ((info->si_code <= 0 && info->si_pid != receiver) || number == SIGALRM ||
-        (number == SIGHUP && getsid(0) == getpid()))
-        kill(receiver, number);
-    errno = saved_errno;
-}
-
 bool child_create(struct child *child, const char *path, char **arguments, const char *library,
                   struct error *err)
 {
@@ -93,23 +79,33 @@ bool child_create(struct child *child, const char *path, char **arguments, const
     }
     close(ends[0]);
     child->release_fd = ends[1];
-
-    receiver = child->pid;
     signal(SIGCHLD, SIG_DFL);
-    for (size_t i = 0; i < COUNT_OF(passed_signals); i++)
-        sigaction(passed_signals[i],
-                  &(struct sigaction){ .sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART }, NULL);
     return true;
+}
+
+/* Whoever waits for the program to close a pipe, or to drop a lock, must not wait for us. */
+static void let_go_of_descriptors(int kept)
+{
+    for (int fd = 0; fd < kept; fd++)
+        if (fd != STDERR_FILENO)
+            close(fd);
+    closefrom(kept > STDERR_FILENO ? kept + 1 : STDERR_FILENO + 1);
+    while (fcntl(STDOUT_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDWR) >= 0)
+        continue;
 }
 
 void child_release(struct child *child, const char *session)
 {
     char text[SESSION_TEXT_BYTES] = "";
     snprintf(text, sizeof text, "%s", session ? session : "");
-    sighandler_t before = signal(SIGPIPE, SIG_IGN); /* It may have been interrupted already. */
+    signal(SIGPIPE, SIG_IGN); /* Neither a child that was interrupted nor a closed stderr may end us. */
+    signal(SIGXFSZ, SIG_IGN);
+    if (session) {
+        let_go_of_descriptors(child->release_fd);
+        relay_start(child->pid);
+    }
     if (session && write(child->release_fd, text, sizeof text) < 0)
         kill(child->pid, SIGKILL);
-    signal(SIGPIPE, before);
     close(child->release_fd);
 }
 
@@ -120,8 +116,7 @@ int child_wait(const struct child *child)
     while (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT) != 0 ? errno == EINTR : info.si_pid != child->pid)
         if (info.si_pid)
             waitpid(info.si_pid, NULL, WNOHANG);
-    signal(SIGINT, SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
+    relay_stop();
     return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
 }
 

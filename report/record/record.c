@@ -151,13 +151,15 @@ static int run(struct request *request, const char *path)
 
     static struct launch_answer answer;
     start_collector(request, child.pid, &answer);
-    if (answer.outcome != LAUNCH_RECORDING) {
+    if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY) {
         child_release(&child, NULL);
         child_reap(&child);
         say("%s", answer.text);
         return STATUS_OUR_FAULT;
     }
     child_release(&child, answer.session);
+    if (answer.outcome == LAUNCH_FAILED)
+        say("%s; " LAUNCH_GOES_ON, answer.text);
     const char *obstacle = *answer.session ? program_obstacle(path) : NULL;
     if (obstacle)
         say("%s cannot be profiled: %s", request->arguments[0], obstacle);
