@@ -10,7 +10,7 @@
 
 enum {
     CONTAINER_VERSION = 1,
-    CONTAINER_WINDOW_LOG = 18,
+    CONTAINER_WINDOW_LOG = 20,
     CONTAINER_MAX_WINDOW_LOG = 23,
     CHUNK_MAX_CONTENT = 256 << 10, /* What one chunk may expand to. */
     CHUNK_MAX_SIZE = 2 * CHUNK_MAX_CONTENT,

@@ -38,8 +38,8 @@ struct profile_writer *profile_writer_create(int fd)
     /* Small tables, because every run pays for clearing them. */
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, 3);
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_windowLog, CONTAINER_WINDOW_LOG);
-    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_hashLog, 14);
-    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_chainLog, 13);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_hashLog, 15);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_chainLog, 14);
 
     struct container_header header = { .version = htole32(CONTAINER_VERSION) };
     memcpy(header.magic, CONTAINER_MAGIC, sizeof header.magic);

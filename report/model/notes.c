@@ -127,7 +127,8 @@ static void note_other_memory(const struct stacks *stacks)
         /* A forked child's resident size starts as its parent's. */
         bool inherited =
             process->parent && profile->processes.items[process->parent].peak_resident_bytes > resident / 2;
-        if (!inherited && resident / 4 > heap && resident - heap > unexplained) {
+        if (!inherited && resident / 4 > heap && resident / 4 > process->peaks[SPACE_MAPPED].bytes &&
+            resident - heap > unexplained) {
             unexplained = resident - heap;
             suspect = id;
         }
@@ -141,8 +142,9 @@ static void note_other_memory(const struct stacks *stacks)
             process_label(profile, suspect), size(profile->processes.items[suspect].peak_resident_bytes).text,
             size(profile->processes.items[suspect].peaks[SPACE_HEAP].bytes).text);
     if (others[SPACE_MAPPED] >= MIB && others[SPACE_MAPPED] >= shown / 4)
-        profile_note(profile, "up to %s more came straight from mmap or sbrk: see --memory mapped",
-                     size(others[SPACE_MAPPED]).text);
+        profile_note(profile, "up to %s more came straight from mmap or sbrk%s: see --memory mapped",
+                     size(others[SPACE_MAPPED]).text,
+                     others[SPACE_MAPPED] > shown ? ", as with an allocator of its own" : "");
     if (others[SPACE_POOL] && others[SPACE_POOL] >= shown / 100)
         profile_note(profile, "pools handed out up to %s: see --memory pool", size(others[SPACE_POOL]).text);
 }

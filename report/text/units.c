@@ -46,7 +46,9 @@ static struct short_text with_sign(enum unit unit, int64_t value, const char *pl
 {
     const char *sign = value < 0 ? "-" : value ? plus : "";
     uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
-    if (unit == UNIT_COUNT || (unit == UNIT_NANOSECONDS && !value))
+    if (unit == UNIT_NANOSECONDS && !value)
+        return (struct short_text){ "0 ms" };
+    if (unit == UNIT_COUNT)
         return grouped(sign, size);
     return scaled(sign, size, unit == UNIT_BYTES ? sizes : durations);
 }

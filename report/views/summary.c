@@ -16,6 +16,7 @@ enum {
     FEW_SAMPLES = 100,
     NOTICEABLE_NS = 100000000,
     PATH_WIDTH = 110,
+    LEAST_PATH_SHARE = 10,
 };
 
 struct summary {
@@ -76,10 +77,11 @@ static const char *heading_details(const struct summary *summary, const struct s
     enum column column = stacks->metric->column;
     if (column == COLUMN_TIME) {
         int64_t samples = stacks_sum_column(stacks, COLUMN_SAMPLES);
-        if (samples < FEW_SAMPLES)
+        if (samples < FEW_SAMPLES && !filter_narrows(summary->filter))
             profile_note(profile,
                          "too few samples (%lld) to trust the shares: run it for longer, or raise -F",
                          (long long)samples);
+
         return profile_format(profile, " in %s sample%s", amount(UNIT_COUNT, samples).text,
                               samples == 1 ? "" : "s");
     }
@@ -104,9 +106,8 @@ static void print_functions(struct summary *summary, const struct stacks *stacks
     uint32_t *hottest = hottest_frames(stacks);
     row_list rows = { 0 };
     rows_add_functions(&rows, stacks, sums);
-    if (!summary->filter->rows && rows.count == limit + 1) /* "[other]" would take the row anyway. */
-        limit++;
     rows_rank(&rows, limit);
+    rows.count -= rows.count > limit && !summary->filter->rows; /* "[other]" is not worth a line here. */
     struct table table = { 0 };
     table_share_columns(&table, NULL);
     table_column(&table, NULL, ALIGN_TEXT);
@@ -126,7 +127,8 @@ static void print_functions(struct summary *summary, const struct stacks *stacks
     free(sums);
 }
 
-/* Follows the heaviest call for as long as it outweighs its caller's own cost. */
+/* Follows the heaviest call for as long as it outweighs its caller's own cost, and is a fair part of the
+ * whole. */
 static uint32_t hottest_path_end(const struct stacks *stacks)
 {
     uint32_t end = 0;
@@ -138,7 +140,9 @@ static uint32_t hottest_path_end(const struct stacks *stacks)
         }
     }
     for (const struct stack_node *node = &stacks->nodes.items[end];
-         end && node->end > end + 1 && node[1].total >= node->self; node++)
+         end && node->end > end + 1 && node[1].total >= node->self &&
+         node[1].total >= stacks->total / LEAST_PATH_SHARE;
+         node++)
         end++;
     return end;
 }
@@ -237,8 +241,10 @@ static void print_notes(const struct summary *summary)
     if (wall_ns >= NOTICEABLE_NS && summary->cpu_ns + profile->unseen_ns < wall_ns / 2 &&
         !summary->filter->processes.count && (profile->modes & (MODE_TIME | MODE_TIME_THREAD)) &&
         !(profile->modes & MODE_WALL))
-        profile_note(profile, "it mostly waited, and was on a CPU for %s of the time: `-m wall` shows where",
-                     percentage((int64_t)summary->cpu_ns, (int64_t)wall_ns).text);
+        profile_note(
+            profile,
+            "it mostly waited, or the machine was busy (on a CPU %s of the time): `-m wall` shows where",
+            percentage((int64_t)summary->cpu_ns, (int64_t)wall_ns).text);
     uint32_t program = process_after_execs(profile, profile->recordings.items[1].program);
     const char *said =
         profile_format(profile, "%s %s", process_label(profile, program), process_fate(profile, program));
@@ -264,7 +270,7 @@ bool summary_show(struct profile *profile, const struct options *options, FILE *
     size_t count = 0;
     for (const struct metric *metric = NULL; (metric = options_next_metric(options, profile, metric));)
         count++;
-    size_t limit = count && SCREEN_ROWS / count > LEAST_ROWS + 1 ? SCREEN_ROWS / count - 1 : LEAST_ROWS;
+    size_t limit = count && SCREEN_ROWS / count > LEAST_ROWS ? SCREEN_ROWS / count : LEAST_ROWS;
     for (const struct metric *metric = NULL; ok && (metric = options_next_metric(options, profile, metric));)
         ok = print_metric(&summary, metric, rows_limit(&options->filter, limit), err);
     if (ok) {

@@ -22,8 +22,8 @@ def test_changes_are_absolute_matched_by_name_and_marked_as_noise():
     base = timed("base", solve=600, parse=3000, gone=50, same=10)
     new = timed("changed", same=10, fresh=40, parse=3200, solve=750)
     assert squeezed(ringprof("diff", base, new).stdout)[2:] == [
-        "600 ms 750 ms +150 ms +25.0% solve", "50.0 ms 0 -50.0 ms -100.0% gone", "0 40.0 ms +40.0 ms new fresh",
-        "3.00 s 3.20 s +200 ms +6.7% noise parse", "10.0 ms 10.0 ms 0 0.0% [other]",
+        "600 ms 750 ms +150 ms +25.0% solve", "50.0 ms 0 ms -50.0 ms -100.0% gone", "0 ms 40.0 ms +40.0 ms new fresh",
+        "3.00 s 3.20 s +200 ms +6.7% noise parse", "10.0 ms 10.0 ms 0 ms 0.0% [other]",
         "3.66 s 4.00 s +340 ms +9.3% TOTAL"]
 
 

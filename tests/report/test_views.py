@@ -195,7 +195,7 @@ def test_annotate_shows_the_source_and_finds_it_elsewhere():
 def test_summary_fits_one_screen(full):
     lines = squeezed(view("summary", "--metric", "time"))
     assert lines[:2] == ["app (100) exited with status 0, 2 processes, 3 threads",
-                         "wall 3.00 s, user 2.00 s, system 0, peak memory 1.00 MiB (largest)"]
+                         "wall 3.00 s, user 2.00 s, system 0 ms, peak memory 1.00 MiB (largest)"]
     assert "692 ms 60.3% solve app.c:20" in lines and "hottest path: main > solve (78.6%)" in lines
     assert "Note: a word from the collector" in lines and lines[-1].endswith("profile.html out.rprof")
     assert len(lines) <= 24
