@@ -47,43 +47,52 @@ static uint32_t *offsets_from_parents(struct ordering *ordering)
     return offsets;
 }
 
-void order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selves)
+/* Returns each node's place in the new order, and sets the count of stacks.nodes. */
+static uint32_t *find_positions(struct stacks *stacks, const struct tree *tree, int64_t *totals)
 {
     struct ordering ordering = { .stacks = stacks,
                                  .nodes = tree->nodes.items,
                                  .count = tree->nodes.count,
-                                 .totals = selves,
+                                 .totals = totals,
                                  .sizes = xcalloc(tree->nodes.count, sizeof(uint32_t)) };
     for (size_t id = ordering.count; --id;) {
         uint32_t parent = ordering.nodes[id].parent;
-        ordering.totals[parent] += ordering.totals[id];
-        ordering.sizes[parent] += ordering.sizes[id] += ordering.totals[id] > 0;
+        totals[parent] += totals[id];
+        ordering.sizes[parent] += ordering.sizes[id] += totals[id] > 0;
     }
-    ordering.sizes[0]++;
-
+    stacks->nodes.count = ++ordering.sizes[0];
     uint32_t *positions = offsets_from_parents(&ordering);
-    array_reserve(&stacks->nodes, ordering.sizes[0]);
-    stacks->nodes.count = ordering.sizes[0];
-    for (size_t id = 0; id < ordering.count; id++) {
-        if (!ordering.sizes[id])
-            continue;
-        uint32_t parent = positions[ordering.nodes[id].parent], key = ordering.nodes[id].key;
-        positions[id] += parent;
-        stacks->nodes.items[positions[id]] =
-            (struct stack_node){ .parent = parent,
-                                 .end = positions[id] + ordering.sizes[id],
-                                 .function = function_of(stacks, key),
-                                 .frame = stacks->grain == GRAIN_LINE ? key : 0,
-                                 .self = ordering.totals[id],
-                                 .total = ordering.totals[id] };
-        if (id)
-            stacks->nodes.items[parent].self -= ordering.totals[id];
+    for (size_t id = 1; id < ordering.count; id++)
+        positions[id] += positions[ordering.nodes[id].parent];
+    free(ordering.sizes);
+    return positions;
+}
+
+void order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selves)
+{
+    int64_t *totals = selves;
+    uint32_t *positions = find_positions(stacks, tree, totals);
+    array_reserve(&stacks->nodes, stacks->nodes.count);
+    struct stack_node *nodes = stacks->nodes.items;
+    for (size_t id = 0; id < tree->nodes.count; id++) {
+        const struct tree_node *from = &tree->nodes.items[id];
+        if (totals[id] || !id)
+            nodes[positions[id]] = (struct stack_node){ .parent = positions[from->parent],
+                                                        .end = positions[id] + 1,
+                                                        .function = function_of(stacks, from->key),
+                                                        .frame = stacks->grain == GRAIN_LINE ? from->key : 0,
+                                                        .self = totals[id],
+                                                        .total = totals[id] };
     }
-    stacks->total = ordering.totals[0];
+    for (size_t id = stacks->nodes.count; --id;) {
+        struct stack_node *parent = &nodes[nodes[id].parent];
+        parent->self -= nodes[id].total;
+        parent->end = nodes[id].end > parent->end ? nodes[id].end : parent->end;
+    }
+    stacks->total = totals[0];
     for (size_t id = 1; stacks->node_of && id < stacks->profile->nodes.nodes.count; id++)
         stacks->node_of[id] = positions[stacks->node_of[id]];
     free(positions);
-    free(ordering.sizes);
-    free(selves);
+    free(totals);
     tree_free(tree);
 }

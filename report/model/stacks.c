@@ -28,6 +28,7 @@ struct place {
 struct builder {
     struct stacks *stacks;
     struct tree tree;
+    bool folds_recursion;
     struct step *steps; /* By frame. */
     uint8_t *marks;     /* By function, with MARK_KNOWN. */
 };
@@ -112,7 +113,8 @@ static struct place descend(struct builder *builder, struct place place, const s
         place.marks |= step->marks;
         if (step->marks & MARK_HIDDEN)
             continue;
-        place.node = tree_child(&builder->tree, step->restarts ? place.charged : place.node, step->key);
+        if (!builder->folds_recursion || builder->tree.nodes.items[place.node].key != step->key)
+            place.node = tree_child(&builder->tree, step->restarts ? place.charged : place.node, step->key);
         if (step->restarts || step->rank >= place.rank) {
             place.charged = place.node;
             place.rank = step->restarts ? 0 : step->rank;
@@ -159,6 +161,7 @@ static void build(struct stacks *stacks)
     struct profile *profile = stacks->profile;
     size_t count = profile->nodes.nodes.count;
     struct builder builder = { .stacks = stacks,
+                               .folds_recursion = stacks->grain == GRAIN_CALLER && !stacks->filter->raw,
                                .steps = xcalloc(profile->frames.count, sizeof *builder.steps),
                                .marks = xcalloc(profile->functions.count, sizeof *builder.marks) };
     tree_init(&builder.tree);

@@ -8,6 +8,9 @@
 enum grain {
     GRAIN_FUNCTION, /* Calls from different lines of a function are one node. */
     GRAIN_LINE,
+    GRAIN_CALLER, /* As GRAIN_FUNCTION, and a function that calls itself is one node, unless --raw is given.
+                   */
+    GRAIN_COUNT,
 };
 
 /* Nodes are in depth-first order, the heaviest child first. Node 0 is the root, and has no function. Values

@@ -1,6 +1,5 @@
 #include "report/views/branches.h"
 
-#include "report/model/order.h"
 #include "report/text/text.h"
 #include "report/views/parts.h"
 
@@ -126,31 +125,4 @@ void branches_draw(const struct stacks *tree, const bool *shown, int64_t least_o
     }
     array_free(&drawing->levels);
     array_free(&drawing->lines);
-}
-
-struct stacks branches_derive(const struct stacks *stacks, struct tree *tree, int64_t *selves)
-{
-    struct stacks derived = { .profile = stacks->profile,
-                              .filter = stacks->filter,
-                              .metric = stacks->metric,
-                              .estimated = stacks->estimated };
-    tree_drop_index(tree);
-    order_nodes(&derived, tree, selves);
-    return derived;
-}
-
-struct stacks branches_without_recursion(const struct stacks *stacks)
-{
-    struct tree tree;
-    tree_init(&tree);
-    uint32_t *places = xcalloc(stacks->nodes.count, sizeof *places);
-    int64_t *selves = xcalloc(stacks->nodes.count, sizeof *selves);
-    for (uint32_t id = 1; id < stacks->nodes.count; id++) {
-        const struct stack_node *node = &stacks->nodes.items[id];
-        bool repeats = node->function == stacks->nodes.items[node->parent].function;
-        places[id] = repeats ? places[node->parent] : tree_child(&tree, places[node->parent], node->function);
-        selves[places[id]] += node->self;
-    }
-    free(places);
-    return branches_derive(stacks, &tree, selves);
 }

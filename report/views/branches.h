@@ -9,13 +9,6 @@ enum { LEAST_SHARE = 100 }; /* Without -n, a row has at least 1/100 of the total
 
 enum branches_kind { BRANCHES_CALLEES, BRANCHES_CALLERS };
 
-/* Makes stacks with no shares from a tree whose keys are functions. Frees `tree` and `selves`. Release the
- * result with stacks_free(). */
-struct stacks branches_derive(const struct stacks *stacks, struct tree *tree, int64_t *selves);
-
-/* The same from stacks of either grain: a function that calls itself becomes one node. */
-struct stacks branches_without_recursion(const struct stacks *stacks);
-
 /* `shown` is by node, and true for a node only if it is for the siblings before it. The other children of a
  * node become one row "[other]", unless they come to less than `least_other`. */
 void branches_draw(const struct stacks *tree, const bool *shown, int64_t least_other, enum branches_kind kind,

@@ -1,3 +1,4 @@
+#include "report/model/order.h"
 #include "report/views/branches.h"
 #include "report/views/parts.h"
 #include "report/views/rows.h"
@@ -35,26 +36,11 @@ static void find_starts(const struct stacks *stacks, climber_list *climbers)
     free(focused);
 }
 
-/* For each node, its nearest ancestor in another function, or 0 at an entry point. The caller
- * frees the result. */
-static uint32_t *find_callers(const struct stacks *stacks)
-{
-    uint32_t *callers = xcalloc(stacks->nodes.count, sizeof *callers);
-    for (uint32_t id = 1; id < stacks->nodes.count; id++) {
-        const struct stack_node *node = &stacks->nodes.items[id];
-        bool repeats = node->function == stacks->nodes.items[node->parent].function;
-
-        callers[id] = is_entry_point(stacks, id) ? 0 : repeats ? callers[node->parent] : node->parent;
-    }
-    return callers;
-}
-
 /* Level by level, so that only the branches that will be shown are followed. */
 static struct stacks invert(const struct stacks *stacks)
 {
     climber_list climbers = { 0 };
     find_starts(stacks, &climbers);
-    uint32_t *callers = find_callers(stacks);
     struct tree tree;
     tree_init(&tree);
     ARRAY(int64_t) totals = { 0 }, selves = { 0 };
@@ -70,7 +56,8 @@ static struct stacks invert(const struct stacks *stacks)
         array_each(climber, &climbers) {
             int64_t total = totals.items[climber->place];
             climber->least = depth ? climber->least : total / CALLERS_LEAST_SHARE;
-            climber->node = callers[climber->node];
+            climber->node =
+                is_entry_point(stacks, climber->node) ? 0 : stacks->nodes.items[climber->node].parent;
             if (climber->node && depth < CALLERS_DEPTH && total >= climber->least)
                 climbers.items[kept++] = *climber;
             else
@@ -80,8 +67,12 @@ static struct stacks invert(const struct stacks *stacks)
     }
     array_free(&climbers);
     array_free(&totals);
-    free(callers);
-    return branches_derive(stacks, &tree, selves.items);
+    struct stacks inverted = { .profile = stacks->profile,
+                               .filter = stacks->filter,
+                               .metric = stacks->metric,
+                               .estimated = stacks->estimated };
+    order_nodes(&inverted, &tree, selves.items);
+    return inverted;
 }
 
 void callers_show(const struct stacks *stacks, FILE *out)

@@ -4,7 +4,6 @@
 #include "report/options.h"
 #include "report/text/progress.h"
 #include "report/text/text.h"
-#include "report/views/branches.h"
 #include "report/views/parts.h"
 #include "report/views/rows.h"
 
@@ -186,9 +185,11 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
         print_heading(&stacks, &summary->terminal, heading_details(summary, &stacks));
         print_functions(summary, &stacks, limit);
         summary->any_cost |= stacks.total > 0;
-        struct stacks calls = branches_without_recursion(&stacks);
-        print_path(summary, &calls);
-        stacks_free(&calls);
+        struct selection selection = stacks.selection;
+        stacks.selection = (struct selection){ 0 };
+        stacks_free(&stacks);
+        stacks_build_selected(&stacks, summary->profile, summary->filter, metric, GRAIN_CALLER, selection);
+        print_path(summary, &stacks);
     }
     stacks_free(&stacks);
     return ok;

@@ -29,14 +29,12 @@ static void show_largest(const struct stacks *tree, size_t count, bool *shown)
     }
 }
 
-void tree_show(const struct stacks *stacks, FILE *out)
+void tree_show(const struct stacks *tree, FILE *out)
 {
-    struct stacks folded = stacks->filter->raw ? (struct stacks){ 0 } : branches_without_recursion(stacks);
-    const struct stacks *tree = stacks->filter->raw ? stacks : &folded;
     bool *shown = xcalloc(tree->nodes.count, sizeof *shown);
     int64_t least = 0;
-    if (stacks->filter->rows) {
-        show_largest(tree, stacks->filter->rows, shown);
+    if (tree->filter->rows) {
+        show_largest(tree, tree->filter->rows, shown);
     } else {
         least = (tree->total + LEAST_SHARE - 1) / LEAST_SHARE;
         for (size_t id = 1; id < tree->nodes.count; id++)
@@ -44,5 +42,4 @@ void tree_show(const struct stacks *stacks, FILE *out)
     }
     branches_draw(tree, shown, least, BRANCHES_CALLEES, out);
     free(shown);
-    stacks_free(&folded);
 }

@@ -51,10 +51,10 @@ static void write_records(int fd, const uint8_t *data, size_t size)
 
 static void show_metric(struct profile *profile, const struct options *options, FILE *out)
 {
-    struct stacks grains[2];
+    struct stacks grains[GRAIN_COUNT];
     struct error err;
     bool ok = true;
-    for (int grain = 0; grain < 2; grain++)
+    for (int grain = 0; grain < GRAIN_COUNT; grain++)
         ok &= stacks_build(&grains[grain], profile, &options->filter, options->metric, grain, &err);
     if (ok && grains[GRAIN_FUNCTION].total != grains[GRAIN_LINE].total)
         abort();
@@ -67,11 +67,11 @@ static void show_metric(struct profile *profile, const struct options *options, 
         format->write(&comparison, out, &err);
         comparison_free(&comparison);
     }
-    for (int grain = 0; ok && grain < 2; grain++)
+    for (int grain = 0; ok && grain < GRAIN_COUNT; grain++)
         stacks_keep_largest(&grains[grain], options->filter.rows);
     for (const struct format *format = formats; ok && format->name; format++)
         format->write(&grains[format->grain], out, &err);
-    for (int grain = 0; grain < 2; grain++)
+    for (int grain = 0; grain < GRAIN_COUNT; grain++)
         stacks_free(&grains[grain]);
 }
 
