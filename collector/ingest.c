@@ -2,6 +2,8 @@
 
 #include "collector/cells.h"
 #include "collector/output/notes.h"
+#include "collector/waiting/locks.h"
+#include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
 #include "collector/watch/members.h"
 
@@ -12,6 +14,7 @@ enum { RELEASE_WORDS = 8192 };
 static const uint8_t fixed_words[32] = {
     [EVENT_SAMPLE] = 2, [EVENT_THREAD_START] = 6, [EVENT_THREAD_END] = 6, [EVENT_ARGUMENTS] = 1,
     [EVENT_CHILD] = 2,  [EVENT_ALLOCATE] = 3,     [EVENT_FREE] = 2,       [EVENT_RESIZE_FAILED] = 2,
+    [EVENT_LOCK_WAIT] = 2, [EVENT_LOCK_WAITED] = 2, [EVENT_LOCK_RELEASE] = 2,
     [EVENT_UNMAP] = 3,  [EVENT_REMAP] = 3,        [EVENT_RESERVE] = 3,    [EVENT_COMMIT] = 3,
 };
 
@@ -98,6 +101,7 @@ static void start_thread(struct slot *slot, const uint64_t *event, uint64_t head
     thread->start_ns = recording_time(event[2]);
     thread->settled_ns = account_clamp(event[3]);
     read_name(thread, &event[4]);
+    wall_begin_thread(thread);
 }
 
 static void end_thread(struct slot *slot, const uint64_t *event)
@@ -106,6 +110,7 @@ static void end_thread(struct slot *slot, const uint64_t *event)
     slot->thread->end_ns = recording_time(event[2]);
     read_name(slot->thread, &event[4]);
     account_settle_thread(slot->thread, account_clamp(event[3]));
+    wall_end_thread(slot->thread, account_clamp(event[3]));
 }
 
 static void take_arguments(struct process *process, const uint64_t *event, uint64_t head)
@@ -127,6 +132,9 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
         end_thread(slot, event);
     else if (kind == EVENT_ARGUMENTS)
         take_arguments(slot->process, event, head);
+    else if (kind >= EVENT_LOCK_WAIT && kind <= EVENT_LOCK_RELEASE && slot->thread)
+        locks_take(slot->thread, event, head,
+                   kind == EVENT_LOCK_WAITED ? 0 : read_stack(slot->process, &slot->hooks, event, head));
     else if (kind == EVENT_CHILD)
         members_expect((pid_t)event_value(head), slot->process, event[1]);
     else

@@ -7,6 +7,7 @@
 #include "collector/output/sink.h"
 #include "collector/output/slice.h"
 #include "collector/shared/launch.h"
+#include "collector/waiting/wall.h"
 #include "collector/watch/members.h"
 #include "collector/watch/perf.h"
 #include "collector/watch/server.h"
@@ -124,7 +125,7 @@ static void write_all(void)
     slice_close(true);
     flush();
     while (!names_poll(true)) {
-        recording_sleep(100 * MILLISECOND);
+        wall_sleep(100 * MILLISECOND);
         waiter_dispatch(false);
         members_poll();
     }
@@ -165,7 +166,7 @@ static void run(void)
             names_poll(false);
             flush();
         } else {
-            recording_sleep(is_busy ? 0 : (int64_t)(slice_due_ns() - now_ns));
+            wall_sleep(is_busy ? 0 : (int64_t)(slice_due_ns() - now_ns));
         }
     }
 }

@@ -1,6 +1,7 @@
 #include "collector/process.h"
 
 #include "collector/cells.h"
+#include "collector/waiting/locks.h"
 
 struct processes processes;
 
@@ -88,6 +89,7 @@ void process_destroy(struct process *process)
 {
     array_each(thread, &process->threads)
         thread_destroy(*thread);
+    locks_free(process);
     array_free(&process->threads);
     array_free(&process->dirty_threads);
     array_free(&process->slots);

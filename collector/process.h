@@ -5,6 +5,12 @@
 #include "collector/heap/heap.h"
 #include "collector/recording.h"
 
+/* The wait for a lock that a thread is in. */
+struct lock_wait {
+    uint32_t cell; /* 0: none. */
+    uint64_t since_ns, charged_ns;
+};
+
 struct thread {
     struct process *process;
     uint64_t serial; /* Unique among threads and processes. */
@@ -24,6 +30,9 @@ struct thread {
     uint64_t last_allocated[SPACE_COUNT];
     struct block last_freed;
     bool last_was_temporary;
+
+    struct wall *wall; /* NULL unless its elapsed time is being recorded. */
+    struct lock_wait lock_wait;
 };
 
 /* A ring, and the stack of its latest event: nodes[n] is the stack of the n outermost frames. */
@@ -90,6 +99,11 @@ struct process {
     struct thread *rest; /* The thread with tid 0, once it is needed. */
     struct jit_owner jit;
     struct heap heap;
+
+    bool has_wall;
+    uint32_t wall_note_serial; /* Not 0: its blocked calls cannot be seen. */
+    struct target *target;
+    struct locks *locks;
 };
 
 /* In order of arrival, so parents come before their children. */

@@ -43,6 +43,7 @@ static void derive_shared_settings(pid_t root)
     *shared = (struct shared_settings){
         .modes = settings->modes,
         .root_pid = root,
+        .collector_pid = getpid(),
         .pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0,
         .period_ns = SECOND / settings->rate_hz,
         .tick_ns = recording.tick_ns,
@@ -138,10 +139,11 @@ bool recording_has_members(void)
     return flock(recording.arena_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
 }
 
-void recording_sleep(int64_t limit_ns)
+bool recording_sleep(int64_t limit_ns)
 {
     _Atomic uint32_t *doorbell = &recording.arena->doorbell;
-    if (limit_ns > 0 && atomic_exchange(doorbell, DOORBELL_SLEEPING) != DOORBELL_RUNG)
+    bool was_rung = limit_ns > 0 && atomic_exchange(doorbell, DOORBELL_SLEEPING) == DOORBELL_RUNG;
+    if (limit_ns > 0 && !was_rung)
         futex_wait(doorbell, DOORBELL_SLEEPING, limit_ns);
-    atomic_store(doorbell, DOORBELL_QUIET);
+    return atomic_exchange(doorbell, DOORBELL_QUIET) == DOORBELL_RUNG || was_rung;
 }

@@ -42,5 +42,5 @@ static inline uint64_t recording_now(void)
 }
 
 /* Sleeps until the doorbell is rung, or for `limit_ns`. Returns at once if it was rung since the last call.
- */
-void recording_sleep(int64_t limit_ns);
+ * Returns whether it was rung. */
+bool recording_sleep(int64_t limit_ns);

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -65,6 +66,8 @@ void member_start_thread(struct thread *thread, bool is_new)
     uint8_t before = guest_enter(INSIDE_US);
     thread_attach(thread, is_new);
     pthread_setspecific(thread_key, thread);
+    if (atomic_load(process.modes) & MODE_WALL) /* It may block at once. */
+        arena_wake_collector(session.arena);
     if (session.settings.modes & MODES_SAMPLED) {
         signals_adopt_thread(thread);
         sampler_start(thread, is_new);
@@ -113,6 +116,10 @@ static void enter(int fd, struct thread *thread, bool is_new)
     shared->hides_malloc = next.is_malloc_hidden;
     memcpy(shared->name, program_name, sizeof program_name);
     atomic_store(&shared->modes, atomic_load(&session.arena->modes));
+
+    /* Under Yama, only an ancestor may otherwise see where a thread is blocked. */
+    if (session.settings.modes & MODE_WALL && shared->pid_namespace == session.settings.pid_namespace)
+        prctl(PR_SET_PTRACER, (unsigned long)session.settings.collector_pid);
 
     process.shared = shared;
     process.leader = slot->index;

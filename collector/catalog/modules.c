@@ -108,6 +108,30 @@ static uint32_t find_twin(const struct symbol_module *wanted)
     return 0;
 }
 
+/* The loader and the kernel may have different paths for one file. */
+static bool is_same_file(const struct module *known, const struct symbol_module *wanted, int fd)
+{
+    struct stat first, second;
+    const struct symbol_module *identity = &known->identity;
+    if (identity->build_id_size != wanted->build_id_size || identity->modified_ns != wanted->modified_ns ||
+        (wanted->build_id_size && memcmp(identity->build_id, wanted->build_id, wanted->build_id_size) != 0))
+        return false;
+    return known->is_ours || (fstat(known->fd, &first) == 0 && fstat(fd, &second) == 0 &&
+                              first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+}
+
+uint32_t module_of_file(const struct symbol_module *identity, int fd)
+{
+    modules_poll();
+    for (uint32_t id = modules.count; id; id--)
+        if (is_same_file(module_get(id), identity, fd))
+            return id;
+    struct module module = { .identity = *identity, .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0), .is_found = true };
+    module.identity.path = xstrdup(identity->path);
+    module.identity.build_id = xmemdup(identity->build_id, identity->build_id_size, identity->build_id_size + 1);
+    return add(module);
+}
+
 static uint32_t take_in(const struct shared_module *shared, size_t bytes)
 {
     _Alignas(struct shared_module) char copy[sizeof *shared + UINT8_MAX + 2 * PATH_MAX + 1] = { 0 };
@@ -128,6 +152,13 @@ static uint32_t take_in(const struct shared_module *shared, size_t bytes)
     module.identity.build_id = xmemdup(entry->text, entry->build_id_size, entry->build_id_size + 1);
     if (!entry->is_vdso && !module.is_ours && !try_file(&module, module.identity.path))
         search_process(&module, entry->pid, entry->start);
+    for (uint32_t id = modules.count; id; id--)
+        if (module_get(id)->is_found && is_same_file(module_get(id), &module.identity, module.fd)) {
+            close(module.fd);
+            free((char *)module.identity.path);
+            free((uint8_t *)module.identity.build_id);
+            return id;
+        }
     return add(module);
 }
 

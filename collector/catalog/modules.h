@@ -11,6 +11,7 @@ struct module {
     struct symbol_module identity;
     int fd; /* -1: not found. */
     bool is_ours;
+    bool is_found; /* In a process's maps, before any process announced it. */
 };
 
 const struct module *module_get(uint32_t id);
@@ -23,6 +24,9 @@ void modules_note_root(pid_t pid);
 
 /* The module that a frame's number stands for. A number that means nothing gets a module that says so. */
 uint32_t module_of_number(uint32_t number);
+
+/* The module of a file that was found mapped, whether or not it has been announced. */
+uint32_t module_of_file(const struct symbol_module *identity, int fd);
 
 /* The code that a process has generated. `pid` is as the process sees it. */
 uint32_t module_add_jit(pid_t pid);

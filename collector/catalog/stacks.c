@@ -14,7 +14,7 @@ void stacks_start(void)
     array_extend(&stacks.locations, 1);
 }
 
-static uint32_t find_location(uint32_t module, uint64_t address)
+uint32_t stack_find_location(uint32_t module, uint64_t address)
 {
     uint32_t *id = idmap_at(&stacks.location_ids, module, address);
     if (!*id) {
@@ -30,7 +30,7 @@ static uint32_t new_node(uint32_t parent, uint32_t location)
     return stacks.nodes.count - 1;
 }
 
-static uint32_t add_location(uint32_t stack, uint32_t location)
+uint32_t stack_add_location(uint32_t stack, uint32_t location)
 {
     uint32_t *child = idmap_at(&stacks.children, stack, location);
     return *child ? *child : (*child = new_node(stack, location));
@@ -38,7 +38,7 @@ static uint32_t add_location(uint32_t stack, uint32_t location)
 
 uint32_t stack_add_marker(uint32_t stack, enum marker marker)
 {
-    return add_location(stack, find_location(0, marker));
+    return stack_add_location(stack, stack_find_location(0, marker));
 }
 
 bool frame_is_ours(uint64_t frame)
@@ -51,14 +51,14 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
     if (!(frame >> FRAME_MODULE_SHIFT)) {
         if (!owner->module)
             owner->module = module_add_jit(owner->pid);
-        return add_location(stack, find_location(owner->module, frame));
+        return stack_add_location(stack, stack_find_location(owner->module, frame));
     }
     uint32_t child = idmap_get(&stacks.children, stack, frame);
     if (!child && frame_is_ours(frame)) {
         child = stack;
     } else if (!child) {
         child = new_node(stack,
-                         find_location(module_of_number(frame >> FRAME_MODULE_SHIFT), frame & ADDRESS_MASK));
+                         stack_find_location(module_of_number(frame >> FRAME_MODULE_SHIFT), frame & ADDRESS_MASK));
         *idmap_at(&stacks.children, stack, frame) = child;
     }
     stacks.nodes.items[stack].recent_frame = frame;

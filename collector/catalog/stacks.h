@@ -41,6 +41,8 @@ struct jit_owner {
 
 void stacks_start(void);
 
+uint32_t stack_find_location(uint32_t module, uint64_t address);
+uint32_t stack_add_location(uint32_t stack, uint32_t location);
 uint32_t stack_add_marker(uint32_t stack, enum marker marker);
 
 uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *owner);

@@ -3,6 +3,8 @@
 #include "collector/cells.h"
 #include "collector/output/notes.h"
 #include "collector/output/sink.h"
+#include "collector/waiting/locks.h"
+#include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
 #include "collector/watch/ending.h"
 #include "collector/watch/members.h"
@@ -15,8 +17,8 @@
 
 /* The modes that each column serves. */
 static const uint32_t column_modes[COLUMN_COUNT] = {
-    [COLUMN_TIME] = MODES_SAMPLED,
-    [COLUMN_SAMPLES] = MODES_SAMPLED,
+    [COLUMN_TIME] = MODES_CPU,
+    [COLUMN_SAMPLES] = MODES_CPU,
     [COLUMN_BYTES] = MODE_ALLOCATIONS,
     [COLUMN_CALLS] = MODE_ALLOCATIONS,
     [COLUMN_TEMPORARY] = MODE_ALLOCATIONS,
@@ -238,6 +240,8 @@ void slice_close(bool whole)
     note_refusals();
     size_t kept = 0;
     array_each(process, &processes) {
+        wall_settle(*process, whole);
+        locks_settle(*process);
         write_process(*process, now_ns, whole);
         if ((*process)->is_ended)
             process_destroy(*process);

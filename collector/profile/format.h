@@ -47,6 +47,8 @@ enum marker {
     MARKER_UNSAMPLED,   /* Alone: time that no sample covers. */
     MARKER_RINGPROF,    /* Innermost: the profiler's own work. */
     MARKER_RELEASED_BY, /* Between the two stacks of COLUMN_LOCK_RELEASE. */
+    MARKER_BLOCKED,     /* Alone: blocked in a call that could not be seen. */
+    MARKER_UNSEEN_RELEASE, /* In place of the releaser's stack. */
     MARKER_COUNT,
 };
 

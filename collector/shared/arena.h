@@ -51,6 +51,7 @@ struct shared_process {
     int64_t start_ns;
     struct shared_usage at_start;
     char name[128];
+    _Atomic uint32_t unloads; /* Counts dlclose(), after which an address may be in another module. */
     bool hides_malloc; /* It has a malloc that comes before ours. */
 
     _Atomic uint32_t ending; /* enum ending: what the program is about to do. Set after the next two. */
@@ -93,7 +94,7 @@ enum slot_state { SLOT_FREE, SLOT_CLAIMED, SLOT_READY, SLOT_ADOPTED };
 /* Fixed for the recording. */
 struct shared_settings {
     uint32_t modes;
-    uint32_t root_pid;
+    uint32_t root_pid, collector_pid;
     uint64_t pid_namespace;             /* The collector's. */
     uint64_t period_ns, perf_period_ns; /* perf_period_ns is 0 if perf clocks are not used. */
     int64_t tick_ns;

@@ -5,7 +5,8 @@
 
 #include <stdbool.h>
 
-#define MODES_SAMPLED (MODE_TIME | MODE_TIME_THREAD)
+#define MODES_CPU (MODE_TIME | MODE_TIME_THREAD)
+#define MODES_SAMPLED (MODES_CPU | MODE_WALL) /* Those that need a clock in each thread. */
 
 struct mode_info {
     const char *name;

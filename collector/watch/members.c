@@ -3,6 +3,8 @@
 #include "collector/catalog/modules.h"
 #include "collector/ingest.h"
 #include "collector/output/notes.h"
+#include "collector/waiting/locks.h"
+#include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
 #include "collector/watch/ending.h"
 #include "collector/watch/perf.h"
@@ -79,6 +81,7 @@ static uint64_t drain(struct process *process)
         most = words > most ? words : most;
         perf_tend(*slot);
     }
+    locks_pair(process);
     return most;
 }
 
@@ -207,6 +210,7 @@ uint64_t members_poll(void)
     }
     if (some_are_dead)
         end_the_dead();
+    wall_follow();
     return most;
 }
 
@@ -244,4 +248,5 @@ void members_set_modes(uint32_t modes)
     array_each(process, &processes)
         if ((*process)->shared)
             atomic_store(&(*process)->shared->modes, modes);
+    wall_follow();
 }

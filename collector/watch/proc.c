@@ -11,7 +11,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-static bool is_our_proc(void)
+bool proc_is_ours(void)
 {
     static int answer;
     char self[16] = "";
@@ -27,7 +27,7 @@ bool proc_read(char *text, size_t size, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(path + strlen(path), sizeof path - strlen(path), format, arguments);
     va_end(arguments);
-    int fd = is_our_proc() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    int fd = proc_is_ours() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     if (fd < 0)
         return false;
     ssize_t length = read(fd, text, size - 1);

@@ -12,6 +12,9 @@ struct proc_status {
     struct shared_usage usage; /* Without the peak. */
 };
 
+/* Whether /proc is there, and is that of our pid namespace. */
+bool proc_is_ours(void);
+
 /* Reads the file that the format names under /proc, as text. Returns false if it is not there, or if /proc
  * belongs to another pid namespace. */
 bool proc_read(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));

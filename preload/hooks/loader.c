@@ -17,5 +17,7 @@ EXPORT int dlclose(void *handle)
     tell_unwinder(unwind_before_unload);
     int result = next.dlclose(handle);
     tell_unwinder(unwind_after_unload);
+    if (process.shared)
+        atomic_fetch_add(&process.shared->unloads, 1);
     return result;
 }

@@ -9,6 +9,7 @@ static const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_TRUNCATED] = "[truncated]",     [MARKER_LOST] = "[lost]",
     [MARKER_UNSAMPLED] = "[unsampled]",     [MARKER_RINGPROF] = "[ringprof]",
     [MARKER_RELEASED_BY] = "[released by]", [MARKER_OTHER] = "[other]",
+    [MARKER_BLOCKED] = "[blocked]", [MARKER_UNSEEN_RELEASE] = "[unseen release]",
     [MARKER_HIDDEN] = "[hidden]",           [MARKER_UNKNOWN] = "[unknown]",
 };
 

@@ -1,0 +1,150 @@
+#include "collector/waiting/locks.h"
+
+#include "collector/cells.h"
+
+/* More than the rings can hold between a release and the wait that it ends. */
+enum { KEPT_RELEASES = 1 << 16 };
+
+struct release {
+    uint32_t ticket, node;
+};
+
+/* A wait whose release was in a ring that had been read already. */
+struct unpaired {
+    struct thread *thread;
+    uint32_t cell, ticket;
+    uint64_t waited_ns;
+    bool is_old;
+};
+
+struct locks {
+    struct release releases[KEPT_RELEASES]; /* By ticket. */
+    ARRAY(struct unpaired) unpaired;
+    struct idmap joined; /* A waiter's stack and a releaser's, to the two as one. */
+};
+
+static uint32_t append_stack(uint32_t stack, uint32_t node)
+{
+    return node ? stack_add_location(append_stack(stack, stacks.nodes.items[node].parent),
+                                     stacks.nodes.items[node].location)
+                : stack;
+}
+
+static void charge_release(struct locks *locks, const struct unpaired *wait, uint32_t releaser)
+{
+    uint32_t waiter = cells.items[wait->cell].node, timer = cells.items[wait->cell].timer;
+    releaser = releaser ? releaser : stack_add_marker(0, MARKER_UNSEEN_RELEASE);
+    uint32_t *node = idmap_at(&locks->joined, waiter, releaser);
+    if (!*node)
+        *node = append_stack(stack_add_marker(waiter, MARKER_RELEASED_BY), releaser);
+    cell_touch(cell_find(wait->thread, timer, SPACE_HEAP, *node))->values[COLUMN_LOCK_RELEASE] +=
+        wait->waited_ns;
+}
+
+static bool try_to_pair(struct locks *locks, const struct unpaired *wait, bool is_last_try)
+{
+    struct release release = locks->releases[wait->ticket % KEPT_RELEASES];
+    bool found = wait->ticket && release.ticket == wait->ticket;
+    if (found || is_last_try)
+        charge_release(locks, wait, found ? release.node : 0);
+    return found || is_last_try;
+}
+
+static void charge_until(struct thread *thread, uint64_t time_ns)
+{
+    struct lock_wait *wait = &thread->lock_wait;
+    uint64_t waited_ns = time_ns > wait->since_ns ? time_ns - wait->since_ns : 0;
+    struct cell *cell = cell_touch(wait->cell);
+    cell->values[COLUMN_LOCK_WAIT] += waited_ns;
+    cell->values[COLUMN_LOCK_COUNT] += !wait->charged_ns;
+    wait->since_ns += waited_ns;
+    wait->charged_ns += waited_ns;
+}
+
+static void end_wait(struct thread *thread, uint64_t end_ns, uint32_t ticket)
+{
+    struct locks *locks = thread->process->locks;
+    charge_until(thread, end_ns);
+    struct unpaired wait = { thread, thread->lock_wait.cell, ticket, thread->lock_wait.charged_ns, false };
+    if (!try_to_pair(locks, &wait, !ticket))
+        array_push(&locks->unpaired, wait);
+    thread->lock_wait.cell = 0;
+}
+
+static bool is_recorded(const struct process *process)
+{
+    return !process->shared || atomic_load(&process->shared->modes) & MODE_LOCKS;
+}
+
+void locks_take(struct thread *thread, const uint64_t *event, uint64_t head, uint32_t node)
+{
+    struct process *process = thread->process;
+    struct lock_wait *wait = &thread->lock_wait;
+    uint64_t time_ns = recording_time((int64_t)event[1]);
+    uint32_t ticket = event_value(head);
+    if (!process->locks)
+        process->locks = xcalloc(1, sizeof *process->locks);
+
+    if (event_kind(head) == EVENT_LOCK_RELEASE) {
+        process->locks->releases[ticket % KEPT_RELEASES] = (struct release){ ticket, node };
+    } else if (event_kind(head) == EVENT_LOCK_WAIT) {
+        if (wait->cell) /* A signal handler is waiting inside another wait, or has jumped out of it. */
+            end_wait(thread, time_ns, 0);
+        *wait = (struct lock_wait){ cell_find(thread, thread->timer, SPACE_HEAP, node), time_ns, 0 };
+    } else if (wait->cell && (time_ns || wait->charged_ns)) {
+        end_wait(thread, time_ns, ticket);
+    } else {
+        wait->cell = 0;
+    }
+}
+
+static void pair(struct locks *locks, bool is_last_try)
+{
+    size_t kept = 0;
+    array_each(wait, &locks->unpaired) {
+        if (!try_to_pair(locks, wait, is_last_try || wait->is_old)) {
+            wait->is_old = true;
+            locks->unpaired.items[kept++] = *wait;
+        }
+    }
+    locks->unpaired.count = kept;
+}
+
+void locks_pair(struct process *process)
+{
+    if (process->locks)
+        pair(process->locks, false);
+}
+
+void locks_settle(struct process *process)
+{
+    if (!process->locks)
+        return;
+    uint64_t now_ns = process->is_ended ? process->end_ns : recording_now();
+    array_each(item, &process->threads) {
+        struct thread *thread = *item;
+        if (!thread->lock_wait.cell)
+            continue;
+        if (thread->has_left)
+            end_wait(thread, 0, 0);
+        else if (!is_recorded(process))
+            thread->lock_wait.since_ns = now_ns;
+        else if (process->is_ended)
+            end_wait(thread, now_ns, 0);
+        else
+            charge_until(thread, now_ns);
+    }
+    if (process->is_ended)
+        pair(process->locks, true);
+    array_each(wait, &process->locks->unpaired)
+        wait->thread->is_pinned = true;
+}
+
+void locks_free(struct process *process)
+{
+    if (!process->locks)
+        return;
+    array_free(&process->locks->unpaired);
+    idmap_free(&process->locks->joined);
+    free(process->locks);
+}

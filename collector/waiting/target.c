@@ -1,0 +1,187 @@
+#include "collector/waiting/target.h"
+
+#include "collector/waiting/tables.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+enum {
+    PAGE = 4096,
+    COPY_BYTES = 2 * PAGE,
+    MAPS_REST = 20, /* Reading the maps is followed by a rest so many times as long. */
+};
+
+/* Of the stack that is being walked. */
+static struct {
+    uint64_t start, size;
+    uint8_t bytes[COPY_BYTES];
+} copy;
+
+struct target *target_open(struct process *process)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/mem", process->pid);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd < 0 ? NULL
+                  : xmemdup(&(struct target){ .process = process, .memory_fd = fd }, sizeof(struct target),
+                            sizeof(struct target));
+}
+
+static void forget_code(struct target *target)
+{
+    array_each(code, &target->codes)
+        free(code->path);
+    array_free(&target->codes);
+    idmap_free(&target->frame_sizes);
+    idmap_free(&target->verdicts);
+}
+
+void target_close(struct target *target)
+{
+    if (!target)
+        return;
+    forget_code(target);
+    close(target->memory_fd);
+    free(target);
+}
+
+static void copy_stack(const struct target *target, uint64_t start)
+{
+    ssize_t size = pread(target->memory_fd, copy.bytes, COPY_BYTES - start % PAGE, (off_t)start);
+    copy.start = start;
+    copy.size = size > 0 ? size : 0;
+}
+
+void target_begin(struct target *target, uint64_t sp)
+{
+    uint32_t unloads = atomic_load(&target->process->shared->unloads);
+    if (unloads != target->unloads)
+        forget_code(target);
+    target->unloads = unloads;
+    target->lacked_maps = false;
+    copy_stack(target, sp);
+}
+
+static bool is_copied(uint64_t address)
+{
+    return address - copy.start < copy.size && copy.size - (address - copy.start) >= sizeof(uint64_t);
+}
+
+bool target_word(struct target *target, uint64_t address, uint64_t *word)
+{
+    /* A frame's slots are read in no order, so go back a little. */
+    if (!is_copied(address))
+        copy_stack(target, address - (address % PAGE < 256 ? address % PAGE : 256));
+    if (is_copied(address))
+        memcpy(word, copy.bytes + (address - copy.start), sizeof *word);
+    return is_copied(address);
+}
+
+bool target_read(const struct target *target, uint64_t address, void *bytes, size_t size)
+{
+    return pread(target->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+static bool parse_mapping(char *line, struct code *code)
+{
+    char *at;
+    *code = (struct code){ .start = strtoull(line, &at, 16) };
+    code->end = strtoull(at + 1, &at, 16);
+    if (strlen(at) < sizeof " r-xp " || at[3] != 'x')
+        return false;
+    code->offset = strtoull(at + 5, &at, 16);
+    code->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
+    at += strspn(at, " ");
+    code->path = *at == '/' ? xstrndup(at, strcspn(at, "\n")) : NULL;
+    return true;
+}
+
+static void read_maps(struct target *target)
+{
+    char line[PATH_MAX + 128];
+    int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    /* The process's own maps are empty once its first thread has ended. */
+    array_each(slot, &target->process->slots) {
+        const struct thread *thread = (*slot)->thread;
+        if (!thread || thread->end_ns)
+            continue;
+        snprintf(line, sizeof line, "/proc/%d/task/%u/maps", target->process->pid, thread->tid);
+        FILE *maps = fopen(line, "re");
+        if (!maps)
+            continue;
+        forget_code(target);
+        for (struct code code; fgets(line, sizeof line, maps);)
+            if (parse_mapping(line, &code))
+                array_push(&target->codes, code);
+        fclose(maps);
+        if (target->codes.count)
+            break;
+    }
+    target->next_maps_ns = recording_now() + MAPS_REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+}
+
+/* Opening a device or a FIFO has effects. */
+static int open_mapped(const char *path, const struct code *code)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && status.st_ino == code->inode
+               ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+               : -1;
+}
+
+/* The file may be under another root, or deleted. */
+static int open_file(pid_t pid, const struct code *code)
+{
+    char *paths[] = { xstrdup(code->path), xasprintf("/proc/%d/root%s", pid, code->path),
+                      xasprintf("/proc/%d/exe", pid),
+                      xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, code->start, code->end) };
+    int fd = -1;
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        fd = fd >= 0 ? fd : open_mapped(paths[i], code);
+        free(paths[i]);
+    }
+    return fd;
+}
+
+static void identify(pid_t pid, struct code *code)
+{
+    int fd = open_file(pid, code);
+    uint32_t module = fd >= 0 ? tables_identify(fd, code->path) : 0;
+    uint64_t address;
+    if (module && tables_address(tables_of(module), code->offset, &address)) {
+        code->module = module;
+        code->bias = code->start - address;
+    }
+    free(code->path);
+    code->path = NULL;
+}
+
+static int compare_code(const void *key, const void *item)
+{
+    uint64_t address = *(const uint64_t *)key;
+    const struct code *code = item;
+    return address < code->start ? -1 : address >= code->end;
+}
+
+static struct code *find(const struct target *target, uint64_t address)
+{
+    return target->codes.count
+               ? bsearch(&address, target->codes.items, target->codes.count, sizeof(struct code), compare_code)
+               : NULL;
+}
+
+const struct code *target_code(struct target *target, uint64_t address, bool is_certain)
+{
+    struct code *code = find(target, address);
+    if (!code && is_certain && recording_now() < target->next_maps_ns) {
+        target->lacked_maps = true;
+    } else if (!code && is_certain) {
+        read_maps(target);
+        code = find(target, address);
+    }
+    if (code && code->path)
+        identify(target->process->pid, code);
+    return code;
+}

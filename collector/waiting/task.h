@@ -1,0 +1,27 @@
+/* task.h: what /proc shows of one thread without disturbing it. The files are read very often, so they stay
+ * open while descriptors are plentiful. Failures set errno, to ESRCH if the thread has gone. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct task {
+    pid_t pid, tid;
+    int counts_fd, call_fd; /* Start them at -1. */
+};
+
+/* The kernel adds to the first at ticks and switches, and to the others when the thread gets a CPU. */
+struct task_counts {
+    int64_t running_ns, ready_ns;
+    uint64_t turns;
+};
+
+struct task_call {
+    bool is_blocked;
+    uint64_t sp, pc; /* `pc` is inside the instruction that blocked. */
+};
+
+bool task_read_counts(struct task *task, struct task_counts *counts);
+bool task_read_call(struct task *task, struct task_call *call);
+void task_close(struct task *task);

@@ -1,0 +1,23 @@
+/* wall.h: every thread's elapsed time. The scheduler's counts say how much of it a thread was running or ready
+ * to run, and that is shared among its CPU samples. The rest it was blocked, and looks from outside, which
+ * never wake it, say where. */
+#pragma once
+
+#include "collector/process.h"
+
+/* Begins and ends looking at threads as the modes change and processes end. Call it after reading the rings. */
+void wall_follow(void);
+
+/* As recording_sleep(), but takes the looks that fall due meanwhile. */
+void wall_sleep(int64_t limit_ns);
+
+void wall_begin_thread(struct thread *thread);
+
+/* With the last reading of its CPU clock. */
+void wall_end_thread(struct thread *thread, int64_t cpu_ns);
+
+/* Charges the process's time so far. Call it before a slice is written. `whole`: also time with no sample. */
+void wall_settle(struct process *process, bool whole);
+
+/* Has the next file say again what could not be seen. */
+void wall_repeat_notes(void);

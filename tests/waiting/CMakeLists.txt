@@ -1,0 +1,16 @@
+subject(waiting_phases phases.c)
+subject(waiting_calls calls.c)
+subject(waiting_locks locks.c)
+subject(waiting_runtimes runtimes.cpp)
+subject(waiting_server server.c)
+subject(waiting_work work.c)
+subject(waiting_refuse refuse.c)
+subject_library(waiting_plugin plugin.c)
+subject_library(waiting_other_plugin plugin.c)
+target_compile_definitions(subject_waiting_other_plugin PRIVATE plugin_wait=other_plugin_wait)
+
+# The kernel does not show a blocked thread's frame pointer, so code that depends on it is the hard case.
+subject(waiting_calls_framed calls.c)
+target_compile_options(subject_waiting_calls_framed PRIVATE -fno-omit-frame-pointer -fstack-clash-protection)
+subject(waiting_calls_plain calls.c)
+target_compile_options(subject_waiting_calls_plain PRIVATE -O0)

@@ -1,0 +1,6 @@
+#include "tests/waiting/timed.h"
+
+void plugin_wait(void)
+{
+    sleep_ms(150);
+}
