@@ -124,6 +124,7 @@ bool runtime_keeps(const struct profile *profile, uint32_t node)
     if (MATCHES(entry, shallow_givers))
         return libc_depth > (*innermost ? 2 : 1);
     /* An exported function that ends in a jump leaves no name in a stripped libc. Of those, the ones that
-     * hand a block over (fopen, opendir, vasprintf) allocate it at once; the others (localtime) go deeper. */
-    return *entry ? !MATCHES(entry, givers) : libc_depth > 1;
+     * hand a block over (fopen, opendir, vasprintf) allocate it within two frames; the others (localtime) go
+     * deeper. */
+    return *entry ? !MATCHES(entry, givers) : libc_depth > 2;
 }

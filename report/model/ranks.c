@@ -76,7 +76,7 @@ void ranks_measure(struct ranks *ranks, const struct stacks *stacks)
         }
     }
     if (ranks->list.count < 2)
-        array_free(&ranks->list);
+        ranks->list.count = 0;
     else
         add_up(ranks, stacks, &places);
     idmap_free(&places);

@@ -217,14 +217,20 @@ void stacks_build_selected(struct stacks *stacks, struct profile *profile, const
     build(stacks);
 }
 
+bool stacks_check_metric(const struct profile *profile, const struct metric *metric, struct error *err)
+{
+    if (profile->modes && !(metric->modes & profile->modes))
+        return error_set(err, "%s has no metric %s: that needs `ringprof record -m %s`",
+                         profile->recordings.items[1].path, metric->name, metric->mode);
+    return true;
+}
+
 bool stacks_build(struct stacks *stacks, struct profile *profile, const struct filter *filter,
                   const struct metric *metric, enum grain grain, struct error *err)
 {
     *stacks = (struct stacks){ 0 };
-    if (profile->modes && !(metric->modes & profile->modes))
-        return error_set(err, "%s has no metric %s: that needs `ringprof record -m %s`",
-                         profile->recordings.items[1].path, metric->name, metric->mode);
-    if (!selection_make(&stacks->selection, profile, filter, err))
+    if (!stacks_check_metric(profile, metric, err) ||
+        !selection_make(&stacks->selection, profile, filter, err))
         return false;
     stacks_build_selected(stacks, profile, filter, metric, grain, stacks->selection);
     notes_on_stacks(stacks);

@@ -47,7 +47,11 @@ bool stacks_build(struct stacks *stacks, struct profile *profile, const struct f
                   const struct metric *metric, enum grain grain, struct error *err);
 void stacks_free(struct stacks *stacks);
 
-/* The same for a selection that the caller has narrowed, which the stacks take over. Adds no notes. */
+/* Fails if the metric was not recorded. */
+bool stacks_check_metric(const struct profile *profile, const struct metric *metric, struct error *err);
+
+/* As stacks_build(), for a selection that the caller has narrowed, which the stacks take over. Adds no notes.
+ */
 void stacks_build_selected(struct stacks *stacks, struct profile *profile, const struct filter *filter,
                            const struct metric *metric, enum grain grain, struct selection selection);
 

@@ -104,6 +104,7 @@ void branches_draw(const struct stacks *tree, const bool *shown, int64_t least_o
                                                  .terminal = terminal_of(out) };
     print_heading(tree, &drawing->terminal, NULL);
     draw_headings(drawing);
+    array_reserve(&drawing->lines, 1);
     for (enter(drawing, 0); drawing->levels.count;) {
         struct level *level = &drawing->levels.items[drawing->levels.count - 1];
         if (!draws_more(drawing, level->node, level->next, level->left)) {

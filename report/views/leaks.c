@@ -1,5 +1,7 @@
 #include "report/leaks/runtime.h"
 #include "report/leaks/suppressions.h"
+#include "report/model/notes.h"
+#include "report/names/names.h"
 #include "report/options.h"
 #include "report/views/parts.h"
 #include "report/views/rows.h"
@@ -109,6 +111,8 @@ static void print_section(struct leak_report *report, const struct stacks *stack
                        stacks->estimated ? " among the sampled blocks" : "");
     fprintf(out, "%s\n", excuse ? excuse : "");
 
+    if (all.bytes > stacks->total / 2) /* Otherwise it would be about blocks that are set apart. */
+        names_note_missing(stacks);
     size_t count = rows.count, limit = rows_limit(report->filter, USUAL_STACKS);
     rows_rank(&rows, limit);
     array_each(row, &rows) {
@@ -150,6 +154,7 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
     if (count && (stacks.total || !after_another)) {
         const char *others =
             count > 1 ? profile_format(profile, ", and %u more did not exit normally", count - 1) : "";
+        notes_on_stacks(&stacks);
         fputs(after_another ? "\n" : "", report->terminal.out);
         print_section(report, &stacks,
                       exited ? NULL
@@ -163,9 +168,10 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
 bool leaks_show(struct profile *profile, const struct options *options, FILE *out, struct error *err)
 {
     struct suppressions suppressions = { 0 };
-    struct stacks all; /* For its checks and its notes. */
-    bool ok = stacks_build(&all, profile, &options->filter, metric_of(COLUMN_LIVE), GRAIN_FUNCTION, err);
-    stacks_free(&all);
+    struct selection selection = { 0 };
+    bool ok = stacks_check_metric(profile, metric_of(COLUMN_LIVE), err) &&
+              selection_make(&selection, profile, &options->filter, err);
+    selection_free(&selection);
     for (size_t i = 0; ok && i < options->suppressions.count; i++)
         ok = suppressions_read(&suppressions, options->suppressions.items[i], err);
     if (ok) {

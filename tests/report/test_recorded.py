@@ -12,8 +12,8 @@ def test_record_ends_with_a_summary_whose_next_commands_work():
     summary = ringprof("record", "-m", "time,allocations", "-o", "it's here.rprof", SUBJECTS / "steps", 150).stderr
     assert re.search(r"%  solve +\S*steps.c:\d+\n", summary) and "hottest path: main > solve" in summary
     commands = re.findall(r"^(?:Next:)? +ringprof (.*)", summary, re.M)
-    outputs = [subprocess.check_output(f"'{RINGPROF}' {command}", shell=True, text=True) for command in commands[:2]]
-    assert re.search(r"% +\d+ +STEPS\(millions", outputs[0]) and len(commands) == 3
+    outputs = [subprocess.check_output(f"'{RINGPROF}' {command}", shell=True, text=True) for command in commands]
+    assert re.search(r"% +\d+ +STEPS\(millions", outputs[0]) and "solve" in Path("profile.html").read_text()
 
 
 def test_report_right_after_a_bare_preload_sees_the_whole_run():
