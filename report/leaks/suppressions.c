@@ -55,7 +55,9 @@ bool suppressions_read(struct suppressions *suppressions, const char *path, stru
     size_t capacity = 0;
     bool ok = true;
     for (size_t number = 1; ok && getline(&line, &capacity, in) >= 0; number++)
-        ok = take_line(suppressions, line) || error_set(err, "%s:%zu: expected leak:PATTERN", path, number);
+        for (char *rest = line; ok && rest;)
+            ok = take_line(suppressions, strsep(&rest, "\r")) ||
+                 error_set(err, "%s:%zu: expected leak:PATTERN", path, number);
     if (ok && ferror(in))
         ok = error_set(err, "cannot read %s: %s", path, strerror(errno));
     free(line);

@@ -39,17 +39,52 @@ static void add_noise(const struct comparison *comparison, struct change *change
     change->total_noise = comparison_noise(comparison, change->total);
 }
 
+/* A name gains parameters or a file only in a profile that has a namesake, so the symbol is tried first. */
+struct matcher {
+    struct intern names, symbols;
+    id_list by_name, by_symbol; /* Entries of comparison.functions, by the ids of those two tables. */
+};
+
+enum { AMBIGUOUS = INT32_MAX };
+
+static uint32_t *entry_for(struct intern *texts, id_list *entries, const char *text)
+{
+    uint32_t id = intern_add(texts, text);
+    array_extend(entries, id + 1);
+    return &entries->items[id];
+}
+
+static uint32_t match_function(struct comparison *comparison, struct matcher *matcher, enum side side,
+                               const struct function *function)
+{
+    char *symbol =
+        *function->linkage ? concat(function->linkage, " ", lbasename(function->file), NULL) : NULL;
+    uint32_t *by_symbol = entry_for(&matcher->symbols, &matcher->by_symbol, symbol);
+    free(symbol);
+    if (side == SIDE_NEW && *function->linkage && *by_symbol && *by_symbol != AMBIGUOUS)
+        return *by_symbol;
+    uint32_t *by_name = entry_for(&matcher->names, &matcher->by_name, function->name);
+    if (!*by_name) {
+        *by_name = comparison->functions.count;
+        array_push(&comparison->functions, (struct change){ .name = function->name });
+    }
+    if (side == SIDE_BASE)
+        *by_symbol = *by_symbol && *by_symbol != *by_name ? AMBIGUOUS : *by_name;
+    return *by_name;
+}
+
 /* Returns each node's entry in comparison.functions. The caller frees the result. */
-static uint32_t *match_functions(struct comparison *comparison, enum side side, struct intern *names)
+static uint32_t *match_functions(struct comparison *comparison, enum side side, struct matcher *matcher)
 {
     const struct stacks *stacks = comparison->sides[side];
     uint32_t *by_function = xcalloc(stacks->profile->functions.count, sizeof *by_function);
     uint32_t *groups = xcalloc(stacks->nodes.count, sizeof *groups);
     for (uint32_t id = 1; id < stacks->nodes.count; id++) {
-        uint32_t *group = &by_function[stacks->nodes.items[id].function];
-        if (!*group && (*group = intern_add(names, stacks_name(stacks, id))) == comparison->functions.count)
-            array_push(&comparison->functions, (struct change){ .name = stacks_name(stacks, id) });
-        groups[id] = *group;
+        uint32_t function = stacks->nodes.items[id].function;
+        if (!by_function[function])
+            by_function[function] =
+                match_function(comparison, matcher, side, &stacks->profile->functions.items[function]);
+        groups[id] = by_function[function];
     }
     struct sum *sums = stacks_sum_groups(stacks, groups, comparison->functions.count);
     for (size_t id = 1; id < comparison->functions.count; id++) {
@@ -86,17 +121,20 @@ void comparison_build(struct comparison *comparison, const struct stacks *base, 
     *comparison = (struct comparison){ .sides = { base, changed },
                                        .sample_weights = { sample_weight(base), sample_weight(changed) } };
     array_push(&comparison->functions, (struct change){ .name = "TOTAL" });
-    struct intern names = { 0 };
+    struct matcher matcher = { 0 };
     struct tree tree;
     tree_init(&tree);
     for (int side = 0; side < SIDE_COUNT; side++) {
-        uint32_t *groups = match_functions(comparison, side, &names);
+        uint32_t *groups = match_functions(comparison, side, &matcher);
         if (with_tree)
             match_nodes(comparison, side, &tree, groups);
         free(groups);
     }
     tree_free(&tree);
-    intern_free(&names);
+    intern_free(&matcher.names);
+    intern_free(&matcher.symbols);
+    array_free(&matcher.by_name);
+    array_free(&matcher.by_symbol);
     array_each(change, &comparison->functions)
         add_noise(comparison, change);
     array_each(node, &comparison->nodes)

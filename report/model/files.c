@@ -100,6 +100,9 @@ bool profile_open(struct profile *profile, const char *const *paths, size_t coun
     char *newest = count ? NULL : profile_find_newest(err);
     bool ok = count ? load_paths(profile, paths, count, err)
                     : newest && load_paths(profile, &(const char *){ newest }, 1, err);
+    if (ok && newest && profile->recordings.items[1].rank >= 0)
+        profile_note(profile, "%s is rank %lld alone: name the files of all the ranks to merge them", newest,
+                     (long long)profile->recordings.items[1].rank);
     free(newest);
     return ok && profile_prepare(profile, filter, err);
 }

@@ -9,7 +9,7 @@ static const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_TRUNCATED] = "[truncated]",     [MARKER_LOST] = "[lost]",
     [MARKER_UNSAMPLED] = "[unsampled]",     [MARKER_RINGPROF] = "[ringprof]",
     [MARKER_RELEASED_BY] = "[released by]", [MARKER_OTHER] = "[other]",
-    [MARKER_BLOCKED] = "[blocked]", [MARKER_UNSEEN_RELEASE] = "[unseen release]",
+    [MARKER_BLOCKED] = "[blocked]",         [MARKER_UNSEEN_RELEASE] = "[unseen release]",
     [MARKER_HIDDEN] = "[hidden]",           [MARKER_UNKNOWN] = "[unknown]",
 };
 
@@ -196,6 +196,8 @@ static const char *label(struct profile *profile, const struct process *process,
     int64_t rank = profile->recordings.items[process->recording].rank;
     if (!*name)
         name = *process->name ? process->name : marker_names[MARKER_UNKNOWN];
+    if (!id)
+        return name;
     return rank < 0 || profile->recordings.count <= 2
                ? profile_format(profile, "%s (%u)", name, id)
                : profile_format(profile, "rank %lld: %s (%u)", (long long)rank, name, id);

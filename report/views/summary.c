@@ -76,7 +76,9 @@ static const char *heading_details(const struct summary *summary, const struct s
     enum column column = stacks->metric->column;
     if (column == COLUMN_TIME) {
         int64_t samples = stacks_sum_column(stacks, COLUMN_SAMPLES);
-        if (samples < FEW_SAMPLES && !filter_narrows(summary->filter))
+        if (!samples && !filter_narrows(summary->filter))
+            profile_note(profile, "it used too little CPU time to be sampled");
+        else if (samples < FEW_SAMPLES && !filter_narrows(summary->filter))
             profile_note(profile,
                          "too few samples (%lld) to trust the shares: run it for longer, or raise -F",
                          (long long)samples);

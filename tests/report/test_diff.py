@@ -27,6 +27,12 @@ def test_changes_are_absolute_matched_by_name_and_marked_as_noise():
         "3.66 s 4.00 s +340 ms +9.3% TOTAL"]
 
 
+def test_a_function_is_matched_although_only_one_profile_has_its_overload():
+    base, new = timed("base", _Z4growi=500), timed("new", _Z4growi=500, _Z4growd=300)
+    assert squeezed(ringprof("diff", base, new).stdout)[2:4] == [
+        "0 ms 300 ms +300 ms new grow(double)", "500 ms 500 ms 0 ms 0.0% [other]"]
+
+
 def test_the_gate_is_exact_and_names_the_function():
     base = allocating("base", 1000)
     assert ringprof("diff", "--fail-above", "10%", base, allocating("new", 1100)).stderr == ""

@@ -55,7 +55,8 @@ def test_the_runtime_s_own_blocks_are_set_apart_without_its_private_names(frames
 
 @pytest.mark.parametrize("lines, left", [
     ("leak:load", 500), ("\ufeff# Known.\r\n\r\n  leak: ^lo*d$ \r\nrace:main\r\n", 500), ("leak:^oad", 600),
-    ("leak:libfoo.so", 400), ("leak:Cache::get(int)", 300), ("leak:app.c", 0), ("leak:lo?d", 600)])
+    ("leak:libfoo.so", 400), ("leak:Cache::get(int)", 300), ("leak:app.c", 0), ("leak:lo?d", 600),
+    ("# Known.\rleak:load\r", 500)])
 def test_suppressions_match_as_in_leak_sanitizer(lines, left):
     leaking("main load inner", "main libfoo.so!?", "main _ZN5Cache3getEi")
     Path("supp").write_text(lines)

@@ -171,6 +171,7 @@ def test_the_slow_rank_is_found_although_the_others_spin_in_mpi():
     assert "4 ranks, CPU time outside MPI: least 300 ms, median 302 ms, most 900 ms in rank 2, " \
            "which stands out in solve" in result.stderr
     assert "2 901 ms 900 ms +198.0% host " + 20 * "█" in squeezed(result.stdout)
+    assert "3.rprof is rank 3 alone" in ringprof("report").stderr
     assert listing("--process", "rank:2", *files[1:], profile=files[0])["TOTAL"] == 901
 
 
