@@ -5,7 +5,6 @@
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
-#include "report/model/notes.h"
 
 enum { JSON_VERSION = 1 };
 
@@ -87,7 +86,6 @@ static bool write_other_metric(struct document *document, const struct metric *m
     struct idmap note_ids = profile->note_ids;
     memset(&profile->notes, 0, sizeof notes);
     profile->note_ids = (struct idmap){ 0 };
-    notes_on_recordings(profile);
 
     struct stacks stacks;
     bool ok = stacks_build(&stacks, profile, filter, metric, GRAIN_FUNCTION, err);

@@ -182,9 +182,19 @@ static void write_mapping(struct writer *writer, uint32_t id)
     end_entry(writer, PROFILE_MAPPING);
 }
 
+/* Readers take the first mapping for the program. */
+static void number_program_first(struct writer *writer)
+{
+    const char *title = export_title(writer->profile);
+    for (uint32_t id = 1; id < writer->profile->modules.count && !writer->modules.ids.count; id++)
+        if (strncmp(writer->profile->modules.items[id].name, title, strlen(title)) == 0)
+            id_of(&writer->modules, id);
+}
+
 bool pprof_write(const struct stacks *stacks, FILE *out, struct error *err)
 {
     struct writer writer = { .profile = stacks->profile, .gzip = gzip_create(out) };
+    number_program_first(&writer);
     write_heading(&writer, stacks);
     write_samples(&writer, stacks);
     array_each(id, &writer.frames.ids)

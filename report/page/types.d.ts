@@ -33,6 +33,7 @@ interface Metric {
     process: number | null;
     nodes: Nodes;
     costs: Costs[];
+    /** The first metric also has those on the profile as a whole. */
     notes: string[];
 }
 
