@@ -73,26 +73,30 @@ static void write_meta(struct writer *writer)
                  "\"importedFrom\":\"ringprof " RINGPROF_VERSION "\",\"processType\":0,\"stackwalk\":1,"
                  "\"symbolicated\":true,\"symbolicationNotSupported\":true,\"usesOnlyOneStackType\":true,"
                  "\"sourceCodeIsNotOnSearchfox\":true");
+    json_literal(json, "sampleUnits", "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}");
     json_literal(json, "categories", categories);
     json_literal(json, "markerSchema", marker_schema);
     json_object_end(json);
 }
 
-/* Only a sample's slice is known, so the samples of a slice are spread evenly over it. */
+/* Only a sample's slice is known, so the samples of a slice share it out by their weights. Each stands at the
+ * end of its part, because the viewer takes its CPU time to have been spent since the sample before. */
 static void write_times(struct writer *writer, const sample_list *list)
 {
     const struct selection *selection = &writer->stacks->selection;
+    const struct slice whole = { selection->begin_ns, selection->end_ns };
     uint64_t time_ns = 0;
     json_array(&writer->json, "time");
-    for (size_t first = 0, end = 0; first < list->count; first = end) {
-        uint32_t id = list->items[first].slice;
-        struct slice slice =
-            id ? writer->profile->slices.items[id] : (struct slice){ selection->begin_ns, selection->end_ns };
-        while (end < list->count && list->items[end].slice == id)
-            end++;
-        uint64_t step_ns = (slice.end_ns - slice.start_ns) / (end - first);
-        for (size_t i = 0; i < end - first; i++) {
-            uint64_t due_ns = slice.start_ns + i * step_ns;
+    for (size_t next = 0, end = 0; next < list->count;) {
+        uint32_t id = list->items[next].slice;
+        struct slice slice = id ? writer->profile->slices.items[id] : whole;
+        uint64_t length_ns = slice.end_ns > slice.start_ns ? slice.end_ns - slice.start_ns - 1 : 0;
+        uint64_t total = 0, passed = 0;
+        for (; end < list->count && list->items[end].slice == id; end++)
+            total += list->items[end].value;
+        for (; next < end; next++) {
+            passed += list->items[next].value;
+            uint64_t due_ns = slice.start_ns + (uint64_t)((unsigned __int128)length_ns * passed / total);
             time_ns = due_ns > time_ns ? due_ns : time_ns; /* The viewer searches them by bisection. */
             json_milliseconds(&writer->json, NULL, time_ns);
         }
@@ -115,6 +119,8 @@ static void write_samples(struct writer *writer, const sample_list *list)
         json_column(json, "weight", i, list->count, json_milliseconds(json, NULL, list->items[i].value));
     else
         json_column(json, "weight", i, list->count, json_integer(json, NULL, list->items[i].value));
+    if (writer->stacks->metric->column == COLUMN_TIME)
+        json_column(json, "threadCPUDelta", i, list->count, json_integer(json, NULL, list->items[i].value));
     end_table(json, list->count);
 }
 

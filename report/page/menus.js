@@ -58,7 +58,7 @@ export function setUpMenus({ measures, profile }, choice, onChange) {
     if (!profile) return;
     const processes = profile.processes.map((process, id) => ({
         id,
-        label: `${process.label} ${process.arguments.slice(0, 120)}`,
+        label: `${process.label} ${process.arguments.slice(0, 120)}`.trim(),
     }));
     fillMenu(connect('process', processes.length > 1), 'all processes', processes);
     fillMenu(connect('thread', profile.threads.length > 1), 'all threads', threadEntries(profile, -1));

@@ -56,7 +56,11 @@ export function profileSource(profile) {
         title: profile.title,
         subtitle: facts.filter(Boolean).join(' · '),
         functions: profile.functions,
-        measures: profile.metrics.map((metric) => ({ ...metric, title: metricTitle(profile, metric), notes: [...new Set([...profile.metrics[0].notes, ...metric.notes])] })),
+        measures: profile.metrics.map((metric) => ({
+            ...metric,
+            title: metricTitle(profile, metric),
+            notes: [...new Set([...profile.metrics[0].notes, ...metric.notes])],
+        })),
         profile,
         comparison: null,
         stacks(choice) {

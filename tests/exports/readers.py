@@ -1,0 +1,138 @@
+"""Reads each export back as {stack: value}, outermost frame first, in nanoseconds, bytes or counts."""
+
+import json
+import re
+from collections import Counter
+from pathlib import Path
+
+from harness import ringprof, run
+
+# Every column of a table in the Firefox Profiler's processed format, version 60.
+FIREFOX_TABLES = {
+    "stackTable": "frame prefix",
+    "frameTable": "address inlineDepth category subcategory func nativeSymbol innerWindowID line column",
+    "funcTable": "name isJS relevantForJS resource source lineNumber columnNumber",
+    "resourceTable": "type lib name host",
+    "nativeSymbols": "libIndex address name functionSize",
+    "sources": "filename uuid",
+}
+
+
+def export(name, *flags, profile="out.rprof"):
+    ringprof("export", "-f", name, "-o", f"out.{name}", *flags, profile)
+    return Path(f"out.{name}")
+
+
+def load(path):
+    return json.loads(path.read_bytes().decode())
+
+
+def path_of(node, parents, name_of):
+    names = []
+    while node is not None and (name := name_of(node)) is not None:
+        names.append(name)
+        node = parents[node]
+    return tuple(reversed(names))
+
+
+def metric_stacks(document, metric):
+    names = [function["name"] for function in document["functions"]] + [None]
+    nodes, stacks = metric["nodes"], Counter()
+    for group in metric["costs"]:
+        for node, value in zip(group["nodes"], group["values"], strict=True):
+            stacks[path_of(node, nodes["parent"], lambda each: names[nodes["function"][each]])] += value
+    assert stacks.total() == metric["total"]
+    return stacks
+
+
+def read_json(path):
+    document = load(path)
+    [metric] = document["metrics"]
+    assert sum(function["self"] for function in document["functions"]) == metric["total"]
+    return metric_stacks(document, metric)
+
+
+def page_document(path):
+    return json.loads(re.search(r'id="data">([^<]*)</script>\n\Z', path.read_bytes().decode())[1])
+
+
+def read_html(path):
+    document = page_document(path)
+    return metric_stacks(document, document["metrics"][0])
+
+
+def speedscope_profiles(path):
+    document, found = load(path), {}
+    frames = document["shared"]["frames"]
+    for profile in document["profiles"]:
+        stacks = found[profile["name"]] = Counter()
+        for stack, weight in zip(profile["samples"], profile["weights"], strict=True):
+            assert weight >= 0
+            stacks[tuple(frames[frame]["name"] for frame in stack)] += weight
+        assert stacks.total() == profile["endValue"]
+    return found
+
+
+def read_speedscope(path):
+    return next(iter(speedscope_profiles(path).values()))
+
+
+def check_table(table, columns):
+    assert {len(table[column]) for column in columns.split()} == {table["length"]}
+
+
+def read_firefox(path):
+    document, stacks = load(path), Counter()
+    shared = document["shared"]
+    assert document["meta"]["preprocessedProfileVersion"] == 60 and document["threads"]
+    for name, columns in FIREFOX_TABLES.items():
+        check_table(shared[name], columns)
+    prefixes = shared["stackTable"]["prefix"]
+    assert all(prefix is None or prefix < stack for stack, prefix in enumerate(prefixes))
+    names = [shared["stringArray"][shared["funcTable"]["name"][shared["frameTable"]["func"][frame]]]
+             for frame in shared["stackTable"]["frame"]]
+    for thread in document["threads"]:
+        samples = thread["samples"]
+        check_table(samples, "stack time weight")
+        check_table(thread["markers"], "name startTime endTime phase category data")
+        assert samples["time"] == sorted(samples["time"]) and isinstance(thread["pid"], str)
+        scale = {"tracing-ms": 10**6, "bytes": 1, "samples": 1}[samples["weightType"]]
+        for stack, weight in zip(samples["stack"], samples["weight"]):
+            stacks[path_of(stack, prefixes, names.__getitem__)] += round(weight * scale)
+    return stacks
+
+
+def pprof(path, *flags):
+    result = run("go", "tool", "pprof", *flags, path)
+    assert "symboliz" not in result.stderr.lower()
+    return result.stdout
+
+
+def read_pprof(path):
+    text = pprof(path, "-raw")
+    names = dict(re.findall(r"^ *(\d+): 0x0 (?:M=\d+ )?(.*?) (?:/.*?)?:\d+(?::0)? s=\d+", text, re.M))
+    stacks = Counter()
+    for value, locations in re.findall(r"^ *(\d+): ([\d ]+)$", text, re.M):
+        stacks[tuple(names[location] for location in reversed(locations.split()))] += int(value)
+    return stacks
+
+
+def annotate(path, *flags):
+    """{function: value} as callgrind_annotate prints them, and its total."""
+    result = run("callgrind_annotate", "--auto=no", "--show-percs=no", "--threshold=100", *flags, path)
+    assert result.stderr == ""
+    functions = Counter()
+    for value, name in re.findall(r"^ *([\d,]+) +[^:\n]*:(.*?)(?: \[[/?].*\])?$", result.stdout, re.M):
+        functions[name] += int(value.replace(",", ""))
+    return +functions, int(re.search(r"([\d,]+) +PROGRAM TOTALS", result.stdout)[1].replace(",", ""))
+
+
+def read_callgrind(path):
+    """The format has no stacks, so each holds its innermost function alone."""
+    functions, total = annotate(path)
+    assert functions.total() == total
+    return Counter({(name,): value for name, value in functions.items()})
+
+
+READERS = {"html": read_html, "pprof": read_pprof, "speedscope": read_speedscope, "firefox": read_firefox,
+           "callgrind": read_callgrind, "json": read_json}
