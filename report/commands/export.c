@@ -4,20 +4,37 @@
 
 #include <unistd.h>
 
-static bool write_export(struct profile *profile, const struct options *options, struct error *err)
+static bool build_stacks(struct stacks *stacks, struct profile *profile, const struct options *options,
+                         struct error *err)
 {
     const struct metric *metric = options_metric(options, profile);
-    struct stacks stacks;
-    bool ok = stacks_build(&stacks, profile, &options->filter, metric, options->format->grain, err);
-    if (ok) {
-        if (!unit_count(metric->unit, stacks.total))
-            notes_on_nothing(&stacks);
-        stacks_keep_largest(&stacks, options->filter.rows);
-        FILE *out = output_open(options, err);
-        ok = output_close(out, options, out && options->format->write(&stacks, out, err), err);
+    if (options->format->shows_timers && profile->modes == MODE_TIMERS && !options->metric) {
+        /* The timers are all there is to show, so the stacks stay empty. */
+        if (!selection_make(&stacks->selection, profile, &options->filter, err))
+            return false;
+        stacks_build_selected(stacks, profile, &options->filter, metric, options->format->grain,
+                              stacks->selection);
+        return true;
     }
-    stacks_free(&stacks);
-    return ok;
+    if (!stacks_build(stacks, profile, &options->filter, metric, options->format->grain, err))
+        return false;
+    if (!unit_count(metric->unit, stacks->total))
+        notes_on_nothing(stacks);
+    stacks_keep_largest(stacks, options->filter.rows);
+    return true;
+}
+
+static enum outcome write_stacks(const struct stacks *stacks, const struct options *options,
+                                 struct error *err)
+{
+    FILE *out = output_open(options, err);
+    if (out && options->format->binary && isatty(fileno(out))) {
+        output_close(out, options, false, err);
+        error_set(err, "%s is not for a terminal: name a file with -o", options->format->name);
+        return OUTCOME_MISUSED;
+    }
+    bool ok = output_close(out, options, out && options->format->write(stacks, out, err), err);
+    return ok ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 enum outcome export_run(const struct options *options, struct error *err)
@@ -26,16 +43,15 @@ enum outcome export_run(const struct options *options, struct error *err)
         error_set(err, "export needs a format, such as -f %s", formats[0].name);
         return OUTCOME_MISUSED;
     }
-    if (options->format->binary && !options->output && isatty(STDOUT_FILENO)) {
-        error_set(err, "%s is not for a terminal: name a file with -o", options->format->name);
-        return OUTCOME_MISUSED;
-    }
     struct profile profile;
+    struct stacks stacks = { 0 };
     bool ok =
         profile_open(&profile, options->arguments.items, options->arguments.count, &options->filter, err) &&
-        write_export(&profile, options, err);
-    if (ok)
+        build_stacks(&stacks, &profile, options, err);
+    enum outcome outcome = ok ? write_stacks(&stacks, options, err) : OUTCOME_FAILED;
+    if (outcome == OUTCOME_DONE)
         output_notes(&profile, NULL);
+    stacks_free(&stacks);
     profile_free(&profile);
-    return ok ? OUTCOME_DONE : OUTCOME_FAILED;
+    return outcome;
 }

@@ -12,7 +12,8 @@ struct format {
     const char *name, *summary;
     format_writer *write;
     enum grain grain;
-    bool binary; /* Never written to a terminal. */
+    bool binary;       /* Never written to a terminal. */
+    bool shows_timers; /* So it also takes a profile that has nothing else. */
 };
 
 extern const struct format formats[]; /* Ends with a NULL name. */

@@ -81,7 +81,7 @@ static void write_threads(struct writer *writer, const struct stacks *stacks)
 {
     const struct metric *metric = stacks->metric;
     bool in_time_order;
-    if (count_threads(stacks, &in_time_order) != 1) {
+    if (count_threads(stacks, &in_time_order) > 1) {
         sample_list all = { 0 };
         for (uint32_t id = 1; id < stacks->nodes.count; id++)
             if (stacks->nodes.items[id].self)
@@ -164,6 +164,8 @@ bool speedscope_write(const struct stacks *stacks, FILE *out, struct error *err)
         write_stacks_by_timer(&writer, stacks);
         write_timer_totals(&writer, &stacks->selection);
     }
+    if (!json->follows) /* speedscope needs one profile at least. */
+        write_profile(&writer, stacks->metric->title, stacks->metric->unit, &(sample_list){ 0 }, false);
     json_array_end(json);
     json_object(json, "shared");
     json_column(json, "frames", i, writer.frames.ids.count, write_frame(&writer, writer.frames.ids.items[i]));

@@ -110,7 +110,7 @@ def pprof(path, *flags):
 
 def read_pprof(path):
     text = pprof(path, "-raw")
-    names = dict(re.findall(r"^ *(\d+): 0x0 (?:M=\d+ )?(.*?) (?:/.*?)?:\d+(?::0)? s=\d+", text, re.M))
+    names = dict(re.findall(r"^ *(\d+): 0x0 (?:M=\d+ )?(.*?) (?:\S*|/.*):\d+(?::0)? s=\d+", text, re.M))
     stacks = Counter()
     for value, locations in re.findall(r"^ *(\d+): ([\d ]+)$", text, re.M):
         stacks[tuple(names[location] for location in reversed(locations.split()))] += int(value)
@@ -124,7 +124,8 @@ def annotate(path, *flags):
     functions = Counter()
     for value, name in re.findall(r"^ *([\d,]+) +[^:\n]*:(.*?)(?: \[[/?].*\])?$", result.stdout, re.M):
         functions[name] += int(value.replace(",", ""))
-    return +functions, int(re.search(r"([\d,]+) +PROGRAM TOTALS", result.stdout)[1].replace(",", ""))
+    total = re.search(r"([\d,]*)\.? +PROGRAM TOTALS", result.stdout)[1]  # A dot stands for 0.
+    return +functions, int(total.replace(",", "") or 0)
 
 
 def read_callgrind(path):

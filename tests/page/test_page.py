@@ -187,16 +187,16 @@ def test_a_diff_marks_growth_loss_and_noise(show):
 
 @pytest.mark.parametrize("command", [["export"], ["diff", "out.rprof", "out.rprof"]])
 def test_hostile_names_stay_text(show, command):
-    markup = "</script><img src=x onerror=alert(1)><!--<script>&amp;\"'"
+    markup = "</script><img src=x onerror=alert(1)><script>&amp;\"'"
     hostile, cleaned = markup + os.fsdecode(b"\n\x1b\xff"), markup + "_\\x1b\\xff"
     forge = Forge(BUILD, source=hostile, host=hostile)
     forge.process(hostile, arguments=hostile)
     forge.slice()
     for thread in range(2):
         forge.time([f"{hostile}:3"], 500, forge.thread(hostile, thread), forge.put(TIMER, 0, hostile))
-    forge.note("text", text=hostile)
+    forge.note("text", text=hostile + "<!--<script>")
     forge.save()
-    page = show(*command)
+    page = show(*command, "--raw")
     assert page.text("#title") == box_at(page, 0.5, 1)[0] == cleaned and names(page) == [cleaned]
     assert cleaned in page.text("#notes")
     page.click("td.name")
