@@ -12,7 +12,7 @@
 enum { LOCK_POLLS = 200, LOCK_POLL_US = 1000 };
 
 /* Lets go at once: a new recording must not take this process for a collector. */
-static bool is_locked(int fd)
+bool control_is_running(int fd)
 {
     if (flock(fd, LOCK_SH | LOCK_NB) != 0)
         return errno == EWOULDBLOCK;
@@ -39,7 +39,7 @@ bool control_send(int fd, enum control_request request, struct error *err)
     char session[SESSION_NAME_LENGTH + 1];
     if (!read_session(fd, session, sizeof session, err))
         return false;
-    if (!is_locked(fd))
+    if (!control_is_running(fd))
         return error_set(err, "the recording has ended");
     int failure = socket_request(session, request, NULL);
     switch (failure) {
@@ -62,8 +62,8 @@ bool control_settle(int fd)
 {
     /* A collector that does not answer is most likely finishing. */
     struct error ignored;
-    if (is_locked(fd) && !control_send(fd, CONTROL_SYNC, &ignored))
-        for (int poll = 0; poll < LOCK_POLLS && is_locked(fd); poll++)
+    if (control_is_running(fd) && !control_send(fd, CONTROL_SYNC, &ignored))
+        for (int poll = 0; poll < LOCK_POLLS && control_is_running(fd); poll++)
             usleep(LOCK_POLL_US);
-    return is_locked(fd);
+    return control_is_running(fd);
 }

@@ -14,6 +14,8 @@ enum control_request {
     CONTROL_REQUEST_COUNT,
 };
 
+bool control_is_running(int fd);
+
 /* `fd` is the profile, open for reading at its start, where it is left. Returns when the request has been
  * carried out. Fails when the collector is gone, stopped, on another machine or another user's. */
 bool control_send(int fd, enum control_request request, struct error *err);

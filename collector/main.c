@@ -4,6 +4,7 @@
 #include "collector/cells.h"
 #include "collector/output/file.h"
 #include "collector/output/notes.h"
+#include "collector/output/rotation.h"
 #include "collector/output/sink.h"
 #include "collector/output/slice.h"
 #include "collector/shared/launch.h"
@@ -16,6 +17,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 /* A service manager ends the program and us at the same moment. The program gets this long to go first. */
@@ -83,6 +85,7 @@ static enum launch_outcome start(pid_t root, const char *program, struct launch_
     if (outcome != LAUNCH_RECORDING)
         return outcome;
 
+    rotation_start(answer->text, sinks.items[0]);
     stacks_start();
     cells_start();
     waiter_start();
@@ -119,10 +122,12 @@ static void set_paused(bool paused)
 }
 
 /* Makes the file as whole as it can be at this moment. */
-static void write_all(void)
+static void write_all(bool rotates)
 {
     note_pause();
     slice_close(true);
+    if (rotates)
+        rotation_begin_file();
     flush();
     while (!names_poll(true)) {
         wall_sleep(100 * MILLISECOND);
@@ -130,6 +135,7 @@ static void write_all(void)
         members_poll();
     }
     flush();
+    rotation_finish_file();
 }
 
 static bool asked(unsigned requests, enum control_request request)
@@ -156,8 +162,9 @@ static void run(void)
         if (is_warned)
             deadline_ns = now_ns + GRACE_NS;
         is_last = asked(requests, CONTROL_FINISH) || now_ns > deadline_ns || !members_remain();
-        if (is_last || requests || is_warned) {
-            write_all();
+        bool rotates = !is_last && now_ns >= rotation_due_ns();
+        if (is_last || requests || is_warned || rotates) {
+            write_all(rotates);
             while (is_last && sinks.count)
                 sink_close(sinks.items[0]);
             server_answer();
@@ -166,7 +173,7 @@ static void run(void)
             names_poll(false);
             flush();
         } else {
-            wall_sleep(is_busy ? 0 : (int64_t)(slice_due_ns() - now_ns));
+            wall_sleep(is_busy ? 0 : (int64_t)(MIN(slice_due_ns(), rotation_due_ns()) - now_ns));
         }
     }
 }

@@ -6,6 +6,8 @@
 #include <strings.h>
 
 enum { MAX_RATE_HZ = 10000 };
+#define SHORTEST_ROTATION_NS UINT64_C(100000000)
+#define LONGEST_ROTATION_NS (UINT64_C(365) * 86400 * 1000000000)
 #define MAX_SAMPLE_BYTES ((uint64_t)1 << 32)
 
 /* A word and what it stands for. Lists of them end with a null name. */
@@ -83,6 +85,26 @@ static bool parse_size(const char *text, void *field, struct error *err)
            error_set(err, "\"%s\" is not a size from 0 to 4G, such as 512k", text);
 }
 
+static bool parse_period(const char *text, void *field, struct error *err)
+{
+    static const struct word units[] = {
+        { "", 1e9 },       { "ms", 1e6 },       { "s", 1e9 },        { "sec", 1e9 },   { "seconds", 1e9 },
+        { "m", 60e9 },     { "min", 60e9 },     { "minutes", 60e9 }, { "h", 3600e9 },  { "hour", 3600e9 },
+        { "hours", 3600e9 }, { "d", 86400e9 },  { "day", 86400e9 },  { "days", 86400e9 }, { 0 },
+    };
+    const uint64_t *ns = field;
+    return (parse_quantity(text, units, LONGEST_ROTATION_NS, field) && (!*ns || *ns >= SHORTEST_ROTATION_NS)) ||
+           error_set(err, "\"%s\" is not a time from 100ms to 365d, such as 10m", text);
+}
+
+static bool parse_count(const char *text, void *field, struct error *err)
+{
+    static const struct word units[] = { { "", 1 }, { 0 } };
+    const uint64_t *count = field;
+    return (parse_quantity(text, units, INT32_MAX, field) && *count && (double)*count == strtod(text, NULL)) ||
+           error_set(err, "\"%s\" is not a number of files, from 1 up", text);
+}
+
 static bool parse_switch(const char *text, void *field, struct error *err)
 {
     static const struct word words[] = { { "1", 1 },  { "yes", 1 },   { "true", 1 }, { "on", 1 }, { "0", 0 },
@@ -131,6 +153,10 @@ const struct setting setting_table[] = {
       FIELD(parse_size, sample_bytes) },
     { "RINGPROF_PAUSED", "paused", .implied = "1", .summary = "wait for `ringprof control start`",
       FIELD(parse_switch, paused) },
+    { "RINGPROF_ROTATE", "rotate", 0, "TIME", .summary = "begin a new file this often, such as 10m",
+      FIELD(parse_period, rotate_ns) },
+    { "RINGPROF_KEEP", "keep", 0, "N", .summary = "with --rotate: delete all but the newest N files",
+      FIELD(parse_count, keep) },
     { 0 },
 };
 
@@ -155,5 +181,6 @@ bool settings_from_environment(struct settings *settings, struct error *err)
         if (text && !setting_parse(setting, text, setting->variable, settings, err))
             return false;
     }
-    return true;
+    return !settings->keep || settings->rotate_ns ||
+           error_set(err, "--keep (RINGPROF_KEEP) needs --rotate (RINGPROF_ROTATE)");
 }

@@ -17,6 +17,7 @@ struct settings {
     bool arguments;
     uint64_t sample_bytes;
     bool paused;
+    uint64_t rotate_ns, keep; /* 0: never, and all. */
 };
 
 struct setting {

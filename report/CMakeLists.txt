@@ -2,10 +2,12 @@
 add_library(report STATIC
     options.c
     commands/annotate.c
+    commands/control.c
     commands/diff.c
     commands/export.c
     commands/output.c
     commands/report.c
+    commands/top.c
     diff/formats.c
     diff/text.c
     exports/callgrind.c
@@ -30,6 +32,7 @@ add_library(report STATIC
     model/metric.c
     model/notes.c
     model/order.c
+    model/pools.c
     model/profile.c
     model/ranks.c
     model/stacks.c

@@ -19,6 +19,7 @@ struct command {
 };
 
 #define ABOUT_FILES "With no FILE, it reads the newest .rprof in this folder. Several are merged.\n"
+#define ABOUT_RUNNING "With no FILE, it takes the .rprof in this folder that is being recorded.\n"
 
 /* clang-format off */
 static const struct command commands[] = {
@@ -53,6 +54,20 @@ static const struct command commands[] = {
       .examples = "  ringprof diff before.rprof after.rprof\n"
                   "  ringprof diff --metric calls --fail-above 1% main.rprof branch.rprof\n"
                   "  ringprof diff -f html -o diff.html before.rprof after.rprof\n" },
+    { "control", "pause or resume a running recording",
+      .run = control_run, .options = FOR_CONTROL, .failure_status = STATUS_FAILED,
+      .usage = "start|stop [FILE]",
+      .about = "Resumes or pauses the recording that is writing FILE; the program runs on.\n" ABOUT_RUNNING,
+      .examples = "  ringprof record --paused -o server.rprof ./server &\n"
+                  "  ringprof control start server.rprof\n"
+                  "  ringprof control stop server.rprof\n" },
+    { "top", "watch a running recording",
+      .run = top_run, .options = FOR_TOP, .failure_status = STATUS_FAILED,
+      .usage = "[OPTIONS] [FILE]",
+      .about = "Shows the hottest functions of the last few seconds, again and again. Keys: m shows\n"
+               "the next metric, a the whole file, and q quits. Without a terminal it prints once.\n" ABOUT_RUNNING,
+      .examples = "  ringprof top\n"
+                  "  ringprof top --metric live --interval 10 server.rprof\n" },
     { 0 },
 };
 /* clang-format on */

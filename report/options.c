@@ -151,14 +151,14 @@ TAKER(take_gate)
 }
 
 #define AT(field) offsetof(struct options, field)
-enum { FOR_ALL = FOR_REPORT | FOR_EXPORT | FOR_ANNOTATE | FOR_DIFF };
+enum { FOR_FILES = FOR_REPORT | FOR_EXPORT | FOR_ANNOTATE | FOR_DIFF, FOR_ALL = FOR_FILES | FOR_TOP };
 
 /* clang-format off */
 static const struct option_row rows[] = {
     { "view", 'v', "VIEW", "what to show:", FOR_REPORT, take_row, AT(view), CHOICES(views) },
     { "format", 'f', "FORMAT", "what to write:", FOR_EXPORT, take_row, AT(format), CHOICES(formats) },
     { "format", 'f', "FORMAT", "what to write:", FOR_DIFF, take_row, AT(diff_format), CHOICES(diff_formats) },
-    { "output", 'o', "FILE", "write there and not to stdout", FOR_ALL, take_text, .offset = AT(output) },
+    { "output", 'o', "FILE", "write there and not to stdout", FOR_FILES, take_text, .offset = AT(output) },
     { "fail-above", 0, "N%", "exit with 1 if the total grew by more than this", FOR_DIFF, take_gate, .offset = 0 },
     { "metric", 'm', "METRIC", "what to measure:", FOR_ALL, take_row, AT(metric), CHOICES(metrics) },
     { "memory", 0, "KIND", "which allocations:", FOR_ALL, take_space, AT(filter.space), CHOICES(memory_kinds) },
@@ -173,19 +173,23 @@ static const struct option_row rows[] = {
     { "process", 0, "NAME", "only these processes: a glob, an id, or rank:N",
       FOR_ALL, take_word, .offset = AT(filter.processes) },
     { "timer", 0, "NAME", "only what ran inside this timer", FOR_ALL, take_word, .offset = AT(filter.timers) },
-    { "from", 0, "SECONDS", "start this far into the recording", FOR_ALL, take_moment, .offset = AT(filter.from_ns) },
-    { "to", 0, "SECONDS", "stop this far into the recording", FOR_ALL, take_end, .offset = AT(filter.to_ns) },
+    { "from", 0, "SECONDS", "start this far into the recording", FOR_FILES, take_moment, .offset = AT(filter.from_ns) },
+    { "to", 0, "SECONDS", "stop this far into the recording", FOR_FILES, take_end, .offset = AT(filter.to_ns) },
     { "rows", 'n', "N", "this many rows, or all; the rest become [other]",
       FOR_ALL, take_rows, .offset = AT(filter.rows) },
     { "own", 0, NULL, "charge libraries' cost to your code that called them",
       FOR_ALL, take_flag, .offset = AT(filter.own) },
     { "raw", 0, NULL, "whole names, and no frame folded into its caller", FOR_ALL, take_flag, .offset = AT(filter.raw) },
+    { "idle", 0, NULL, "wall: count the waiting of every thread of an idle pool",
+      FOR_ALL, take_flag, .offset = AT(filter.idle) },
     { "debug-dir", 0, "DIR", "also look here for debug information",
       FOR_ALL, take_word, .offset = AT(filter.debug_dirs) },
     { "source-dir", 0, "DIR", "also look here for source files", FOR_ANNOTATE, take_word, .offset = AT(source_dirs) },
     { "suppressions", 0, "FILE", "leak:PATTERN lines that the leaks view passes over",
       FOR_REPORT, take_word, .offset = AT(suppressions) },
-    { "help", 'h', NULL, "show this help", FOR_ALL, take_flag, .offset = AT(help) },
+    { "interval", 'd', "SECONDS", "between screens (default: 1)", FOR_TOP, take_end, .offset = AT(interval_ns) },
+    { "count", 0, "N", "stop after this many screens, or all", FOR_TOP, take_rows, .offset = AT(screens) },
+    { "help", 'h', NULL, "show this help", FOR_ALL | FOR_CONTROL, take_flag, .offset = AT(help) },
 };
 /* clang-format on */
 

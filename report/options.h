@@ -6,7 +6,7 @@
 #include "report/views/views.h"
 
 /* Which commands an option belongs to. */
-enum { FOR_REPORT = 1 << 0, FOR_EXPORT = 1 << 1, FOR_ANNOTATE = 1 << 2, FOR_DIFF = 1 << 3 };
+enum { FOR_REPORT = 1 << 0, FOR_EXPORT = 1 << 1, FOR_ANNOTATE = 1 << 2, FOR_DIFF = 1 << 3, FOR_CONTROL = 1 << 4, FOR_TOP = 1 << 5 };
 
 struct options {
     struct filter filter;
@@ -18,6 +18,8 @@ struct options {
     word_list suppressions, source_dirs;
     bool gate;         /* --fail-above was given, */
     double fail_above; /* with this percentage. */
+    uint64_t interval_ns;
+    size_t screens; /* 0: not chosen. */
     bool help;
     word_list arguments;
 };

@@ -205,6 +205,15 @@ bool sink_flush(struct sink *sink, struct error *err)
     return profile_writer_flush(sink->writer, err);
 }
 
+void sink_withdraw(struct sink *sink)
+{
+    size_t kept = 0;
+    array_each(other, &sinks)
+        if (*other != sink)
+            sinks.items[kept++] = *other;
+    sinks.count = kept;
+}
+
 void sink_close(struct sink *sink)
 {
     struct error unheard; /* The file will lack its end, and the report says so. */
@@ -214,11 +223,7 @@ void sink_close(struct sink *sink)
     profile_writer_destroy(sink->writer);
     close(sink->fd);
 
-    size_t kept = 0;
-    array_each(other, &sinks)
-        if (*other != sink)
-            sinks.items[kept++] = *other;
-    sinks.count = kept;
+    sink_withdraw(sink);
     id_table *tables[] = { &sink->modules, &sink->locations, &sink->nodes,
                            &sink->strings, &sink->functions, &sink->unnamed };
     for (size_t i = 0; i < COUNT_OF(tables); i++)

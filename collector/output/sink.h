@@ -33,6 +33,9 @@ struct sink *sink_open(int fd, uint32_t modes);
 /* Writes the names that have arrived, and makes all readable. */
 bool sink_flush(struct sink *sink, struct error *err);
 
+/* Takes it off the list, so that it gets no more slices or notes. */
+void sink_withdraw(struct sink *sink);
+
 /* Finishes the file and releases its lock. */
 void sink_close(struct sink *sink);
 

@@ -163,6 +163,7 @@ struct trial {
 static struct trial try_walk(struct target *target, struct frame frame, uint64_t function)
 {
     struct trial trial = { 0 };
+    uint64_t first_sp = frame.sp;
     enum step result = STEP_ON;
     for (uint32_t depth = 0; result == STEP_ON && depth < EVENT_MAX_DEPTH; depth++) {
         struct rule rule = rule_at(target, frame.pc, false);
@@ -170,15 +171,16 @@ static struct trial try_walk(struct target *target, struct frame frame, uint64_t
         result = step(target, &frame, &rule);
         trial.is_whole = result == STEP_ON || (result == STEP_DONE && (rule.is_known || depth > 1));
     }
-    trial.end_sp = frame.sp;
+    trial.end_sp = frame.sp - first_sp < LONGEST_SEARCH ? frame.sp : first_sp + LONGEST_SEARCH;
     return trial;
 }
 
 /* The search passes over the records of dead frames. The live one follows a call of this very function or,
  * if there is none, is the first from which the stack can be walked to its end. */
-static uint64_t search_fp(struct target *target, struct frame frame, uint64_t function)
+static uint64_t search_fp(struct target *target, struct frame frame, uint64_t function, uint64_t best,
+                          uint64_t end)
 {
-    uint64_t best = 0, end = frame.fp + LONGEST_SEARCH, word;
+    uint64_t word;
     for (int trials = 0; frame.fp < end && target_word(target, frame.fp + WORD, &word); frame.fp += WORD) {
         enum verdict verdict = judge(target, word, function);
         if (verdict == CALLS_IT)
@@ -202,9 +204,16 @@ static bool find_fp(struct target *target, struct frame *frame, const struct rul
     struct frame_size size = function ? frame_size_of(target, rule) : (struct frame_size){ 0 };
     frame->fp = frame->sp + size.least;
     frame->knows_fp = true;
-    if (!size.is_exact || !target_word(target, frame->fp + WORD, &word) ||
-        judge(target, word, function) == CALLS_NOTHING)
-        frame->fp = search_fp(target, *frame, function);
+    enum verdict verdict = size.is_exact && target_word(target, frame->fp + WORD, &word)
+                               ? judge(target, word, function)
+                               : CALLS_NOTHING;
+    if (verdict >= CALLS_UNKNOWN)
+        return true;
+    /* Either a tail call led here, or the function has pushed arguments and this record is a dead one. */
+    struct trial trial = verdict == CALLS_ANOTHER ? try_walk(target, *frame, function) : (struct trial){ 0 };
+    uint64_t best = trial.is_whole ? frame->fp : 0;
+    frame->fp = size.is_exact ? frame->sp + rule->saved_bytes : frame->fp;
+    frame->fp = search_fp(target, *frame, function, best, best ? trial.end_sp : frame->fp + LONGEST_SEARCH);
     return frame->fp;
 }
 

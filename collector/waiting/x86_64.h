@@ -48,12 +48,14 @@ static inline struct branch arch_jump_at(const uint8_t *code, uint64_t address)
     return (struct branch){ BRANCH_NONE, 0 };
 }
 
-/* sub %reg,%rsp; and $n,%rsp; mov %reg,%rsp from another than %rbp: alloca(), or an aligned frame. */
+/* sub %reg,%rsp; mov %reg,%rsp from another than %rbp; and $n,%rsp; mov $0,%spl. That is alloca(), or an
+ * aligned frame. */
 static inline bool moves_sp_freely(const uint8_t *code)
 {
     bool onto_sp = (code[0] & 0xfb) == 0x48 && (code[2] & 0xc7) == 0xc4;
     return (onto_sp && (code[1] == 0x29 || (code[1] == 0x89 && code[2] != 0xec))) ||
-           (code[0] == 0x48 && (code[1] & 0xfd) == 0x81 && code[2] == 0xe4);
+           (code[0] == 0x48 && (code[1] & 0xfd) == 0x81 && code[2] == 0xe4) ||
+           memcmp(code, "\x40\xb4\x00", 3) == 0;
 }
 
 /* `saved` is how far below FP the unwind table has the last register that was pushed. */
@@ -64,15 +66,15 @@ static inline struct frame_size arch_frame_size(const uint8_t *code, size_t size
     bool has_locals = false;
     for (const uint8_t *at = start; at && at + 7 <= end; at++) {
         frame.is_exact &= !moves_sp_freely(at);
-        if (has_locals || at - start > ARCH_PROLOGUE_BYTES)
+        if (has_locals || !frame.is_exact || at - start > ARCH_PROLOGUE_BYTES)
             continue;
         int32_t bytes = memcmp(at, "\x48\x83\xec", 3) == 0       ? (int8_t)at[3]
                         : memcmp(at, "\x48\x81\xec", 3) == 0     ? code_word(at + 3)
                         : memcmp(at, "\x48\x83\xc4\x80", 4) == 0 ? 128
                                                                  : 0;
-        frame.least += bytes > 0 ? bytes : 0;
-        has_locals = bytes > 0 && bytes != 4096; /* A page at a time: more follows. */
-        frame.is_exact &= bytes != 4096;
+        frame.is_exact = bytes != 4096; /* A page at a time, perhaps in a loop. */
+        has_locals = bytes > 0;
+        frame.least += has_locals && frame.is_exact ? bytes : 0;
     }
     frame.is_exact &= start != NULL;
     return frame;

@@ -135,3 +135,10 @@ pid_t proc_translate(uint64_t pid_namespace, pid_t pid)
         closedir(folder);
     return found;
 }
+
+uint64_t proc_peak_resident_bytes(pid_t pid)
+{
+    char text[4096];
+    const char *line = proc_read(text, sizeof text, "%d/status", pid) ? strstr(text, "\nVmHWM:") : NULL;
+    return line ? 1024 * strtoull(line + strlen("\nVmHWM:"), NULL, 10) : 0;
+}

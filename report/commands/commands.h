@@ -1,6 +1,7 @@
 /* commands.h: the commands that read profiles, and what they share. */
 #pragma once
 
+#include "collector/control.h"
 #include "report/options.h"
 
 enum outcome {
@@ -12,7 +13,13 @@ enum outcome {
 
 typedef enum outcome command_runner(const struct options *options, struct error *err);
 
-command_runner report_run, export_run, annotate_run, diff_run;
+command_runner report_run, export_run, annotate_run, diff_run, control_run, top_run;
+
+/* A copy of `named`, or if that is NULL the one file in this folder that is being recorded. NULL on failure. */
+char *control_choose_file(const char *named, struct error *err);
+
+/* As control_send(), for a path. */
+bool control_request(const char *path, enum control_request request, struct error *err);
 
 /* Stdout, or the file that -o names. Returns NULL on failure, and for a file that is a profile. */
 FILE *output_open(const struct options *options, struct error *err);

@@ -62,6 +62,18 @@ static const char *arguments_text(struct loader *loader, struct bytes bytes)
     return kept;
 }
 
+/* Each rotated file has the usage of its own period, and a later record of a file replaces its earlier one. */
+static void add_usage(struct loader *loader, struct process *to, const struct record_process *from)
+{
+    array_extend(&loader->file.usages, from->id + 1);
+    struct load_usage *before = &loader->file.usages.items[from->id];
+    to->user_ns += from->user_ns - before->user_ns;
+    to->system_ns += from->system_ns - before->system_ns;
+    *before = (struct load_usage){ from->user_ns, from->system_ns };
+    if (from->peak_resident_bytes > to->peak_resident_bytes)
+        to->peak_resident_bytes = from->peak_resident_bytes;
+}
+
 static void load_process(struct loader *loader, const struct record_process *from)
 {
     struct profile *profile = loader->profile;
@@ -79,6 +91,7 @@ static void load_process(struct loader *loader, const struct record_process *fro
     reach(loader, from->end_ns);
     uint32_t id = file->processes.items[from->id], parent = file->processes.items[from->parent];
     struct process *to = &profile->processes.items[id];
+    add_usage(loader, to, from);
     if (id < file->first_process && from->end_ns < to->end_ns)
         return; /* Another file knows more of its life. */
     to->name = text_of(loader, from->name);
@@ -89,9 +102,6 @@ static void load_process(struct loader *loader, const struct record_process *fro
     to->status = from->status;
     to->start_ns = from->start_ns;
     to->end_ns = from->end_ns > from->start_ns ? from->end_ns : from->start_ns;
-    to->user_ns = from->user_ns;
-    to->system_ns = from->system_ns;
-    to->peak_resident_bytes = from->peak_resident_bytes;
 }
 
 static void load_thread(struct loader *loader, const struct record_thread *from)
@@ -280,6 +290,7 @@ static void reset_file(struct load_file *file, const char *none)
         array_free(tables[i]);
         array_extend(tables[i], none != NULL);
     }
+    array_free(&file->usages);
     array_free(&file->strings);
     array_free(&file->raw_strings);
     if (none) {

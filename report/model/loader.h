@@ -10,8 +10,13 @@ struct peak_serials {
     uint32_t of[SPACE_COUNT];
 };
 
+struct load_usage {
+    uint64_t user_ns, system_ns;
+};
+
 /* What lasts for one file. */
 struct load_file {
+    ARRAY(struct load_usage) usages; /* By process. */
     uint32_t recording, slice;
     uint64_t identity; /* The same in the rotated files of one recording. */
     id_table processes, threads, timers, modules, locations, nodes, functions;

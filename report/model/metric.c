@@ -2,7 +2,7 @@
 
 #define CPU .modes = MODE_TIME | MODE_TIME_THREAD, .mode = "time", .charge = CHARGE_TIME
 #define HEAP .modes = MODE_ALLOCATIONS, .mode = "allocations", .charge = CHARGE_ALLOCATION
-#define WALL .modes = MODE_WALL, .mode = "wall", .charge = CHARGE_TIME
+#define WALL .modes = MODE_WALL, .mode = "wall", .charge = CHARGE_ELAPSED
 #define LOCKS .modes = MODE_LOCKS, .mode = "locks", .charge = CHARGE_WAIT
 
 /* clang-format off */

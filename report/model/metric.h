@@ -5,7 +5,7 @@
 #include "report/text/units.h"
 
 /* Which rules choose the frame that is charged. */
-enum charge_kind { CHARGE_TIME, CHARGE_ALLOCATION, CHARGE_WAIT };
+enum charge_kind { CHARGE_TIME, CHARGE_ALLOCATION, CHARGE_WAIT, CHARGE_ELAPSED };
 
 struct metric {
     const char *name, *summary;

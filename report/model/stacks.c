@@ -35,7 +35,7 @@ struct builder {
 
 enum { MARK_KNOWN = 1 << 7 };
 
-static bool run_is_selected(const struct stacks *stacks, const struct cost_run *run, enum column column)
+bool run_is_selected(const struct stacks *stacks, const struct cost_run *run, enum column column)
 {
     const struct selection *selection = &stacks->selection;
     enum space space = stacks->metric->charge == CHARGE_ALLOCATION ? stacks->filter->space : SPACE_HEAP;
@@ -51,7 +51,7 @@ bool stacks_next_share(const struct stacks *stacks, enum column column, struct s
             const struct cost *cost = &profile->costs.items[share->next++];
             share->node = stacks->node_of[cost->node];
             share->value = cost->value;
-            if (share->node && share->value)
+            if (share->node && share->value && !pools_leave_out(&stacks->pools, share->thread, cost->node))
                 return true;
         }
         while (share->run < profile->runs.count &&
@@ -75,7 +75,8 @@ int64_t *stacks_sum_recorded(const struct stacks *stacks, enum column column)
     array_each(run, &profile->runs)
         if (run_is_selected(stacks, run, column))
             for (size_t i = run->first; i < (size_t)run->first + run->count; i++)
-                values[profile->costs.items[i].node] += profile->costs.items[i].value;
+                if (!pools_leave_out(&stacks->pools, run->thread, profile->costs.items[i].node))
+                    values[profile->costs.items[i].node] += profile->costs.items[i].value;
     return values;
 }
 
@@ -214,6 +215,8 @@ void stacks_build_selected(struct stacks *stacks, struct profile *profile, const
     };
     if (metric->column == COLUMN_PEAK)
         choose_peak_process(stacks);
+    if (metric->column == COLUMN_WALL)
+        pools_find(stacks);
     build(stacks);
 }
 
@@ -234,6 +237,7 @@ bool stacks_build(struct stacks *stacks, struct profile *profile, const struct f
         return false;
     stacks_build_selected(stacks, profile, filter, metric, grain, stacks->selection);
     notes_on_stacks(stacks);
+    pools_note(stacks);
     names_note_missing(stacks);
     return true;
 }
@@ -242,6 +246,8 @@ void stacks_free(struct stacks *stacks)
 {
     selection_free(&stacks->selection);
     array_free(&stacks->nodes);
+    free(stacks->pools.idle_nodes);
+    stacks->pools.idle_nodes = NULL;
     free(stacks->node_of);
     stacks->node_of = NULL;
 }

@@ -58,6 +58,9 @@ static const struct rule {
       GLOBS("/usr/include/*", "/usr/local/include/*", "/usr/*-linux-gnu/include/*", "*/lib/gcc/*",
             "*/lib/gcc-cross/*", "*/lib/clang/*", "*/lib64/clang/*", "*/sysroot/usr/include/*") },
 
+    { ORIGIN_PLUMBING, BY_NAME,
+      GLOBS("__futex_*", "futex_wait*", "do_futex_wait", "__lll_*", "*syscall_cancel*", "libc.so.6+0x*") },
+
     /* Libraries alone: a program is the user's wherever it is installed. */
     { ORIGIN_LIBRARY, BY_MODULE,
       GLOBS("/usr/lib*.so", "/usr/lib*.so.*", "/lib*/*.so", "/lib*/*.so.*", "/usr/local/lib*.so",
@@ -121,6 +124,9 @@ uint8_t charge_rank(const struct profile *profile, const struct frame *frame, en
     /* That takes in what libc inlines into itself, so its rows do not depend on its debug information. */
     if (frame->inlined && origins & (ORIGIN_HEADER | ORIGIN_STANDARD))
         return RANK_FOLDED;
+    if (kind == CHARGE_ELAPSED && origins & ORIGIN_PLUMBING)
+        return RANK_FOLDED;
+    kind = kind == CHARGE_ELAPSED ? CHARGE_TIME : kind;
     if (kind == CHARGE_TIME && !filter->own)
         return RANK_USER;
     if (kind != CHARGE_TIME && origins & ORIGIN_ALLOCATOR)

@@ -10,6 +10,7 @@ enum origin {
     ORIGIN_STANDARD = 1 << 1,  /* A language's standard library, or its start-up code. */
     ORIGIN_HEADER = 1 << 2,    /* A system header, or the like in a language without headers. */
     ORIGIN_LIBRARY = 1 << 3,   /* Any other library that the user did not write. */
+    ORIGIN_PLUMBING = 1 << 4,  /* What libc's blocking calls share, which says less than their own names. */
 };
 
 /* Sets every function's `origins`, from its module, its file and its short name. */

@@ -1,0 +1,17 @@
+/* rotation.h: cuts a long recording into files that each open alone. The one that is being written always has
+ * the output's own path, and the finished ones get the recording's start and a number in their names. */
+#pragma once
+
+#include "collector/output/sink.h"
+
+void rotation_start(const char *path, struct sink *sink);
+
+/* As the profile counts. UINT64_MAX: never. */
+uint64_t rotation_due_ns(void);
+
+/* Call it straight after the file's last slice. Peaks start again from what is in use now. If there can be no
+ * new file, the old one goes on. */
+void rotation_begin_file(void);
+
+/* Call it once the names are in. Does nothing unless a file is waiting for them. */
+void rotation_finish_file(void);

@@ -1,0 +1,35 @@
+"""The mode `locks`."""
+
+from harness import SUBJECTS, folded, listing, record
+from pytest import approx
+from serving import measured_ms
+
+LOCKS = SUBJECTS / "waiting_locks"
+UNSEEN = "[unseen release]"
+RELEASERS = {"wait_plain": "hold_mutex", "wait_timed": "hold_mutex", "wait_recursive": "hold_mutex",
+             "wait_inheriting": "hold_mutex", "wait_to_read": "hold_writing", "wait_to_write": "hold_reading",
+             "wait_in_vain": UNSEEN, "wait_robust": UNSEEN}
+
+
+def test_each_kind_keeps_its_meaning_and_has_its_wait_and_its_releaser():
+    times = measured_ms(record(LOCKS, "kinds", mode="locks"))
+    assert listing("--metric", "lock_count") == dict.fromkeys(RELEASERS, 1) | {"TOTAL": len(RELEASERS)}
+    waits = listing()
+    for name, ms in times.items():
+        assert waits[name] == approx(ms, rel=0.05, abs=2)
+    released = folded("--metric", "lock_release")
+    assert {stack[stack.index("[released by]") - 1]: stack[-1] for stack in released} == RELEASERS
+
+
+def test_a_crowd_excludes_each_other_and_every_wait_is_paired():
+    record(LOCKS, "crowd", mode="locks,allocations,time")
+    waited, released = listing("--metric", "lock_wait"), listing("--metric", "lock_release")
+    assert waited["count"] == waited["TOTAL"] > 10
+    assert released["TOTAL"] == approx(waited["TOTAL"], abs=1)
+    assert released["count"] > 0.7 * waited["TOTAL"]
+
+
+def test_a_wait_that_never_ends_is_shown():
+    record(LOCKS, "deadlock", mode="locks", status=137)
+    assert listing()["hang"] > 200
+    assert listing("--metric", "lock_count") == {"hang": 1, "TOTAL": 1}

@@ -1,0 +1,42 @@
+"""The perf clock, and the CPU timers where it is refused."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import RINGPROF, SUBJECTS, folded, listing, record, ringprof, run, under
+from pytest import approx
+from serving import unprivileged
+
+WORK = SUBJECTS / "waiting_work"
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+IS_FILTERED = "Seccomp:\t0" not in Path("/proc/self/status").read_text()
+
+
+def samples():
+    summary = ringprof("report", "--view", "summary", "out.rprof").stdout
+    return int(re.search(r"in ([\d,]+) samples", summary)[1].replace(",", ""))
+
+
+@pytest.mark.skipif(IS_FILTERED or not PARANOID.exists() or int(PARANOID.read_text()) > 2, reason="perf is refused")
+@pytest.mark.parametrize("rate", [1000, 10000])
+def test_an_unprivileged_user_gets_more_than_the_kernels_tick(rate):
+    """How close it comes to the rate depends on how soon the collector gets a CPU: the benchmark has that."""
+    with unprivileged("waiting_work") as run_there:
+        run_there("bin/ringprof", "record", "-q", "-F", rate, "-o", "out.rprof", "./waiting_work", "compute", 600)
+    assert listing()["TOTAL"] == approx(600, rel=0.1)
+    assert 0.6 * rate * 0.6 < samples() < 1.1 * rate * 0.6
+
+
+def test_with_perf_refused_the_total_holds_and_the_true_rate_is_given():
+    run(SUBJECTS / "waiting_refuse", RINGPROF, "record", "-q", "-F", 10000, "-o", "out.rprof", WORK, "compute", 600)
+    assert under(folded(), "compute") == approx(600, rel=0.05)
+    said = re.search(r"sampled at (\d+) Hz, not the 10000 Hz asked", ringprof("report", "out.rprof").stderr)
+    assert int(said[1]) == approx(samples() / 0.6, rel=0.1)
+
+
+@pytest.mark.parametrize("rate", [250, 1000, 10000])
+def test_time_in_the_kernel_goes_to_the_call(rate):
+    record(WORK, "halves", 1000, flags=["-F", rate])
+    stacks = folded()
+    assert under(stacks, "read") / sum(stacks.values()) == approx(0.5, abs=0.05)
