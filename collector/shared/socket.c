@@ -39,7 +39,9 @@ static int receive_answer(int fd, int *received)
                               .msg_iovlen = 1,
                               .msg_control = control,
                               .msg_controllen = received ? sizeof control : 0 };
-    if (recvmsg(fd, &message, MSG_CMSG_CLOEXEC) != 1)
+    /* A stranger is refused before the request is read, and the kernel reports that ahead of the answer. */
+    ssize_t size = recvmsg(fd, &message, MSG_CMSG_CLOEXEC);
+    if ((size < 0 && errno == ECONNRESET ? recvmsg(fd, &message, MSG_CMSG_CLOEXEC) : size) != 1)
         return ECONNRESET;
     struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
     if (received && rights && rights->cmsg_type == SCM_RIGHTS && rights->cmsg_len == CMSG_LEN(sizeof(int)))
@@ -64,7 +66,7 @@ static int converse(int fd, const char *session, enum control_request request, i
     struct control_message message = { .request = request };
     if (request == CONTROL_JOIN && strlen(session) > SESSION_NAME_LENGTH + SESSION_TOKEN_LENGTH)
         memcpy(message.token, session + SESSION_NAME_LENGTH + 1, SESSION_TOKEN_LENGTH);
-    if (send(fd, &message, sizeof message, MSG_NOSIGNAL) < 0)
+    if (send(fd, &message, sizeof message, MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET)
         return errno;
     for (long waited_ms = 0; poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, CHECK_INTERVAL_MS) != 1;
          waited_ms += CHECK_INTERVAL_MS)
