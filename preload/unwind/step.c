@@ -239,7 +239,7 @@ static bool step_by_frame_pointer(struct unwind_walker *walker, struct visit *vi
         return end(walker, false);
     }
     uintptr_t room = is_own(walker, sp) ? walker->own.high - WORD - sp : LARGEST_GUESSED_FRAME;
-    if (fp % WORD || fp - sp >= room)
+    if (!fp || fp % WORD || fp - sp >= room)
         return end(walker, true);
     const uintptr_t *record = (const uintptr_t *)fp;
     if (!can_read(walker, visit, fp) || !can_read(walker, visit, fp + WORD) ||

@@ -16,7 +16,7 @@ DISTINCT static bool walk_through_gate(void)
     char room[3 << 20];
     USE(room);
     void *block = calloc(too_many, too_many); /* Fails before it takes any lock. */
-    USE(block);
+    REQUIRE(!block);
     return !compare_last_stack(false)->truncated;
 }
 
@@ -101,7 +101,7 @@ DISTINCT static void wander(const struct trail *trail, int depth)
     if (depth)
         wander(TRAIL(trail), depth - 1);
     void *block = calloc(too_many, too_many);
-    USE(block);
+    REQUIRE(!block);
     const struct unwind_stack *stack = compare_last_stack(false);
     REQUIRE(!stack->truncated && stack_follows(stack, 1, TRAIL(trail)));
 }
@@ -121,29 +121,28 @@ static void jump_out_of_walks(void)
     } while (jumps < 2000);
 }
 
-static sem_t suspended, resumed;
+static sem_t suspended;
+static int resume_pipe[2];
 
 static void suspend(int number)
 {
-    (void)number;
     sem_post(&suspended);
-    while (sem_wait(&resumed) != 0)
-        continue;
+    REQUIRE(read(resume_pipe[0], &number, 1) == 1);
 }
 
 /* As a garbage collector stops the world. */
 static void suspended_thread(void)
 {
     sem_init(&suspended, 0, 0);
-    sem_init(&resumed, 0, 0);
-    signal(SIGUSR1, suspend);
+    REQUIRE(pipe(resume_pipe) == 0);
+    sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = suspend }, NULL);
     pthread_t crowd = start_large_thread(crowd_gate);
     for (int round = 0; round < 100; round++) {
         usleep(100);
         pthread_kill(crowd, SIGUSR1);
         REQUIRE(sem_wait(&suspended) == 0);
         REQUIRE(walk_through_gate());
-        sem_post(&resumed);
+        REQUIRE(write(resume_pipe[1], "", 1) == 1);
     }
     finished = true;
     pthread_join(crowd, NULL);

@@ -89,6 +89,7 @@ DISTINCT static void through_signal(const struct trail *trail)
 {
     nest.signalled = TRAIL(trail);
     REQUIRE(raise(SIGUSR1) == 0);
+    nest.signalled = NULL;
 }
 
 DISTINCT static void without_table(const struct trail *trail)
@@ -197,21 +198,16 @@ DISTINCT static void realigned_half(const struct trail *trail, size_t bytes, sha
     next(TRAIL(trail));
 }
 
-/* Two call sites, so that a walk through the wrong copy of this call's return address shows. */
-DISTINCT static void upper_half(const struct trail *trail, size_t bytes, __typeof__(lower_half) *half,
-                                size_t lower_bytes, shape *next)
-{
-    USE(alloca(bytes));
-    if (bytes & 64) {
-        USE(1);
-        half(TRAIL(trail), lower_bytes, next);
-        USE(1);
-    } else {
-        USE(2);
-        half(TRAIL(trail), lower_bytes, next);
-        USE(2);
+/* Twins, so that a walk through a stale copy of this call's return address shows. */
+#define UPPER_HALF(name)                                                                                   \
+    DISTINCT static void name(size_t bytes, __typeof__(lower_half) *half, size_t lower_bytes, shape *next) \
+    {                                                                                                      \
+        USE(alloca(bytes));                                                                                \
+        half(TRAIL(NULL), lower_bytes, next);                                                              \
+        USE(#name);                                                                                        \
     }
-}
+UPPER_HALF(upper_half)
+UPPER_HALF(other_upper_half)
 
 /* The innermost frames come to the same place in different ways, past return addresses that all still match.
  */
@@ -220,10 +216,11 @@ static void stale_return_addresses(void)
     for (int round = 0; round < 20000; round++) {
         size_t bytes = 64 * (1 + roll(4));
         shape *next = roll(2) ? saves_fp : leaves_fp;
+        __typeof__(upper_half) *volatile upper = roll(2) ? upper_half : other_upper_half;
         if (round / 100 % 2)
-            upper_half(NULL, bytes, lower_half, 512 - bytes, next);
+            upper(bytes, lower_half, 512 - bytes, next);
         else
-            upper_half(NULL, bytes, realigned_half, 64, next);
+            upper(bytes, realigned_half, 64, next);
     }
 }
 
