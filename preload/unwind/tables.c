@@ -54,6 +54,17 @@ static bool read_tag(struct query *query, uintptr_t address, unw_word_t *value)
     return true;
 }
 
+/* An expression in a table reads a tag as parts of the two aligned words that it straddles. */
+static bool read_tags(struct query *query, uintptr_t address, unw_word_t *value)
+{
+    uintptr_t skew = (address - FIRST_TAG) % WORD;
+    unw_word_t low, high = 0;
+    if (!read_tag(query, address - skew, &low) || (skew && !read_tag(query, address - skew + WORD, &high)))
+        return false;
+    *value = skew ? low >> 8 * skew | high << 8 * (WORD - skew) : low;
+    return true;
+}
+
 static bool find_readable(struct query *query, uintptr_t address)
 {
     /* libunwind reads the aligned word around each byte that it wants. */
@@ -81,7 +92,7 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
         memcpy(value, (const void *)address, sizeof *value);
         return 0;
     }
-    if (!write && !query->frame && source_of(address) != NO_SOURCE && read_tag(query, address, value))
+    if (!write && !query->frame && source_of(address) != NO_SOURCE && read_tags(query, address, value))
         return 0;
     query->strayed = true;
     return -UNW_EINVAL;

@@ -11,6 +11,7 @@
 #include "tests/unwind/compare.h"
 
 #include "preload/unwind/arch.h"
+#include "preload/unwind/rules.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -317,6 +318,11 @@ EXPORT long compare_sample_count(void)
 EXPORT long compare_truncated_sample_count(void)
 {
     return totals[SIGNAL].truncated;
+}
+
+EXPORT bool compare_needs_full_step(uintptr_t pc)
+{
+    return rules_find(pc).kind == RULE_FULL_STEP;
 }
 
 EXPORT void compare_after_jump(void)

@@ -9,6 +9,9 @@ const struct unwind_stack *compare_last_stack(bool from_signal);
 /* The frame that stands for an address. */
 uint64_t compare_frame_at(uintptr_t address);
 
+/* Whether each walk through this return address would need libunwind. */
+bool compare_needs_full_step(uintptr_t pc);
+
 /* After a jump out of a signal handler, which may have interrupted a hook. */
 void compare_after_jump(void);
 

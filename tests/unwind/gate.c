@@ -16,6 +16,7 @@ DISTINCT static bool walk_through_gate(void)
     char room[3 << 20];
     USE(room);
     void *block = calloc(too_many, too_many); /* Fails before it takes any lock. */
+    USE(block);
     REQUIRE(!block);
     return !compare_last_stack(false)->truncated;
 }
@@ -101,6 +102,7 @@ DISTINCT static void wander(const struct trail *trail, int depth)
     if (depth)
         wander(TRAIL(trail), depth - 1);
     void *block = calloc(too_many, too_many);
+    USE(block);
     REQUIRE(!block);
     const struct unwind_stack *stack = compare_last_stack(false);
     REQUIRE(!stack->truncated && stack_follows(stack, 1, TRAIL(trail)));

@@ -182,6 +182,7 @@ DISTINCT static void leaves_fp(const struct trail *trail)
     char room[256];
     USE(room);
     walk_here(TRAIL(trail));
+    REQUIRE(!compare_needs_full_step((uintptr_t)__builtin_return_address(0)));
 }
 
 DISTINCT static void lower_half(const struct trail *trail, size_t bytes, shape *next)
