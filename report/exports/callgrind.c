@@ -8,30 +8,42 @@
 /* What one line of a function costs: itself if `callee` is 0, or else in its calls to that function. */
 struct edge {
     uint32_t line, callee;
-    uint32_t next; /* Of the same function. */
     int64_t cost;
 };
+
+typedef ARRAY(struct edge) edge_list;
 
 struct graph {
     const struct profile *profile;
     FILE *out;
-    ARRAY(struct edge) edges; /* Entry 0 is blank. */
-    struct idmap edge_ids;
-    uint32_t *first_edges; /* By function. */
-    bool *named;           /* By function: its number stands for its name by now. */
+    edge_list *edges; /* By function, with repeats. */
+    bool *named;      /* By function: its number stands for its name by now. */
     struct intern files, objects;
 };
 
 static void add_cost(struct graph *graph, uint32_t frame_id, uint32_t callee, int64_t cost)
 {
     const struct frame *frame = &graph->profile->frames.items[frame_id];
-    uint32_t line = frame_own_line(graph->profile, frame);
-    uint32_t *id = idmap_at(&graph->edge_ids, frame->function, (uint64_t)line << 32 | callee);
-    if (!*id) {
-        array_push(&graph->edges, (struct edge){ line, callee, graph->first_edges[frame->function], 0 });
-        *id = graph->first_edges[frame->function] = graph->edges.count - 1;
+    array_push(&graph->edges[frame->function],
+               (struct edge){ frame_own_line(graph->profile, frame), callee, cost });
+}
+
+/* One function at a time, so that the map stays in the cache. */
+static void merge_repeats(edge_list *edges)
+{
+    struct idmap places = { 0 };
+    size_t kept = 0;
+    array_each(edge, edges) {
+        uint32_t *place = idmap_at(&places, edge->line, edge->callee);
+        if (*place) {
+            edges->items[*place - 1].cost += edge->cost;
+        } else {
+            edges->items[kept++] = *edge;
+            *place = kept;
+        }
     }
-    graph->edges.items[*id].cost += cost;
+    edges->count = kept;
+    idmap_free(&places);
 }
 
 /* Readers add up the calls to a function for its total, so a call back into one that is running costs 0. */
@@ -93,8 +105,8 @@ static void write_edges(struct graph *graph, uint32_t function)
     const struct function *functions = graph->profile->functions.items;
     putc_unlocked('\n', graph->out);
     write_function(graph, function, NULL);
-    for (uint32_t id = graph->first_edges[function]; id; id = graph->edges.items[id].next) {
-        const struct edge *edge = &graph->edges.items[id];
+    merge_repeats(&graph->edges[function]);
+    array_each(edge, &graph->edges[function]) {
         if (edge->callee) {
             write_function(graph, edge->callee, &functions[function]);
             write_number(graph->out, "calls=1 ", functions[edge->callee].line, '\n');
@@ -118,16 +130,15 @@ bool callgrind_write(const struct stacks *stacks, FILE *out, struct error *err)
 
     struct graph graph = { .profile = profile,
                            .out = out,
-                           .first_edges = xcalloc(profile->functions.count, sizeof *graph.first_edges),
+                           .edges = xcalloc(profile->functions.count, sizeof *graph.edges),
                            .named = xcalloc(profile->functions.count, sizeof *graph.named) };
-    array_extend(&graph.edges, 1);
     add_stacks(&graph, stacks);
-    idmap_free(&graph.edge_ids);
-    for (uint32_t function = 1; function < profile->functions.count; function++)
-        if (graph.first_edges[function])
+    for (uint32_t function = 1; function < profile->functions.count; function++) {
+        if (graph.edges[function].count)
             write_edges(&graph, function);
-    array_free(&graph.edges);
-    free(graph.first_edges);
+        array_free(&graph.edges[function]);
+    }
+    free(graph.edges);
     free(graph.named);
     intern_free(&graph.files);
     intern_free(&graph.objects);

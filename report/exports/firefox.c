@@ -18,7 +18,7 @@ static const char categories[] = "[{\"name\":\"Other\",\"color\":\"grey\",\"subc
 
 static const char marker_schema[] =
     "[{\"name\":\"Timer\",\"display\":[\"marker-chart\",\"marker-table\",\"timeline-overview\"],"
-    "\"chartLabel\":\"{marker.name}\",\"tableLabel\":\"{marker.name}: {marker.data.calls} calls\","
+    "\"chartLabel\":\"{marker.name}\",\"tableLabel\":\"calls: {marker.data.calls}\","
     "\"description\":\"All of a timer's calls in one time slice, drawn as one interval.\","
     "\"fields\":[{\"key\":\"calls\",\"label\":\"Calls\",\"format\":\"integer\"},"
     "{\"key\":\"self\",\"label\":\"Self time\",\"format\":\"duration\"}]}]";

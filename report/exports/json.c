@@ -60,6 +60,8 @@ static void write_metric(struct document *document, const struct stacks *stacks)
     json_string(json, "name", stacks->metric->name);
     json_string(json, "title", stacks->metric->title);
     json_string(json, "unit", unit_name(stacks->metric->unit));
+    json_string(json, "memory",
+                stacks->metric->charge == CHARGE_ALLOCATION ? memory_kinds[stacks->filter->space].name : "");
     json_integer(json, "total", stacks->total);
     json_boolean(json, "estimated", stacks->estimated);
     json_boolean(json, "over_time", samples_have_times(stacks->metric));
@@ -210,6 +212,7 @@ bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *o
     json_milliseconds(json, "start_unix_ms", profile->recordings.items[1].start_unix_ns);
     json_integer(json, "begin_ns", (int64_t)stacks->selection.begin_ns);
     json_integer(json, "end_ns", (int64_t)stacks->selection.end_ns);
+    json_boolean(json, "filtered", filter_narrows(stacks->filter));
     json_array(json, "metrics");
     write_metric(&document, stacks);
     bool ok = true;

@@ -80,6 +80,16 @@ export function callerBox(stacks) {
 }
 
 /**
+ * @param {Box} parent
+ * @param {Box[]} members Some of its children.
+ * @returns {Box}
+ */
+export function groupBox(parent, members) {
+    const values = parent.values.map((_, channel) => members.reduce((sum, box) => sum + box.values[channel], 0));
+    return { ...lazyBox(parent, -1, values, () => members), members: members.length };
+}
+
+/**
  * @param {Box} box
  * @returns {Box[]} From the root to the box.
  */

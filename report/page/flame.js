@@ -1,13 +1,15 @@
 // The flame graph: layout, drawing, pointer and keys. Only the rows in view are drawn.
-import { findLike, pathTo } from './boxes.js';
+import { findLike, groupBox, pathTo } from './boxes.js';
 import { byId, freshContext, showTip, themeValue } from './dom.js';
 
 const ROW_HEIGHT = 19;
 const NARROWEST = 1;
+const GROUP_MEMBERS = 200;
+const GROUP_WIDTH = 40;
 const PADDING = 4;
 
 /**
- * @typedef {{ box: Box | null, x: number, width: number }} Placed With no box: those too narrow to draw.
+ * @typedef {{ box: Box, x: number, width: number }} Placed
  * @typedef {object} Looks
  * @property {(box: Box) => string} name
  * @property {(box: Box) => string} colour
@@ -16,33 +18,44 @@ const PADDING = 4;
  */
 
 /**
- * @param {Box} zoomed
+ * Narrow children go into groups, which are small enough that zooming to one shows what is in it.
+ * @param {Placed[]} row
+ * @param {Placed} parent
+ * @param {number} scale Pixels for each unit of value.
+ */
+function placeChildren(row, { box: parent, x }, scale) {
+    const children = parent.children();
+    let first = 0;
+    let width = 0;
+    children.forEach((child, index) => {
+        const span = child.values[0] * scale;
+        const full = index - first >= GROUP_MEMBERS && width >= GROUP_WIDTH;
+        width += span;
+        if (width < NARROWEST || (span < NARROWEST && !full && index < children.length - 1)) return;
+        const box = index === first ? child : groupBox(child.parent ?? parent, children.slice(first, index + 1));
+        row.push({ box, x, width });
+        x += width;
+        width = 0;
+        first = index + 1;
+    });
+}
+
+/**
+ * @param {Box} zoomed If it is a group, its members take its row.
  * @param {number} width
  * @returns {Placed[][]} By depth, from left to right.
  */
 function layOut(zoomed, width) {
-    /** @type {Placed[][]} */
     const rows = pathTo(zoomed).map((box) => [{ box, x: 0, width }]);
-    const scale = width / zoomed.values[0];
+    let parents = rows[rows.length - 1];
+    if (zoomed.members) rows.pop();
     for (;;) {
         /** @type {Placed[]} */
         const row = [];
-        for (const parent of rows[rows.length - 1]) {
-            let x = parent.x;
-            let rest = 0;
-            for (const box of parent.box?.children() ?? []) {
-                const span = box.values[0] * scale;
-                if (span < NARROWEST) {
-                    rest += span;
-                } else {
-                    row.push({ box, x, width: span });
-                    x += span;
-                }
-            }
-            if (rest >= NARROWEST) row.push({ box: null, x, width: rest });
-        }
+        for (const parent of parents) placeChildren(row, parent, width / zoomed.values[0]);
         if (!row.length) return rows;
         rows.push(row);
+        parents = row.filter(({ box }) => !box.members);
     }
 }
 
@@ -85,9 +98,9 @@ export class Flame {
 
     /** @param {Box} box */
     zoom(box) {
-        this.zoomed = this.cursor = box;
+        this.zoomed = box;
         this.arrange();
-        this.point(box);
+        this.point(box.members ? this.rows[box.depth][0].box : box);
         this.onZoom();
     }
 
@@ -108,16 +121,16 @@ export class Flame {
         for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < end; depth++) {
             const y = depth * ROW_HEIGHT - scrollTop;
             for (const { box, x, width } of this.rows[depth]) {
-                const faint = box && (depth < this.zoomed.depth || this.looks.faint(box));
+                const faint = depth < this.zoomed.depth || this.looks.faint(box);
                 const left = Math.round(x);
                 context.globalAlpha = faint ? 0.4 : 1;
-                context.fillStyle = box ? this.looks.colour(box) : narrow;
+                context.fillStyle = box.members ? narrow : this.looks.colour(box);
                 context.fillRect(left, y, Math.max(1, Math.round(x + width) - left - 1), ROW_HEIGHT - 1);
 
                 const room = Math.floor((width - 2 * PADDING) / letterWidth);
-                if (!box || room < 3) continue;
+                if (room < 3) continue;
                 const name = this.looks.name(box);
-                context.globalAlpha = faint ? 0.7 : 1;
+                context.globalAlpha = faint || box.members ? 0.7 : 1;
                 context.fillStyle = ink;
                 const fitted = name.length > room ? `${name.slice(0, room - 1)}…` : name;
                 context.fillText(fitted, left + PADDING, y + ROW_HEIGHT / 2, width - PADDING);
@@ -167,7 +180,7 @@ export class Flame {
     press(event) {
         const { cursor, zoomed } = this;
         /** @param {number} depth */
-        const boxes = (depth) => this.rows[depth]?.flatMap(({ box }) => box ?? []) ?? [];
+        const boxes = (depth) => this.rows[depth]?.map(({ box }) => box) ?? [];
         const row = boxes(cursor.depth);
         /** @type {Record<string, (() => void) | undefined>} */
         const actions = {

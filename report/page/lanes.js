@@ -3,6 +3,9 @@ import { chosenCosts } from './sources.js';
 import { matchStacks } from './stacks.js';
 import { amount } from './units.js';
 
+/** Mapped or pool memory gets a lane once it passes this share of the resident size. */
+const SLIGHT_SHARE = 0.01;
+
 /**
  * Calls `visit` with each column that a slice touches, and the part of the column that it covers.
  * @param {Profile} profile
@@ -74,8 +77,12 @@ function memoryLanes(profile, choice, width) {
     const whose = chosen < 0 && profile.processes.length > 1 ? ' (largest)' : '';
     /** @type {('heap' | 'mapped' | 'pool' | 'resident')[]} */
     const kinds = ['heap', 'mapped', 'pool', 'resident'];
-    const recorded = kinds.filter((kind) => profile.memory.some((sample) => sample[kind]));
-    return recorded.map((kind) => {
+    const resident = profile.memory.reduce((most, sample) => Math.max(most, sample.resident), 0);
+    const shown = kinds.filter((kind) => {
+        const least = kind === 'heap' ? 0 : resident * SLIGHT_SHARE;
+        return profile.memory.some((sample) => sample[kind] > least);
+    });
+    return shown.map((kind) => {
         const heights = new Float64Array(width);
         for (const sample of samples)
             eachColumn(profile, sample.slice, width, (at) => (heights[at] = Math.max(heights[at], sample[kind])));
@@ -100,6 +107,7 @@ export function makeLanes(profile, choice, matches, width) {
     const metrics = profile.metrics.filter(({ name, over_time }, id) =>
         id === choice.measure ? over_time : name === 'time',
     );
+    metrics.sort((a, b) => Number(b.name === 'time') - Number(a.name === 'time'));
     return [
         ...metrics.map((metric) => costLane(profile, metric, choice, matches, width)),
         ...memoryLanes(profile, choice, width),

@@ -34,9 +34,10 @@ export function isInRange(slice, range) {
  * @param {Profile} profile
  * @param {Metric} metric
  */
-function metricTitle(profile, { title, process, estimated }) {
+function metricTitle(profile, { title, memory, process, estimated }) {
     const whose = process !== null && profile.processes.length > 1 ? ` of ${profile.processes[process].label}` : '';
-    return `${title}${whose}${estimated ? ', estimated' : ''}`;
+    const kind = memory && memory !== 'heap' ? ` (${memory})` : '';
+    return `${title}${kind}${whose}${estimated ? ', estimated' : ''}`;
 }
 
 /**
@@ -48,6 +49,7 @@ export function profileSource(profile) {
     const trees = [];
     const hosts = [...new Set(profile.processes.map(({ host }) => host))];
     const facts = [
+        profile.filtered && 'filtered',
         amount('nanoseconds', profile.end_ns - profile.begin_ns),
         hosts.length > 1 ? `${hosts.length} hosts` : hosts[0],
         new Date(profile.start_unix_ms).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' }),

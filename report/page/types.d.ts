@@ -27,6 +27,7 @@ interface Metric {
     name: string;
     title: string;
     unit: Unit;
+    memory: string;
     total: number;
     estimated: boolean;
     over_time: boolean;
@@ -49,6 +50,7 @@ interface Profile {
     start_unix_ms: number;
     begin_ns: number;
     end_ns: number;
+    filtered: boolean;
     metrics: Metric[];
     functions: FunctionInfo[];
     memory: { process: number; slice: number; resident: number; heap: number; mapped: number; pool: number }[];
@@ -127,6 +129,8 @@ interface Box {
     depth: number;
     /** By channel. */
     values: number[];
+    /** Set if it stands for this many siblings that are too narrow to draw. They are its children. */
+    members?: number;
     /** Heaviest first. Finds them on first use. */
     children(): Box[];
 }

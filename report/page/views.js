@@ -11,8 +11,6 @@ import { Timeline } from './timeline.js';
 import { amount, percentage } from './units.js';
 import { changeText, comparisonColumns, describeFunction, profileColumns, relativeChange } from './words.js';
 
-const EVERYTHING = { name: 'all', module: '', file: '', line: 0 };
-
 export class Views {
     /** @type {Choice} */
     choice = { measure: 0, process: -1, thread: -1, timer: -1, range: null };
@@ -61,7 +59,8 @@ export class Views {
 
     /** @param {Box} box */
     infoOf(box) {
-        return this.source.functions[box.func] ?? EVERYTHING;
+        const name = box.members ? `${amount('count', box.members)} more` : 'all';
+        return this.source.functions[box.func] ?? { name, module: '', file: '', line: 0 };
     }
 
     /** @param {Box} box */

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from browser import SHIFT, Browser, find_chromium
 from harness import BUILD, SUBJECTS, listing, record, ringprof
-from report.forge import MEMORY, MS, PEAK, TIMER, Forge, simple
+from report.forge import MEMORY, MS, PEAK, TIMER, Forge, everything, simple
 
 pytestmark = pytest.mark.skipif(not find_chromium(), reason="needs chromium on PATH, or CHROMIUM")
 ROW = 19  # Pixels.
@@ -204,11 +204,30 @@ def test_hostile_names_stay_text(show, command):
     assert page.evaluate("[document.images.length, document.scripts.length]") == [0, 2]
 
 
+def test_the_heading_owns_up_to_filters(show):
+    everything(BUILD).save()
+    page = show("export", "--memory", "mapped", "--process", "child")
+    assert page.text(".headline") == "12.0 KiB bytes allocated (mapped)" and "filtered" in page.text("#subtitle")
+
+
 def test_an_empty_profile_says_so(show):
     simple(BUILD).save()
     page = show()
     page.press("i", "ArrowDown", "Enter", "/", "x")
     assert page.text("#empty") and page.text("#notes")
+
+
+def test_boxes_narrower_than_a_pixel_can_be_reached(show):
+    forge = simple(BUILD)
+    for index in range(3000):
+        forge.time(["main", f"f{index:04}"], 1)
+    forge.save()
+    page = show()
+    page.click("#boxes", 0.999, 2 * ROW + 9)
+    assert page.text("#zoom").endswith(" more")
+    assert box_at(page, 0.999, 2) == ["f2999", "1.00 ms (0.0%)"]
+    page.press("Enter")
+    assert page.text("#zoom").startswith("f2")
 
 
 def test_a_deep_stack_scrolls_to_its_end(show):
