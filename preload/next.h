@@ -30,7 +30,7 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(mmap) X(munmap) X(mremap) X(mprotect) X(sbrk) X(brk) \
     X(pthread_create) X(thrd_create) X(dlclose) X(_exit) X(quick_exit) \
     X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
-    X(syscall) X(prctl) X(_Fork) X(clone) X(siglongjmp) X(__longjmp_chk) X(sigpending) X(signalfd) \
+    X(syscall) X(exit) X(prctl) X(_Fork) X(clone) X(siglongjmp) X(__longjmp_chk) X(sigpending) X(signalfd) \
     X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__monstartup) X(profil) \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock) X(pthread_mutex_clocklock) \
     X(pthread_rwlock_rdlock) X(pthread_rwlock_tryrdlock) X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock) \

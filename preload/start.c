@@ -88,24 +88,18 @@ static const char *find_program(void)
 }
 
 /* /proc needs no answer from the collector. The socket serves where /proc is missing or closed to us. */
-static int open_arena(void)
+static int open_through_proc(void)
 {
+    enum { PID_OFFSET = SESSION_NAME_LENGTH + SESSION_TOKEN_LENGTH + 2 };
     char path[64], link[64], expected[64];
-    const char *pid = strlen(session.text) > SESSION_NAME_LENGTH + SESSION_TOKEN_LENGTH + 2
-                          ? session.text + SESSION_NAME_LENGTH + SESSION_TOKEN_LENGTH + 2
-                          : "";
-    const char *dot = strchr(pid, '.');
+    const char *pid = session.text + PID_OFFSET, *dot = strchr(pid, '.');
     if (!dot)
         return -1;
     snprintf(path, sizeof path, "/proc/%.*s/fd/%s", (int)(dot - pid), pid, dot + 1);
     int length =
         snprintf(expected, sizeof expected, "/memfd:ringprof-%.*s", SESSION_NAME_LENGTH, session.text);
-    int fd = readlink(path, link, sizeof link) >= length && memcmp(link, expected, length) == 0
-                 ? open(path, O_RDWR | O_CLOEXEC)
-                 : -1;
-    if (fd < 0)
-        socket_request(session.text, CONTROL_JOIN, &fd);
-    return fd;
+    bool is_ours = readlink(path, link, sizeof link) >= length && memcmp(link, expected, length) == 0;
+    return is_ours ? open(path, O_RDWR | O_CLOEXEC) : -1;
 }
 
 /* The lock lasts as long as any mapping does, forks' included, and tells the collector that somebody is left.
@@ -242,7 +236,9 @@ static void start(void)
     if (!*session.text)
         return;
 
-    int fd = open_arena();
+    int fd = open_through_proc();
+    if (fd < 0)
+        socket_request(session.text, CONTROL_JOIN, &fd);
     if (fd < 0)
         return;
     if (map_arena(fd)) {

@@ -1,4 +1,4 @@
-/* jumps.c: a signal handler may interrupt a hook and jump away, so that the hook never finishes. */
+/* jumps.c: a signal handler may interrupt a hook and jump away or exit, so that the hook never finishes. */
 #include "preload/guest.h"
 #include "preload/next.h"
 
@@ -29,3 +29,12 @@ JUMP(hook_longjmp, "longjmp", siglongjmp)
 JUMP(hook_bsd_longjmp, "_longjmp", siglongjmp)
 JUMP(hook_siglongjmp, "siglongjmp", siglongjmp)
 JUMP(hook_checked_longjmp, "__longjmp_chk", __longjmp_chk)
+
+EXPORT void hook_exit(int status) __asm__("exit");
+
+void hook_exit(int status)
+{
+    abandon_hook();
+    void (*volatile jump)(int) = next.exit;
+    jump(status);
+}

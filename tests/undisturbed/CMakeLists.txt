@@ -1,0 +1,11 @@
+foreach(area confined handlers masks processes stacks)
+    subject(undisturbed_${area} ${area}.c)
+    # Lazy binding needs more stack than some scenarios leave.
+    target_link_options(subject_undisturbed_${area} PRIVATE LINKER:-z,now)
+    set_target_properties(subject_undisturbed_${area} PROPERTIES BUILD_RPATH $ORIGIN)
+endforeach()
+
+foreach(letter a b)
+    subject_library(undisturbed_${letter} plugin.cpp)
+    target_compile_definitions(subject_undisturbed_${letter} PRIVATE PLUGIN_WORK=plugin_work_${letter})
+endforeach()
