@@ -9,6 +9,7 @@
 #include "collector/watch/ending.h"
 #include "collector/watch/members.h"
 
+#include <errno.h>
 #include <stdio.h>
 
 #define SHORTEST_SLICE_NS (10 * MILLISECOND)
@@ -221,7 +222,11 @@ static void write_process(struct process *process, uint64_t now_ns, bool whole)
 
 static void note_refusals(void)
 {
-    static bool noted_threads, noted_modules;
+    static bool noted_threads, noted_modules, noted_timers;
+    int failure = atomic_load(&recording.arena->timer_failure);
+    if (!noted_timers && (noted_timers = failure))
+        note_text(NULL, "some threads were not sampled: the kernel refused them a timer (%s)",
+                  failure == EAGAIN ? "raise `ulimit -i`" : strerror(failure));
     if (!noted_threads && (noted_threads = atomic_load(&recording.arena->refusals)))
         note_text(NULL,
                   "some threads or processes were not profiled: shared memory or address space was short");

@@ -52,7 +52,7 @@ struct shared_process {
     struct shared_usage at_start;
     char name[128];
     _Atomic uint32_t unloads; /* Counts dlclose(), after which an address may be in another module. */
-    bool hides_malloc; /* It has a malloc that comes before ours. */
+    bool hides_malloc;        /* It has a malloc that comes before ours. */
 
     _Atomic uint32_t ending; /* enum ending: what the program is about to do. Set after the next two. */
     uint32_t status;
@@ -113,6 +113,7 @@ struct arena {
     _Atomic uint32_t slots_used;     /* No slot from here on has been claimed. */
     _Atomic uint32_t refusals;       /* Threads that found no slot or no memory. */
     _Atomic uint32_t modules_refused;
+    _Atomic int timer_failure;               /* The errno with which a thread was refused its timer. */
     _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */
     _Alignas(128) _Atomic uint32_t doorbell; /* enum doorbell; a futex. */
     _Alignas(128) _Atomic uint8_t slot_states[ARENA_MAX_SLOTS];

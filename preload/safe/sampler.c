@@ -2,6 +2,8 @@
 
 #include "preload/safe/emit.h"
 
+#include <errno.h>
+
 /* The kernel's CPU clocks that advance by whole ticks: user and system time, and user time alone. A thread
  * that lives for less than a tick has a tick's weight with the right probability, so short lives add up. */
 enum { CLOCK_THREAD_PROF = -4, CLOCK_THREAD_VIRT = -3, CLOCK_PROCESS_PROF = -8 };
@@ -18,8 +20,10 @@ static int start_timer(clockid_t clock, pid_t tid)
     struct itimerspec times = { .it_value.tv_nsec = 1,
                                 .it_interval = timespec_from_ns(session.settings.period_ns) };
     int timer;
-    if (syscall(SYS_timer_create, clock, &event, &timer) != 0)
+    if (syscall(SYS_timer_create, clock, &event, &timer) != 0) {
+        atomic_store(&session.arena->timer_failure, errno);
         return 0;
+    }
     syscall(SYS_timer_settime, timer, 0, &times, NULL);
     return timer + 1;
 }

@@ -11,3 +11,5 @@ function(fuzzer name)
 endfunction()
 
 fuzzer(profile report)
+fuzzer(rings collecting)
+target_link_options(rings_fuzz PRIVATE LINKER:--wrap=syscall)

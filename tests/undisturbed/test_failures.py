@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 from harness import BUILD, LIBRARY, RINGPROF, SUBJECTS, folded, listing, preload, record, ringprof, run, under
 from recordings import PROCESSES, await_end, finished_notes, need, recording, session_of
+from report.forge import records_of
 
 MOMENTS = range(int(os.environ.get("KILL_MOMENTS", 4)))
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -70,9 +71,8 @@ def test_tight_limit(start, limit):
         pytest.skip("AddressSanitizer itself needs more")
     result = run("bash", "-c", f'ulimit {limit}; exec "$@"', "-", *start, PROCESSES, "end_by_exit", status=7)
     if "runs unprofiled" not in result.stderr:
-        notes = finished_notes()
-        print(result.stderr, notes)
-        assert under(folded(), "marker") > 0 or re.search("cut short|not (be )?profiled|unsampled|nothing was", notes)
+        says_why = re.search("cut short|not (profiled|sampled)|nothing was recorded", finished_notes())
+        assert says_why or under(folded(), "marker") > 0
 
 
 @STARTS
@@ -98,13 +98,12 @@ def test_link_is_not_followed_and_secrets_are_not_stored(start):
           umask=0)
     finished_notes()
     assert Path("target").read_text() == "precious" and Path("out.rprof").lstat().st_mode == stat.S_IFREG | 0o600
-    assert "secret" not in ringprof("export", "-f", "json", "out.rprof").stdout
-    assert "secret" not in ringprof("report", "--view", "processes", "out.rprof").stdout
+    assert b"secret" not in records_of(Path("out.rprof"))
 
 
 def test_arguments_are_stored_on_request():
-    record("true", "an-argument", flags=["--args"])
-    assert "an-argument" in ringprof("report", "--view", "processes", "out.rprof").stdout
+    record("true", "secret-argument", flags=["--args"])
+    assert b"secret-argument" in records_of(Path("out.rprof"))
 
 
 @pytest.fixture
