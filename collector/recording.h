@@ -33,7 +33,8 @@ bool recording_has_members(void);
 /* A time of CLOCK_MONOTONIC as the profile counts it. */
 static inline uint64_t recording_time(int64_t monotonic_ns)
 {
-    return monotonic_ns > recording.start_ns ? monotonic_ns - recording.start_ns : 0;
+    uint64_t ns = (uint64_t)monotonic_ns - recording.start_ns;
+    return ns < UINT64_C(1) << 56 ? ns : 0; /* It may come from a ring. */
 }
 
 static inline uint64_t recording_now(void)

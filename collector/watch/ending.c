@@ -105,7 +105,13 @@ static void take_kernels_word(struct process *process)
         ending_take_status(process, &status);
         wait_status = status.wait_status;
         known = true;
+    } else if (process->shared && process->ending == ENDING_RUNNING) {
+        /* The usage is from our latest look, and the parent would be charged for the rest a second time. */
+        raise_to(&process->usage.cpu_ns, account_clamp(process->account.settled_ns));
     }
+    /* /proc rounds this down. */
+    if (process->shared && process->ending == ENDING_RUNNING)
+        raise_to(&process->usage.children_ns, account_clamp(process->account.settled_children_ns));
     if (known && WIFSIGNALED(wait_status)) {
         process->ending = ENDING_SIGNAL;
         process->status = WTERMSIG(wait_status);
@@ -148,11 +154,6 @@ void ending_conclude(struct process *process)
     }
     if (process->is_dead)
         take_kernels_word(process);
-    /* With no last word, the usage is from our latest look, and the parent would be charged for the rest. */
-    if (process->is_dead && process->shared && atomic_load(&process->shared->ending) == ENDING_RUNNING) {
-        raise_to(&process->usage.cpu_ns, account_clamp(process->account.settled_ns));
-        raise_to(&process->usage.children_ns, account_clamp(process->account.settled_children_ns));
-    }
     if (process->is_dead && (!process->shared || has_announced_exec(process)))
         conclude_unprofiled(process);
     if (!process->is_root && has_announced_exec(process)) {
