@@ -55,11 +55,9 @@ unwind_subject(gate gate.c)
 unwind_cases(gate COMPARE_REFERENCE=0
     fork_from_threads fork_without_handlers jump_out_of_walks suspended_thread cancelled_threads)
 
-if(NOT CMAKE_CROSSCOMPILING) # An emulator takes no filter, and does not reuse addresses.
-    unwind_cases(loader COMPARE_REFERENCE=0 unseen_dlclose)
-    unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_LOADER=0;GCONV_PATH=${gconv}" reused_range iconv_modules)
-    unwind_cases(stacks COMPARE_REFERENCE=0 seccomp_filter)
-endif()
+unwind_cases(loader COMPARE_REFERENCE=0 unseen_dlclose)
+unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_LOADER=0;GCONV_PATH=${gconv}" reused_range iconv_modules)
+unwind_cases(stacks COMPARE_REFERENCE=0 seccomp_filter)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     unwind_subject(shapes_signed shapes.c odd_frames.S)
     target_compile_options(subject_unwind_shapes_signed PRIVATE -mbranch-protection=standard)
