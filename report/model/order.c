@@ -13,38 +13,58 @@ static uint32_t function_of(const struct stacks *stacks, uint32_t key)
     return stacks->grain == GRAIN_LINE ? stacks->profile->frames.items[key].function : key;
 }
 
+struct sibling {
+    int64_t total;
+    uint32_t id, key;
+};
+
 static int heaviest_first(const void *left, const void *right, void *context)
 {
-    const struct ordering *ordering = context;
-    const struct stacks *stacks = ordering->stacks;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return COMPARE(ordering->totals[b], ordering->totals[a])
-               ?: strcmp(function_name(stacks->profile, function_of(stacks, ordering->nodes[a].key)),
-                         function_name(stacks->profile, function_of(stacks, ordering->nodes[b].key)))
-                      ?: COMPARE(a, b);
+    const struct stacks *stacks = context;
+    const struct sibling *a = left, *b = right;
+    if (a->total != b->total)
+        return COMPARE(b->total, a->total);
+    int order = strcmp(function_name(stacks->profile, function_of(stacks, a->key)),
+                       function_name(stacks->profile, function_of(stacks, b->key)));
+    return order ?: COMPARE(a->id, b->id);
 }
 
-/* Returns how far each node comes after its parent. Only those that have siblings need sorting. */
-static uint32_t *offsets_from_parents(struct ordering *ordering)
+static bool has_siblings(const struct ordering *ordering, uint32_t id)
 {
-    uint32_t *offsets = xcalloc(ordering->count, sizeof *offsets);
-    id_list with_siblings = { 0 };
-    for (uint32_t id = 1; id < ordering->count; id++) {
-        if (ordering->sizes[id] && ordering->sizes[id] + 1 < ordering->sizes[ordering->nodes[id].parent])
-            array_push(&with_siblings, id);
-        offsets[id] = 1;
+    return ordering->sizes[id] && ordering->sizes[id] + 1 < ordering->sizes[ordering->nodes[id].parent];
+}
+
+/* Groups the nodes that have siblings by parent, with a counting sort. `ends` is by parent. */
+static struct sibling *group_siblings(const struct ordering *ordering, uint32_t *ends)
+{
+    for (uint32_t id = 1; id < ordering->count; id++)
+        ends[ordering->nodes[id].parent + 1] += has_siblings(ordering, id);
+    for (size_t id = 0; id < ordering->count; id++)
+        ends[id + 1] += ends[id];
+    struct sibling *siblings = XNEWVEC(struct sibling, ends[ordering->count]);
+    for (uint32_t id = 1; id < ordering->count; id++)
+        if (has_siblings(ordering, id))
+            siblings[ends[ordering->nodes[id].parent]++] =
+                (struct sibling){ ordering->totals[id], id, ordering->nodes[id].key };
+    return siblings;
+}
+
+/* Returns how many nodes come between each node and its parent. */
+static uint32_t *gaps_from_parents(const struct ordering *ordering)
+{
+    uint32_t *ends = xcalloc(ordering->count + 1, sizeof *ends);
+    struct sibling *siblings = group_siblings(ordering, ends);
+    uint32_t *gaps = xcalloc(ordering->count, sizeof *gaps);
+    for (size_t parent = 0, at = 0; parent < ordering->count; parent++) {
+        if (at < ends[parent])
+            qsort_r(siblings + at, ends[parent] - at, sizeof *siblings, heaviest_first,
+                    (void *)ordering->stacks);
+        for (uint32_t gap = 0; at < ends[parent]; gap += ordering->sizes[siblings[at++].id])
+            gaps[siblings[at].id] = gap;
     }
-    if (with_siblings.count)
-        qsort_r(with_siblings.items, with_siblings.count, sizeof(uint32_t), heaviest_first, ordering);
-    uint32_t *taken = xcalloc(ordering->count, sizeof *taken);
-    array_each(id, &with_siblings) {
-        uint32_t parent = ordering->nodes[*id].parent;
-        offsets[*id] += taken[parent];
-        taken[parent] += ordering->sizes[*id];
-    }
-    free(taken);
-    array_free(&with_siblings);
-    return offsets;
+    free(siblings);
+    free(ends);
+    return gaps;
 }
 
 /* Returns each node's place in the new order, and sets the count of stacks.nodes. */
@@ -61,9 +81,9 @@ static uint32_t *find_positions(struct stacks *stacks, const struct tree *tree, 
         ordering.sizes[parent] += ordering.sizes[id] += totals[id] > 0;
     }
     stacks->nodes.count = ++ordering.sizes[0];
-    uint32_t *positions = offsets_from_parents(&ordering);
+    uint32_t *positions = gaps_from_parents(&ordering);
     for (size_t id = 1; id < ordering.count; id++)
-        positions[id] += positions[ordering.nodes[id].parent];
+        positions[id] += positions[ordering.nodes[id].parent] + 1;
     free(ordering.sizes);
     return positions;
 }
