@@ -1,4 +1,5 @@
 enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 

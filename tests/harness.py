@@ -55,8 +55,12 @@ def listing(*flags, profile="out.rprof"):
 
 def folded(*flags, profile="out.rprof"):
     """{(outermost, ..., innermost): count}"""
-    lines = ringprof("export", "-f", "folded", *flags, profile).stdout.splitlines()
-    return {tuple(stack.split(";")): int(count) for stack, count in (line.rsplit(" ", 1) for line in lines)}
+    found = {}
+    for line in ringprof("export", "-f", "folded", *flags, profile).stdout.splitlines():
+        names, count = line.rsplit(" ", 1)
+        stack = tuple(names.split(";"))
+        found[stack] = found.get(stack, 0) + int(count)  # Functions of different programs may share a name.
+    return found
 
 
 def under(stacks, name):

@@ -1,4 +1,5 @@
 /* shapes.c: every kind of frame, in seeded random nests, so that each walk meets a different previous one. */
+#include "preload/unwind/arch.h"
 #include "tests/unwind/odd_frames.h"
 #include "tests/unwind/trail.h"
 
@@ -287,7 +288,8 @@ static void ticks_anywhere(void)
 /* For a build with frame pointers, when libunwind is missing. */
 DISTINCT static void frame_pointers_only(void)
 {
-    REQUIRE(walk_here(TRAIL(NULL))->truncated);
+    /* Only on AArch64 does glibc keep the chain up to the first frame. */
+    REQUIRE(walk_here(TRAIL(NULL))->truncated == (ARCH_LINK < 0));
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,6 @@
 """The unwinder against libunwind's own walk, on real programs, from allocations and from signals."""
 
+import platform
 import re
 import shutil
 
@@ -62,6 +63,8 @@ def walk(*command, tick_us=250, every=23, reference=1, **options):
     """{"hook" or "signal": {counter: value}}. A difference from libunwind fails the program."""
     result = run(*command, **options, env={
         "LD_PRELOAD": str(SUBJECTS / "libunwind_compare.so"), "PYTHONMALLOC": "malloc",
+        # On AArch64, glibc's table for lazy binding is 16 bytes off, and libunwind's own walk crashes on it.
+        "LD_BIND_NOW": "1" if platform.machine() == "aarch64" else "",
         "COMPARE_TICK_US": str(tick_us), "COMPARE_EVERY": str(every), "COMPARE_REFERENCE": str(reference)})
     return {source: {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", counters)}
             for source, counters in re.findall(r"^(hook|signal): (.*)", result.stderr, re.MULTILINE)}
