@@ -51,6 +51,13 @@ static void pool(long threads)
     TIMED(doze, 600);
 }
 
+static void idle(long threads)
+{
+    for (long i = 0; i < threads; i++)
+        thread_start(await_work, NULL);
+    compute(5000);
+}
+
 static void *compete(void *ms)
 {
     TIMED(compute, (long)ms);
@@ -104,7 +111,7 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(long);
     } jobs[] = { { "compute", compute }, { "halves", halves }, { "pool", pool },      { "crowd", crowd },
-                 { "secret", secret },   { "child", child },   { "plugins", plugins } };
+                 { "secret", secret },   { "child", child },   { "plugins", plugins }, { "idle", idle } };
     REQUIRE(argc == 3);
     for (size_t i = 0; i < sizeof jobs / sizeof *jobs; i++)
         if (strcmp(argv[1], jobs[i].name) == 0)
