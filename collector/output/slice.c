@@ -171,7 +171,8 @@ static void write_threads(struct process *process)
 {
     array_each(item, &process->dirty_threads) {
         struct thread *thread = *item;
-        refresh_name(thread);
+        if (wall_name_is_due(thread))
+            refresh_name(thread);
         array_each(sink, &sinks)
             write_cells(*sink, thread);
         array_each(id, &thread->dirty_cells) {

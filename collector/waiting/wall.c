@@ -18,9 +18,10 @@ enum {
 
     /* The longer a thread has been blocked, the more seldom it is looked at, down to a rate that depends on
      * how many threads there are. */
-    IDLE_DIVISOR = 64,
+    IDLE_SHARE_UNIT = 2048, /* The gap is a share of its idle time: one unit for each thread. */
+    LEAST_IDLE_SHARE = 32,
     IDLE_GAP_NS = 4 * MILLISECOND,
-    IDLE_GAP_PER_THREAD_NS = 100 * COUNTS_NS,
+    IDLE_GAP_PER_THREAD_NS = 200 * COUNTS_NS,
 
     CREDIBLE_LOOKS = 16, /* More time than this many looks apart was not spent in a call that one has found. */
 };
@@ -34,6 +35,7 @@ struct wall {
     bool lacks_counts;
     bool is_hidden; /* /proc shows nothing of it, so its samples are all that is known. */
     uint64_t looked_ns, still_since_ns;
+    uint64_t named_ns; /* When its name was last due to be read. */
     uint64_t gone_ns; /* When it was found to have gone, or 0. */
 
     uint32_t call;       /* The cell of the call that it has not left since the last look, or 0. */
@@ -228,6 +230,7 @@ static void look_round(uint64_t now_ns)
 {
     int64_t period_ns = (int64_t)recording.shared.period_ns;
     int64_t idle_gap_ns = most(IDLE_GAP_NS, (int64_t)walls.count * IDLE_GAP_PER_THREAD_NS);
+    int64_t share = least(most(LEAST_IDLE_SHARE, (int64_t)walls.count), IDLE_SHARE_UNIT);
     uint64_t first_due_ns = UINT64_MAX;
     round_cost_ns = 0;
     array_each(entry, &walls) {
@@ -235,7 +238,7 @@ static void look_round(uint64_t now_ns)
             struct wall *wall = entry->wall;
             uint64_t time_ns = recording_now();
             look(wall, time_ns);
-            int64_t gap_ns = least((int64_t)(time_ns - wall->still_since_ns) / IDLE_DIVISOR, idle_gap_ns);
+            int64_t gap_ns = least((int64_t)(time_ns - wall->still_since_ns) / IDLE_SHARE_UNIT * share, idle_gap_ns);
             entry->due_ns = wall->gone_ns || wall->is_hidden ? UINT64_MAX : now_ns + gap_ns;
         }
         first_due_ns = entry->due_ns < first_due_ns ? entry->due_ns : first_due_ns;
@@ -383,6 +386,19 @@ void wall_follow(void)
                     begin((*slot)->thread, recording_now());
         }
     }
+}
+
+bool wall_name_is_due(const struct thread *thread)
+{
+    struct wall *wall = thread->wall;
+    if (!wall || !wall->call)
+        return true;
+    /* Another thread may name it, most likely soon after its start. */
+    int64_t idle_ns = (int64_t)(wall->named_ns - wall->still_since_ns);
+    if ((int64_t)(wall->looked_ns - wall->named_ns) < 3 * idle_ns)
+        return false;
+    wall->named_ns = wall->looked_ns;
+    return true;
 }
 
 void wall_settle(struct process *process, bool whole)

@@ -19,5 +19,8 @@ void wall_end_thread(struct thread *thread, int64_t cpu_ns);
 /* Charges the process's time so far. Call it before a slice is written. `whole`: also time with no sample. */
 void wall_settle(struct process *process, bool whole);
 
+/* False, most of the time, for a thread that stays blocked: reading a name costs more than several looks. */
+bool wall_name_is_due(const struct thread *thread);
+
 /* Has the next file say again what could not be seen. */
 void wall_repeat_notes(void);
