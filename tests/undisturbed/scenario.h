@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -25,7 +26,7 @@ struct scenario {
 };
 
 static struct scenario *scenarios;
-static char *own_path, **own_arguments;
+static char own_path[PATH_MAX], **own_arguments;
 static bool is_bare;
 
 #define SCENARIO_ENDING(name, status)                                    \
@@ -134,7 +135,7 @@ static inline int count_entries(const char *path)
 
 int main(int argc, char **argv)
 {
-    own_path = realpath(argv[0], NULL);
+    USE(realpath(argv[0], own_path));
     own_arguments = argv;
     is_bare = !getenv("LD_PRELOAD");
     for (const struct scenario *scenario = scenarios; scenario; scenario = scenario->next)
