@@ -34,6 +34,7 @@ struct thread {
     void *(*function)(void *);
     void *argument;
 
+    bool is_released;
     struct thread *next_ended, *next_in_process;
 };
 

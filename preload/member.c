@@ -82,8 +82,10 @@ struct thread *member_adopt_thread(void)
         return NULL;
     uint8_t before = guest_enter(INSIDE_US);
     struct thread *thread = thread_acquire();
-    if (thread)
+    if (thread) {
         member_start_thread(thread, false);
+        thread_release(thread); /* It may be past its destructors already. */
+    }
     local.refused = !thread;
     guest_leave(before);
     return thread;

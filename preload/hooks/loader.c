@@ -12,7 +12,7 @@ static void tell_unwinder(void (*function)(void))
 EXPORT int dlclose(void *handle)
 {
     process_modes();
-    if (!session.arena)
+    if (!session.arena || session.is_confined)
         return next.dlclose(handle);
     tell_unwinder(unwind_before_unload);
     int result = next.dlclose(handle);

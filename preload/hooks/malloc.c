@@ -42,6 +42,9 @@ static __attribute__((noinline)) void *malloc_slowly(size_t size)
 
 static __attribute__((noinline)) void free_slowly(void *block)
 {
+    /* The threads that libc starts for its timers and queues pass no hook but this one. */
+    if (unlikely(!local.thread) && process_modes() && !local.inside)
+        member_adopt_thread();
     if (heap_is_watched() && heap_may_hold(block, SPACE_HEAP) && likely(block != local.deleting))
         heap_freeing(block, SPACE_HEAP);
     next.free(block);
@@ -59,8 +62,8 @@ EXPORT void *malloc(size_t size)
 EXPORT void free(void *block)
 {
     const _Atomic uint32_t *modes = process.modes;
-    if (likely(modes) && (!(atomic_load_explicit(modes, memory_order_relaxed) & MODE_ALLOCATIONS) ||
-                          !heap_may_hold(block, SPACE_HEAP)))
+    uint32_t now = likely(modes) ? atomic_load_explicit(modes, memory_order_relaxed) : 0;
+    if (likely(modes) && (now & MODE_ALLOCATIONS ? !heap_may_hold(block, SPACE_HEAP) : local.thread || !now))
         next.free(block);
     else
         free_slowly(block);

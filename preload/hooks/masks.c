@@ -94,7 +94,7 @@ EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct times
     int number;
     do /* A signal of ours is pending from the start or not at all, so no time has passed. */
         number = next.sigtimedwait(set, &taken, limit);
-    while (number > 0 && number == local.clock_signal && sampler_owns(&taken));
+    while ((number == SIGPROF || number == SPARE_SIGNAL) && sampler_owns(&taken));
     if (number > 0 && info)
         *info = taken;
     return number;

@@ -29,6 +29,7 @@ static const struct need {
     { SYS_futex, .arguments = { 0, FUTEX_WAIT } },
     { SYS_futex, .arguments = { 0, FUTEX_WAKE } },
     { SYS_prctl, .arguments = { PR_GET_NAME } },
+    { SYS_prctl, .arguments = { PR_SET_PTRACER } },
     { SYS_madvise, .arguments = { 0, 0, MADV_DONTFORK } },
     { SYS_mmap, .arguments = { 0, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK } },
     { .number = SYS_mprotect },
@@ -91,7 +92,7 @@ static bool allows(const struct sock_fprog *filter, const struct need *need)
 void sandbox_expect(const struct sock_fprog *filter)
 {
     process_modes();
-    for (size_t i = 0; i < sizeof needs / sizeof *needs; i++)
+    for (size_t i = 0; session.arena && i < sizeof needs / sizeof *needs; i++)
         if (!filter || !allows(filter, &needs[i])) {
             member_withdraw();
             return;

@@ -40,6 +40,7 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
     const struct shared_settings *settings = &session.settings;
     thread->slot = slot;
     thread->stalled_at = 0;
+    thread->is_released = false;
     thread->timer = 0;
     thread->hooks.writer = (struct ring_writer){ .ring = &slot->hooks,
                                                  .data = slot_hook_words(slot),
@@ -56,6 +57,9 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
 
 void thread_release(struct thread *thread)
 {
+    if (thread->is_released)
+        return;
+    thread->is_released = true;
     thread->next_ended = atomic_load(&process.ended);
     while (!atomic_compare_exchange_weak(&process.ended, &thread->next_ended, thread))
         continue;
@@ -94,6 +98,7 @@ struct thread *thread_acquire(void)
     struct thread *thread = take_ended();
     if (thread || (thread = thread_create())) {
         thread->tid = 0;
+        thread->is_released = false;
         struct shared_slot *slot = thread->slot;
         if (!slot && (slot = slot_claim(-1)))
             thread_use_slot(thread, slot);

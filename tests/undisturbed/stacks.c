@@ -4,6 +4,7 @@
 #include <alloca.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <semaphore.h>
 #include <threads.h>
 #include <ucontext.h>
 
@@ -144,6 +145,56 @@ SCENARIO(standard_threads)
     int result;
     REQUIRE(thrd_create(&thread, standard_thread, NULL) == thrd_success);
     REQUIRE(thrd_join(thread, &result) == thrd_success && result == -5);
+}
+
+static sem_t notified;
+
+static void on_notice(union sigval is_last)
+{
+    if (is_last.sival_int)
+        marker();
+    sem_post(&notified);
+}
+
+static int count_mappings(void)
+{
+    FILE *maps = fopen("/proc/self/maps", "r");
+    int lines = 0;
+    for (int letter; (letter = getc(maps)) != EOF;)
+        lines += letter == '\n';
+    fclose(maps);
+    return lines;
+}
+
+SCENARIO(threads_started_by_libc)
+{
+    sem_init(&notified, 0, 0);
+    for (int i = 0; i <= 200; i++) {
+        timer_t timer;
+        struct sigevent event = { .sigev_notify = SIGEV_THREAD,
+                                  .sigev_notify_function = on_notice,
+                                  .sigev_value = { i == 200 } };
+        REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+        timer_settime(timer, 0, &(struct itimerspec){ .it_value = { 0, 1 } }, NULL);
+        REQUIRE(sem_wait(&notified) == 0 && timer_delete(timer) == 0);
+    }
+    REQUIRE(count_mappings() < 400);
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+SCENARIO(threads_started_past_the_hooks)
+{
+    __typeof__(pthread_create) *create = dlsym(dlopen("libc.so.6", RTLD_NOW), "pthread_create");
+    for (int i = 0; i <= 200; i++) {
+        pthread_t thread;
+        REQUIRE(create(&thread, NULL, i == 200 ? marker_thread : do_nothing, NULL) == 0);
+        thread_join(thread);
+    }
+    REQUIRE(count_mappings() < 400);
 }
 
 DISTINCT static void descend(int depth)

@@ -1,5 +1,6 @@
 """Each scenario ends and prints as it does bare, its marker is recorded, and the report says how it ended."""
 
+import os
 import signal
 
 import pytest
@@ -16,7 +17,8 @@ def check(start, program, name, status, mode):
     bare = run(program, name, status=None, timeout=30)
     if bare.returncode == CANNOT_RUN_HERE:
         pytest.skip("this machine does not allow it")
-    profiled = start(program, name, mode=mode, status=None, timeout=30)
+    profiled = start(program, name, mode=mode, env={"RINGPROF_RATE": os.environ.get("SCENARIO_RATE", "")},
+                     status=None, timeout=30)
     assert (shell_status(bare), bare.stderr) == (status, "")
     assert (shell_status(profiled), profiled.stderr, profiled.stdout) == (status, "", bare.stdout)
 
@@ -30,13 +32,14 @@ def check(start, program, name, status, mode):
 
 @pytest.mark.parametrize("program, name, status", SCENARIOS)
 def test_recorded(program, name, status):
-    notes = check(record, program, name, status, "time,allocations")
+    notes = check(record, program, name, status, os.environ.get("SCENARIO_MODE", "time,allocations"))
     if status > 128:
         assert f"was killed by {signal.Signals(status - 128).name}" in notes
     elif status:
         assert f"exited with status {status}" in notes
 
 
-@pytest.mark.parametrize("program, name, status", [s for s in SCENARIOS if "processes" in s.values[0].name])
+@pytest.mark.parametrize("program, name, status",
+                         [s for s in SCENARIOS if "processes" in s.values[0].name or "threads" in s.id])
 def test_preloaded(program, name, status):
     check(preload, program, name, status, "time")

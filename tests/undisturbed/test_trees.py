@@ -113,6 +113,12 @@ def test_record_says_why_a_setuid_program_is_not_profiled():
     assert record(PROCESSES, "parent_of", "./program").stderr == ""
 
 
+def test_child_of_another_word_size_runs():
+    need("/lib32/libc.so.6")
+    assert "GNU C Library" in record(PROCESSES, "parent_of", "/lib32/libc.so.6").stdout and has_marker()
+    assert "another word size" in record("/lib32/libc.so.6").stderr
+
+
 def test_reused_address_range_keeps_both_names():
     record(SUBJECTS / "undisturbed_stacks", "reused_range")
     stacks = folded()
