@@ -34,7 +34,7 @@ void json_repeat(struct json *json, const char *key, const char *text, size_t co
     do {                                                     \
         json_array(json, key);                               \
         for (size_t index = 0; (index) < (count); (index)++) \
-            statement;                                       \
+            (statement);                                     \
         json_array_end(json);                                \
     } while (0)
 

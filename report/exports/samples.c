@@ -1,5 +1,9 @@
 #include "report/exports/samples.h"
 
+/* Many addresses share a node, and their shares are joined as they come. A table of all nodes would join a
+ * few more, and miss the cache on every one. */
+enum { REMEMBERED = 1 << 13 };
+
 bool samples_have_times(const struct metric *metric)
 {
     return metric->column != COLUMN_PEAK && metric->column != COLUMN_LIVE;
@@ -9,7 +13,7 @@ void samples_begin(struct samples *samples, const struct stacks *stacks, bool in
 {
     *samples = (struct samples){ .stacks = stacks,
                                  .in_time_order = in_time_order && samples_have_times(stacks->metric),
-                                 .latest = xcalloc(stacks->nodes.count, sizeof *samples->latest) };
+                                 .latest = xcalloc(REMEMBERED, sizeof *samples->latest) };
     if (stacks->metric->column == COLUMN_LIVE) {
         samples->unspent = xcalloc(stacks->nodes.count, sizeof *samples->unspent);
         for (size_t id = 0; id < stacks->nodes.count; id++)
@@ -65,7 +69,7 @@ static void add_share(struct samples *samples, const struct share *share)
 {
     struct sample sample = { share->node, share->timer, samples->in_time_order ? share->slice : 0,
                              share->value };
-    uint32_t *latest = &samples->latest[share->node];
+    uint32_t *latest = &samples->latest[share->node % REMEMBERED];
     struct sample *same = *latest < samples->list.count ? &samples->list.items[*latest] : NULL;
     if (same && key_of(same) == key_of(&sample) && same->slice == sample.slice) {
         same->value += sample.value;

@@ -19,7 +19,7 @@ struct samples {
     const struct stacks *stacks;
     bool in_time_order, more;
     struct share share;
-    uint32_t *latest; /* By node: where in `list` it was last put. */
+    uint32_t *latest; /* By a hash of the node: where in `list` it was last put. */
     int64_t *unspent; /* By node, for the metric `live`. */
 };
 

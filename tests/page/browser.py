@@ -30,8 +30,8 @@ class Browser:
         self.pipe.settimeout(120)
         flags = [*FLAGS, f"--user-data-dir={self.folder.name}", *["--no-sandbox"] * (os.geteuid() == 0)]
         # Chromium reads commands from descriptor 3 and answers on 4.
-        self.process = subprocess.Popen(["sh", "-c", 'exec "$@" 3<&0 4<&0 </dev/null', "sh", str(find_chromium()),
-                                         *flags], stdin=theirs, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        command = ["sh", "-c", 'exec "$@" 3<&0 4<&0 </dev/null >/dev/null 2>&1', "sh", str(find_chromium()), *flags]
+        self.process = subprocess.Popen(command, stdin=theirs.fileno())
         theirs.close()
         self.received = b""
         self.calls = 0
