@@ -37,7 +37,7 @@ def rows(options: Options) -> Iterator[Row]:
     commands: list[Command] = [[subject("stolen"), "empty"], recorded([subject("stolen"), "none"], "time")]
     turns = [[float(word) for command in commands for word in run(command).stdout.split()]
              for _ in range(options.rounds)]
-    empty, empty_each, ours, ours_each = map(statistics.median, zip(*turns))
+    empty, empty_each, ours, ours_each = (float(statistics.median(column)) for column in zip(*turns))
     yield at_most("time taken from a thread at 1,000 Hz, 32 frames deep, against an empty handler", ours / empty, 1.25,
                   "times", f"{number(ours)} and {number(empty)} µs a second")
     yield at_most("added to the median interruption", ours_each - empty_each, 1, "µs", f"to {number(empty_each)} µs")
