@@ -24,12 +24,13 @@ static double sample_weight(const struct stacks *stacks)
            ratio(stacks_sum_column(stacks, COLUMN_CALLS), stacks_sum_column(stacks, COLUMN_BYTES));
 }
 
-/* A count of samples has a variance equal to itself, or less when they are evenly spaced. */
+/* A count of samples has a variance equal to itself, or less when they are evenly spaced. If nothing changed,
+ * the best estimate of both values is their mean weighted by precision, and that crosses the weights over. */
 int64_t comparison_noise(const struct comparison *comparison, const int64_t values[SIDE_COUNT])
 {
     double variance = 0;
     for (int side = 0; side < SIDE_COUNT; side++)
-        variance += comparison->sample_weights[side] * (double)values[side];
+        variance += comparison->sample_weights[side] * (double)values[!side];
     return (int64_t)fmin(COMPARISON_DEVIATIONS * sqrt(variance), 0x1p62);
 }
 

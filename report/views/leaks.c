@@ -109,7 +109,7 @@ static void print_section(struct leak_report *report, const struct stacks *stack
     else
         terminal_print(&report->terminal, STYLE_BOLD, "%s%s", excuse ? "No live blocks" : "No leaks",
                        stacks->estimated ? " among the sampled blocks" : "");
-    fprintf(out, "%s\n", excuse ? excuse : "");
+    fprintf(out, "%s%s\n", !excuse ? "" : rows.count ? ", as " : "; ", excuse ? excuse : "");
 
     if (all.bytes > stacks->total / 2) /* Otherwise it would be about blocks that are set apart. */
         names_note_missing(stacks);
@@ -158,7 +158,7 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
         fputs(after_another ? "\n" : "", report->terminal.out);
         print_section(report, &stacks,
                       exited ? NULL
-                             : profile_format(profile, ", as %s %s%s", process_label(profile, first),
+                             : profile_format(profile, "%s %s%s", process_label(profile, first),
                                               excuse_of(report, first), others));
     }
     stacks_free(&stacks);

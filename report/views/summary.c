@@ -165,7 +165,7 @@ static void print_path(const struct summary *summary, const struct stacks *stack
             break;
         whole = is_entry_point(stacks, path.items[count]);
     }
-    if (count) {
+    if (count > 1 || (count && !whole)) {
         terminal_print(&summary->terminal, STYLE_DIM, "%s%s", lead, whole ? "" : "… > ");
         while (count--) {
             text_print_fitted(summary->terminal.out, stacks_name(stacks, path.items[count]), room);

@@ -39,17 +39,20 @@ def choices(command, option):
     return [line.split()[0] for line in listed[1].splitlines()]
 
 
-def on_terminal(*arguments, columns=80, env=None, **options):
-    """What the command prints on a terminal, on both streams."""
+def on_terminal(*arguments, columns=80, env=None, stdin_later=None):
+    """What the command prints on a terminal, on both streams. It gets `stdin_later` once it has printed."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
     settings = {name: value for name, value in os.environ.items() if name not in ("NO_COLOR", "COLUMNS")}
-    with subprocess.Popen([RINGPROF, *arguments], stdout=theirs, stderr=theirs,
-                          env=settings | {"TERM": "xterm"} | (env or {}), **options):
+    with subprocess.Popen([RINGPROF, *arguments], stdin=subprocess.PIPE, stdout=theirs, stderr=theirs,
+                          env=settings | {"TERM": "xterm"} | (env or {})) as command:
         os.close(theirs)
         text = b""
         try:
             while part := os.read(ours, 65536):
+                if stdin_later and not text:
+                    command.stdin.write(stdin_later)
+                    command.stdin.close()
                 text += part
         except OSError:  # The other end has closed.
             pass

@@ -48,6 +48,11 @@ def test_sampled_allocations_have_noise():
     assert "+10.0% noise parse" in " ".join(ringprof("diff", *files).stdout.split())
 
 
+def test_what_a_sampled_run_happened_to_miss_is_noise():
+    files = allocating("exact", 1000), allocating("sampled", 0, sample_bytes=2**19)
+    assert "-100.0% noise parse" in " ".join(ringprof("diff", *files).stdout.split())
+
+
 def test_the_gate_does_not_pass_on_what_it_cannot_judge():
     base = timed("base", solve=600)
     assert "cut short" in ringprof("diff", "--fail-above", "5", base, timed("cut", False, solve=1), status=2).stderr

@@ -165,9 +165,7 @@ def test_colour_is_only_for_a_terminal_that_wants_it():
 
 
 def test_slow_work_shows_progress_on_a_terminal():
-    everything(BUILD).save()
-    with subprocess.Popen(["sh", "-c", "sleep 2; cat out.rprof"], stdout=subprocess.PIPE) as slow:
-        text = on_terminal("report", "/dev/stdin", stdin=slow.stdout)
+    text = on_terminal("report", "/dev/stdin", stdin_later=everything(BUILD).save().read_bytes())
     assert "reading the profile" in text and "\r\x1b[Kprofile_time:" in text
 
 

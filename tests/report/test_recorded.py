@@ -17,13 +17,13 @@ def test_record_ends_with_a_summary_whose_next_commands_work():
 
 
 def test_report_right_after_a_bare_preload_sees_the_whole_run():
-    preload(SUBJECTS / "steps", 20)
+    preload(SUBJECTS / "steps", 60)
     result = ringprof("report")
     assert "solve" in result.stdout and not re.search("cut short|still being", result.stderr)
 
 
 def test_a_running_recording_is_read_as_far_as_it_goes():
-    command = [RINGPROF, "record", "-q", "-o", "out.rprof", "sh", "-c", f"{SUBJECTS}/steps 20; echo; read line"]
+    command = [RINGPROF, "record", "-q", "-o", "out.rprof", "sh", "-c", f"{SUBJECTS}/steps 60; echo; read line"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as running:
         running.stdout.readline()
         result = ringprof("report")
