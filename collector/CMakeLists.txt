@@ -15,6 +15,9 @@ add_library(control STATIC control.c)
 target_link_libraries(control PUBLIC shared profile)
 
 pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
+add_library(timer_tree STATIC timers/tree.c)
+target_link_libraries(timer_tree PUBLIC base)
+
 add_library(collecting STATIC cells.c ingest.c process.c recording.c
     catalog/modules.c catalog/names.c catalog/stacks.c
     heap/blocks.c heap/heap.c heap/mappings.c
@@ -23,6 +26,10 @@ add_library(collecting STATIC cells.c ingest.c process.c recording.c
     watch/account.c watch/ending.c watch/members.c watch/perf.c watch/proc.c watch/server.c watch/slots.c
     watch/waiter.c)
 target_link_libraries(collecting PUBLIC control profile settings symbolize PkgConfig::LIBDW m Threads::Threads)
+
+target_sources(collecting PRIVATE scopes/scopes.c timers/clock.c timers/events.c timers/totals.c
+    monitors/compile.c monitors/host.c monitors/monitor.c monitors/monitors.c monitors/names.c)
+target_link_libraries(collecting PUBLIC timer_tree)
 
 add_executable(ringprof-collector main.c)
 target_link_libraries(ringprof-collector PRIVATE collecting)

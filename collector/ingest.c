@@ -1,7 +1,9 @@
 #include "collector/ingest.h"
 
 #include "collector/cells.h"
+#include "collector/monitors/monitors.h"
 #include "collector/output/notes.h"
+#include "collector/timers/timers.h"
 #include "collector/waiting/locks.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
@@ -15,6 +17,7 @@ static const uint8_t fixed_words[32] = {
     [EVENT_SAMPLE] = 2, [EVENT_THREAD_START] = 6, [EVENT_THREAD_END] = 6, [EVENT_ARGUMENTS] = 1,
     [EVENT_CHILD] = 2,  [EVENT_ALLOCATE] = 3,     [EVENT_FREE] = 2,       [EVENT_RESIZE_FAILED] = 2,
     [EVENT_LOCK_WAIT] = 2, [EVENT_LOCK_WAITED] = 2, [EVENT_LOCK_RELEASE] = 2,
+    [EVENT_TIMER_START] = 2, [EVENT_TIMER_STOP] = 2, [EVENT_TIMER_NAME] = 2, [EVENT_TIMER_INHERIT] = 2, [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2,
     [EVENT_UNMAP] = 3,  [EVENT_REMAP] = 3,        [EVENT_RESERVE] = 3,    [EVENT_COMMIT] = 3,
 };
 
@@ -69,6 +72,8 @@ static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
     struct cell *cell = cell_touch(cell_find(thread, thread->timer, SPACE_HEAP, node));
     cell->values[COLUMN_TIME] += account_sample(thread, weight_ns, event_value(head) & SAMPLE_FIRST);
     cell->values[COLUMN_SAMPLES]++;
+    if (monitors_are_fed)
+        monitors_feed(RINGPROF_EVENT_SAMPLE, thread, node, 0, 0, weight_ns);
 }
 
 static void drain_samples(struct slot *slot, uint64_t ring_head)
@@ -126,7 +131,11 @@ static void take_arguments(struct process *process, const uint64_t *event, uint6
 static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head)
 {
     enum event_kind kind = is_whole(head) ? event_kind(head) : EVENT_PAD;
-    if (kind == EVENT_THREAD_START)
+    if (kind >= EVENT_TIMER_START && kind < EVENT_TIMER_SAMPLES && slot->thread)
+        slot->hooks.reader.damaged |= !timers_take(slot->thread, event, head);
+    else if (kind == EVENT_TIMER_SAMPLES)
+        drain_samples(slot, event[1]); /* They get the label that is about to change. */
+    else if (kind == EVENT_THREAD_START)
         start_thread(slot, event, head);
     else if (kind == EVENT_THREAD_END && slot->thread)
         end_thread(slot, event);

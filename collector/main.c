@@ -1,13 +1,16 @@
-/* main.c: ringprof-collector PID NAME. Started by launch_collector(), it records until the last process has
+/* main.c: ringprof-collector PID NAME [scopes]. Started by launch_collector(), it records until the last process has
  * gone. */
 #include "collector/catalog/names.h"
 #include "collector/cells.h"
+#include "collector/monitors/monitors.h"
 #include "collector/output/file.h"
 #include "collector/output/notes.h"
 #include "collector/output/rotation.h"
 #include "collector/output/sink.h"
 #include "collector/output/slice.h"
+#include "collector/scopes/scopes.h"
 #include "collector/shared/launch.h"
+#include "collector/timers/clock.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/members.h"
 #include "collector/watch/perf.h"
@@ -73,19 +76,26 @@ static enum launch_outcome open_output(pid_t root, const char *program, char *te
     return outcome;
 }
 
-static enum launch_outcome start(pid_t root, const char *program, struct launch_answer *answer,
-                                 struct error *err)
+static enum launch_outcome start(char **argv, struct launch_answer *answer, struct error *err)
 {
+    pid_t root = atoi(argv[1]);
+    const char *program = argv[2];
     struct settings settings;
     if (!settings_from_environment(&settings, err))
         return LAUNCH_REFUSED;
+    if (argv[3])
+        settings = (struct settings){ .rate_hz = settings.rate_hz, .clock = settings.clock == CLOCK_CHOICE_AUTO ? CLOCK_CHOICE_AUTO : CLOCK_CHOICE_THREAD, .children = true, .sample_bytes = settings.sample_bytes, .timers = settings.timers };
+    if (!monitors_start(settings.monitors, argv[0], err))
+        return LAUNCH_REFUSED;
     struct error shortage;
     bool has_arena = recording_start(&settings, root, &shortage);
-    enum launch_outcome outcome = open_output(root, program, answer->text, sizeof answer->text, err);
+    enum launch_outcome outcome = argv[3] ? LAUNCH_RECORDING : open_output(root, program, answer->text, sizeof answer->text, err);
     if (outcome != LAUNCH_RECORDING)
         return outcome;
 
-    rotation_start(answer->text, sinks.items[0]);
+    if (sinks.count)
+        rotation_start(answer->text, sinks.items[0]);
+    scopes_start(argv[0]);
     stacks_start();
     cells_start();
     waiter_start();
@@ -143,6 +153,13 @@ static bool asked(unsigned requests, enum control_request request)
     return requests >> request & 1;
 }
 
+/* Monitors want to know when heap events came, and a look at a blocked thread which timer it is in. */
+static int64_t limit_sleep(int64_t ns)
+{
+    uint32_t modes = recording.settings.modes;
+    return monitors_are_fed || (modes & MODE_WALL && modes & MODE_TIMERS && !is_paused) ? MIN(ns, MILLISECOND) : ns;
+}
+
 static void run(void)
 {
     uint64_t deadline_ns = UINT64_MAX;
@@ -151,7 +168,11 @@ static void run(void)
         unsigned requests = server_take_requests();
         if (requests) /* Whoever asks may have just seen a process end. */
             waiter_dispatch(true);
+        timer_clock_mark();
+        monitors_mark();
         bool is_busy = members_poll() > recording.shared.hook_words / 4;
+        scopes_tend();
+        monitors_tend();
         if (asked(requests, CONTROL_FINISH))
             members_end_announced();
         if (asked(requests, CONTROL_START) || asked(requests, CONTROL_STOP))
@@ -165,6 +186,8 @@ static void run(void)
         bool rotates = !is_last && now_ns >= rotation_due_ns();
         if (is_last || requests || is_warned || rotates) {
             write_all(rotates);
+            if (is_last)
+                monitors_finish();
             while (is_last && sinks.count)
                 sink_close(sinks.items[0]);
             server_answer();
@@ -173,28 +196,28 @@ static void run(void)
             names_poll(false);
             flush();
         } else {
-            wall_sleep(is_busy ? 0 : (int64_t)(MIN(slice_due_ns(), rotation_due_ns()) - now_ns));
+            wall_sleep(is_busy ? 0 : limit_sleep((int64_t)(MIN(slice_due_ns(), rotation_due_ns()) - now_ns)));
         }
     }
 }
 
 int main(int argc, char **argv)
 {
-    if (argc != 3 || fcntl(LAUNCH_ANSWER_FD, F_GETFD) < 0) {
+    if (argc < 3 || fcntl(LAUNCH_ANSWER_FD, F_GETFD) < 0) {
         fputs("ringprof-collector is started by libringprof.so and by `ringprof record`\n", stderr);
         return 2;
     }
     detach();
     static struct launch_answer answer;
     struct error err;
-    answer.outcome = start(atoi(argv[1]), argv[2], &answer, &err);
+    answer.outcome = start(argv, &answer, &err);
     if (answer.outcome != LAUNCH_RECORDING)
         snprintf(answer.text, sizeof answer.text, "%s", err.message);
     bool is_heard = write(LAUNCH_ANSWER_FD, &answer, sizeof answer) == sizeof answer;
     close(LAUNCH_ANSWER_FD);
     if (answer.outcome != LAUNCH_RECORDING || !is_heard || chdir("/") != 0)
         return 1;
-    perf_start();
+    perf_start(recording.settings.modes);
     run();
     return 0;
 }

@@ -1,6 +1,7 @@
 #include "collector/process.h"
 
 #include "collector/cells.h"
+#include "collector/timers/timers.h"
 #include "collector/waiting/locks.h"
 
 struct processes processes;
@@ -51,6 +52,7 @@ struct thread *process_rest(struct process *process)
 static void thread_destroy(struct thread *thread)
 {
     cells_release(thread);
+    timers_release(thread);
     free(thread);
 }
 
@@ -93,6 +95,7 @@ void process_destroy(struct process *process)
     array_free(&process->threads);
     array_free(&process->dirty_threads);
     array_free(&process->slots);
+    array_free(&process->timer_names);
     free((void *)process->arguments.data);
     free(process);
 }

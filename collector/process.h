@@ -24,6 +24,7 @@ struct thread {
     struct idmap cell_ids;
     ARRAY(uint32_t) cells, dirty_cells;
     uint32_t timer; /* The innermost running one: it labels the thread's costs. */
+    struct thread_timers *timers;
 
     int64_t settled_ns; /* Of its CPU clock: what was sampled, or came before it joined. */
 
@@ -99,6 +100,10 @@ struct process {
     struct thread *rest; /* The thread with tid 0, once it is needed. */
     struct jit_owner jit;
     struct heap heap;
+
+    ARRAY(uint32_t) timer_names; /* By the process's own ids. */
+    bool has_running_timers, has_lost_timers;
+    uint32_t scope_modes; /* Recorded in this slice for its scope. */
 
     bool has_wall;
     uint32_t wall_note_serial; /* Not 0: its blocked calls cannot be seen. */

@@ -1,5 +1,6 @@
 #include "collector/recording.h"
 
+#include "collector/timers/clock.h"
 #include "symbolize/base/array.h"
 
 #include <errno.h>
@@ -40,6 +41,9 @@ static void derive_shared_settings(pid_t root)
     const struct settings *settings = &recording.settings;
     struct shared_settings *shared = &recording.shared;
     struct stat namespace;
+    /* With no modes, scopes may ask for any. */
+    bool is_busy = !settings->modes || settings->modes & MODE_TIMERS ||
+                   (settings->modes & ~MODES_SAMPLED && !settings->sample_bytes);
     *shared = (struct shared_settings){
         .modes = settings->modes,
         .root_pid = root,
@@ -49,9 +53,10 @@ static void derive_shared_settings(pid_t root)
         .tick_ns = recording.tick_ns,
         .sample_bytes = settings->sample_bytes,
         .process_clock = settings->clock == CLOCK_CHOICE_PROCESS,
+        .has_counter = timer_clock_start(),
         .children = settings->children,
         .arguments = settings->arguments,
-        .hook_words = settings->modes & ~MODES_SAMPLED && !settings->sample_bytes ? 65536 : 8192,
+        .hook_words = is_busy ? 65536 : 8192,
     };
     /* A little short: in step with the tick, it would find the kernel always or never delivering its signal.
      */
@@ -80,7 +85,8 @@ static bool resize_arena(int fd)
 static bool create_arena(struct error *err)
 {
     char name[32];
-    snprintf(name, sizeof name, "ringprof-%s", recording.name);
+    /* A child that looks for its parent's recording must not find one that writes no file. */
+    snprintf(name, sizeof name, "ringprof%c%s", recording.settings.modes ? '-' : '.', recording.name);
     int fd = recording.arena_fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd >= 0 && resize_arena(fd) &&
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&

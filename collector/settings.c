@@ -133,7 +133,7 @@ static bool parse_clock(const char *text, void *field, struct error *err)
 
 const struct setting setting_table[] = {
     { "RINGPROF_MODE", "mode", 'm', "MODES", .summary = "what to record, as a comma list (default: time)",
-      FIELD(parse_modes, modes) },
+      FIELD(parse_modes, modes), .is_list = true },
     { "RINGPROF_OUTPUT", "output", 'o', "FILE",
       .summary = "the profile: %e program, %p pid, %h host, %r rank (default: %e.%p.rprof)",
       FIELD(parse_text, output) },
@@ -151,6 +151,10 @@ const struct setting setting_table[] = {
     { "RINGPROF_SAMPLE_BYTES", "sample-bytes", 0, "SIZE",
       .summary = "mean bytes between sampled allocations, such as 512k (default: 0, all)",
       FIELD(parse_size, sample_bytes) },
+    { "RINGPROF_TIMERS", "timers", 0, "LIST", .summary = "switch named timers off and on, as in -parse,+emit",
+      FIELD(parse_text, timers), .is_list = true },
+    { "RINGPROF_MONITOR", "monitor", 0, "FILES", .summary = "monitors to run on the live events: .c or .so files",
+      FIELD(parse_text, monitors), .is_list = true },
     { "RINGPROF_PAUSED", "paused", .implied = "1", .summary = "wait for `ringprof control start`",
       FIELD(parse_switch, paused) },
     { "RINGPROF_ROTATE", "rotate", 0, "TIME", .summary = "begin a new file this often, such as 10m",

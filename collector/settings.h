@@ -18,6 +18,7 @@ struct settings {
     uint64_t sample_bytes;
     bool paused;
     uint64_t rotate_ns, keep; /* 0: never, and all. */
+    const char *timers, *monitors;
 };
 
 struct setting {
@@ -29,6 +30,7 @@ struct setting {
     const char *summary;
     bool (*parse)(const char *text, void *field, struct error *err);
     size_t offset;
+    bool is_list; /* A flag that is given again adds to it. */
 };
 
 extern const struct setting setting_table[]; /* Ends with a null variable. */

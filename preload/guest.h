@@ -30,6 +30,8 @@ struct thread {
     int64_t cpu_seen_ns, user_seen_ns;
     int64_t charged_ns; /* What the samples make of the thread's exact CPU clock. */
 
+    struct thread_timers *timers; /* NULL until some are used. */
+
     /* From the creating thread to the new one. */
     void *(*function)(void *);
     void *argument;
@@ -105,6 +107,9 @@ extern struct process process;
 
 /* Starts the library, or joins the recording after a fork. Returns the modes in force. */
 uint32_t process_begin(void);
+
+/* Joins a collector of its own, in a process that nothing records. Returns NULL, or what is wrong. */
+const char *process_join_for_scopes(void);
 
 /* The modes to record at this moment. After it, `next` is filled in. */
 static inline uint32_t process_modes(void)

@@ -68,7 +68,7 @@ void member_start_thread(struct thread *thread, bool is_new)
     pthread_setspecific(thread_key, thread);
     if (atomic_load(process.modes) & MODE_WALL) /* It may block at once. */
         arena_wake_collector(session.arena);
-    if (session.settings.modes & MODES_SAMPLED) {
+    if ((session.settings.modes | atomic_load(process.modes)) & MODES_SAMPLED) {
         signals_adopt_thread(thread);
         sampler_start(thread, is_new);
     }
@@ -102,6 +102,12 @@ static uint64_t find_pid_namespace(void)
     return found;
 }
 
+void member_admit_looks(void)
+{
+    if (process.shared->pid_namespace == session.settings.pid_namespace)
+        prctl(PR_SET_PTRACER, (unsigned long)session.settings.collector_pid);
+}
+
 static void enter(int fd, struct thread *thread, bool is_new)
 {
     struct shared_slot *slot = thread || (thread = thread_create()) ? slot_claim(fd) : NULL;
@@ -119,11 +125,10 @@ static void enter(int fd, struct thread *thread, bool is_new)
     memcpy(shared->name, program_name, sizeof program_name);
     atomic_store(&shared->modes, atomic_load(&session.arena->modes));
 
-    /* Under Yama, only an ancestor may otherwise see where a thread is blocked. */
-    if (session.settings.modes & MODE_WALL && shared->pid_namespace == session.settings.pid_namespace)
-        prctl(PR_SET_PTRACER, (unsigned long)session.settings.collector_pid);
 
     process.shared = shared;
+    if (session.settings.modes & MODE_WALL)
+        member_admit_looks();
     process.leader = slot->index;
     thread_use_slot(thread, slot);
     process.modes = &shared->modes;

@@ -12,6 +12,9 @@ void member_join(int fd, const char *name);
 /* Enters it again as the child of a fork, or leaves it if children are left out. */
 void member_rejoin(void);
 
+/* For the wall mode. Under Yama, only an ancestor may otherwise see where a thread is blocked. */
+void member_admit_looks(void);
+
 /* Starts recording the calling thread. */
 void member_start_thread(struct thread *thread, bool is_new);
 

@@ -14,7 +14,11 @@ extern "C" {
 #endif
 
 /* Always inlined, so that the calls add no frame to the program's stacks. */
-#define RINGPROF_CALL_ static inline __attribute__((always_inline, artificial, unused))
+#ifdef RINGPROF_LIBRARY_
+#define RINGPROF_CALL_
+#else
+#define RINGPROF_CALL_ static inline __attribute__((always_inline, artificial))
+#endif
 
 /* A mode is a comma list of time, time_thread, allocations, timers, wall and locks. "" profiles nothing.
  * These return 0, or else -1 and leave the reason for ringprof_error(). */
@@ -37,9 +41,9 @@ RINGPROF_CALL_ int ringprof_stop(void);
 /* A timer lasts as long as the process, and any number of threads may run it at once. Its name is copied. */
 struct ringprof_timer;
 
-RINGPROF_CALL_ struct ringprof_timer *
-ringprof_timer_create(const char *name);                                    /* NULL if the name is taken. */
-RINGPROF_CALL_ struct ringprof_timer *ringprof_timer_get(const char *name); /* NULL if there is none. */
+/* The first returns NULL if the name is taken, and the second if there is no such timer. */
+RINGPROF_CALL_ struct ringprof_timer *ringprof_timer_create(const char *name);
+RINGPROF_CALL_ struct ringprof_timer *ringprof_timer_get(const char *name);
 
 /* Timers nest on each thread: a stop also stops those that were started inside it. Both accept NULL. */
 RINGPROF_CALL_ void ringprof_timer_start(struct ringprof_timer *timer);

@@ -1,5 +1,6 @@
 /* start.c: decides whether to record, finds or starts the collector, and follows forks. */
 #include "collector/shared/launch.h"
+#include "preload/api/api.h"
 #include "preload/member.h"
 #include "preload/next.h"
 #include "preload/safe/modules.h"
@@ -14,7 +15,7 @@
 
 enum { EXIT_WRONG_SETTING = 125 };
 
-static bool started;
+static bool started, has_joined;
 
 /* Not getenv(): a shell defines its own, which is not ready yet. */
 static char **find_entry(const char *name)
@@ -166,7 +167,7 @@ static void begin_recording(const char *library, const char *name)
     anchor_preload(library);
     if (!find_parents_session()) {
         static struct launch_answer answer;
-        launch_collector(library, process.pid, name, &answer);
+        launch_collector(library, process.pid, name, false, &answer);
         if (answer.outcome != LAUNCH_RECORDING)
             complain(&answer);
         if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY)
@@ -202,7 +203,9 @@ static void in_child(void)
     if (session.is_confined)
         return;
     int saved_errno = errno;
+    pid_t parent_tid = local.thread ? local.thread->tid : 0;
     member_rejoin();
+    timers_after_fork(parent_tid);
     signals_mask(SIG_SETMASK, mask_at_fork);
     errno = saved_errno;
 }
@@ -216,6 +219,24 @@ static void on_program_exit(int status, void *unused)
         member_announce_end(ENDING_EXIT, status);
 }
 
+static void join(const char *name)
+{
+    int fd = open_through_proc();
+    if (fd < 0)
+        socket_request(session.text, CONTROL_JOIN, &fd);
+    if (fd < 0)
+        return;
+    if (map_arena(fd)) {
+        has_joined = true;
+        syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
+        unwind_start(module_number);
+        pthread_atfork(before_fork, in_parent, in_child);
+        on_exit(on_program_exit, NULL);
+        member_join(fd, name);
+    }
+    close(fd);
+}
+
 static void start(void)
 {
     Dl_info self;
@@ -226,6 +247,7 @@ static void start(void)
     process.pid = getpid();
     if (getauxval(AT_SECURE) || !dladdr(&started, &self))
         return;
+    unwind_note_start();
     own_places.library = (uintptr_t)self.dli_fbase;
     own_places.vdso = getauxval(AT_SYSINFO_EHDR);
     const char *name = find_program();
@@ -233,22 +255,29 @@ static void start(void)
         strncpy(session.text, inherited, sizeof session.text - 1);
     else
         begin_recording(self.dli_fname, name);
-    if (!*session.text)
-        return;
+    if (*session.text)
+        join(name);
+}
 
-    int fd = open_through_proc();
-    if (fd < 0)
-        socket_request(session.text, CONTROL_JOIN, &fd);
-    if (fd < 0)
-        return;
-    if (map_arena(fd)) {
-        syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
-        unwind_start(module_number);
-        pthread_atfork(before_fork, in_parent, in_child);
-        on_exit(on_program_exit, NULL);
-        member_join(fd, name);
-    }
-    close(fd);
+const char *process_join_for_scopes(void)
+{
+    static struct launch_answer answer;
+    char library[PATH_MAX + sizeof "/libringprof.so"];
+    Dl_info self;
+    void *map;
+    /* The unwinder's modules are numbered for one recording alone. */
+    if (has_joined || !own_places.library || !dladdr1(&started, &self, &map, RTLD_DL_LINKMAP) ||
+        dlinfo(map, RTLD_DI_ORIGIN, library) != 0)
+        return NULL;
+    snprintf(library + strlen(library), sizeof library - strlen(library), "/%s", basename(self.dli_fname));
+    process.pid = getpid();
+    const char *name = find_program();
+    launch_collector(library, process.pid, name, true, &answer);
+    if (answer.outcome != LAUNCH_RECORDING)
+        return answer.text;
+    memcpy(session.text, answer.session, sizeof session.text);
+    join(name);
+    return NULL;
 }
 
 uint32_t process_begin(void)

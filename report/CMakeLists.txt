@@ -24,6 +24,7 @@ add_library(report STATIC
     exports/speedscope.c
     leaks/runtime.c
     leaks/suppressions.c
+    model/categories.c
     model/comparison.c
     model/files.c
     model/filter.c
@@ -35,8 +36,10 @@ add_library(report STATIC
     model/pools.c
     model/profile.c
     model/ranks.c
+    model/spans.c
     model/stacks.c
     model/sums.c
+    model/timings.c
     model/tree.c
     names/charge.c
     names/distinct.c
@@ -45,6 +48,7 @@ add_library(report STATIC
     record/child.c
     record/program.c
     record/record.c record/relay.c
+    record/results.c
     text/progress.c
     text/table.c
     text/terminal.c
@@ -55,17 +59,19 @@ add_library(report STATIC
     views/groups.c
     views/leaks.c
     views/listing.c
+    views/monitors.c
     views/parts.c
     views/rows.c
     views/source.c
     views/summary.c
     views/threads.c
     views/timeline.c
+    views/timers.c
     views/top.c
     views/tree.c
     views/views.c
 )
-target_link_libraries(report PUBLIC profile control settings symbolize m)
+target_link_libraries(report PUBLIC profile control settings timer_tree symbolize m)
 
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 target_link_libraries(report PRIVATE PkgConfig::ISAL)

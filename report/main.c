@@ -24,6 +24,7 @@ struct command {
 /* clang-format off */
 static const struct command commands[] = {
     { "record", "run a program and profile it", .main = record_main },
+    { "collect", "the same with a monitor, whose result it prints", .main = collect_main },
     { "report", "show a profile as text",
       .run = report_run, .options = FOR_REPORT, .failure_status = STATUS_FAILED,
       .usage = "[OPTIONS] [FILE...]",

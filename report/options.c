@@ -99,6 +99,11 @@ TAKER(take_pattern)
     return patterns_add(field, text, err);
 }
 
+TAKER(take_category)
+{
+    return categories_add(field, text, err);
+}
+
 struct suffix {
     const char *name;
     double factor;
@@ -173,6 +178,8 @@ static const struct option_row rows[] = {
     { "process", 0, "NAME", "only these processes: a glob, an id, or rank:N",
       FOR_ALL, take_word, .offset = AT(filter.processes) },
     { "timer", 0, "NAME", "only what ran inside this timer", FOR_ALL, take_word, .offset = AT(filter.timers) },
+    { "category", 0, "NAME=REGEX", "make a timer of the matching functions, from the samples",
+      FOR_REPORT, take_category, .offset = AT(categories) },
     { "from", 0, "SECONDS", "start this far into the recording", FOR_FILES, take_moment, .offset = AT(filter.from_ns) },
     { "to", 0, "SECONDS", "stop this far into the recording", FOR_FILES, take_end, .offset = AT(filter.to_ns) },
     { "rows", 'n', "N", "this many rows, or all; the rest become [other]",
@@ -242,6 +249,11 @@ bool options_parse(struct options *options, unsigned command, int argc, char **a
     }
     while (optind < argc)
         array_push(&options->arguments, argv[optind++]);
+    if (options->categories.count && options->view == views)
+        while (!options->view->has_timers)
+            options->view++;
+    if (options->categories.count && !options->view->has_timers)
+        return error_set(err, "--category is for the views categories, timing, timing-list and stats");
     if (options->filter.to_ns && options->filter.to_ns <= options->filter.from_ns)
         return error_set(err, "--to must be later than --from");
     return true;
@@ -250,6 +262,7 @@ bool options_parse(struct options *options, unsigned command, int argc, char **a
 void options_free(struct options *options)
 {
     filter_free(&options->filter);
+    categories_free(&options->categories);
     array_free(&options->suppressions);
     array_free(&options->source_dirs);
     array_free(&options->arguments);

@@ -3,6 +3,7 @@
 
 #include "report/diff/formats.h"
 #include "report/exports/formats.h"
+#include "report/model/timings.h"
 #include "report/views/views.h"
 
 /* Which commands an option belongs to. */
@@ -15,6 +16,7 @@ struct options {
     const struct format *format; /* NULL: not chosen. */
     const struct diff_format *diff_format;
     const char *output; /* NULL: stdout. */
+    category_list categories;
     word_list suppressions, source_dirs;
     bool gate;         /* --fail-above was given, */
     double fail_above; /* with this percentage. */

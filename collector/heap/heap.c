@@ -2,6 +2,7 @@
 
 #include "collector/heap/ledger.h"
 #include "collector/heap/mappings.h"
+#include "collector/monitors/monitors.h"
 
 #include <math.h>
 
@@ -38,6 +39,11 @@ static inline struct weight weigh(struct block block)
                                            : (struct weight){ (int64_t)block.size, 1 };
 }
 
+static inline uint64_t requested_size(struct block block)
+{
+    return recording.settings.sample_bytes ? block.size >> 1 : block.size;
+}
+
 static __attribute__((noinline)) void drop_stale(struct heap_space *space, struct block block)
 {
     struct weight weight = weigh(block);
@@ -60,6 +66,8 @@ static inline void allocate(struct heap_space *space, const struct heap_event *e
     insert(space, event->address, block);
     ledger_allocate(space, block.cell, weight.bytes, weight.blocks);
     event->thread->last_allocated[event->space] = event->address;
+    if (unlikely(monitors_are_fed))
+        monitors_feed_block(event->thread, block.cell, false, event->address, event->size, weight.bytes);
 }
 
 static inline void release(struct heap_space *space, const struct heap_event *event)
@@ -77,6 +85,8 @@ static inline void release(struct heap_space *space, const struct heap_event *ev
                                  (thread->last_allocated[event->space] == event->address) &
                                  !event->is_after_others;
     cell->values[COLUMN_TEMPORARY] += thread->last_was_temporary * weight.blocks;
+    if (unlikely(monitors_are_fed))
+        monitors_feed_block(thread, block.cell, true, event->address, requested_size(block), weight.bytes);
 }
 
 static __attribute__((noinline)) void restore(struct heap_space *space, const struct heap_event *event)
@@ -90,6 +100,8 @@ static __attribute__((noinline)) void restore(struct heap_space *space, const st
     ledger_change(space, block.cell, weight.bytes, weight.blocks)->values[COLUMN_TEMPORARY] -=
         thread->last_was_temporary * weight.blocks;
     thread->last_freed.cell = 0;
+    if (monitors_are_fed)
+        monitors_feed(RINGPROF_EVENT_RESTORE, thread, cells.items[block.cell].node, event->address, requested_size(block), weight.bytes);
 }
 
 void heap_apply(struct heap *heap, const struct heap_event *event)

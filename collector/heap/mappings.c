@@ -1,6 +1,7 @@
 #include "collector/heap/mappings.h"
 
 #include "collector/heap/ledger.h"
+#include "collector/monitors/monitors.h"
 
 #include <search.h>
 
@@ -48,6 +49,12 @@ static struct range cut(struct heap *heap, struct range *range, uint64_t start, 
     return part;
 }
 
+static void tell_monitors(const struct thread *thread, struct range range, bool is_unmapped)
+{
+    if (monitors_are_fed)
+        monitors_feed_block(thread, range.cell, is_unmapped, range.start, range.end - range.start, range.end - range.start);
+}
+
 static void unmap(struct heap *heap, struct thread *thread, uint64_t start, uint64_t end)
 {
     thread->last_freed = (struct block){ 0 };
@@ -57,6 +64,7 @@ static void unmap(struct heap *heap, struct thread *thread, uint64_t start, uint
         struct range part = cut(heap, range, start, end, &is_whole);
         if (!part.cell)
             continue;
+        tell_monitors(thread, part, true);
         thread->last_freed = (struct block){ thread->last_freed.size + part.end - part.start, part.cell };
         if (is_whole && cells.items[part.cell].thread == thread &&
             thread->last_allocated[SPACE_MAPPED] == part.start) {
@@ -75,6 +83,7 @@ static void map(struct heap *heap, struct thread *thread, struct range range)
     if (range.cell) {
         ledger_allocate(&heap->spaces[SPACE_MAPPED], range.cell, (int64_t)(range.end - range.start), 1);
         thread->last_allocated[SPACE_MAPPED] = range.start;
+        tell_monitors(thread, range, false);
     }
 }
 
@@ -111,7 +120,9 @@ void mappings_apply(struct heap *heap, const struct heap_event *event)
         unmap(heap, thread, range.start, range.end);
     } else if (had_mapping && range.start + freed.size > range.start &&
                !find(heap, range.start, range.start + freed.size)) {
-        put(heap, (struct range){ range.start, range.start + freed.size, freed.cell, 0 });
+        range = (struct range){ range.start, range.start + freed.size, freed.cell, 0 };
+        put(heap, range);
+        tell_monitors(thread, range, false);
         ledger_change(&heap->spaces[SPACE_MAPPED], freed.cell, (int64_t)freed.size, 1)
             ->values[COLUMN_TEMPORARY] -= thread->last_was_temporary;
     }

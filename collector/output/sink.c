@@ -13,7 +13,7 @@ struct sinks sinks;
 struct sink *sink_open(int fd, uint32_t modes)
 {
     struct sink *sink = xmalloc(sizeof *sink);
-    *sink = (struct sink){ .writer = profile_writer_create(fd), .fd = fd, .modes = modes };
+    *sink = (struct sink){ .writer = profile_writer_create(fd), .fd = fd, .modes = modes, .is_paused = !recording.arena->modes };
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     PUT(sink, RECORD_RECORDING, recording,
@@ -126,8 +126,10 @@ static bool is_main(const struct thread *thread)
     return thread->tid == (uint32_t)thread->process->jit.pid;
 }
 
-bool thread_is_chosen(const struct thread *thread)
+static bool is_chosen(const struct sink *sink, const struct thread *thread)
 {
+    if (sink->scope.process)
+        return thread->tid == sink->scope.tid;
     const char *list = recording.settings.threads;
     if (!list || !thread->tid)
         return thread->tid;
@@ -142,6 +144,16 @@ bool thread_is_chosen(const struct thread *thread)
         free(glob);
     }
     return chosen;
+}
+
+uint32_t sink_modes(const struct sink *sink, const struct thread *thread)
+{
+    uint32_t modes = sink->modes;
+    if (sink->scope.process)
+        modes = sink->scope.process == thread->process->serial ? modes : 0;
+    else if (sink->is_paused) /* Timers are followed all the while. */
+        modes &= ~(MODE_TIMERS | (thread->process->scope_modes ? UINT32_MAX : 0));
+    return modes & MODE_TIME_THREAD && !is_chosen(sink, thread) ? modes & ~MODE_TIME_THREAD : modes;
 }
 
 bool sink_has_thread(const struct sink *sink, const struct thread *thread)
@@ -161,7 +173,7 @@ uint32_t sink_thread(struct sink *sink, const struct thread *thread, bool again)
         { .id = *id,
           .process = process,
           .tid = thread->tid,
-          .flags = (is_main(thread) ? THREAD_MAIN : 0) | (thread_is_chosen(thread) ? THREAD_CHOSEN : 0),
+          .flags = (is_main(thread) ? THREAD_MAIN : 0) | (is_chosen(sink, thread) ? THREAD_CHOSEN : 0),
           .start_ns = thread->start_ns,
           .end_ns = thread->end_ns,
           .name = text_bytes(thread->name) });
@@ -225,7 +237,7 @@ void sink_close(struct sink *sink)
 
     sink_withdraw(sink);
     id_table *tables[] = { &sink->modules, &sink->locations, &sink->nodes,
-                           &sink->strings, &sink->functions, &sink->unnamed };
+                           &sink->strings, &sink->functions, &sink->unnamed, &sink->timers };
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         array_free(tables[i]);
     idmap_free(&sink->members);

@@ -7,12 +7,22 @@
 
 typedef ARRAY(uint32_t) id_table;
 
+/* What limits the file of a scope. */
+struct sink_scope {
+    uint64_t process; /* A serial. 0: the file is of the whole run. */
+    uint32_t tid;     /* For time_thread. */
+    int64_t time_ns;  /* The CPU time that was written. */
+};
+
 struct sink {
     struct profile_writer *writer;
     int fd;
     uint32_t modes;
+    struct sink_scope scope;
+    bool is_paused; /* The recording was, when this slice began. */
 
     id_table modules, locations, nodes, strings, functions; /* By the catalog's id. */
+    id_table timers;
     id_table unnamed;                                       /* Locations. */
     struct idmap members;                                   /* By serial. */
     uint32_t process_count, thread_count;
@@ -50,8 +60,8 @@ bool sink_has_thread(const struct sink *sink, const struct thread *thread);
 /* Writes a record that belongs to the current slice. */
 void sink_put_in_slice(struct sink *sink, const struct record *record);
 
-/* Whether time_thread lists it. */
-bool thread_is_chosen(const struct thread *thread);
+/* The modes whose costs the file takes from this thread, in this slice. */
+uint32_t sink_modes(const struct sink *sink, const struct thread *thread);
 
 static inline struct bytes text_bytes(const char *text)
 {

@@ -3,6 +3,7 @@
 #include "collector/cells.h"
 #include "collector/output/notes.h"
 #include "collector/output/sink.h"
+#include "collector/timers/timers.h"
 #include "collector/waiting/locks.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
@@ -56,9 +57,7 @@ static int compare_entries(const void *a, const void *b)
 /* The columns of this thread's that go in this sink, as bits. */
 static uint32_t wanted_columns(const struct sink *sink, const struct thread *thread)
 {
-    uint32_t modes = sink->modes, columns = 0;
-    if (modes & MODE_TIME_THREAD && !thread_is_chosen(thread))
-        modes &= ~MODE_TIME_THREAD;
+    uint32_t modes = sink_modes(sink, thread), columns = 0;
     for (int column = 0; column < COLUMN_COUNT; column++)
         columns |= column_modes[column] & modes ? 1U << column : 0;
     return columns;
@@ -76,7 +75,7 @@ static void write_group(struct sink *sink, const struct entry *entries, size_t c
 {
     static ARRAY(struct cost) costs;
     const struct cell *first = entries->cell;
-    uint32_t thread = sink_thread(sink, first->thread, false);
+    uint32_t thread = sink_thread(sink, first->thread, false), timer = timers_define(sink, first->timer);
     for (; columns; columns &= columns - 1) {
         int column = __builtin_ctz(columns);
         costs.count = 0;
@@ -86,7 +85,7 @@ static void write_group(struct sink *sink, const struct entry *entries, size_t c
                            (struct cost){ entries[i].node, (int64_t)entries[i].cell->values[column] });
         if (costs.count)
             sink_put_in_slice(
-                sink, &(struct record){ RECORD_COSTS, .costs = { thread, first->timer, first->space, column,
+                sink, &(struct record){ RECORD_COSTS, .costs = { thread, timer, first->space, column,
                                                                  costs.count, costs.items } });
     }
 }
@@ -103,6 +102,7 @@ static void write_cells(struct sink *sink, const struct thread *thread)
             array_push(&entries, (struct entry){ cell->timer * SPACE_COUNT + cell->space,
                                                  sink_node(sink, cell->node), cell });
         filled |= columns;
+        sink->scope.time_ns += columns & 1U << COLUMN_TIME ? account_clamp(cell->values[COLUMN_TIME]) : 0;
     }
     array_sort(&entries, compare_entries);
     for (size_t first = 0, end = 0; first < entries.count; first = end) {
@@ -194,7 +194,7 @@ static void write_threads(struct process *process)
 static void write_process(struct process *process, uint64_t now_ns, bool whole)
 {
     bool is_due = whole || process->is_active || process->changed || process->dirty_threads.count ||
-                  process->pidfd < 0 || now_ns - process->refreshed_ns > IDLE_REFRESH_NS;
+                  process->has_running_timers ||                  process->pidfd < 0 || now_ns - process->refreshed_ns > IDLE_REFRESH_NS;
     if (!is_due)
         return;
     if (!process->is_ended)
@@ -216,6 +216,7 @@ static void write_process(struct process *process, uint64_t now_ns, bool whole)
     array_each(sink, &sinks)
         sink_process(*sink, process, whole || is_older || process->changed);
     write_memory(process, now_ns, whole || is_older || process->is_ended);
+    process->has_running_timers = timers_write(process);
     write_threads(process);
     process_sweep_threads(process);
     process->changed = process->is_active = false;
@@ -256,4 +257,6 @@ void slice_close(bool whole)
     }
     processes.count = kept;
     recording.slice_start_ns = now_ns;
+    array_each(sink, &sinks)
+        (*sink)->is_paused = !recording.arena->modes;
 }

@@ -43,6 +43,13 @@ struct shared_losses {
 /* A pid namespace that is not the collector's, and has no /proc to name it. */
 enum { NAMESPACE_UNKNOWN = 1 };
 
+/* What a process means by its next CONTROL_SCOPE. */
+struct shared_scope {
+    uint32_t modes;   /* 0: end the scope. */
+    uint32_t tid;     /* The caller. */
+    uint64_t used_ns; /* At the end: the CPU time that its samples should add up to. */
+};
+
 /* One program in one process. It lives in the first slot that the process claims. */
 struct shared_process {
     _Atomic uint32_t modes; /* What to record now. The collector changes it. */
@@ -59,7 +66,10 @@ struct shared_process {
     struct shared_usage at_end;
     _Atomic uint8_t is_confined; /* It has stopped recording, because of its seccomp filter. */
 
+    struct shared_scope scope;
+
     _Alignas(64) struct shared_losses lost;
+    _Atomic uint64_t lost_timer_events;
 };
 
 /* The collector opens a thread's perf clock, so the program never holds its descriptor. */
@@ -100,6 +110,7 @@ struct shared_settings {
     int64_t tick_ns;
     uint64_t sample_bytes;
     bool process_clock, children, arguments;
+    bool has_counter; /* See ticks.h. */
     uint32_t slot_count;
     uint64_t hook_words;
 };

@@ -20,6 +20,14 @@ enum event_kind {
     EVENT_LOCK_WAITED,  /* value: the ticket of the release, or 0. Time, or 0 if the call was refused. */
     EVENT_LOCK_RELEASE, /* value: a new ticket. Nothing; frames. */
 
+    /* Of named timers, in the same ring. */
+    EVENT_TIMER_START,    /* value: the process's id for the timer. Ticks. */
+    EVENT_TIMER_STOP,     /* value: how many are left running. Ticks. */
+    EVENT_TIMER_NAME,     /* value: id. The name, before the ring's first use of that id. */
+    EVENT_TIMER_INHERIT,  /* value: id of the next timer inwards that the thread's creator ran. Nothing. */
+    EVENT_TIMER_RESIDENT, /* The process's resident bytes. */
+    EVENT_TIMER_SAMPLES,  /* The head of the other ring. */
+
     /* Heap events. value: the next number of the process's one gapless counter. */
     EVENT_ALLOCATE,      /* Address; size; frames. */
     EVENT_FREE,          /* Address. Also the first half of a realloc. */
@@ -42,6 +50,8 @@ enum sample_flag {
 enum { EVENT_AFTER_OTHERS = 1 << 7 };
 
 enum { EVENT_MAX_WORDS = 4095, EVENT_MAX_DEPTH = 1024 };
+
+enum { TIMER_MAX_COUNT = 1 << 20, TIMER_MAX_RUNNING = 1 << 20 }; /* In a process, and on a thread. */
 
 /* A frame is a module's number, or 0 for code outside any module, above an address. */
 enum { FRAME_MODULE_SHIFT = 48 };

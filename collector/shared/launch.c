@@ -96,7 +96,7 @@ static bool await_answer(int fd, struct launch_answer *answer)
     return true;
 }
 
-void launch_collector(const char *own_file, pid_t pid, const char *name, struct launch_answer *answer)
+void launch_collector(const char *own_file, pid_t pid, const char *name, bool scopes_only, struct launch_answer *answer)
 {
     char path[PATH_MAX] = "", pid_text[16];
     snprintf(pid_text, sizeof pid_text, "%d", pid);
@@ -115,7 +115,7 @@ void launch_collector(const char *own_file, pid_t pid, const char *name, struct 
     const char *cause = "it did not start";
     if (launch_locate(own_file, RINGPROF_LIBEXEC "/ringprof-collector", path) && access(path, X_OK) == 0 &&
         pipe2(ends, O_CLOEXEC) == 0) {
-        char *arguments[] = { path, pid_text, (char *)name, NULL };
+        char *arguments[] = { path, pid_text, (char *)name, scopes_only ? "scopes" : NULL, NULL };
         spawn(&(struct plan){ .arguments = arguments, .environment = environment, .answer_fd = ends[1] });
         close(ends[1]);
         bool answered = await_answer(ends[0], answer);

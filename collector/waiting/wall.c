@@ -222,8 +222,11 @@ static void look(struct wall *wall, uint64_t now_ns)
             change_call(wall, call, is_blocked, passed_ns);
         wall->still_since_ns = now_ns;
     }
-    if (wall->call)
+    if (wall->call) {
+        /* It may have been found before the ring had said which timer it is in. */
+        wall->call = cell_of(wall, cells.items[wall->call].node);
         charge_call(wall, wall->call, wall->unplaced_ns);
+    }
 }
 
 static void look_round(uint64_t now_ns)

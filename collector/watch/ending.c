@@ -2,6 +2,7 @@
 
 #include "collector/cells.h"
 #include "collector/output/notes.h"
+#include "collector/timers/timers.h"
 #include "collector/watch/account.h"
 
 #include <sys/wait.h>
@@ -69,6 +70,7 @@ void ending_report_losses(struct process *process)
     note_count(process, NOTE_LOST_SAMPLES, samples);
     note_count(process, NOTE_LOST_EVENTS, events + process->heap.skipped);
     process->heap.skipped = 0;
+    timers_report_losses(process);
     if (!time_ns && !calls && !bytes)
         return;
     struct thread *thread = process_rest(process);

@@ -2,6 +2,7 @@
 
 #include "collector/catalog/modules.h"
 #include "collector/ingest.h"
+#include "collector/monitors/monitors.h"
 #include "collector/output/notes.h"
 #include "collector/waiting/locks.h"
 #include "collector/waiting/wall.h"
@@ -89,6 +90,8 @@ static void end(struct process *process)
 {
     drain(process);
     ending_conclude(process);
+    if (monitors_are_fed && process->shared)
+        monitors_feed_end(process);
     array_each(slot, &process->slots)
         slot_release(*slot);
     process->slots.count = 0;
@@ -242,11 +245,17 @@ void members_end_announced(void)
     members_poll();
 }
 
+void members_set_scope(struct process *process, uint32_t modes)
+{
+    atomic_store(&process->shared->modes, current_modes | modes);
+    wall_follow();
+}
+
 void members_set_modes(uint32_t modes)
 {
     atomic_store(&recording.arena->modes, current_modes = modes);
     array_each(process, &processes)
         if ((*process)->shared)
-            atomic_store(&(*process)->shared->modes, modes);
+            atomic_store(&(*process)->shared->modes, modes | (*process)->scope_modes);
     wall_follow();
 }

@@ -24,3 +24,6 @@ void members_end_announced(void);
 
 /* Tells every process, present or future, what to record. */
 void members_set_modes(uint32_t modes);
+
+/* Tells one member to record these as well. */
+void members_set_scope(struct process *process, uint32_t modes);

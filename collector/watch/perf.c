@@ -30,10 +30,14 @@ static void *warm_up(void *unused)
     return unused;
 }
 
-void perf_start(void)
+void perf_start(uint32_t modes)
 {
+    static bool is_started;
+    if (is_started || !(modes & MODES_SAMPLED))
+        return;
+    is_started = true;
     pthread_t thread;
-    if (recording.shared.perf_period_ns && recording.settings.modes & MODES_SAMPLED &&
+    if (recording.shared.perf_period_ns &&
         pthread_create(&thread, NULL, warm_up, NULL) == 0)
         pthread_detach(thread);
     else

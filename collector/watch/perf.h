@@ -4,7 +4,8 @@
 
 #include "collector/process.h"
 
-void perf_start(void);
+/* Gets ready, if these modes need it. */
+void perf_start(uint32_t modes);
 
 /* Moves the slot's clock a step towards what its thread wants. Quick when there is nothing to do. */
 void perf_tend(struct slot *slot);

@@ -2,6 +2,7 @@
 
 #include "collector/catalog/modules.h"
 #include "collector/process.h"
+#include "collector/scopes/scopes.h"
 #include "collector/watch/proc.h"
 #include "collector/watch/waiter.h"
 
@@ -25,6 +26,11 @@ static void answer(int client, char verdict, int fd)
     }
     sendmsg(client, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
     close(client);
+}
+
+void server_reply(int client, bool is_done, int fd)
+{
+    answer(client, is_done ? CONTROL_DONE : CONTROL_REFUSED, fd);
 }
 
 static struct ucred peer_of(int client)
@@ -70,6 +76,8 @@ static void on_request(int client)
         answer(client, CONTROL_DONE, fd);
         if (fd >= 0)
             close(fd);
+    } else if (whole && message.request == CONTROL_SCOPE) {
+        scopes_request(client, peer_of(client).pid); /* Only a member has a scope to ask for. */
     } else if (whole && message.request > CONTROL_JOIN && message.request < CONTROL_REQUEST_COUNT &&
                (is_owner(peer_of(client)) ||
                 (message.request == CONTROL_FINISH && peer_of(client).pid == 1))) {

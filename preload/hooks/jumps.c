@@ -1,5 +1,6 @@
-/* jumps.c: a signal handler may interrupt a hook and jump away or exit, so that the hook never finishes. */
-#include "preload/guest.h"
+/* jumps.c: a signal handler may interrupt a hook and jump away or exit, so that the hook never finishes.
+ * Nor does a jump run the cleanup that stops a block's timer. */
+#include "preload/api/api.h"
 #include "preload/next.h"
 
 static void abandon_hook(void)
@@ -15,12 +16,19 @@ static void abandon_hook(void)
     guest_leave(INSIDE_PROGRAM);
 }
 
+static inline void leave_timers(const jmp_buf target)
+{
+    if (unlikely(local.thread && local.thread->timers))
+        timers_unwind(target);
+}
+
 /* Not declared noreturn, so that the call is a jump: glibc checks where it comes from. */
 #define JUMP(function, symbol, real)                     \
     EXPORT void function(jmp_buf, int) __asm__(symbol);  \
     void function(jmp_buf target, int value)             \
     {                                                    \
         abandon_hook();                                  \
+        leave_timers(target);                            \
         void (*volatile jump)(jmp_buf, int) = next.real; \
         jump(target, value);                             \
     }

@@ -1,4 +1,5 @@
 /* threads.c: starts recording each new thread before its function runs. */
+#include "preload/api/api.h"
 #include "preload/member.h"
 #include "preload/next.h"
 #include "preload/safe/signals.h"
@@ -27,6 +28,7 @@ static struct thread *prepare(void *(*function)(void *), void *argument)
     if (thread) {
         thread->function = function;
         thread->argument = argument;
+        timers_hand_over(thread);
     }
     return thread;
 }

@@ -1,6 +1,7 @@
 #include "preload/safe/sampler.h"
 
 #include "preload/safe/emit.h"
+#include "preload/safe/summons.h"
 
 #include <errno.h>
 
@@ -73,7 +74,7 @@ void sampler_stop(struct thread *thread)
 bool sampler_owns(const siginfo_t *info)
 {
     if (info->si_code == SI_TIMER)
-        return info->si_value.sival_ptr == &process;
+        return info->si_value.sival_ptr == &process || summons_is(info);
     return info->si_code == POLL_IN && process.shared && local.thread &&
            info->si_fd == atomic_load_explicit(&local.thread->slot->perf_fd, memory_order_relaxed);
 }
@@ -122,6 +123,10 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
     if (!process.shared || !thread || session.is_confined)
         return;
     bool is_tick = info->si_code == SI_TIMER;
+    if (!((session.settings.modes | atomic_load(process.modes)) & MODES_SAMPLED)) {
+        delete_timer(&thread->timer); /* It was started for a scope, which has ended. */
+        return;
+    }
     int64_t weight_ns = is_tick ? weigh_tick(thread) : (int64_t)session.settings.perf_period_ns;
     if (is_tick && weight_ns > 0)
         weight_ns = correct_weight(thread, weight_ns);

@@ -2,6 +2,7 @@
 
 #include "preload/next.h"
 #include "preload/safe/sampler.h"
+#include "preload/safe/summons.h"
 #include "preload/safe/thread.h"
 
 #include <errno.h>
@@ -143,6 +144,24 @@ void signals_adopt_thread(const struct thread *thread)
     signals_mask(SIG_SETMASK, choose_signal(SIGPROF, real));
 }
 
+int signals_take_unblocked(uint64_t real)
+{
+    int number = sigprof_given_up || real & signal_bit(SIGPROF) ? SPARE_SIGNAL : SIGPROF;
+    if (real & signal_bit(number))
+        return 0;
+    take(claim_of(number));
+    return number;
+}
+
+/* The return from the handler puts the context's mask and alternate stack in place. */
+void signals_adopt_interrupted(const struct thread *thread, ucontext_t *context)
+{
+    if (context->uc_stack.ss_flags & SS_DISABLE || !context->uc_stack.ss_size)
+        context->uc_stack = thread_signal_stack(thread);
+    if (!local.clock_signal)
+        context->uc_sigmask.__val[0] = choose_signal(SIGPROF, signal_bits(&context->uc_sigmask));
+}
+
 static void queue_again(int number, siginfo_t *info)
 {
     /* Given a thread's own id, rt_sigqueueinfo signals its whole process, and accepts any origin. */
@@ -265,7 +284,9 @@ static void on_signal(int number, siginfo_t *info, void *argument)
     ucontext_t *context = argument;
     int saved_errno = errno;
     bool is_ours = sampler_owns(info);
-    if (is_ours)
+    if (summons_is(info))
+        summons_answer(info, context);
+    else if (is_ours)
         sampler_record(info, context);
     else if (number == SIGPROF)
         sigprof_given_up = true;

@@ -67,6 +67,12 @@ void signals_avoid_alternate_stacks(void);
 /* Takes a clock signal for the calling thread, and gives the handler a stack. */
 void signals_adopt_thread(const struct thread *thread);
 
+/* The same from our handler. */
+void signals_adopt_interrupted(const struct thread *thread, ucontext_t *context);
+
+/* Takes a signal that reaches a thread with this real mask, and returns it, or 0. */
+int signals_take_unblocked(uint64_t real);
+
 /* For a program that uses SIGPROF past our hooks: moves this thread off it now, and the others soon. */
 void signals_give_up_sigprof(void);
 

@@ -6,13 +6,18 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <sched.h>
 #include <sys/resource.h>
+#include <sys/single_threaded.h>
+#include <sys/wait.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* libunwind's header turns each name into the symbol for this processor. */
 #define QUOTE(text) #text
 #define FIND(library, name) dlsym(library, QUOTE(name))
+
+static size_t lasting_count; /* The first modules in the loader's list. */
 
 /* libunwind before 1.8 opens a pipe when it is first used, and keeps it, unless it cannot. It needs the pipe
  * only for its local API. */
@@ -25,6 +30,34 @@ static bool initialise_without_pipe(__typeof__(unw_set_caching_policy) *set_poli
     bool done = set_policy(space, UNW_CACHE_NONE) == 0;
     syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
     return done;
+}
+
+struct initialisation {
+    __typeof__(unw_set_caching_policy) *set_policy;
+    unw_addr_space_t space;
+    bool done;
+};
+
+static int initialise(void *argument)
+{
+    struct initialisation *call = argument;
+    call->done = initialise_without_pipe(call->set_policy, call->space);
+    return 0;
+}
+
+/* Other threads could open no file meanwhile, so then a clone with a limit of its own makes the call. */
+static bool initialise_unnoticed(struct initialisation call)
+{
+    static _Alignas(16) char stack[32768];
+    if (__libc_single_threaded)
+        return initialise_without_pipe(call.set_policy, call.space);
+    uint64_t all = UINT64_MAX, before;
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    int child = clone(initialise, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES, &call);
+    if (child > 0)
+        syscall(SYS_wait4, child, NULL, __WALL, NULL);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    return call.done;
 }
 
 /* RTLD_LOCAL, or its _Unwind_* functions would take over the exceptions of C++ libraries in a C program. */
@@ -44,7 +77,7 @@ static bool load_libunwind(void)
         !found.reg_states_iterate || !found.search_unwind_table)
         return false;
     found.space = create_space(&tables_accessors, 0);
-    if (!found.space || !initialise_without_pipe(set_policy, found.space))
+    if (!found.space || !initialise_unnoticed((struct initialisation){ set_policy, found.space, false }))
         return false;
     tables_library = found;
     return true;
@@ -65,13 +98,26 @@ static void add_module(void *info)
     modules_add_lasting(info);
 }
 
-static int meet_module(struct dl_phdr_info *info, size_t size, void *unused)
+static int meet_module(struct dl_phdr_info *info, size_t size, void *left)
 {
-    (void)size, (void)unused;
+    (void)size;
     if (info->dlpi_addr && info->dlpi_addr == _r_debug.r_ldbase)
         learn_landmarks.loader_entry = info->dlpi_addr + ((const ElfW(Ehdr) *)info->dlpi_addr)->e_entry;
     gate_run(GATE_WAIT, add_module, info);
+    return !--*(size_t *)left;
+}
+
+static int count_module(struct dl_phdr_info *info, size_t size, void *count)
+{
+    (void)info, (void)size;
+    ++*(size_t *)count;
     return 0;
+}
+
+void unwind_note_start(void)
+{
+    own_stack_note_main_thread();
+    dl_iterate_phdr(count_module, &lasting_count);
 }
 
 bool unwind_start(unwind_module_namer *namer)
@@ -81,10 +127,11 @@ bool unwind_start(unwind_module_namer *namer)
         return tables_library.space;
 
     int saved_errno = errno;
-    own_stack_note_main_thread();
+    if (!lasting_count)
+        unwind_note_start();
     learn_landmarks.coroutine_return = find_coroutine_return();
     modules_set_namer(namer);
-    dl_iterate_phdr(meet_module, NULL);
+    dl_iterate_phdr(meet_module, &(size_t){ lasting_count });
     bool loaded = load_libunwind();
     if (!loaded)
         dlerror(); /* The program must not find our error. */

@@ -4,6 +4,8 @@
 
 static bool show_metrics(struct profile *profile, const struct options *options, FILE *out, struct error *err)
 {
+    if (profile->modes == MODE_TIMERS && options->view == views && !options->metric)
+        return timing_show(profile, options, out, err);
     bool ok = true, shown = false;
     if (!options_next_metric(options, profile, NULL))
         profile_note(profile, "nothing to show: the profile has %s",

@@ -84,10 +84,10 @@ bool child_create(struct child *child, const char *path, char **arguments, const
 }
 
 /* Whoever waits for the program to close a pipe, or to drop a lock, must not wait for us. */
-static void let_go_of_descriptors(int kept)
+static void let_go_of_descriptors(int kept, bool keeps_stdout)
 {
     for (int fd = 0; fd < kept; fd++)
-        if (fd != STDERR_FILENO)
+        if (fd != STDERR_FILENO && !(keeps_stdout && fd == STDOUT_FILENO))
             close(fd);
     closefrom(kept > STDERR_FILENO ? kept + 1 : STDERR_FILENO + 1);
     while (fcntl(STDOUT_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDWR) >= 0)
@@ -101,7 +101,7 @@ void child_release(struct child *child, const char *session)
     signal(SIGPIPE, SIG_IGN); /* Neither a child that was interrupted nor a closed stderr may end us. */
     signal(SIGXFSZ, SIG_IGN);
     if (session) {
-        let_go_of_descriptors(child->release_fd);
+        let_go_of_descriptors(child->release_fd, child->prints_result);
         relay_start(child->pid);
     }
     if (session && write(child->release_fd, text, sizeof text) < 0)

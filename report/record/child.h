@@ -9,6 +9,7 @@
 struct child {
     pid_t pid;
     int release_fd;
+    bool prints_result; /* Set it before child_release(), or that lets go of stdout. */
 };
 
 /* Forks. The child waits for child_release(), so that the collector can be started with its pid. */

@@ -4,6 +4,7 @@
 #include "collector/shared/launch.h"
 #include "report/record/child.h"
 #include "report/record/program.h"
+#include "report/record/results.h"
 #include "report/summary.h"
 #include "report/text/terminal.h"
 #include "symbolize/base/array.h"
@@ -18,7 +19,7 @@ enum { STATUS_OUR_FAULT = 125, FIRST_SETTING = 256, MAX_OPTIONS = 32 };
 struct request {
     struct settings settings;
     const char *values[MAX_OPTIONS]; /* By setting, from the flags. */
-    bool quiet, help;
+    bool quiet, help, collects;
     char **arguments;
 };
 
@@ -70,7 +71,7 @@ static bool take_setting(struct request *request, size_t index, struct error *er
     char flag[64];
     snprintf(flag, sizeof flag, "--%s", setting->flag);
     /* -m time -m allocations means both. */
-    if (setting->letter == 'm' && request->values[index])
+    if (setting->is_list && request->values[index])
         value = xasprintf("%s,%s", request->values[index], value);
     request->values[index] = value;
     return setting_parse(setting, value, flag, &request->settings, err);
@@ -107,13 +108,15 @@ static void start_collector(struct request *request, pid_t pid, struct launch_an
     for (size_t i = 0; setting_table[i].variable; i++)
         if (request->values[i])
             setenv(setting_table[i].variable, request->values[i], 1);
+    if (request->collects) /* A monitor that is given no mode should not miss what it was written for. */
+        setenv("RINGPROF_MODE", "time,allocations", false);
     struct error err;
     *answer = (struct launch_answer){ .outcome = LAUNCH_RECORDING };
     if (!settings_from_environment(&request->settings, &err)) {
         answer->outcome = LAUNCH_REFUSED;
         snprintf(answer->text, sizeof answer->text, "%s", err.message);
     } else if (request->settings.modes) {
-        launch_collector("/proc/self/exe", pid, basename(request->arguments[0]), answer);
+        launch_collector("/proc/self/exe", pid, basename(request->arguments[0]), false, answer);
     }
 }
 
@@ -149,6 +152,7 @@ static int run(struct request *request, const char *path)
         return STATUS_OUR_FAULT;
     }
 
+    child.prints_result = request->collects;
     static struct launch_answer answer;
     start_collector(request, child.pid, &answer);
     if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY) {
@@ -170,12 +174,15 @@ static int run(struct request *request, const char *path)
     child_reap(&child);
     if (*answer.session && !request->quiet)
         print_summary(answer.text);
+    if (*answer.session && request->collects && !results_print(answer.text, request->quiet))
+        return STATUS_OUR_FAULT;
     return status;
 }
 
-int record_main(int argc, char **argv)
+static int record(int argc, char **argv, bool collects)
 {
     static struct request request;
+    request.collects = collects;
     struct error err;
     if (!parse(&request, argc, argv, &err)) {
         say("%s", err.message);
@@ -189,4 +196,30 @@ int record_main(int argc, char **argv)
     int status = path ? run(&request, path) : child_explain(request.arguments[0], errno);
     free(path);
     return status;
+}
+
+int record_main(int argc, char **argv)
+{
+    return record(argc, argv, false);
+}
+
+int collect_main(int argc, char **argv)
+{
+    if (argc > 1 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)) {
+        puts("Usage: ringprof collect MONITOR [OPTIONS] [--] PROGRAM [ARGUMENTS...]\n\n"
+             "Records a program with a monitor, and prints the monitor's result on stdout. MONITOR is a\n"
+             "C or C++ file or a shared object: see ringprof_monitor.h. The options are those of\n"
+             "`ringprof record`, and the mode is time,allocations unless one is given.\n\n"
+             "Examples:\n"
+             "  ringprof collect sizes.c ./app input.txt\n"
+             "  ringprof collect budget.so -q -m allocations -- make");
+        return 0;
+    }
+    if (argc < 3 || *argv[1] == '-' || !*argv[1]) {
+        say("name a monitor and then a program: ringprof collect MONITOR [OPTIONS] PROGRAM [ARGUMENTS...]");
+        return STATUS_OUR_FAULT;
+    }
+    static char *flag;
+    argv[1] = flag = xasprintf("--monitor=%s", argv[1]);
+    return record(argc, argv, true);
 }

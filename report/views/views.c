@@ -12,6 +12,11 @@ const struct view views[] = {
     { "processes", "each process's cost and ending; the spread between ranks", .show_metric = processes_show },
     { "timeline", "cost and memory over time", .show_metric = timeline_show },
     { "leaks", "blocks that were never freed, by stack", .show_profile = leaks_show },
+    { "categories", "each timer's own time, which adds up to 100%", .show_profile = categories_show, true },
+    { "timing", "the tree of timers, with user and wall time", .show_profile = timing_show, true },
+    { "timing-list", "timers by name, the longest first", .show_profile = timing_list_show, true },
+    { "stats", "each timer's time and memory, as JSON", .show_profile = stats_show, true },
+    { "monitors", "what the monitors wrote", .show_profile = monitors_show },
     { 0 },
 };
 /* clang-format on */

@@ -19,10 +19,11 @@ struct view {
     metric_view *show_metric; /* Either this, */
     enum grain grain;
     profile_view *show_profile; /* or this. */
+    bool has_timers;            /* It takes --category. The first such view is the default then. */
 };
 
 extern const struct view views[]; /* The first is the default. Ends with a NULL name. */
 
 metric_view listing_show, top_show, lines_show, tree_show, callers_show, threads_show, processes_show,
     timeline_show;
-profile_view summary_show, leaks_show;
+profile_view summary_show, leaks_show, categories_show, timing_show, timing_list_show, stats_show, monitors_show;

@@ -1,0 +1,35 @@
+/* monitor.h: the collector's end of one monitor's process. */
+#pragma once
+
+#include "collector/monitors/wire.h"
+#include "symbolize/base/array.h"
+#include "symbolize/base/error.h"
+
+#include <sys/types.h>
+
+struct monitor {
+    char *name;
+    pid_t pid;     /* 0: it has been waited for. */
+    int events_fd; /* -1: it takes no more. */
+    int result_fd, errors_fd;
+    struct wire_status *status;
+
+    ARRAY(char) backlog; /* What its pipe had no room for, from `sent` on. */
+    size_t sent;
+
+    uint64_t progress; /* Changes when the status does. */
+    int64_t progress_ns, naming_ns;
+    char *fault; /* NULL: none so far. */
+    bool is_noted;
+};
+
+bool monitor_open(struct monitor *monitor, const char *file, const char *collector, struct error *err);
+
+/* Waits only while the backlog is at its limit, and gives up on a monitor that then makes no room. */
+void monitor_send(struct monitor *monitor, const void *bytes, size_t size);
+
+/* Sends what there is room for by now, and ends a monitor that hangs. */
+void monitor_tend(struct monitor *monitor);
+
+/* Ends its events, and waits until it has ended or hangs. */
+void monitor_wait(struct monitor *monitor);

@@ -1,0 +1,73 @@
+#include "preload/api/clocks.h"
+
+#include "preload/safe/sampler.h"
+#include "preload/safe/signals.h"
+#include "preload/safe/summons.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int timers[ARENA_MAX_SLOTS];
+static size_t timer_count;
+
+static uint64_t read_mask(pid_t tid)
+{
+    static const char label[] = "\nSigBlk:";
+    static char text[8192]; /* One thread at a time starts a scope. */
+    snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return UINT32_MAX >> 1 | signal_bit(SPARE_SIGNAL);
+    ssize_t size = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[size > 0 ? size : 0] = '\0';
+    const char *found = strstr(text, label);
+    return found ? strtoull(found + strlen(label), NULL, 16) : UINT64_MAX;
+}
+
+/* Only glibc blocks its own signal, and only for a moment, such as until a new thread first runs. */
+static uint64_t settled_mask(pid_t tid, int64_t limit_ns)
+{
+    enum { GLIBC_SIGNAL = 33, PAUSE_US = 200 };
+    uint64_t mask;
+    while ((mask = read_mask(tid)) & signal_bit(GLIBC_SIGNAL) && clock_ns(CLOCK_MONOTONIC) < limit_ns)
+        usleep(PAUSE_US);
+    return mask;
+}
+
+static void summon_others(void)
+{
+    int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + 50 * MILLISECOND;
+    int folder = open("/proc/self/task", O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+    if (folder < 0)
+        return;
+    _Alignas(struct dirent64) char entries[1024];
+    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;)
+        for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
+            pid_t tid = atoi(at + offsetof(struct dirent64, d_name));
+            if (tid && tid != local.thread->tid && timer_count < ARENA_MAX_SLOTS)
+                timers[timer_count++] = summons_send(tid, settled_mask(tid, limit_ns));
+        }
+    close(folder);
+}
+
+void clocks_start(bool everywhere)
+{
+    timer_count = 0;
+    if (everywhere)
+        summon_others();
+    signals_adopt_thread(local.thread);
+    if (local.clock_signal)
+        sampler_start(local.thread, false);
+}
+
+void clocks_stop(void)
+{
+    if (local.thread)
+        sampler_stop(local.thread);
+    while (timer_count)
+        syscall(SYS_timer_delete, timers[--timer_count]);
+}

@@ -1,0 +1,172 @@
+/* scope.c: asks the collector for a profile of this process from one call to another, and prints it. */
+#include "preload/api/api.h"
+#include "preload/api/clocks.h"
+#include "preload/member.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unwind.h>
+
+static _Atomic pid_t active_in; /* A pid, so that a fork's child is in no scope. */
+
+static struct {
+    uint32_t modes; /* 0: it is not recorded. */
+    bool has_clocks;
+    clockid_t clock;
+    int64_t start_cpu_ns;
+} scope;
+
+static int parse(const char *list, uint32_t *modes)
+{
+    struct bytes bad;
+    if (modes_parse(list ? list : "", modes, &bad))
+        return 0;
+    return api_fail("Bad profiling mode: \"%.*s\"", (int)bad.size, (const char *)bad.data);
+}
+
+int scope_check_mode(const char *mode)
+{
+    return parse(mode, &(uint32_t){ 0 });
+}
+
+static void say_unprofiled(const char *reason)
+{
+    dprintf(STDERR_FILENO, "ringprof: this call is not profiled: %s\n", reason);
+}
+
+static const char *open_scope(uint32_t modes)
+{
+    const char *problem = process.shared ? NULL : process_join_for_scopes();
+    if (problem)
+        return problem;
+    if (!process.shared || !member_thread())
+        return "this process is left out of the recording";
+    if (modes & MODE_WALL)
+        member_admit_looks();
+    process.shared->scope = (struct shared_scope){ .modes = modes, .tid = local.thread->tid };
+    if (socket_request(session.text, CONTROL_SCOPE, NULL) != 0) {
+        process.shared->scope.modes = 0;
+        return "the collector does not answer";
+    }
+    scope.modes = modes;
+    scope.has_clocks = modes & MODES_SAMPLED && !(session.settings.modes & MODES_SAMPLED);
+    if (scope.has_clocks)
+        clocks_start(modes & MODES_SAMPLED & ~MODE_TIME_THREAD);
+    scope.clock = CLOCK_PROCESS_CPUTIME_ID;
+    if (!(modes & MODE_TIME))
+        pthread_getcpuclockid(pthread_self(), &scope.clock);
+    scope.start_cpu_ns = clock_ns(scope.clock);
+    return NULL;
+}
+
+static void copy_to_stderr(int fd)
+{
+    char text[1024];
+    for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, text, sizeof text))) > 0;)
+        for (ssize_t done = 0, written; done < size; done += written)
+            if ((written = TEMP_FAILURE_RETRY(write(STDERR_FILENO, text + done, size - done))) <= 0)
+                return;
+}
+
+static const char *close_scope(uint32_t modes)
+{
+    (void)modes;
+    int64_t used_ns = clock_ns(scope.clock) - scope.start_cpu_ns;
+    if (scope.has_clocks)
+        clocks_stop();
+    process.shared->scope = (struct shared_scope){ .used_ns = used_ns > 0 ? used_ns : 0 };
+    int listing;
+    if (socket_request(session.text, CONTROL_SCOPE, &listing) != 0 || listing < 0)
+        return "the collector sent no listing";
+    copy_to_stderr(listing);
+    close(listing);
+    return NULL;
+}
+
+/* Runs one of the two as our own work, which nothing may cancel. */
+static void take_step(const char *(*step)(uint32_t modes), uint32_t modes)
+{
+    if (session.is_confined) /* Even a message might be forbidden. */
+        return;
+    int saved_errno = errno, cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    uint8_t before = guest_enter(INSIDE_US);
+    const char *problem = step(modes);
+    if (problem)
+        say_unprofiled(problem);
+    guest_leave(before);
+    pthread_setcancelstate(cancel_state, NULL);
+    errno = saved_errno;
+}
+
+static int begin(uint32_t modes)
+{
+    process_modes();
+    if (atomic_exchange(&active_in, getpid()) == getpid())
+        return api_fail("Profiling is currently active");
+    scope.modes = 0;
+    if (modes)
+        take_step(open_scope, modes);
+    return 0;
+}
+
+static bool end(void)
+{
+    process_modes();
+    if (active_in != getpid())
+        return false;
+    uint32_t modes = __atomic_exchange_n(&scope.modes, 0, __ATOMIC_SEQ_CST);
+    if (modes)
+        take_step(close_scope, modes);
+    active_in = 0;
+    return true;
+}
+
+int scope_start(const char *mode)
+{
+    uint32_t modes;
+    return parse(mode, &modes) ?: begin(modes);
+}
+
+int scope_stop(void)
+{
+    return end() ? 0 : api_fail("Profiling is not active");
+}
+
+/* An exception, or the end of the thread, is leaving the call. A cleanup attribute would do the same, but every
+ * profiled program would then have to load libgcc_s. */
+static __attribute__((used)) _Unwind_Reason_Code scope_personality(int version, _Unwind_Action actions)
+{
+    (void)version;
+    if (actions & _UA_CLEANUP_PHASE)
+        end();
+    return _URC_CONTINUE_UNWIND;
+}
+
+static __attribute__((noinline)) void call_guarded(void (*function)(void *), void *argument)
+{
+    function(argument);
+    __asm__ volatile(".cfi_personality 0x1b, scope_personality" ::: "memory");
+}
+
+int scope_call(const char *mode, void (*function)(void *), void *argument)
+{
+    uint32_t modes;
+    if (parse(mode, &modes) != 0 || (modes && begin(modes) != 0))
+        return -1;
+    if (!modes) {
+        function(argument);
+        return 0;
+    }
+    call_guarded(function, argument);
+    end();
+    return 0;
+}
+
+/* A program that exits inside a scope still gets its listing. */
+static __attribute__((destructor)) void end_at_exit(void)
+{
+    if (active_in)
+        end();
+}

@@ -1,0 +1,36 @@
+#include "preload/safe/summons.h"
+
+#include "preload/safe/sampler.h"
+#include "preload/safe/signals.h"
+#include "preload/safe/thread.h"
+
+int summons_send(pid_t tid, uint64_t blocked)
+{
+    enum { PER_THREAD = 4 };
+    struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+                              .sigev_signo = signals_take_unblocked(blocked),
+                              .sigev_value.sival_ptr = &process.timer,
+                              ._sigev_un._tid = tid };
+    /* It repeats until it finds the thread outside our hooks. */
+    struct itimerspec times = { .it_value.tv_nsec = 1, .it_interval.tv_nsec = MILLISECOND };
+    int timer;
+    if (!event.sigev_signo || syscall(SYS_timer_create, ~tid * 8 + PER_THREAD, &event, &timer) != 0)
+        return -1;
+    syscall(SYS_timer_settime, timer, 0, &times, NULL);
+    return timer;
+}
+
+void summons_answer(const siginfo_t *info, ucontext_t *context)
+{
+    if (!process.shared || session.is_confined || local.inside || local.is_waiting || local.borrower)
+        return;
+    syscall(SYS_timer_settime, info->si_timerid, 0, &(struct itimerspec){ 0 }, NULL);
+    struct thread *thread = local.thread ?: thread_acquire();
+    if (!thread)
+        return;
+    if (!local.thread)
+        thread_attach(thread, false);
+    signals_adopt_interrupted(thread, context);
+    if (local.clock_signal)
+        sampler_start(thread, false);
+}

@@ -1,0 +1,152 @@
+/* categories.c: timings from samples, as if each matching function ran a timer. */
+#include "collector/shared/modes.h"
+#include "collector/timers/tree.h"
+#include "report/model/spans.h"
+
+bool categories_add(category_list *categories, const char *text, struct error *err)
+{
+    const char *rest = text, *equals = strchr(text, '=');
+    struct bytes name;
+    if (!equals || !list_next(&rest, "=", &name) || rest != equals || !equals[1 + strspn(equals + 1, " ")])
+        return error_set(err, "\"%s\" is not NAME=REGEX, such as gc='^gc_|_collect$'", text);
+    struct category *found = NULL;
+    array_each(category, categories)
+        if (strlen(category->name) == name.size && memcmp(category->name, name.data, name.size) == 0)
+            found = category;
+    if (!found) {
+        array_push(categories, (struct category){ .name = xstrndup(name.data, name.size) });
+        found = &categories->items[categories->count - 1];
+    }
+    return patterns_add(&found->patterns, equals + 1 + strspn(equals + 1, " "), err);
+}
+
+void categories_free(category_list *categories)
+{
+    array_each(category, categories) {
+        free(category->name);
+        patterns_free(&category->patterns);
+    }
+    array_free(categories);
+}
+
+struct sorter {
+    const category_list *categories;
+    struct timings *timings;
+    struct timer_tree tree;
+    uint32_t *category_of; /* By function: 0 is not yet known, 1 is none, and the categories follow. */
+};
+
+/* An id in timings.names, or 0. The first that matches has it. */
+static uint32_t categorize(struct sorter *sorter, const struct stacks *stacks, uint32_t node)
+{
+    uint32_t *known = &sorter->category_of[stacks->nodes.items[node].function];
+    for (size_t i = 0; !*known && i < sorter->categories->count; i++)
+        if (patterns_match(&sorter->categories->items[i].patterns, stacks_name(stacks, node)))
+            *known = i + 2;
+    *known = *known ?: 1;
+    return *known - 1;
+}
+
+/* The place of each node. The caller frees the result. */
+static uint32_t *place_nodes(struct sorter *sorter, const struct stacks *stacks)
+{
+    uint32_t *places = xcalloc(stacks->nodes.count, sizeof *places);
+    sorter->category_of = xcalloc(stacks->profile->functions.count, sizeof *sorter->category_of);
+    for (uint32_t node = 1; node < stacks->nodes.count; node++) {
+        uint32_t name = categorize(sorter, stacks, node), outer = places[stacks->nodes.items[node].parent];
+        places[node] = name ? timer_tree_enter(&sorter->tree, outer, name) : outer;
+    }
+    free(sorter->category_of);
+
+    struct timings *timings = sorter->timings;
+    while (timings->places.count < sorter->tree.places.count) {
+        const struct timer_place *place = &sorter->tree.places.items[timings->places.count];
+        array_push(&timings->places,
+                   (struct timing){ .name = timings->names.items[place->name].name, .parent = place->parent });
+    }
+    return places;
+}
+
+static void end_thread(span_list *spans, const struct timings *timings, uint32_t thread, int64_t *inclusive_ns)
+{
+    for (uint32_t place = timings->places.count; place--; inclusive_ns[place] = 0) {
+        if (inclusive_ns[place])
+            array_push(spans, (struct span){ thread, place, inclusive_ns[place] });
+        inclusive_ns[timings->places.items[place].parent] += inclusive_ns[place];
+    }
+}
+
+static void add_time(struct timings *timings, span_list *spans, const struct stacks *stacks, const uint32_t *places)
+{
+    const struct profile *profile = stacks->profile;
+    struct idmap sizes = { 0 }; /* In profile.memory, plus one, by slice and process. */
+    for (size_t i = 0; i < profile->memory.count; i++)
+        *idmap_at(&sizes, profile->memory.items[i].slice, profile->memory.items[i].process) = i + 1;
+
+    int64_t *inclusive_ns = xcalloc(timings->places.count, sizeof *inclusive_ns);
+    struct share share = { 0 };
+    for (bool more = stacks_next_share(stacks, stacks->metric->column, &share); more;) {
+        uint32_t thread = share.thread, place = places[share.node];
+        timings->places.items[place].self_ns += share.value;
+        inclusive_ns[place] += share.value;
+        uint32_t size = idmap_get(&sizes, share.slice, profile->threads.items[thread].process);
+        for (bool is_last = !size; !is_last; place = timings->places.items[place].parent) {
+            timing_note_resident(&timings->places.items[place], profile->slices.items[share.slice].end_ns,
+                                 profile->memory.items[size - 1].resident_bytes);
+            is_last = !place;
+        }
+        more = stacks_next_share(stacks, stacks->metric->column, &share);
+        if (!more || share.thread != thread)
+            end_thread(spans, timings, thread, inclusive_ns);
+    }
+    free(inclusive_ns);
+    idmap_free(&sizes);
+}
+
+static void add_bytes(struct timings *timings, const struct stacks *stacks, const uint32_t *places)
+{
+    for (size_t node = 0; node < stacks->nodes.count; node++)
+        timings->places.items[places[node]].allocated_bytes += stacks->nodes.items[node].self;
+}
+
+static bool add_metric(struct sorter *sorter, span_list *spans, struct profile *profile,
+                       const struct filter *filter, const struct metric *metric, struct error *err)
+{
+    struct stacks stacks;
+    bool ok = stacks_build(&stacks, profile, filter, metric, GRAIN_FUNCTION, err);
+    uint32_t *places = ok ? place_nodes(sorter, &stacks) : NULL;
+    if (ok && metric->unit == UNIT_NANOSECONDS)
+        add_time(sorter->timings, spans, &stacks, places);
+    else if (ok)
+        add_bytes(sorter->timings, &stacks, places);
+    free(places);
+    stacks_free(&stacks);
+    return ok;
+}
+
+bool spans_from_samples(struct timings *timings, span_list *spans, struct profile *profile,
+                        const struct filter *filter, const category_list *categories,
+                        const struct metric *metric, struct error *err)
+{
+    metric = metric ?: metric_next_default(profile->modes & ~MODE_ALLOCATIONS, NULL) ?: metrics;
+    if (metric->unit != UNIT_NANOSECONDS)
+        return error_set(err, "--category divides time, not %s; --view stats shows allocated bytes beside it",
+                         metric->title);
+    array_each(category, categories)
+        array_push(&timings->names,
+                   (struct timing){ .name = profile_text(profile, category->name, strlen(category->name)) });
+
+    struct sorter sorter = { categories, timings, .category_of = NULL };
+    bool ok = add_metric(&sorter, spans, profile, filter, metric, err);
+    for (size_t id = 1; ok && id < timings->names.count; id++) {
+        bool is_found = false;
+        array_each(place, &sorter.tree.places)
+            is_found |= place->name == id;
+        if (!is_found)
+            profile_note(profile, "no sampled function is in the category %s", timings->names.items[id].name);
+    }
+    if (ok && timings->has_allocations)
+        ok = add_metric(&sorter, spans, profile, filter, metric_of(COLUMN_BYTES), err);
+    timer_tree_free(&sorter.tree);
+    return ok;
+}

@@ -1,0 +1,28 @@
+#include "report/record/results.h"
+
+#include "report/model/files.h"
+#include "report/text/progress.h"
+#include "report/text/terminal.h"
+
+#include <errno.h>
+
+bool results_print(const char *path, bool with_faults)
+{
+    struct profile profile;
+    struct error err;
+    bool ok = profile_open(&profile, &path, 1, &(struct filter){ 0 }, &err);
+    progress_end();
+    array_each(monitor, &profile.monitors)
+        fwrite(monitor->result, 1, monitor->size, stdout);
+    if (fflush(stdout) != 0 || ferror(stdout))
+        ok = error_set(&err, "cannot write the result: %s", strerror(errno));
+    if (!ok)
+        say("%s", err.message);
+    else if (profile.recordings.items[1].state == RECORDING_RUNNING)
+        say("the monitors go on until the program's last child ends: then see `ringprof report --view monitors`");
+    array_each(note, &profile.notes)
+        if (with_faults && strncmp(*note, "monitor ", strlen("monitor ")) == 0)
+            say("%s", *note);
+    profile_free(&profile);
+    return ok;
+}

@@ -1,0 +1,113 @@
+"""Profiles of one call, with and without a recording of the whole run."""
+
+import re
+from pathlib import Path
+
+import pytest
+from harness import LIBRARY, SUBJECTS, listing, parse_listings, preload, record, ringprof, run
+
+SCOPES = SUBJECTS / "inside_scopes"
+IDLE = {"LD_PRELOAD": str(LIBRARY), "RINGPROF_MODE": ""}
+IN_CALL = "profile_allocations:\n        1000 in_call\n        1000 TOTAL\n"
+
+
+def listings(text):
+    return parse_listings("\n".join(re.findall(r"^(?:profile_| +\d).*", text, re.M)))
+
+
+def scope(mode, case):
+    return run(SCOPES, mode, case, env=IDLE)
+
+
+def check_time(rows, *names):
+    """Each function ran for 100 ms. On a busy machine, some of that may dodge the clocks."""
+    assert rows["TOTAL"] == pytest.approx(100 * len(names), rel=0.3)
+    assert {name for name in rows if name.startswith("in_")} == set(names) and not {"before", "after"} & set(rows)
+
+
+def test_allocations_are_exact_and_printed_before_the_call_returns():
+    assert scope("allocations", "once").stderr == IN_CALL + "returned\n"
+    assert not list(Path().iterdir())
+
+
+def test_time_lists_only_the_call():
+    check_time(listings(scope("time", "once").stderr)["profile_time:"], "in_call")
+
+
+def test_time_covers_threads_from_before_and_leaves_nothing_behind():
+    check_time(listings(scope("time", "old_thread").stderr)["profile_time:"], "in_call", "in_worker")
+
+
+def test_time_covers_new_threads():
+    check_time(listings(scope("time", "new_thread").stderr)["profile_time:"], "in_worker")
+
+
+def test_time_thread_is_the_calling_thread_alone():
+    [(heading, rows)] = listings(scope("time_thread", "old_thread").stderr).items()
+    assert re.fullmatch(r"profile_time_thread: inside_scopes \(\d+\)", heading)
+    check_time(rows, "in_call")
+
+
+def test_a_thread_that_blocks_signals_gets_none_and_is_unsampled():
+    rows = listings(scope("time", "deaf_thread").stderr)["profile_time:"]
+    assert rows["[unsampled]"] >= 70 and rows["TOTAL"] == pytest.approx(200, rel=0.1)
+
+
+def test_allocations_cover_threads_from_before():
+    assert listings(scope("allocations", "old_thread").stderr) == {
+        "profile_allocations:": {"in_worker": 70, "in_call": 1000, "TOTAL": 1070}}
+
+
+@pytest.mark.parametrize("mode, row", [("wall", "pthread_mutex_lock"), ("locks", "in_wait")])
+def test_waiting_is_listed(mode, row):
+    assert listings(scope(mode, "waits").stderr)[f"profile_{mode}:"][row] >= 50
+
+
+def test_timers_are_shown_as_a_tree():
+    for mode in "timers", "timers,allocations":
+        text = scope(mode, "once").stderr
+        assert re.findall(r"%\)  (\w+)$", text, re.M) == ["in_call", "Rest", "Total"]
+        assert (IN_CALL in text) == ("allocations" in mode)
+
+
+def test_each_of_many_scopes_has_its_own_costs():
+    assert re.findall(r"(\d+) TOTAL", scope("allocations", "often").stderr) == [str(500 * i) for i in range(1, 11)]
+
+
+def test_the_messages_are_word_for_word():
+    result = scope("", "messages")
+    assert result.stdout == 'Bad profiling mode: "x"\nProfiling is currently active\n'
+    assert result.stderr == "profile_allocations:\n         500 in_brief\n         500 TOTAL\n"
+
+
+def test_an_exception_ends_the_profile():
+    assert re.fullmatch(r"(profile_allocations:\n +1\d\d\d in_thrower\n +\d+ TOTAL\ncaught\n){2}",
+                        run(SUBJECTS / "inside_thrower", env=IDLE).stderr)
+
+
+def test_an_exit_ends_the_profile():
+    assert "500 in_brief" in scope("allocations", "exits").stderr
+
+
+def test_a_forks_child_has_scopes_of_its_own():
+    assert re.findall(r"\d+ in_\w+", scope("allocations", "forks").stderr) == [
+        "1000 in_call", "1000 in_call", "500 in_brief"]
+
+
+def test_without_the_library_the_function_is_just_called():
+    assert run(SCOPES, "time", "once").stderr == "returned\n"
+
+
+def test_the_file_of_the_whole_run_is_as_it_would_have_been():
+    check_time(listings(record(SCOPES, "time", "once", mode="allocations").stderr)["profile_time:"], "in_call")
+    assert parse_listings(ringprof("report", "out.rprof").stdout) == {
+        "profile_allocations:": {"before": 10, "after": 30, "in_call": 1000, "TOTAL": 1040}}
+
+    assert preload(SCOPES, "allocations", "once", mode="time").stderr == IN_CALL + "returned\n"
+    [rows] = parse_listings(ringprof("report", "out.rprof").stdout).values()
+    assert {"before", "in_call", "after"} <= set(rows)
+
+
+def test_a_scope_adds_nothing_to_a_paused_recording():
+    assert IN_CALL in record(SCOPES, "allocations", "once", mode="allocations", flags=["--paused"]).stderr
+    assert listing() == {}
