@@ -13,7 +13,7 @@
 extern "C" {
 #endif
 
-/* Always inlined, so that the calls add no frame to the program's stacks. */
+/* Always inlined, so that without the library a call is one test. */
 #ifdef RINGPROF_LIBRARY_
 #define RINGPROF_CALL_
 #else

@@ -22,7 +22,7 @@ static const struct rule {
     { ORIGIN_ALLOCATOR, BY_NAME,
       GLOBS("malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign", "memalign",
             "valloc", "pvalloc", "strdup", "strndup", "wcsdup", "mmap", "mmap64", "mremap", "operator new",
-            "operator new\\[]") },
+            "operator new\\[]", "ringprof_pool_alloc") },
     /* The wrappers of gnulib, libiberty and git. */
     { ORIGIN_ALLOCATOR, BY_NAME,
       GLOBS("xmalloc", "xmallocz", "xcalloc", "xzalloc", "xrealloc", "xreallocarray", "xnmalloc", "xnrealloc",
@@ -56,7 +56,7 @@ static const struct rule {
 
     { ORIGIN_HEADER, BY_FILE,
       GLOBS("/usr/include/*", "/usr/local/include/*", "/usr/*-linux-gnu/include/*", "*/lib/gcc/*",
-            "*/lib/gcc-cross/*", "*/lib/clang/*", "*/lib64/clang/*", "*/sysroot/usr/include/*") },
+            "*/lib/gcc-cross/*", "*/lib/clang/*", "*/lib64/clang/*", "*/sysroot/usr/include/*", "*/ringprof.h") },
 
     { ORIGIN_PLUMBING, BY_NAME,
       GLOBS("__futex_*", "futex_wait*", "do_futex_wait", "__lll_*", "*syscall_cancel*", "libc.so.6+0x*") },

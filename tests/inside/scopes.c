@@ -115,9 +115,12 @@ static void *serve_deaf(void *unused)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, NULL);
     stage = 0;
-    serve(unused);
+    while (stage == 0)
+        usleep(500);
+    SPIN_MS(100);
+    stage = 2;
     REQUIRE(sigtimedwait(&all, NULL, &(struct timespec){ 0 }) < 0);
-    return NULL;
+    return unused;
 }
 
 static void deaf_thread(void)
