@@ -19,10 +19,10 @@ static struct {
     uint8_t bytes[COPY_BYTES];
 } copy;
 
-struct target *target_open(struct process *process)
+struct target *target_open(struct process *process, pid_t tid)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/mem", process->pid);
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/mem", process->pid, tid);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     return fd < 0 ? NULL
                   : xmemdup(&(struct target){ .process = process, .memory_fd = fd }, sizeof(struct target),
@@ -54,12 +54,13 @@ static void copy_stack(const struct target *target, uint64_t start)
     copy.size = size > 0 ? size : 0;
 }
 
-void target_begin(struct target *target, uint64_t sp)
+void target_begin(struct target *target, pid_t tid, uint64_t sp)
 {
     uint32_t unloads = atomic_load(&target->process->shared->unloads);
     if (unloads != target->unloads)
         forget_code(target);
     target->unloads = unloads;
+    target->tid = tid;
     target->lacked_maps = false;
     copy_stack(target, sp);
 }
@@ -103,22 +104,16 @@ static void read_maps(struct target *target)
     char line[PATH_MAX + 128];
     int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     /* The process's own maps are empty once its first thread has ended. */
-    array_each(slot, &target->process->slots) {
-        const struct thread *thread = (*slot)->thread;
-        if (!thread || thread->end_ns)
-            continue;
-        snprintf(line, sizeof line, "/proc/%d/task/%u/maps", target->process->pid, thread->tid);
-        FILE *maps = fopen(line, "re");
-        if (!maps)
-            continue;
-        forget_code(target);
-        for (struct code code; fgets(line, sizeof line, maps);)
-            if (parse_mapping(line, &code))
-                array_push(&target->codes, code);
-        fclose(maps);
-        if (target->codes.count)
-            break;
-    }
+    snprintf(line, sizeof line, "/proc/%d/task/%d/maps", target->process->pid, target->tid);
+    FILE *maps = fopen(line, "re");
+    target->lacked_maps |= !maps;
+    if (!maps)
+        return;
+    forget_code(target);
+    for (struct code code; fgets(line, sizeof line, maps);)
+        if (parse_mapping(line, &code))
+            array_push(&target->codes, code);
+    fclose(maps);
     target->next_maps_ns = recording_now() + MAPS_REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 

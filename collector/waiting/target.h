@@ -16,6 +16,7 @@ struct code {
 struct target {
     struct process *process;
     int memory_fd;
+    pid_t tid; /* Of the thread that is being walked. */
     ARRAY(struct code) codes; /* By address. */
     uint64_t next_maps_ns;
     uint32_t unloads;
@@ -24,11 +25,11 @@ struct target {
 };
 
 /* Returns NULL, with errno set, if the process's memory is closed to us. */
-struct target *target_open(struct process *process);
+struct target *target_open(struct process *process, pid_t tid);
 void target_close(struct target *target); /* Accepts NULL. */
 
 /* Starts a walk, and copies the top of the stack at once. */
-void target_begin(struct target *target, uint64_t sp);
+void target_begin(struct target *target, pid_t tid, uint64_t sp);
 
 /* Reads a word of the stack. */
 bool target_word(struct target *target, uint64_t address, uint64_t *word);

@@ -1,5 +1,7 @@
 #include "collector/waiting/task.h"
 
+#include "collector/watch/proc.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -56,6 +58,17 @@ bool task_read_call(struct task *task, struct task_call *call)
     call->pc = strtoull(pc, NULL, 16) - (*text != '-');
     errno = ESRCH;
     return call->sp; /* A zombie has none. */
+}
+
+bool task_read_switches(const struct task *task, struct task_switches *switches)
+{
+    static const char label[] = "\nvoluntary_ctxt_switches:";
+    char text[8192], *at;
+    if (!proc_read(text, sizeof text, "%d/task/%d/status", task->pid, task->tid) || !(at = strstr(text, label)))
+        return false;
+    switches->to_block = strtoll(at + strlen(label), &at, 10);
+    switches->by_force = (at = strchr(at, ':')) ? strtoll(at + 1, NULL, 10) : 0;
+    return true;
 }
 
 void task_close(struct task *task)

@@ -17,6 +17,11 @@ struct task_counts {
     uint64_t turns;
 };
 
+/* How often it has left a CPU. */
+struct task_switches {
+    int64_t to_block, by_force;
+};
+
 struct task_call {
     bool is_blocked;
     uint64_t sp, pc; /* `pc` is inside the instruction that blocked. */
@@ -24,4 +29,5 @@ struct task_call {
 
 bool task_read_counts(struct task *task, struct task_counts *counts);
 bool task_read_call(struct task *task, struct task_call *call);
+bool task_read_switches(const struct task *task, struct task_switches *switches); /* Much slower. */
 void task_close(struct task *task);

@@ -7,9 +7,13 @@ enum {
     WORD = 8,
     LONGEST_SEARCH = 1 << 20, /* For a frame record, in bytes of stack. */
     LONGEST_FUNCTION = 1 << 16,
+    LONGEST_UNKNOWN_FUNCTION = 1 << 13,
     LONGEST_WRAPPER = 512, /* How much of a function is searched for its tail call. */
     MOST_TRIALS = 64,
 };
+
+/* In place of a function's start, for code that has no table: an address inside it, with this bit. */
+#define INSIDE (UINT64_C(1) << 63)
 
 struct frame {
     uint64_t pc; /* Inside the call. */
@@ -66,7 +70,10 @@ static enum verdict judge_call(struct target *target, uint64_t address, uint64_t
         return rule_at(target, address - 1, false).is_signal ? CALLS_UNKNOWN : CALLS_NOTHING;
     if (call.kind == BRANCH_UNKNOWN || !function)
         return CALLS_UNKNOWN;
-    return leads_to(target, branch_target(target, call), function) ? CALLS_IT : CALLS_ANOTHER;
+    uint64_t entry = branch_target(target, call);
+    if (function & INSIDE)
+        return (function & ~INSIDE) - entry < LONGEST_UNKNOWN_FUNCTION ? CALLS_IT : CALLS_ANOTHER;
+    return leads_to(target, entry, function) ? CALLS_IT : CALLS_ANOTHER;
 }
 
 static enum verdict judge(struct target *target, uint64_t word, uint64_t function)
@@ -200,8 +207,8 @@ static uint64_t search_fp(struct target *target, struct frame frame, uint64_t fu
  * address, and the function's own code tells how far up those are, unless the frame's size varies. */
 static bool find_fp(struct target *target, struct frame *frame, const struct rule *rule)
 {
-    uint64_t function = rule->cfa.base == FROM_FP ? rule->start : 0, word;
-    struct frame_size size = function ? frame_size_of(target, rule) : (struct frame_size){ 0 };
+    uint64_t function = rule->cfa.base == FROM_FP ? rule->start : rule->is_known ? 0 : frame->pc | INSIDE, word;
+    struct frame_size size = function && rule->is_known ? frame_size_of(target, rule) : (struct frame_size){ 0 };
     frame->fp = frame->sp + size.least;
     frame->knows_fp = true;
     enum verdict verdict = size.is_exact && target_word(target, frame->fp + WORD, &word)

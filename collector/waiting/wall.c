@@ -14,6 +14,7 @@ enum {
     COUNTS_NS = 1000,
     CALL_NS = 1000,
     WALK_NS = 6000,
+    SWITCHES_NS = 10000,
     REST_FACTOR = 10,
 
     /* The longer a thread has been blocked, the more seldom it is looked at, down to a rate that depends on
@@ -23,6 +24,7 @@ enum {
     IDLE_GAP_NS = 4 * MILLISECOND,
     IDLE_GAP_PER_THREAD_NS = 200 * COUNTS_NS,
 
+    NOTABLE_WAIT_NS = 100000,
     CREDIBLE_LOOKS = 16, /* More time than this many looks apart was not spent in a call that one has found. */
 };
 
@@ -32,6 +34,7 @@ struct wall {
     size_t index; /* In `walls`. */
     struct task task;
     struct task_counts counts;
+    struct task_switches switches;
     bool lacks_counts;
     bool is_hidden; /* /proc shows nothing of it, so its samples are all that is known. */
     uint64_t looked_ns, still_since_ns;
@@ -128,14 +131,14 @@ static int64_t pass_time(struct wall *wall, uint64_t now_ns)
 static uint32_t walk(struct wall *wall, const struct task_call *at)
 {
     struct process *process = wall->thread->process;
-    if (!process->target && !(process->target = target_open(process))) {
+    if (!process->target && !(process->target = target_open(process, wall->task.tid))) {
         if (errno == ESRCH || errno == ENOENT)
             return 0;
         note_unseen(process, explain(errno));
         return unseen_call(wall);
     }
     round_cost_ns += WALK_NS;
-    target_begin(process->target, at->sp);
+    target_begin(process->target, wall->task.tid, at->sp);
     struct task_counts after;
     if (!wall->lacks_counts && (!task_read_counts(&wall->task, &after) || after.turns != wall->counts.turns))
         return at->sp == wall->at.sp && at->pc == wall->at.pc ? wall->last_call : 0;
@@ -162,16 +165,30 @@ static uint32_t find_call(struct wall *wall, bool is_still, bool *is_blocked)
     return is_still && wall->unplaced_ns > recording.tick_ns ? unseen_call(wall) : 0;
 }
 
-/* The wait for a CPU that follows a call's end is still spent inside that call, and the first wait of all comes
- * before the thread's start. */
+/* The wait for a CPU that follows a call's end is still spent inside that call. Returns how much of the wait
+ * was of that kind. */
+static int64_t wait_in_calls(struct wall *wall, int64_t ready_ns, int64_t turns)
+{
+    struct task_switches before = wall->switches;
+    if (turns > 1 && ready_ns > NOTABLE_WAIT_NS && task_read_switches(&wall->task, &wall->switches)) {
+        round_cost_ns += SWITCHES_NS;
+        int64_t wakings = wall->switches.to_block - before.to_block;
+        int64_t all = wakings + wall->switches.by_force - before.by_force;
+        if (all > 0)
+            return ready_ns / all * wakings;
+    }
+    return wall->call ? ready_ns / turns : 0;
+}
+
 static void take_counts(struct wall *wall, const struct task_counts *counts)
 {
+    int64_t running_ns = most(counts->running_ns - wall->counts.running_ns, 0);
     int64_t ready_ns = counts->ready_ns - wall->counts.ready_ns;
-    int64_t running_ns = counts->running_ns - wall->counts.running_ns;
-    int64_t room_ns = wall->counts.turns ? INT64_MAX : most(wall->unplaced_ns - running_ns, 0);
-    if (wall->call || !wall->counts.turns)
-        ready_ns -= ready_ns / most((int64_t)(counts->turns - wall->counts.turns), 1);
-    owe(wall, most(running_ns, 0) + most(least(ready_ns, room_ns), 0));
+    int64_t turns = most((int64_t)(counts->turns - wall->counts.turns), 1);
+    /* The first wait of all comes before the thread's start. */
+    ready_ns = wall->counts.turns ? ready_ns - wait_in_calls(wall, ready_ns, turns)
+                                  : least(ready_ns - ready_ns / turns, wall->unplaced_ns - running_ns);
+    owe(wall, running_ns + most(ready_ns, 0));
     wall->counts = *counts;
 }
 
@@ -308,15 +325,17 @@ static void pay(struct wall *wall, bool whole)
 static void begin(struct thread *thread, uint64_t since_ns)
 {
     struct process *process = thread->process;
+    pid_t tid = process->is_foreign ? proc_translate_thread(process->pid, (pid_t)thread->tid) : (pid_t)thread->tid;
     struct wall *wall = thread->wall = xcalloc(1, sizeof *wall);
     *wall = (struct wall){ .thread = thread,
                            .index = walls.count,
-                           .task = { process->pid, (pid_t)thread->tid, -1, -1 },
+                           .task = { process->pid, tid, -1, -1 },
                            .counts.running_ns = thread->settled_ns,
                            .looked_ns = since_ns,
-                           .is_hidden = process->is_foreign || !proc_is_ours() };
+                           .gone_ns = tid ? 0 : recording_now(),
+ .is_hidden = !process->pid || !proc_is_ours() };
     if (wall->is_hidden)
-        note_unseen(process, process->is_foreign ? "it is in another pid namespace" : "/proc is missing");
+        note_unseen(process, "the collector's /proc does not show it");
     else if (since_ns != thread->start_ns)
         task_read_counts(&wall->task, &wall->counts);
     array_push(&walls, (struct appointment){ 0, wall });

@@ -136,6 +136,24 @@ pid_t proc_translate(uint64_t pid_namespace, pid_t pid)
     return found;
 }
 
+pid_t proc_translate_thread(pid_t pid, pid_t tid)
+{
+    static pid_t latest; /* Threads start in order, so the next is most likely the first after this. */
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    pid_t found = 0;
+    for (int pass = 0; folder && !found && pass < 2; pass++, rewinddir(folder))
+        for (struct dirent *entry; !found && (entry = readdir(folder));) {
+            pid_t candidate = atoi(entry->d_name);
+            if (candidate && (candidate > latest) == !pass && innermost_pid(candidate) == tid)
+                found = candidate;
+        }
+    if (folder)
+        closedir(folder);
+    return found ? latest = found : 0;
+}
+
 uint64_t proc_peak_resident_bytes(pid_t pid)
 {
     char text[4096];

@@ -27,5 +27,8 @@ bool proc_exit_status(int pidfd, int *wait_status);
 /* Our pid for a process of another pid namespace, or 0. */
 pid_t proc_translate(uint64_t pid_namespace, pid_t pid);
 
+/* Likewise for one of its threads, given our pid for it. */
+pid_t proc_translate_thread(pid_t pid, pid_t tid);
+
 /* The most that the process has had resident, or 0. */
 uint64_t proc_peak_resident_bytes(pid_t pid);

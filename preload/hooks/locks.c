@@ -48,6 +48,8 @@ static bool send_stack(enum event_kind kind, uint32_t value, struct unwind_calle
     if (event) {
         event[1] = kind == EVENT_LOCK_WAIT ? clock_ns(CLOCK_MONOTONIC) : 0;
         emit_commit(&thread->hooks, event, head | event_head(kind, 0, value));
+    } else if (process.shared) {
+        atomic_fetch_add(&process.shared->lost.samples, 1);
     }
     guest_leave(before);
     return event;
@@ -128,12 +130,6 @@ INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
            deadline->tv_nsec < SECOND;
 }
 
-#define TRY_THEN_WAIT(lock, try, call)                         \
-    if (likely((try)(lock) == 0))                              \
-        return 0;                                              \
-    struct wait wait = begin_wait(lock, UNWIND_CALLER());      \
-    return end_wait(&wait, (call))
-
 #define LOCK_MUTEX(mutex, is_valid, call)                                                          \
     if (!locks_are_watched() || !(is_valid) || (mutex_is_looked_at(mutex) && !mutex_futex(mutex))) \
         return (call);                                                                             \
@@ -145,7 +141,10 @@ INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
 #define LOCK_RWLOCK(lock, is_valid, try, call) \
     if (!locks_are_watched() || !(is_valid))   \
         return (call);                         \
-    TRY_THEN_WAIT(lock, try, call)
+    if (likely((try)(lock) == 0)) \
+        return 0; \
+    struct wait wait = begin_wait(lock, UNWIND_CALLER()); \
+    return end_wait(&wait, (call))
 
 EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
 {

@@ -86,9 +86,13 @@ static const char *heading_details(const struct summary *summary, const struct s
         return profile_format(profile, " in %s sample%s", amount(UNIT_COUNT, samples).text,
                               samples == 1 ? "" : "s");
     }
-    if (column == COLUMN_LOCK_WAIT)
-        return profile_format(profile, " in %s waits",
-                              amount(UNIT_COUNT, stacks_sum_column(stacks, COLUMN_LOCK_COUNT)).text);
+    if (column == COLUMN_WALL && stacks->total)
+        return profile_format(profile, ", %s of it blocked",
+                              percentage(stacks_sum_column(stacks, COLUMN_BLOCKED), stacks->total).text);
+    if (column == COLUMN_LOCK_WAIT) {
+        int64_t waits = stacks_sum_column(stacks, COLUMN_LOCK_COUNT);
+        return profile_format(profile, " in %s wait%s", amount(UNIT_COUNT, waits).text, waits == 1 ? "" : "s");
+    }
     if (column != COLUMN_BYTES)
         return "";
     uint64_t peak = 0;

@@ -87,6 +87,13 @@ def test_a_forked_child_is_seen():
     check_times(record(WORK, "child", 400, mode="wall"))
 
 
+def test_a_process_in_another_pid_namespace_is_seen():
+    enter = ["unshare", "--map-root-user", "--pid", "--fork"]
+    if run(*enter, "true", status=None).returncode:
+        pytest.skip("needs user namespaces")
+    check_times(record(*enter, SUBJECTS / "waiting_runtimes", mode="wall"), percent=10)
+
+
 def test_a_library_that_takes_anothers_place_has_its_own_names():
     record(WORK, "plugins", 0, mode="wall", env={"LD_LIBRARY_PATH": str(SUBJECTS)})
     stacks = folded()
