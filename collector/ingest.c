@@ -14,11 +14,13 @@ enum { RELEASE_WORDS = 8192 };
 
 /* How many words come before the frames, the head included. 0: the kind is not sent. */
 static const uint8_t fixed_words[32] = {
-    [EVENT_SAMPLE] = 2, [EVENT_THREAD_START] = 6, [EVENT_THREAD_END] = 6, [EVENT_ARGUMENTS] = 1,
-    [EVENT_CHILD] = 2,  [EVENT_ALLOCATE] = 3,     [EVENT_FREE] = 2,       [EVENT_RESIZE_FAILED] = 2,
-    [EVENT_LOCK_WAIT] = 2, [EVENT_LOCK_WAITED] = 2, [EVENT_LOCK_RELEASE] = 2,
-    [EVENT_TIMER_START] = 2, [EVENT_TIMER_STOP] = 2, [EVENT_TIMER_NAME] = 2, [EVENT_TIMER_INHERIT] = 2, [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2,
-    [EVENT_UNMAP] = 3,  [EVENT_REMAP] = 3,        [EVENT_RESERVE] = 3,    [EVENT_COMMIT] = 3,
+    [EVENT_SAMPLE] = 2,         [EVENT_THREAD_START] = 6,  [EVENT_THREAD_END] = 6,
+    [EVENT_ARGUMENTS] = 1,      [EVENT_CHILD] = 2,         [EVENT_ALLOCATE] = 3,
+    [EVENT_FREE] = 2,           [EVENT_RESIZE_FAILED] = 2, [EVENT_LOCK_WAIT] = 2,
+    [EVENT_LOCK_WAITED] = 2,    [EVENT_LOCK_RELEASE] = 2,  [EVENT_TIMER_START] = 2,
+    [EVENT_TIMER_STOP] = 2,     [EVENT_TIMER_NAME] = 2,    [EVENT_TIMER_INHERIT] = 2,
+    [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,
+    [EVENT_REMAP] = 3,          [EVENT_RESERVE] = 3,       [EVENT_COMMIT] = 3,
 };
 
 static bool is_whole(uint64_t head)

@@ -1,5 +1,5 @@
-/* main.c: ringprof-collector PID NAME [scopes]. Started by launch_collector(), it records until the last process has
- * gone. */
+/* main.c: ringprof-collector PID NAME [scopes]. Started by launch_collector(), it records until the last
+ * process has gone. */
 #include "collector/catalog/names.h"
 #include "collector/cells.h"
 #include "collector/monitors/monitors.h"
@@ -84,12 +84,18 @@ static enum launch_outcome start(char **argv, struct launch_answer *answer, stru
     if (!settings_from_environment(&settings, err))
         return LAUNCH_REFUSED;
     if (argv[3])
-        settings = (struct settings){ .rate_hz = settings.rate_hz, .clock = settings.clock == CLOCK_CHOICE_AUTO ? CLOCK_CHOICE_AUTO : CLOCK_CHOICE_THREAD, .children = true, .sample_bytes = settings.sample_bytes, .timers = settings.timers };
+        settings = (struct settings){ .rate_hz = settings.rate_hz,
+                                      .clock = settings.clock == CLOCK_CHOICE_AUTO ? CLOCK_CHOICE_AUTO
+                                                                                   : CLOCK_CHOICE_THREAD,
+                                      .children = true,
+                                      .sample_bytes = settings.sample_bytes,
+                                      .timers = settings.timers };
     if (!monitors_start(settings.monitors, argv[0], err))
         return LAUNCH_REFUSED;
     struct error shortage;
     bool has_arena = recording_start(&settings, root, &shortage);
-    enum launch_outcome outcome = argv[3] ? LAUNCH_RECORDING : open_output(root, program, answer->text, sizeof answer->text, err);
+    enum launch_outcome outcome =
+        argv[3] ? LAUNCH_RECORDING : open_output(root, program, answer->text, sizeof answer->text, err);
     if (outcome != LAUNCH_RECORDING)
         return outcome;
 
@@ -157,7 +163,8 @@ static bool asked(unsigned requests, enum control_request request)
 static int64_t limit_sleep(int64_t ns)
 {
     uint32_t modes = recording.settings.modes;
-    return monitors_are_fed || (modes & MODE_WALL && modes & MODE_TIMERS && !is_paused) ? MIN(ns, MILLISECOND) : ns;
+    return monitors_are_fed || (modes & MODE_WALL && modes & MODE_TIMERS && !is_paused) ? MIN(ns, MILLISECOND)
+                                                                                        : ns;
 }
 
 static void run(void)

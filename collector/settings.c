@@ -88,12 +88,13 @@ static bool parse_size(const char *text, void *field, struct error *err)
 static bool parse_period(const char *text, void *field, struct error *err)
 {
     static const struct word units[] = {
-        { "", 1e9 },       { "ms", 1e6 },       { "s", 1e9 },        { "sec", 1e9 },   { "seconds", 1e9 },
-        { "m", 60e9 },     { "min", 60e9 },     { "minutes", 60e9 }, { "h", 3600e9 },  { "hour", 3600e9 },
-        { "hours", 3600e9 }, { "d", 86400e9 },  { "day", 86400e9 },  { "days", 86400e9 }, { 0 },
+        { "", 1e9 },         { "ms", 1e6 },    { "s", 1e9 },        { "sec", 1e9 },      { "seconds", 1e9 },
+        { "m", 60e9 },       { "min", 60e9 },  { "minutes", 60e9 }, { "h", 3600e9 },     { "hour", 3600e9 },
+        { "hours", 3600e9 }, { "d", 86400e9 }, { "day", 86400e9 },  { "days", 86400e9 }, { 0 },
     };
     const uint64_t *ns = field;
-    return (parse_quantity(text, units, LONGEST_ROTATION_NS, field) && (!*ns || *ns >= SHORTEST_ROTATION_NS)) ||
+    return (parse_quantity(text, units, LONGEST_ROTATION_NS, field) &&
+            (!*ns || *ns >= SHORTEST_ROTATION_NS)) ||
            error_set(err, "\"%s\" is not a time from 100ms to 365d, such as 10m", text);
 }
 
@@ -101,7 +102,8 @@ static bool parse_count(const char *text, void *field, struct error *err)
 {
     static const struct word units[] = { { "", 1 }, { 0 } };
     const uint64_t *count = field;
-    return (parse_quantity(text, units, INT32_MAX, field) && *count && (double)*count == strtod(text, NULL)) ||
+    return (parse_quantity(text, units, INT32_MAX, field) && *count &&
+            (double)*count == strtod(text, NULL)) ||
            error_set(err, "\"%s\" is not a number of files, from 1 up", text);
 }
 
@@ -153,8 +155,9 @@ const struct setting setting_table[] = {
       FIELD(parse_size, sample_bytes) },
     { "RINGPROF_TIMERS", "timers", 0, "LIST", .summary = "switch named timers off and on, as in -parse,+emit",
       FIELD(parse_text, timers), .is_list = true },
-    { "RINGPROF_MONITOR", "monitor", 0, "FILES", .summary = "monitors to run on the live events: .c or .so files",
-      FIELD(parse_text, monitors), .is_list = true },
+    { "RINGPROF_MONITOR", "monitor", 0, "FILES",
+      .summary = "monitors to run on the live events: .c or .so files", FIELD(parse_text, monitors),
+      .is_list = true },
     { "RINGPROF_PAUSED", "paused", .implied = "1", .summary = "wait for `ringprof control start`",
       FIELD(parse_switch, paused) },
     { "RINGPROF_ROTATE", "rotate", 0, "TIME", .summary = "begin a new file this often, such as 10m",

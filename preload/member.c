@@ -125,7 +125,6 @@ static void enter(int fd, struct thread *thread, bool is_new)
     memcpy(shared->name, program_name, sizeof program_name);
     atomic_store(&shared->modes, atomic_load(&session.arena->modes));
 
-
     process.shared = shared;
     if (session.settings.modes & MODE_WALL)
         member_admit_looks();

@@ -7,7 +7,14 @@
 #include "report/views/views.h"
 
 /* Which commands an option belongs to. */
-enum { FOR_REPORT = 1 << 0, FOR_EXPORT = 1 << 1, FOR_ANNOTATE = 1 << 2, FOR_DIFF = 1 << 3, FOR_CONTROL = 1 << 4, FOR_TOP = 1 << 5 };
+enum {
+    FOR_REPORT = 1 << 0,
+    FOR_EXPORT = 1 << 1,
+    FOR_ANNOTATE = 1 << 2,
+    FOR_DIFF = 1 << 3,
+    FOR_CONTROL = 1 << 4,
+    FOR_TOP = 1 << 5
+};
 
 struct options {
     struct filter filter;

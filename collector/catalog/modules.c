@@ -128,7 +128,8 @@ uint32_t module_of_file(const struct symbol_module *identity, int fd)
             return id;
     struct module module = { .identity = *identity, .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0), .is_found = true };
     module.identity.path = xstrdup(identity->path);
-    module.identity.build_id = xmemdup(identity->build_id, identity->build_id_size, identity->build_id_size + 1);
+    module.identity.build_id =
+        xmemdup(identity->build_id, identity->build_id_size, identity->build_id_size + 1);
     return add(module);
 }
 

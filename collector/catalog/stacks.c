@@ -57,8 +57,8 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
     if (!child && frame_is_ours(frame)) {
         child = stack;
     } else if (!child) {
-        child = new_node(stack,
-                         stack_find_location(module_of_number(frame >> FRAME_MODULE_SHIFT), frame & ADDRESS_MASK));
+        child = new_node(
+            stack, stack_find_location(module_of_number(frame >> FRAME_MODULE_SHIFT), frame & ADDRESS_MASK));
         *idmap_at(&stacks.children, stack, frame) = child;
     }
     stacks.nodes.items[stack].recent_frame = frame;

@@ -75,7 +75,8 @@ static int set_aside(void)
     int failure = EEXIST;
     while (failure == EEXIST) {
         char *path = finished_path(++last_number);
-        failure = link(current_path, path) == 0 || (errno != EEXIST && rename(current_path, path) == 0) ? 0 : errno;
+        failure =
+            link(current_path, path) == 0 || (errno != EEXIST && rename(current_path, path) == 0) ? 0 : errno;
         free(path);
     }
     if (!failure && recording.settings.keep)

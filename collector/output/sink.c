@@ -13,7 +13,9 @@ struct sinks sinks;
 struct sink *sink_open(int fd, uint32_t modes)
 {
     struct sink *sink = xmalloc(sizeof *sink);
-    *sink = (struct sink){ .writer = profile_writer_create(fd), .fd = fd, .modes = modes, .is_paused = !recording.arena->modes };
+    *sink = (struct sink){
+        .writer = profile_writer_create(fd), .fd = fd, .modes = modes, .is_paused = !recording.arena->modes
+    };
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
     PUT(sink, RECORD_RECORDING, recording,
@@ -236,8 +238,8 @@ void sink_close(struct sink *sink)
     close(sink->fd);
 
     sink_withdraw(sink);
-    id_table *tables[] = { &sink->modules, &sink->locations, &sink->nodes,
-                           &sink->strings, &sink->functions, &sink->unnamed, &sink->timers };
+    id_table *tables[] = { &sink->modules,   &sink->locations, &sink->nodes, &sink->strings,
+                           &sink->functions, &sink->unnamed,   &sink->timers };
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         array_free(tables[i]);
     idmap_free(&sink->members);

@@ -84,9 +84,9 @@ static void write_group(struct sink *sink, const struct entry *entries, size_t c
                 array_push(&costs,
                            (struct cost){ entries[i].node, (int64_t)entries[i].cell->values[column] });
         if (costs.count)
-            sink_put_in_slice(
-                sink, &(struct record){ RECORD_COSTS, .costs = { thread, timer, first->space, column,
-                                                                 costs.count, costs.items } });
+            sink_put_in_slice(sink,
+                              &(struct record){ RECORD_COSTS, .costs = { thread, timer, first->space, column,
+                                                                         costs.count, costs.items } });
     }
 }
 
@@ -194,7 +194,8 @@ static void write_threads(struct process *process)
 static void write_process(struct process *process, uint64_t now_ns, bool whole)
 {
     bool is_due = whole || process->is_active || process->changed || process->dirty_threads.count ||
-                  process->has_running_timers ||                  process->pidfd < 0 || now_ns - process->refreshed_ns > IDLE_REFRESH_NS;
+                  process->has_running_timers || process->pidfd < 0 ||
+                  now_ns - process->refreshed_ns > IDLE_REFRESH_NS;
     if (!is_due)
         return;
     if (!process->is_ended)

@@ -42,12 +42,12 @@ enum column {
 
 /* A location with no module is a marker, and its address is one of these. */
 enum marker {
-    MARKER_TRUNCATED,   /* Outermost in a stack that does not reach its thread's first frame. */
-    MARKER_LOST,        /* Alone: cost whose event did not fit in a ring. */
-    MARKER_UNSAMPLED,   /* Alone: time that no sample covers. */
-    MARKER_RINGPROF,    /* Innermost: the profiler's own work. */
-    MARKER_RELEASED_BY, /* Between the two stacks of COLUMN_LOCK_RELEASE. */
-    MARKER_BLOCKED,     /* Alone: blocked in a call that could not be seen. */
+    MARKER_TRUNCATED,      /* Outermost in a stack that does not reach its thread's first frame. */
+    MARKER_LOST,           /* Alone: cost whose event did not fit in a ring. */
+    MARKER_UNSAMPLED,      /* Alone: time that no sample covers. */
+    MARKER_RINGPROF,       /* Innermost: the profiler's own work. */
+    MARKER_RELEASED_BY,    /* Between the two stacks of COLUMN_LOCK_RELEASE. */
+    MARKER_BLOCKED,        /* Alone: blocked in a call that could not be seen. */
     MARKER_UNSEEN_RELEASE, /* In place of the releaser's stack. */
     MARKER_COUNT,
 };

@@ -38,8 +38,8 @@ static inline struct branch arch_jump_at(const uint8_t *code, uint64_t address)
     if ((word & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
         return (struct branch){ BRANCH_NONE, 0 };
     int64_t pages = signed_bits((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), 21);
-    return (struct branch){ BRANCH_THROUGH_SLOT,
-                            (address & ~UINT64_C(0xfff)) + pages * 4096 + (uint64_t)(load >> 10 & 0xfff) * 8 };
+    return (struct branch){ BRANCH_THROUGH_SLOT, (address & ~UINT64_C(0xfff)) + pages * 4096 +
+                                                     (uint64_t)(load >> 10 & 0xfff) * 8 };
 }
 
 /* add x29, sp, #n says where the record is, unless the frame grows afterwards. */

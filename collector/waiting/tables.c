@@ -43,7 +43,9 @@ uint32_t tables_identify(int fd, const char *path)
     if (elf_kind(elf) == ELF_K_ELF) {
         const void *id = "";
         ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-        struct symbol_module identity = { SYMBOL_ELF, path, id, size > 0 && size <= UINT8_MAX ? size : 0, 0, 0 };
+        struct symbol_module identity = {
+            SYMBOL_ELF, path, id, size > 0 && size <= UINT8_MAX ? size : 0, 0, 0
+        };
         if (!identity.build_id_size) {
             identity.file_size = status.st_size;
             identity.modified_ns = status.st_mtim.tv_sec * UINT64_C(1000000000) + status.st_mtim.tv_nsec;
@@ -105,15 +107,16 @@ static void find_function(const struct tables *tables, uint64_t address, struct 
         return;
     rule->start = tables->index_address + tables->index[2 * (low - 1)];
     rule->length =
-        (low < tables->index_count ? tables->index_address + tables->index[2 * low] : address + 16) - rule->start;
+        (low < tables->index_count ? tables->index_address + tables->index[2 * low] : address + 16) -
+        rule->start;
 }
 
 static struct origin from_register(uint64_t number, uint64_t offset)
 {
     return (struct origin){ number == ARCH_SP   ? FROM_SP
-                           : number == ARCH_FP ? FROM_FP
-                                               : FROM_ELSEWHERE,
-                           false, (int32_t)offset };
+                            : number == ARCH_FP ? FROM_FP
+                                                : FROM_ELSEWHERE,
+                            false, (int32_t)offset };
 }
 
 /* Enough for ordinary, realigned and signal frames. */

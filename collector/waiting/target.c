@@ -162,9 +162,9 @@ static int compare_code(const void *key, const void *item)
 
 static struct code *find(const struct target *target, uint64_t address)
 {
-    return target->codes.count
-               ? bsearch(&address, target->codes.items, target->codes.count, sizeof(struct code), compare_code)
-               : NULL;
+    return target->codes.count ? bsearch(&address, target->codes.items, target->codes.count,
+                                         sizeof(struct code), compare_code)
+                               : NULL;
 }
 
 const struct code *target_code(struct target *target, uint64_t address, bool is_certain)

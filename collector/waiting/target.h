@@ -16,11 +16,12 @@ struct code {
 struct target {
     struct process *process;
     int memory_fd;
-    pid_t tid; /* Of the thread that is being walked. */
+    pid_t tid;                /* Of the thread that is being walked. */
     ARRAY(struct code) codes; /* By address. */
     uint64_t next_maps_ns;
     uint32_t unloads;
-    bool lacked_maps; /* Since target_begin(), an address may have been in code that is too new to be known. */
+    bool
+        lacked_maps; /* Since target_begin(), an address may have been in code that is too new to be known. */
     struct idmap frame_sizes, verdicts; /* Of walk.c: what was learnt from the code that is mapped now. */
 };
 

@@ -64,7 +64,8 @@ bool task_read_switches(const struct task *task, struct task_switches *switches)
 {
     static const char label[] = "\nvoluntary_ctxt_switches:";
     char text[8192], *at;
-    if (!proc_read(text, sizeof text, "%d/task/%d/status", task->pid, task->tid) || !(at = strstr(text, label)))
+    if (!proc_read(text, sizeof text, "%d/task/%d/status", task->pid, task->tid) ||
+        !(at = strstr(text, label)))
         return false;
     switches->to_block = strtoll(at + strlen(label), &at, 10);
     switches->by_force = (at = strchr(at, ':')) ? strtoll(at + 1, NULL, 10) : 0;

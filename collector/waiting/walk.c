@@ -49,7 +49,7 @@ static bool leads_to(struct target *target, uint64_t entry, uint64_t function)
     enum { STUB_BYTES = 16 };
     uint8_t code[LONGEST_WRAPPER + ARCH_JUMP_BYTES];
     struct rule rule = rule_at(target, entry, false);
-    size_t size = rule.start != entry ? STUB_BYTES - ARCH_CALL_BYTES
+    size_t size = rule.start != entry             ? STUB_BYTES - ARCH_CALL_BYTES
                   : rule.length < LONGEST_WRAPPER ? rule.length
                                                   : LONGEST_WRAPPER;
     if (entry == function || !target_read(target, entry, code, size + ARCH_JUMP_BYTES))
@@ -115,7 +115,8 @@ static enum step step_by_rule(struct target *target, struct frame *frame, const 
 {
     struct frame caller = { .fp = frame->fp, .knows_fp = frame->knows_fp, .knows_sp = true };
     if (!locate(target, frame, rule->cfa, 0, &caller.sp) ||
-        !locate(target, frame, rule->pc, caller.sp, &caller.pc) || (caller.sp <= frame->sp && !rule->is_signal))
+        !locate(target, frame, rule->pc, caller.sp, &caller.pc) ||
+        (caller.sp <= frame->sp && !rule->is_signal))
         return STEP_LOST;
     if (rule->fp.base != FROM_SAME && rule->fp.base != FROM_NOWHERE)
         caller.knows_fp = locate(target, frame, rule->fp, caller.sp, &caller.fp);
@@ -154,7 +155,8 @@ static enum step step(struct target *target, struct frame *frame, const struct r
 {
     if (rule->is_known && rule->pc.base == FROM_NOWHERE)
         return STEP_DONE;
-    bool by_rule = rule->is_known && rule->pc.base != FROM_SAME && (frame->knows_sp || rule->cfa.base == FROM_FP);
+    bool by_rule =
+        rule->is_known && rule->pc.base != FROM_SAME && (frame->knows_sp || rule->cfa.base == FROM_FP);
     if (!frame->knows_fp && (!by_rule || rule->cfa.base == FROM_FP))
         return STEP_NEEDS_FP;
     return by_rule ? step_by_rule(target, frame, rule) : step_by_record(target, frame);
@@ -207,8 +209,12 @@ static uint64_t search_fp(struct target *target, struct frame frame, uint64_t fu
  * address, and the function's own code tells how far up those are, unless the frame's size varies. */
 static bool find_fp(struct target *target, struct frame *frame, const struct rule *rule)
 {
-    uint64_t function = rule->cfa.base == FROM_FP ? rule->start : rule->is_known ? 0 : frame->pc | INSIDE, word;
-    struct frame_size size = function && rule->is_known ? frame_size_of(target, rule) : (struct frame_size){ 0 };
+    uint64_t function = rule->cfa.base == FROM_FP ? rule->start
+                        : rule->is_known          ? 0
+                                                  : frame->pc | INSIDE,
+             word;
+    struct frame_size size =
+        function && rule->is_known ? frame_size_of(target, rule) : (struct frame_size){ 0 };
     frame->fp = frame->sp + size.least;
     frame->knows_fp = true;
     enum verdict verdict = size.is_exact && target_word(target, frame->fp + WORD, &word)

@@ -25,7 +25,8 @@ enum {
     IDLE_GAP_PER_THREAD_NS = 200 * COUNTS_NS,
 
     NOTABLE_WAIT_NS = 100000,
-    CREDIBLE_LOOKS = 16, /* More time than this many looks apart was not spent in a call that one has found. */
+    CREDIBLE_LOOKS =
+        16, /* More time than this many looks apart was not spent in a call that one has found. */
 };
 
 /* All the time up to `looked_ns` has been charged, or is in `owed_ns` or `unplaced_ns`. */
@@ -39,7 +40,7 @@ struct wall {
     bool is_hidden; /* /proc shows nothing of it, so its samples are all that is known. */
     uint64_t looked_ns, still_since_ns;
     uint64_t named_ns; /* When its name was last due to be read. */
-    uint64_t gone_ns; /* When it was found to have gone, or 0. */
+    uint64_t gone_ns;  /* When it was found to have gone, or 0. */
 
     uint32_t call;       /* The cell of the call that it has not left since the last look, or 0. */
     uint32_t last_call;  /* The latest that was found, */
@@ -77,7 +78,8 @@ void wall_repeat_notes(void)
 static void note_unseen(struct process *process, const char *cause)
 {
     if (process->wall_note_serial != note_serial)
-        note_text(process, "the calls that %s was blocked in could not be seen, and are shown as [blocked]: %s",
+        note_text(process,
+                  "the calls that %s was blocked in could not be seen, and are shown as [blocked]: %s",
                   process->name, cause);
     process->wall_note_serial = note_serial;
 }
@@ -89,7 +91,8 @@ static const char *explain(int failure)
         return failure == ENOENT ? "this kernel's /proc does not show them" : strerror(failure);
     return proc_read(scope, sizeof scope, "sys/kernel/yama/ptrace_scope") && *scope >= '2'
                ? "kernel.yama.ptrace_scope is above 1"
-               : "its memory is closed to the collector (it changed its user, is not dumpable, or chose another "
+               : "its memory is closed to the collector (it changed its user, is not dumpable, or chose "
+                 "another "
                  "tracer)";
 }
 
@@ -149,7 +152,8 @@ static uint32_t walk(struct wall *wall, const struct task_call *at)
     return wall->last_call = cell_of(wall, node);
 }
 
-/* The cell of the call that the thread is blocked in, or 0. `is_still`: it has not run since the last look. */
+/* The cell of the call that the thread is blocked in, or 0. `is_still`: it has not run since the last look.
+ */
 static uint32_t find_call(struct wall *wall, bool is_still, bool *is_blocked)
 {
     struct task_call at;
@@ -203,8 +207,10 @@ static void change_call(struct wall *wall, uint32_t call, bool is_blocked, int64
                     most(wall->unplaced_ns - recording.tick_ns, least(wall->unplaced_ns, passed_ns / 2)));
 
     /* Such as the time that a hypervisor or interrupts took from it. */
-    int64_t credible_ns = recording.tick_ns + CREDIBLE_LOOKS * most(passed_ns, (int64_t)recording.shared.period_ns);
-    if (!is_blocked && !wall->call && wall->unplaced_ns > credible_ns && !wall->thread->process->wall_note_serial)
+    int64_t credible_ns =
+        recording.tick_ns + CREDIBLE_LOOKS * most(passed_ns, (int64_t)recording.shared.period_ns);
+    if (!is_blocked && !wall->call && wall->unplaced_ns > credible_ns &&
+        !wall->thread->process->wall_note_serial)
         owe(wall, wall->unplaced_ns - credible_ns);
     wall->call = call;
 }
@@ -226,7 +232,8 @@ static void look(struct wall *wall, uint64_t now_ns)
         return;
     }
     int64_t passed_ns = pass_time(wall, now_ns);
-    bool is_still = has_counts && counts.turns == wall->counts.turns && counts.running_ns == wall->counts.running_ns;
+    bool is_still =
+        has_counts && counts.turns == wall->counts.turns && counts.running_ns == wall->counts.running_ns;
     if (!is_still || !wall->call) {
         take_counts(wall, &counts);
         bool is_blocked = false;
@@ -258,7 +265,8 @@ static void look_round(uint64_t now_ns)
             struct wall *wall = entry->wall;
             uint64_t time_ns = recording_now();
             look(wall, time_ns);
-            int64_t gap_ns = least((int64_t)(time_ns - wall->still_since_ns) / IDLE_SHARE_UNIT * share, idle_gap_ns);
+            int64_t gap_ns =
+                least((int64_t)(time_ns - wall->still_since_ns) / IDLE_SHARE_UNIT * share, idle_gap_ns);
             entry->due_ns = wall->gone_ns || wall->is_hidden ? UINT64_MAX : now_ns + gap_ns;
         }
         first_due_ns = entry->due_ns < first_due_ns ? entry->due_ns : first_due_ns;
@@ -325,7 +333,8 @@ static void pay(struct wall *wall, bool whole)
 static void begin(struct thread *thread, uint64_t since_ns)
 {
     struct process *process = thread->process;
-    pid_t tid = process->is_foreign ? proc_translate_thread(process->pid, (pid_t)thread->tid) : (pid_t)thread->tid;
+    pid_t tid =
+        process->is_foreign ? proc_translate_thread(process->pid, (pid_t)thread->tid) : (pid_t)thread->tid;
     struct wall *wall = thread->wall = xcalloc(1, sizeof *wall);
     *wall = (struct wall){ .thread = thread,
                            .index = walls.count,
@@ -333,7 +342,7 @@ static void begin(struct thread *thread, uint64_t since_ns)
                            .counts.running_ns = thread->settled_ns,
                            .looked_ns = since_ns,
                            .gone_ns = tid ? 0 : recording_now(),
- .is_hidden = !process->pid || !proc_is_ours() };
+                           .is_hidden = !process->pid || !proc_is_ours() };
     if (wall->is_hidden)
         note_unseen(process, "the collector's /proc does not show it");
     else if (since_ns != thread->start_ns)

@@ -1,11 +1,12 @@
-/* wall.h: every thread's elapsed time. The scheduler's counts say how much of it a thread was running or ready
- * to run, and that is shared among its CPU samples. The rest it was blocked, and looks from outside, which
- * never wake it, say where. */
+/* wall.h: every thread's elapsed time. The scheduler's counts say how much of it a thread was running or
+ * ready to run, and that is shared among its CPU samples. The rest it was blocked, and looks from outside,
+ * which never wake it, say where. */
 #pragma once
 
 #include "collector/process.h"
 
-/* Begins and ends looking at threads as the modes change and processes end. Call it after reading the rings. */
+/* Begins and ends looking at threads as the modes change and processes end. Call it after reading the rings.
+ */
 void wall_follow(void);
 
 /* As recording_sleep(), but takes the looks that fall due meanwhile. */

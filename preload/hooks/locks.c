@@ -15,7 +15,7 @@
 enum {
     QUEUE_BITS = 10,
     MUTEX_SPECIAL_KINDS = 16 | 32 | 64, /* glibc's bits for robust, inheriting and protecting priority. */
-    MUTEX_CONTENDED = 2,                /* The futex of any other kind, when its release will wake a thread. */
+    MUTEX_CONTENDED = 2, /* The futex of any other kind, when its release will wake a thread. */
 };
 
 /* Shared by the locks whose addresses have the same hash. */
@@ -43,7 +43,8 @@ static bool send_stack(enum event_kind kind, uint32_t value, struct unwind_calle
     if (!thread)
         return false;
     uint8_t before = guest_enter(INSIDE_US);
-    const struct unwind_stack *stack = unwind_from_caller(thread->hooks.walker, caller.pc, caller.sp, caller.fp);
+    const struct unwind_stack *stack =
+        unwind_from_caller(thread->hooks.walker, caller.pc, caller.sp, caller.fp);
     uint64_t head, *event = emit_reserve_stack(thread, &thread->hooks, 2, stack, &head);
     if (event) {
         event[1] = kind == EVENT_LOCK_WAIT ? clock_ns(CLOCK_MONOTONIC) : 0;
@@ -79,8 +80,8 @@ static int end_wait(const struct wait *wait, int failure)
     if (!wait->is_sent || !process.shared || !local.thread)
         return failure;
 
-    bool was_released = !failure && release != wait->earlier_release &&
-                        release >> 32 == (uint32_t)(uintptr_t)wait->lock;
+    bool was_released =
+        !failure && release != wait->earlier_release && release >> 32 == (uint32_t)(uintptr_t)wait->lock;
     bool was_wait = !failure || failure == ETIMEDOUT || failure == EOWNERDEAD;
     uint8_t before = guest_enter(INSIDE_US);
     int64_t end_ns = was_wait ? clock_ns(CLOCK_MONOTONIC) : 0;
@@ -138,11 +139,11 @@ INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
     struct wait wait = begin_wait(mutex, UNWIND_CALLER());                                         \
     return end_wait(&wait, (call))
 
-#define LOCK_RWLOCK(lock, is_valid, try, call) \
-    if (!locks_are_watched() || !(is_valid))   \
-        return (call);                         \
-    if (likely((try)(lock) == 0)) \
-        return 0; \
+#define LOCK_RWLOCK(lock, is_valid, try, call)            \
+    if (!locks_are_watched() || !(is_valid))              \
+        return (call);                                    \
+    if (likely((try)(lock) == 0))                         \
+        return 0;                                         \
     struct wait wait = begin_wait(lock, UNWIND_CALLER()); \
     return end_wait(&wait, (call))
 
@@ -168,21 +169,21 @@ EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
     return next.pthread_mutex_unlock(mutex);
 }
 
-#define RWLOCK_HOOKS(side)                                                                                   \
-    EXPORT int pthread_rwlock_##side(pthread_rwlock_t *lock)                                                 \
-    {                                                                                                        \
-        LOCK_RWLOCK(lock, true, next.pthread_rwlock_try##side, next.pthread_rwlock_##side(lock));            \
-    }                                                                                                        \
-    EXPORT int pthread_rwlock_timed##side(pthread_rwlock_t *lock, const struct timespec *deadline)           \
-    {                                                                                                        \
-        LOCK_RWLOCK(lock, is_deadline(CLOCK_REALTIME, deadline), next.pthread_rwlock_try##side,              \
-                    next.pthread_rwlock_timed##side(lock, deadline));                                        \
-    }                                                                                                        \
-    EXPORT int pthread_rwlock_clock##side(pthread_rwlock_t *lock, clockid_t clock,                           \
-                                          const struct timespec *deadline)                                   \
-    {                                                                                                        \
-        LOCK_RWLOCK(lock, is_deadline(clock, deadline), next.pthread_rwlock_try##side,                       \
-                    next.pthread_rwlock_clock##side(lock, clock, deadline));                                 \
+#define RWLOCK_HOOKS(side)                                                                         \
+    EXPORT int pthread_rwlock_##side(pthread_rwlock_t *lock)                                       \
+    {                                                                                              \
+        LOCK_RWLOCK(lock, true, next.pthread_rwlock_try##side, next.pthread_rwlock_##side(lock));  \
+    }                                                                                              \
+    EXPORT int pthread_rwlock_timed##side(pthread_rwlock_t *lock, const struct timespec *deadline) \
+    {                                                                                              \
+        LOCK_RWLOCK(lock, is_deadline(CLOCK_REALTIME, deadline), next.pthread_rwlock_try##side,    \
+                    next.pthread_rwlock_timed##side(lock, deadline));                              \
+    }                                                                                              \
+    EXPORT int pthread_rwlock_clock##side(pthread_rwlock_t *lock, clockid_t clock,                 \
+                                          const struct timespec *deadline)                         \
+    {                                                                                              \
+        LOCK_RWLOCK(lock, is_deadline(clock, deadline), next.pthread_rwlock_try##side,             \
+                    next.pthread_rwlock_clock##side(lock, clock, deadline));                       \
     }
 
 RWLOCK_HOOKS(rdlock)

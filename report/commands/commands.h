@@ -15,7 +15,8 @@ typedef enum outcome command_runner(const struct options *options, struct error 
 
 command_runner report_run, export_run, annotate_run, diff_run, control_run, top_run;
 
-/* A copy of `named`, or if that is NULL the one file in this folder that is being recorded. NULL on failure. */
+/* A copy of `named`, or if that is NULL the one file in this folder that is being recorded. NULL on failure.
+ */
 char *control_choose_file(const char *named, struct error *err);
 
 /* As control_send(), for a path. */

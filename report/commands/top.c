@@ -72,9 +72,9 @@ static void print_state(const struct screen *screen, struct profile *profile, ui
                    process_label(profile, process_after_execs(profile, recording->program)));
     printf(" at %s: the last %s%s", amount(UNIT_NANOSECONDS, (int64_t)profile->end_ns).text,
            amount(UNIT_NANOSECONDS, (int64_t)(profile->end_ns - begin_ns)).text,
-           recording->state != RECORDING_RUNNING     ? " (ended)"
+           recording->state != RECORDING_RUNNING    ? " (ended)"
            : profile->paused_ns > screen->paused_ns ? " (paused)"
-                                                     : "");
+                                                    : "");
     terminal_print(&terminal, STYLE_DIM, "%s", screen->has_keys ? "   m: metric  a: all  q: quit" : "");
     putchar('\n');
 }

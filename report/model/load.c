@@ -62,7 +62,8 @@ static const char *arguments_text(struct loader *loader, struct bytes bytes)
     return kept;
 }
 
-/* Each rotated file has the usage of its own period, and a later record of a file replaces its earlier one. */
+/* Each rotated file has the usage of its own period, and a later record of a file replaces its earlier one.
+ */
 static void add_usage(struct loader *loader, struct process *to, const struct record_process *from)
 {
     array_extend(&loader->file.usages, from->id + 1);

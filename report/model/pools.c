@@ -13,12 +13,14 @@ struct idler {
 
 typedef ARRAY(struct idler) idler_list;
 
-/* Takes the runs of one thread, from `*next` on. `sums` is by recorded stack, and is zero before and after. */
+/* Takes the runs of one thread, from `*next` on. `sums` is by recorded stack, and is zero before and after.
+ */
 static struct idler measure(const struct stacks *stacks, size_t *next, int64_t *sums)
 {
     const struct profile *profile = stacks->profile;
     const struct cost_run *first = &profile->runs.items[*next], *end = first;
-    struct idler idler = { .thread = first->thread, .process = profile->threads.items[first->thread].process };
+    struct idler idler = { .thread = first->thread,
+                           .process = profile->threads.items[first->thread].process };
     for (; *next < profile->runs.count && end->thread == first->thread; ++*next, end++) {
         bool is_blocked = run_is_selected(stacks, end, COLUMN_BLOCKED);
         if (!is_blocked && !run_is_selected(stacks, end, COLUMN_WALL))
@@ -70,7 +72,8 @@ static void find_idlers(const struct stacks *stacks, idler_list *idlers)
     int64_t *longest = xcalloc(profile->processes.count, sizeof *longest);
     for (size_t next = 0; next < profile->runs.count;) {
         struct idler idler = measure(stacks, &next, sums);
-        longest[idler.process] = idler.life_ns > longest[idler.process] ? idler.life_ns : longest[idler.process];
+        longest[idler.process] =
+            idler.life_ns > longest[idler.process] ? idler.life_ns : longest[idler.process];
         if (idler.node && idler.blocked_ns >= idler.life_ns / 100 * IDLE_PERCENT &&
             !(profile->threads.items[idler.thread].flags & THREAD_MAIN))
             array_push(idlers, idler);
@@ -124,9 +127,10 @@ void pools_note(const struct stacks *stacks)
     while (node && stacks->nodes.items[node].parent &&
            stacks->profile->functions.items[stacks->nodes.items[node].function].origins & ORIGIN_STANDARD)
         node = stacks->nodes.items[node].parent;
-    profile_note(stacks->profile,
-                 "an idle pool counts as one thread, which leaves out %s of %s threads' waiting%s%s; --idle shows it",
-                 amount(UNIT_NANOSECONDS, pools->left_out_ns).text,
-                 amount(UNIT_COUNT, (int64_t)pools->thread_count).text, node ? ", mostly in " : "",
-                 node ? stacks_name(stacks, node) : "");
+    profile_note(
+        stacks->profile,
+        "an idle pool counts as one thread, which leaves out %s of %s threads' waiting%s%s; --idle shows it",
+        amount(UNIT_NANOSECONDS, pools->left_out_ns).text,
+        amount(UNIT_COUNT, (int64_t)pools->thread_count).text, node ? ", mostly in " : "",
+        node ? stacks_name(stacks, node) : "");
 }

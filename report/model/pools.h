@@ -1,5 +1,6 @@
 /* pools.h: keeps idle thread pools from drowning the wall time of the threads that work. Threads that spend
- * nearly all of a long life blocked in the same stack are a pool, and only one of them has that wait counted. */
+ * nearly all of a long life blocked in the same stack are a pool, and only one of them has that wait counted.
+ */
 #pragma once
 
 #include <stdbool.h>

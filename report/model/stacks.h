@@ -40,7 +40,7 @@ struct stacks {
     uint32_t peak_process; /* The metric `peak`: whose it is. */
     struct selection selection; /* For `peak`, that process alone. */
     struct pools pools;
-    uint32_t *node_of;          /* For each of profile.nodes: the node that it is charged to, or 0. */
+    uint32_t *node_of; /* For each of profile.nodes: the node that it is charged to, or 0. */
 };
 
 /* The profile and the filter must outlive the result. Adds to the profile's notes. Fails if the metric was

@@ -91,7 +91,8 @@ static const char *heading_details(const struct summary *summary, const struct s
                               percentage(stacks_sum_column(stacks, COLUMN_BLOCKED), stacks->total).text);
     if (column == COLUMN_LOCK_WAIT) {
         int64_t waits = stacks_sum_column(stacks, COLUMN_LOCK_COUNT);
-        return profile_format(profile, " in %s wait%s", amount(UNIT_COUNT, waits).text, waits == 1 ? "" : "s");
+        return profile_format(profile, " in %s wait%s", amount(UNIT_COUNT, waits).text,
+                              waits == 1 ? "" : "s");
     }
     if (column != COLUMN_BYTES)
         return "";

@@ -1,5 +1,5 @@
-/* calls.c: a thread for each way to block, and for each kind of frame above the call. None is ever woken: when
- * all have waited, the program kills itself. */
+/* calls.c: a thread for each way to block, and for each kind of frame above the call. None is ever woken:
+ * when all have waited, the program kills itself. */
 #include "tests/waiting/timed.h"
 
 #include <alloca.h>
@@ -112,9 +112,10 @@ DISTINCT static void in_recursion(int depth)
     USE(pause());
 }
 
-#define WAYS(X)                                                                                              \
-    X(in_fread) X(in_getline) X(in_sleep) X(in_join) X(in_condition) X(in_semaphore) X(in_futex) X(in_epoll) \
-    X(in_poll) X(in_large_frame) X(in_alloca) X(in_aligned_frame) X(in_handler) X(in_recursion, 300)
+#define WAYS(X)                                                                                             \
+    X(in_fread)                                                                                             \
+    X(in_getline) X(in_sleep) X(in_join) X(in_condition) X(in_semaphore) X(in_futex) X(in_epoll) X(in_poll) \
+        X(in_large_frame) X(in_alloca) X(in_aligned_frame) X(in_handler) X(in_recursion, 300)
 
 #define DEFINE(way, ...)                              \
     DISTINCT static void *start_##way(void *argument) \

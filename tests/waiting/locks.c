@@ -22,13 +22,13 @@ static void make_mutex(int type, int robustness, int protocol)
     REQUIRE(pthread_mutex_init(&mutex, &attributes) == 0);
 }
 
-#define HOLDER(name, take, release)                \
-    DISTINCT static void *name(void *unused)       \
-    {                                              \
-        REQUIRE((take) == 0 && !sem_post(&held));  \
-        sleep_ms(HOLD_MS);                         \
-        REQUIRE((release) == 0);                   \
-        return unused;                             \
+#define HOLDER(name, take, release)               \
+    DISTINCT static void *name(void *unused)      \
+    {                                             \
+        REQUIRE((take) == 0 && !sem_post(&held)); \
+        sleep_ms(HOLD_MS);                        \
+        REQUIRE((release) == 0);                  \
+        return unused;                            \
     }
 
 HOLDER(hold_mutex, pthread_mutex_lock(&mutex), pthread_mutex_unlock(&mutex))
@@ -36,12 +36,12 @@ HOLDER(die_holding, pthread_mutex_lock(&mutex), 0)
 HOLDER(hold_reading, pthread_rwlock_rdlock(&rwlock), pthread_rwlock_unlock(&rwlock))
 HOLDER(hold_writing, pthread_rwlock_wrlock(&rwlock), pthread_rwlock_unlock(&rwlock))
 
-#define WAITER(name, ms, condition)                                \
-    DISTINCT static void name(clockid_t clock)                     \
-    {                                                              \
-        struct timespec deadline = after_ms(clock, ms);            \
-        USE(&deadline);                                            \
-        REQUIRE(condition);                                        \
+#define WAITER(name, ms, condition)                     \
+    DISTINCT static void name(clockid_t clock)          \
+    {                                                   \
+        struct timespec deadline = after_ms(clock, ms); \
+        USE(&deadline);                                 \
+        REQUIRE(condition);                             \
     }
 
 WAITER(wait_plain, 0, !pthread_mutex_lock(&mutex) && !pthread_mutex_unlock(&mutex))
@@ -53,14 +53,15 @@ WAITER(wait_timed, 60000, !pthread_mutex_clocklock(&mutex, clock, &deadline) && 
 WAITER(wait_in_vain, HOLD_MS, pthread_mutex_timedlock(&other, &deadline) == ETIMEDOUT)
 WAITER(wait_robust, 0, pthread_mutex_lock(&mutex) == EOWNERDEAD && !pthread_mutex_unlock(&mutex))
 WAITER(wait_to_read, 0, !pthread_rwlock_rdlock(&rwlock) && !pthread_rwlock_unlock(&rwlock))
-WAITER(wait_to_write, 60000, !pthread_rwlock_timedwrlock(&rwlock, &deadline) && !pthread_rwlock_unlock(&rwlock))
+WAITER(wait_to_write, 60000,
+       !pthread_rwlock_timedwrlock(&rwlock, &deadline) && !pthread_rwlock_unlock(&rwlock))
 
-#define CONTEND(holder, waiter)                          \
-    do {                                                 \
-        pthread_t thread = thread_start(holder, NULL);   \
-        REQUIRE(sem_wait(&held) == 0);                   \
-        TIMED(waiter, CLOCK_REALTIME);                   \
-        REQUIRE(pthread_join(thread, NULL) == 0);        \
+#define CONTEND(holder, waiter)                        \
+    do {                                               \
+        pthread_t thread = thread_start(holder, NULL); \
+        REQUIRE(sem_wait(&held) == 0);                 \
+        TIMED(waiter, CLOCK_REALTIME);                 \
+        REQUIRE(pthread_join(thread, NULL) == 0);      \
     } while (0)
 
 /* None of these is a wait. */

@@ -43,7 +43,9 @@ int main(void)
     static const struct {
         const char *name;
         void (*serve)(long);
-    } requests[] = { { "keep", keep }, { "grow", grow }, { "churn", churn }, { "spin", spin }, { "whirl", whirl } };
+    } requests[] = {
+        { "keep", keep }, { "grow", grow }, { "churn", churn }, { "spin", spin }, { "whirl", whirl }
+    };
     for (char line[64]; puts("ready") >= 0 && fflush(stdout) == 0 && await_request(line, sizeof line);)
         for (size_t i = 0; i < sizeof requests / sizeof *requests; i++)
             if (strncmp(line, requests[i].name, strlen(requests[i].name)) == 0)

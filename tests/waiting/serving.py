@@ -11,6 +11,7 @@ from pathlib import Path
 
 from harness import BUILD, RINGPROF, SUBJECTS, run
 
+RECORD = ["bin/ringprof", "record", "-q", "-o", "out.rprof"]  # For unprivileged().
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from harness import RINGPROF, SUBJECTS, folded, listing, record, ringprof, run, under
 from pytest import approx
-from serving import unprivileged
+from serving import RECORD, unprivileged
 
 WORK = SUBJECTS / "waiting_work"
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
@@ -23,7 +23,7 @@ def samples():
 def test_an_unprivileged_user_gets_more_than_the_kernels_tick(rate):
     """How close it comes to the rate depends on how soon the collector gets a CPU: the benchmark has that."""
     with unprivileged("waiting_work") as run_there:
-        run_there("bin/ringprof", "record", "-q", "-F", rate, "-o", "out.rprof", "./waiting_work", "compute", 600)
+        run_there(*RECORD, "-F", rate, "./waiting_work", "compute", 600)
     assert listing()["TOTAL"] == approx(600, rel=0.1)
     assert 0.6 * rate * 0.6 < samples() < 1.1 * rate * 0.6
 

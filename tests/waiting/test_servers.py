@@ -52,7 +52,8 @@ def test_a_live_report_shows_what_grew_between_two_moments():
         second = moment()
         until(lambda: moment() > second + 0.1)
         server.ask("keep 1000")
-        assert listing("--metric", "live", "--from", first + 0.01, "--to", second + 0.01) == {"grow": 5000, "TOTAL": 5000}
+        grown = listing("--metric", "live", "--from", first + 0.01, "--to", second + 0.01)
+        assert grown == {"grow": 5000, "TOTAL": 5000}
 
 
 def test_control_says_why_it_cannot():
@@ -68,7 +69,8 @@ def test_control_says_why_it_cannot():
 def test_only_the_owner_steers():
     with Server("-m", "allocations") as server, unprivileged() as run_there, open("out.rprof") as profile:
         os.chmod("out.rprof", 0o644)
-        assert "another user" in run_there("bin/ringprof", "control", "stop", "/dev/stdin", stdin=profile, status=1).stderr
+        refusal = run_there("bin/ringprof", "control", "stop", "/dev/stdin", stdin=profile, status=1)
+        assert "another user" in refusal.stderr
         server.ask("keep 1000")
     assert listing()["keep"] == 1000
 

@@ -7,14 +7,15 @@ from pathlib import Path
 import pytest
 from harness import SUBJECTS, folded, listing, preload, record, ringprof, run, under
 from pytest import approx
-from serving import Server, measured_ms, unprivileged, until
+from serving import RECORD, Server, measured_ms, unprivileged, until
 
 WORK = SUBJECTS / "waiting_work"
 
 # Each function of calls.c, and what it must be seen to call.
-CALLS = {"fread": "fread", "getline": "getline|getdelim", "sleep": "sleep", "join": "join|libc", "condition": "cond_wait",
-         "semaphore": "sem_wait|libc", "futex": "syscall", "epoll": "epoll_wait", "poll": "poll", "large_frame": "read",
-         "alloca": "read", "aligned_frame": "read", "handler": "handle;pause", "recursion": "pause"}
+CALLS = {"fread": "fread", "getline": "getline|getdelim", "sleep": "sleep", "join": "join|libc",
+         "condition": "cond_wait", "semaphore": "sem_wait|libc", "futex": "syscall", "epoll": "epoll_wait",
+         "poll": "poll", "large_frame": "read", "alloca": "read", "aligned_frame": "read", "handler": "handle;pause",
+         "recursion": "pause"}
 
 
 def check_times(result, percent=5):
@@ -27,7 +28,7 @@ def check_times(result, percent=5):
 
 def test_each_phase_has_its_time_and_its_call_without_privileges():
     with unprivileged("waiting_phases") as run_there:
-        result = run_there("bin/ringprof", "record", "-q", "-m", "wall,locks", "-o", "out.rprof", "./waiting_phases", 1, 400)
+        result = run_there(*RECORD, "-m", "wall,locks", "./waiting_phases", 1, 400)
     stacks = check_times(result)
     for caller, call in {"doze": "clock_nanosleep", "read_pipe": "read", "take_lock": "pthread_mutex_lock"}.items():
         stack = max((stack for stack in stacks if caller in stack), key=stacks.get)
@@ -72,7 +73,10 @@ def test_the_cpp_library():
 def test_the_rust_library():
     Path("wait.rs").write_text("""
         use std::{sync::mpsc, thread, time::Duration};
-        #[inline(never)] fn produce(to: mpsc::Sender<u8>) { thread::sleep(Duration::from_millis(300)); to.send(1).unwrap() }
+        #[inline(never)] fn produce(to: mpsc::Sender<u8>) {
+            thread::sleep(Duration::from_millis(300));
+            to.send(1).unwrap()
+        }
         #[inline(never)] fn consume(from: mpsc::Receiver<u8>) -> u8 { from.recv().unwrap() }
         fn main() { let (to, from) = mpsc::channel(); thread::spawn(move || produce(to)); assert_eq!(consume(from), 1) }
     """)
@@ -117,7 +121,7 @@ def test_an_idle_pool_counts_once_unless_asked():
 
 def test_a_closed_process_keeps_its_times_and_says_what_is_missing():
     with unprivileged("waiting_work") as run_there:
-        result = run_there("bin/ringprof", "record", "-q", "-m", "wall", "-o", "out.rprof", "./waiting_work", "secret", 300)
+        result = run_there(*RECORD, "-m", "wall", "./waiting_work", "secret", 300)
     stacks, times = folded(), measured_ms(result)
     assert under(stacks, "[blocked]") == approx(times["doze"], rel=0.1)
     assert under(stacks, "compute") == approx(times["compute"], rel=0.1)

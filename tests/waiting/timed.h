@@ -4,11 +4,11 @@
 #include "tests/subject.h"
 
 /* Prints the function's name and the microseconds that the call took. */
-#define TIMED(function, ...)                                                    \
-    do {                                                                        \
-        long long start_ = clock_us(CLOCK_MONOTONIC);                           \
-        function(__VA_ARGS__);                                                  \
-        printf("%s %lld\n", #function, clock_us(CLOCK_MONOTONIC) - start_);     \
+#define TIMED(function, ...)                                                \
+    do {                                                                    \
+        long long start_ = clock_us(CLOCK_MONOTONIC);                       \
+        function(__VA_ARGS__);                                              \
+        printf("%s %lld\n", #function, clock_us(CLOCK_MONOTONIC) - start_); \
     } while (0)
 
 static inline struct timespec after_ms(clockid_t clock, long long ms)

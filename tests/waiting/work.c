@@ -110,7 +110,7 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long);
-    } jobs[] = { { "compute", compute }, { "halves", halves }, { "pool", pool },      { "crowd", crowd },
+    } jobs[] = { { "compute", compute }, { "halves", halves }, { "pool", pool },       { "crowd", crowd },
                  { "secret", secret },   { "child", child },   { "plugins", plugins }, { "idle", idle } };
     REQUIRE(argc == 3);
     for (size_t i = 0; i < sizeof jobs / sizeof *jobs; i++)

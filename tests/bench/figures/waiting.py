@@ -21,7 +21,8 @@ def accuracy(turns: int, ms: int) -> Iterator[Row]:
         times[line.split()[0]] += int(line.split()[1])
     for name, us in times.items():
         yield within(f"wall: {name}, {turns} × {ms} ms", under(name, "wall"), us / 1000, 5, "ms")
-    yield within(f"locks: take_lock, {turns} × {ms} ms", under("take_lock", "lock_wait"), times["take_lock"] / 1000, 5, "ms")
+    yield within(f"locks: take_lock, {turns} × {ms} ms", under("take_lock", "lock_wait"),
+                 times["take_lock"] / 1000, 5, "ms")
 
 
 def rows(options: Options) -> Iterator[Row]:
@@ -35,7 +36,8 @@ def rows(options: Options) -> Iterator[Row]:
 
     for kind, title in {"alone": "mutex, one thread", "threads": "mutex", "rwlock": "rwlock"}.items():
         pairs: Command = [subject("mutex"), kind]
-        ns = in_turns(options.rounds, {"bare": pairs, "off": recorded(pairs, "time"), "on": recorded(pairs, "locks")}, printed)
+        commands = {"bare": pairs, "off": recorded(pairs, "time"), "on": recorded(pairs, "locks")}
+        ns = in_turns(options.rounds, commands, printed)
         yield at_most(f"locks: added to a free lock and unlock ({title})", ns["on"] - ns["bare"], 3, "ns",
                       f"to {number(ns['bare'])} ns; {ns['off'] - ns['bare']:.2f} ns under `time`")
 

@@ -1,5 +1,5 @@
-/* stolen none|empty: spins 32 frames deep for a second, and prints the microseconds that interruptions took, and
- * the median one. `empty` starts ringprof's two clocks at 1,000 Hz with a handler that does nothing. */
+/* stolen none|empty: spins 32 frames deep for a second, and prints the microseconds that interruptions took,
+ * and the median one. `empty` starts ringprof's two clocks at 1,000 Hz with a handler that does nothing. */
 #include "tests/subject.h"
 
 #include <fcntl.h>
@@ -44,7 +44,9 @@ static void ignore(int number)
 static void start_clocks(void)
 {
     timer_t timer;
-    struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGPROF, ._sigev_un._tid = gettid() };
+    struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+                              .sigev_signo = SIGPROF,
+                              ._sigev_un._tid = gettid() };
     signal(SIGPROF, ignore);
     REQUIRE(timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0);
     REQUIRE(timer_settime(timer, 0, &(struct itimerspec){ { 0, PERIOD_NS }, { 0, 1 } }, NULL) == 0);
