@@ -59,6 +59,7 @@ struct slot {
 /* CPU time of a pid since its fork. An exec passes it on to the next program. */
 struct account {
     int64_t settled_ns;          /* Of the process's own clock. */
+    int64_t advance_ns;          /* The part of that which was charged before its threads were settled. */
     int64_t settled_children_ns; /* Of its waited-for children's time. */
     uint32_t children;
     bool has_unprofiled_child;

@@ -18,9 +18,20 @@ static bool is_small(int64_t ns)
     return ns <= 3 * recording.tick_ns;
 }
 
+/* A live report or a rotation shows what is missing so far as unsampled. Returns how much of `ns`, which has
+ * turned up since, was shown in that way. */
+static int64_t repay_advance(struct process *process, int64_t ns)
+{
+    int64_t repaid_ns = ns < 0 ? 0 : ns < process->account.advance_ns ? ns : process->account.advance_ns;
+    process->account.advance_ns -= repaid_ns;
+    return repaid_ns;
+}
+
 int64_t account_sample(struct thread *thread, int64_t weight_ns, bool is_first)
 {
     thread->settled_ns += weight_ns;
+    weight_ns -= repay_advance(thread->process,
+                               weight_ns - 3 * recording.tick_ns - (int64_t)recording.shared.period_ns);
     thread->process->account.settled_ns += weight_ns;
     int64_t excess_ns = is_first ? -balance_ns - recording.tick_ns : 0;
     int64_t cut_ns = excess_ns <= 0 ? 0 : excess_ns < weight_ns / 2 ? excess_ns : weight_ns / 2;
@@ -47,6 +58,7 @@ void account_settle_thread(struct thread *thread, int64_t cpu_ns)
         return;
     int64_t missing_ns = cpu_ns - thread->settled_ns;
     thread->settled_ns = cpu_ns;
+    missing_ns -= repay_advance(thread->process, missing_ns);
     thread->process->account.settled_ns += missing_ns;
     settle(thread->process, thread, missing_ns);
 }
@@ -77,6 +89,7 @@ void account_settle_process(struct process *process)
             (int64_t)process->slots.count * 2 * (recording.tick_ns + (int64_t)recording.shared.period_ns);
     if (process->is_ended || !is_small(missing_ns)) {
         account->settled_ns += missing_ns;
+        account->advance_ns = process->is_ended || !is_kept() ? 0 : account->advance_ns + missing_ns;
         settle(process, NULL, missing_ns);
     }
     if (!process->is_dead)

@@ -1,6 +1,8 @@
 /* server.c: obeys lines such as "keep 1000", and answers each when it is done. */
 #include "tests/waiting/timed.h"
 
+#include <dlfcn.h>
+#include <signal.h>
 #include <string.h>
 
 DISTINCT static void keep(long bytes)
@@ -31,6 +33,15 @@ DISTINCT static void whirl(long ms)
     SPIN_MS(ms);
 }
 
+/* Through libc's own function, which no hook sees. */
+static void deafen(long is_deaf)
+{
+    __typeof__(sigprocmask) *change = dlsym(dlopen("libc.so.6", RTLD_NOW), "sigprocmask");
+    sigset_t all;
+    sigfillset(&all);
+    REQUIRE(change(is_deaf ? SIG_BLOCK : SIG_UNBLOCK, &all, NULL) == 0);
+}
+
 DISTINCT static char *await_request(char *line, int size)
 {
     line = fgets(line, size, stdin);
@@ -43,9 +54,8 @@ int main(void)
     static const struct {
         const char *name;
         void (*serve)(long);
-    } requests[] = {
-        { "keep", keep }, { "grow", grow }, { "churn", churn }, { "spin", spin }, { "whirl", whirl }
-    };
+    } requests[] = { { "keep", keep }, { "grow", grow },   { "churn", churn },
+                     { "spin", spin }, { "whirl", whirl }, { "deafen", deafen } };
     for (char line[64]; puts("ready") >= 0 && fflush(stdout) == 0 && await_request(line, sizeof line);)
         for (size_t i = 0; i < sizeof requests / sizeof *requests; i++)
             if (strncmp(line, requests[i].name, strlen(requests[i].name)) == 0)

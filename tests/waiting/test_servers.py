@@ -56,6 +56,15 @@ def test_a_live_report_shows_what_grew_between_two_moments():
         assert grown == {"grow": 5000, "TOTAL": 5000}
 
 
+@pytest.mark.parametrize("ending", ["deafen 1", "deafen 0"])
+def test_time_that_a_live_report_showed_as_unsampled_is_not_counted_again(ending):
+    with Server() as server:
+        server.ask("deafen 1", "spin 300")
+        assert listing()["[unsampled]"] > 250
+        server.ask(ending, "spin 50")
+    assert listing()["TOTAL"] == approx(350, rel=0.1)
+
+
 def test_control_says_why_it_cannot():
     assert "no .rprof file in this folder is being recorded" in ringprof("control", "start", status=1).stderr
     assert "start or stop" in ringprof("control", "pause", status=2).stderr
