@@ -42,7 +42,7 @@ def test_only_a_process_that_exited_and_was_seen_whole_leaks(ending, note, reaso
     ("c!setlocale c!? c!__strdup", True), ("c!? c!? c!strdup", True), ("c!pthread_create ld!_dl_allocate_tls", True),
     ("ld!? ld!? cxx!?", True), ("c!getaddrinfo c!?", True), ("cxx!_ZNSt8ios_base15sync_with_stdioEb", True),
     ("c!strdup", False), ("c!?", False), ("c!? c!?", False),
-     ("c!asprintf c!?", False), ("c!getdelim", False), ("c!getaddrinfo", False),
+    ("c!asprintf c!?", False), ("c!getdelim", False), ("c!getaddrinfo", False),
     ("c!qsort_r compare", False), ("ld!? ld!? constructor", False), ("cxx!_ZNSs4_Rep9_S_createEmmRKSaIcE", False)])
 def test_the_runtime_s_own_blocks_are_set_apart_without_its_private_names(frames, kept):
     modules = {"c!": "libc.so.6!", "ld!": "ld-linux-x86-64.so.2!", "cxx!": "libstdc++.so.6.0.30!"}
