@@ -12,6 +12,7 @@ struct loader *loader_create(struct profile *profile)
     struct loader *loader = xcalloc(1, sizeof *loader);
     loader->profile = profile;
     array_extend(&loader->current_peaks, 1);
+    load_unknown_node(loader);
     return loader;
 }
 
@@ -148,7 +149,7 @@ static void load_costs(struct loader *loader, const struct record_costs *from)
     for (const struct cost *cost = from->costs; cost < from->costs + from->count; cost++) {
         int64_t value = cost->value < 0 && !may_shrink ? 0 : cost->value;
         add_to_sum(&loader->sums[run.column], value < 0 ? -(uint64_t)value : (uint64_t)value);
-        uint32_t node = cost->node ? file->nodes.items[cost->node] : load_unknown_node(loader);
+        uint32_t node = load_node_id(file, cost->node) ?: UNKNOWN_NODE;
         profile->costs.items[profile->costs.count++] = (struct cost){ node, value };
     }
 }

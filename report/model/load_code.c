@@ -69,18 +69,16 @@ static void load_node(struct loader *loader, const struct record_node *from)
 {
     struct load_file *file = &loader->file;
     struct tree *nodes = &loader->profile->nodes;
-    uint32_t parent = file->nodes.items[from->parent], location = file->locations.items[from->location];
-    bool first_file = file->recording == 1;
-    array_push(&file->nodes,
-               first_file ? tree_append(nodes, parent, location) : tree_child(nodes, parent, location));
+    uint32_t parent = load_node_id(file, from->parent), location = file->locations.items[from->location];
+    if (file->recording > 1)
+        array_push(&file->nodes, tree_child(nodes, parent, location));
+    else
+        tree_append(nodes, parent, location);
 }
 
-uint32_t load_unknown_node(struct loader *loader)
+void load_unknown_node(struct loader *loader)
 {
-    if (!loader->unknown_node)
-        loader->unknown_node =
-            tree_append(&loader->profile->nodes, 0, add_location(loader->profile, 0, MARKER_UNKNOWN));
-    return loader->unknown_node;
+    tree_append(&loader->profile->nodes, 0, add_location(loader->profile, 0, MARKER_UNKNOWN));
 }
 
 static void load_function(struct loader *loader, const struct record_function *from)

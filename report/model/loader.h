@@ -31,12 +31,19 @@ struct loader {
     struct idmap processes, threads, timers, modules, locations;
     ARRAY(struct peak_serials) current_peaks; /* By process. */
     uint32_t peak_count;
-    uint32_t unknown_node;
     uint64_t sums[COLUMN_COUNT + 1]; /* Of magnitudes; the last is for all other amounts. */
 };
 
 /* Takes a record that describes code: a module, location, node, string, function or name. */
 void load_code(struct loader *loader, const struct record *record);
 
-/* The stack "[unknown]", for a cost that has none. */
-uint32_t load_unknown_node(struct loader *loader);
+/* Makes the stack "[unknown]", for costs that have none. It comes before those of any file. */
+void load_unknown_node(struct loader *loader);
+
+enum { UNKNOWN_NODE = 1 };
+
+/* The first file's nodes keep their order, which spares a large table and a cache miss for each cost. */
+static inline uint32_t load_node_id(const struct load_file *file, uint32_t id)
+{
+    return file->recording > 1 ? file->nodes.items[id] : id ? UNKNOWN_NODE + id : 0;
+}

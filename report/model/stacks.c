@@ -35,6 +35,8 @@ struct builder {
 
 enum { MARK_KNOWN = 1 << 7 };
 
+enum { LOOK_AHEAD = 12 }; /* In costs. Their stacks are scattered over arrays far larger than any cache. */
+
 bool run_is_selected(const struct stacks *stacks, const struct cost_run *run, enum column column)
 {
     const struct selection *selection = &stacks->selection;
@@ -49,6 +51,11 @@ bool stacks_next_share(const struct stacks *stacks, enum column column, struct s
     for (;;) {
         while (share->next < share->end) {
             const struct cost *cost = &profile->costs.items[share->next++];
+            if (share->next + 2 * LOOK_AHEAD < profile->costs.count) {
+                __builtin_prefetch(&stacks->node_of[cost[2 * LOOK_AHEAD].node]);
+                if (column == stacks->metric->column)
+                    __builtin_prefetch(&stacks->nodes.items[stacks->node_of[cost[LOOK_AHEAD].node]]);
+            }
             share->node = stacks->node_of[cost->node];
             share->value = cost->value;
             if (share->node && share->value && !pools_leave_out(&stacks->pools, share->thread, cost->node))
