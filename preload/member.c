@@ -175,26 +175,6 @@ void member_rejoin(void)
     }
 }
 
-void member_withdraw(void)
-{
-    if (!session.arena || session.is_confined || process_is_borrowed())
-        return;
-    int saved_errno = errno;
-    session.is_confined = true;
-    process_stop_recording();
-    if (process.shared)
-        process.shared->is_confined = true;
-    for (struct thread *thread = process.threads; thread; thread = thread->next_in_process)
-        sampler_stop(thread);
-    signals_withdraw();
-
-    /* The filter will hold for the programs that this one starts, so they must not try to join. */
-    for (char **entry = environ; entry && *entry; entry++)
-        if (strncmp(*entry, SESSION_VARIABLE "=", sizeof SESSION_VARIABLE) == 0)
-            *entry = SESSION_VARIABLE "=" SESSION_CONFINED;
-    errno = saved_errno;
-}
-
 void member_announce_end(enum ending ending, int status)
 {
     struct shared_process *shared = process.shared;

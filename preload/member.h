@@ -27,9 +27,6 @@ static inline struct thread *member_thread(void)
     return likely(local.thread) ? local.thread : member_adopt_thread();
 }
 
-/* Stops recording this process and its children for good, before a seccomp filter forbids what that needs. */
-void member_withdraw(void);
-
 /* Tells the collector how the program is about to end. ENDING_RUNNING takes that back. */
 void member_announce_end(enum ending ending, int status);
 

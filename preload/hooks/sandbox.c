@@ -1,8 +1,11 @@
 #include "preload/hooks/sandbox.h"
 
-#include "preload/member.h"
 #include "preload/next.h"
+#include "preload/safe/sampler.h"
+#include "preload/safe/signals.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
@@ -89,12 +92,54 @@ static bool allows(const struct sock_fprog *filter, const struct need *need)
            (answer == SECCOMP_RET_ERRNO && !need->is_vital);
 }
 
+/* A thread often loses the processor at a tick, with our signal on its way or our handler half done. */
+static bool is_in_a_tick(pid_t tid)
+{
+    char text[4096];
+    snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
+    int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t size = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[size > 0 ? size : 0] = '\0';
+    const char *pending = strstr(text, "SigPnd:"), *blocked = strstr(text, "SigBlk:");
+    uint64_t ours = signal_bit(SIGPROF) | signal_bit(SPARE_SIGNAL);
+    return pending && blocked && strstr(text, "State:\tR") &&
+           (strtoull(pending + 7, NULL, 16) & ours || (strtoull(blocked + 7, NULL, 16) & ours) == ours);
+}
+
+/* Stops recording this process and its children for good. */
+static void withdraw(void)
+{
+    if (!session.arena || session.is_confined || process_is_borrowed())
+        return;
+    int saved_errno = errno;
+    session.is_confined = true;
+    process_stop_recording();
+    if (process.shared)
+        process.shared->is_confined = true;
+    for (struct thread *thread = process.threads; thread; thread = thread->next_in_process)
+        sampler_stop(thread);
+    signals_withdraw();
+    int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + SECOND;
+    for (const struct thread *thread = process.threads; thread; thread = thread->next_in_process)
+        while (thread != local.thread && is_in_a_tick(thread->tid) && clock_ns(CLOCK_MONOTONIC) < limit_ns)
+            usleep(200);
+
+    /* The filter will hold for the programs that this one starts, so they must not try to join. */
+    for (char **entry = environ; entry && *entry; entry++)
+        if (strncmp(*entry, SESSION_VARIABLE "=", sizeof SESSION_VARIABLE) == 0)
+            *entry = SESSION_VARIABLE "=" SESSION_CONFINED;
+    errno = saved_errno;
+}
+
 void sandbox_expect(const struct sock_fprog *filter)
 {
     process_modes();
     for (size_t i = 0; session.arena && i < sizeof needs / sizeof *needs; i++)
         if (!filter || !allows(filter, &needs[i])) {
-            member_withdraw();
+            withdraw();
             return;
         }
 }
