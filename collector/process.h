@@ -32,7 +32,7 @@ struct thread {
     struct block last_freed;
     bool last_was_temporary;
 
-    struct wall *wall; /* NULL unless its elapsed time is being recorded. */
+    struct life *life; /* NULL unless its elapsed time is being recorded. */
     struct lock_wait lock_wait;
 };
 

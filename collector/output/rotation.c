@@ -2,7 +2,7 @@
 
 #include "collector/output/file.h"
 #include "collector/output/notes.h"
-#include "collector/waiting/wall.h"
+#include "collector/waiting/life.h"
 #include "collector/watch/proc.h"
 
 #include <errno.h>
@@ -128,7 +128,7 @@ void rotation_begin_file(void)
     current = next;
     sink_withdraw(previous);
     end_period();
-    wall_repeat_notes();
+    life_repeat_notes();
     array_each(process, &processes)
         if ((*process)->shared)
             sink_process(current, *process, false);

@@ -1,6 +1,4 @@
-/* wall.h: every thread's elapsed time. The scheduler's counts say how much of it a thread was running or
- * ready to run, and that is shared among its CPU samples. The rest it was blocked, and looks from outside,
- * which never wake it, say where. */
+/* wall.h: the mode `wall`. Keeps a life for each thread, and decides when to look at which. */
 #pragma once
 
 #include "collector/process.h"
@@ -22,6 +20,3 @@ void wall_settle(struct process *process, bool whole);
 
 /* False, most of the time, for a thread that stays blocked: reading a name costs more than several looks. */
 bool wall_name_is_due(const struct thread *thread);
-
-/* Has the next file say again what could not be seen. */
-void wall_repeat_notes(void);

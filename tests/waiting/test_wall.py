@@ -1,7 +1,10 @@
 """The mode `wall`."""
 
+import os
 import re
 import shutil
+import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -108,6 +111,23 @@ def test_a_live_report_shows_the_call_that_is_still_blocked():
     with Server("-m", "wall"):
         before = until(lambda: under(folded(), "await_request"))
         until(lambda: under(folded(), "await_request") > before + 100)
+
+
+def test_time_that_the_collector_missed_is_not_put_on_running_code():
+    with Server("-m", "wall") as server:
+        child = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children").read_text().split()
+        environments = "".join(Path(f"/proc/{pid}/environ").read_text(errors="replace") for pid in child)
+        collector = int(re.search(r"RINGPROF_SESSION=\w+\.\w+\.(\d+)", environments)[1])
+        print("whirl 300", file=server.process.stdin, flush=True)
+        until(lambda: under(folded(), "whirl"))
+        os.kill(collector, signal.SIGSTOP)
+        server.process.stdout.readline()
+        time.sleep(1)
+        print("spin 300", file=server.process.stdin, flush=True)
+        os.kill(collector, signal.SIGCONT)
+        server.process.stdout.readline()
+    stacks = folded()
+    assert under(stacks, "[unsampled]") + under(stacks, "await_request") > 900
 
 
 def test_an_idle_pool_counts_once_unless_asked():
