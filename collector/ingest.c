@@ -9,6 +9,8 @@
 #include "collector/watch/account.h"
 #include "collector/watch/members.h"
 
+#include <sys/param.h>
+
 /* A waiting writer gets room back after this many words. */
 enum { RELEASE_WORDS = 8192 };
 
@@ -130,11 +132,23 @@ static void take_arguments(struct process *process, const uint64_t *event, uint6
     process->changed = true;
 }
 
-static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head)
+/* They come in long runs, so the one that has been read takes those after it along. */
+static void take_timer_changes(struct slot *slot, const uint64_t *event, uint64_t read_words, uint64_t end)
+{
+    struct ring_reader *reader = &slot->hooks.reader;
+    uint64_t start = reader->position - read_words, lap_left = reader->data + reader->capacity - event;
+    uint64_t taken = timers_take_changes(slot->thread, event, MIN(MIN(end - start, lap_left), RELEASE_WORDS));
+    reader->damaged |= !taken;
+    reader->position = start + (taken ?: read_words);
+}
+
+static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head, uint64_t end)
 {
     enum event_kind kind = is_whole(head) ? event_kind(head) : EVENT_PAD;
-    if (kind >= EVENT_TIMER_START && kind < EVENT_TIMER_SAMPLES && slot->thread)
-        slot->hooks.reader.damaged |= !timers_take(slot->thread, event, head);
+    if ((kind == EVENT_TIMER_START || kind == EVENT_TIMER_STOP) && slot->thread)
+        take_timer_changes(slot, event, event_words(head), end);
+    else if (kind >= EVENT_TIMER_NAME && kind < EVENT_TIMER_SAMPLES && slot->thread)
+        slot->hooks.reader.damaged |= !timers_take_fact(slot->thread, event, head);
     else if (kind == EVENT_TIMER_SAMPLES)
         drain_samples(slot, event[1]); /* They get the label that is about to change. */
     else if (kind == EVENT_THREAD_START)
@@ -179,7 +193,7 @@ static void drain_hooks(struct slot *slot)
         if (likely(event_kind(head) >= EVENT_ALLOCATE && is_whole(head) && slot->thread))
             take_heap_event(slot, event, head);
         else
-            take_rare_event(slot, event, head);
+            take_rare_event(slot, event, head, end);
         if (unlikely(reader->position - released > RELEASE_WORDS)) {
             ring_release(reader);
             released = reader->position;

@@ -11,6 +11,7 @@
 #include "collector/scopes/scopes.h"
 #include "collector/shared/launch.h"
 #include "collector/timers/clock.h"
+#include "collector/timers/timers.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/members.h"
 #include "collector/watch/perf.h"
@@ -193,8 +194,10 @@ static void run(void)
         bool rotates = !is_last && now_ns >= rotation_due_ns();
         if (is_last || requests || is_warned || rotates) {
             write_all(rotates);
-            if (is_last)
+            if (is_last) {
+                timers_finish();
                 monitors_finish();
+            }
             while (is_last && sinks.count)
                 sink_close(sinks.items[0]);
             server_answer();

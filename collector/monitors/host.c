@@ -4,42 +4,38 @@
 #include "symbolize/base/array.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 
-static struct wire_status *status;
+static struct wire *wire;
 static ARRAY(const char *) timers;
 
-static struct {
-    struct wire_record records[WIRE_CHUNK_RECORDS];
-    size_t next, bytes;
-} input;
+static uint32_t position, limit; /* In the ring. */
 
 static void set_stage(enum stage stage)
 {
-    atomic_store_explicit(&status->stage, stage, memory_order_release);
+    atomic_store_explicit(&wire->stage, stage, memory_order_release);
 }
 
 static bool refill(void)
 {
-    input.bytes -= input.next * sizeof *input.records;
-    memmove(input.records, input.records + input.next, input.bytes);
-    input.next = 0;
-    set_stage(STAGE_WAITING);
-    while (input.bytes < sizeof *input.records) {
-        ssize_t size = TEMP_FAILURE_RETRY(
-            read(WIRE_EVENTS_FD, (char *)input.records + input.bytes, sizeof input.records - input.bytes));
-        if (size <= 0)
+    wire->tail = position;
+    if (wire->collector_waits)
+        futex_wake(&wire->tail);
+    for (bool is_ended = false; (limit = wire->head) == position; is_ended = wire->is_ended) {
+        if (is_ended)
             return false;
-        input.bytes += size;
+        set_stage(STAGE_WAITING);
+        if (!wire->is_ended)
+            futex_wait(&wire->head, position, SECOND);
     }
+    limit = limit - position < WIRE_RING_RECORDS / 4 ? limit : position + WIRE_RING_RECORDS / 4;
     set_stage(STAGE_FILTERING);
     return true;
 }
 
-/* NULL at the end. */
+/* NULL at the end. Valid until the next call. */
 static inline const struct wire_record *next_record(void)
 {
-    return input.next < input.bytes / sizeof *input.records || refill() ? &input.records[input.next++] : NULL;
+    return position != limit || refill() ? &wire->ring[position++ % WIRE_RING_RECORDS] : NULL;
 }
 
 static char *read_bytes(size_t size)
@@ -65,7 +61,7 @@ static void define(struct wire_record record)
 
 static struct ringprof_stack name_stack(uint32_t node)
 {
-    enum stage before = atomic_load_explicit(&status->stage, memory_order_relaxed);
+    enum stage before = atomic_load_explicit(&wire->stage, memory_order_relaxed);
     set_stage(STAGE_NAMING);
     struct ringprof_stack stack = host_name_stack(node);
     set_stage(before);
@@ -84,7 +80,7 @@ static void fold(__typeof__(monitor_filter) *filter, void *accumulator)
             event.address = record->words[0];
             event.size = record->words[1];
             event.weight = record->words[2];
-            atomic_store_explicit(&status->events, ++count, memory_order_relaxed);
+            atomic_store_explicit(&wire->events, ++count, memory_order_relaxed);
             if (filter(&event, accumulator) == RINGPROF_STOP)
                 return;
         } else if (record->kind == WIRE_CONTEXT) {
@@ -100,9 +96,9 @@ static void fold(__typeof__(monitor_filter) *filter, void *accumulator)
 
 static __attribute__((noreturn)) void give_up(enum stage stage, const char *problem)
 {
-    snprintf(status->problem, sizeof status->problem, "%s", problem);
+    snprintf(wire->problem, sizeof wire->problem, "%s", problem);
     set_stage(stage);
-    futex_wake(&status->stage);
+    futex_wake(&wire->stage);
     _exit(1);
 }
 
@@ -114,9 +110,9 @@ static void *need(void *library, const char *name)
     return function;
 }
 
-void host_run(const char *object, struct wire_status *shared)
+void host_run(const char *object, struct wire *shared)
 {
-    status = shared;
+    wire = shared;
     void *library = dlopen(object, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         give_up(STAGE_UNLOADABLE, dlerror());
@@ -125,12 +121,11 @@ void host_run(const char *object, struct wire_status *shared)
     __typeof__(monitor_post_process) *post_process = dlsym(library, "monitor_post_process");
     FILE *result = fdopen(WIRE_RESULT_FD, "w");
     set_stage(STAGE_INITIALIZING);
-    futex_wake(&status->stage);
+    futex_wake(&wire->stage);
 
     void *accumulator = initialize();
     fold(filter, accumulator);
     set_stage(STAGE_POST_PROCESSING);
-    close(WIRE_EVENTS_FD);
     if (post_process)
         post_process(accumulator, result);
     fflush(NULL);

@@ -6,29 +6,27 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-enum { MAX_BACKLOG = 32 << 20, PIPE_BYTES = 1 << 20, ERRORS_BYTES = 4096, HANG_S = 5, NAMING_S = 120 };
+enum { MAX_BACKLOG = 1 << 20, ERRORS_BYTES = 4096, HANG_S = 5, NAMING_S = 120 };
 
 /* Well below the time after which a program stops waiting for the collector, and loses events. */
 #define FULL_LIMIT_NS (500 * MILLISECOND)
 
 static enum stage stage_of(const struct monitor *monitor)
 {
-    uint32_t stage = monitor->status->stage;
+    uint32_t stage = monitor->wire->stage;
     return stage < STAGE_COUNT ? stage : STAGE_FILTERING;
 }
 
-static void close_events(struct monitor *monitor)
+static void stop_feeding(struct monitor *monitor)
 {
-    if (monitor->events_fd >= 0)
-        close(monitor->events_fd);
-    monitor->events_fd = -1;
+    monitor->is_fed = false;
     array_free(&monitor->backlog);
     monitor->sent = 0;
 }
@@ -46,7 +44,7 @@ static char *describe(const struct monitor *monitor, const char *what)
     if (pread(monitor->errors_fd, said, sizeof said - 1, 0) > 0)
         said[strcspn(said, "\n")] = '\0';
     return xasprintf("%s%s, at event %" PRIu64 "%s%s", what, places[stage_of(monitor)] ?: "",
-                     monitor->status->events, *said ? "; it said: " : "", said);
+                     monitor->wire->events, *said ? "; it said: " : "", said);
 }
 
 static void stop(struct monitor *monitor, const char *what)
@@ -55,7 +53,7 @@ static void stop(struct monitor *monitor, const char *what)
     kill(monitor->pid, SIGKILL);
     waitpid(monitor->pid, NULL, 0);
     monitor->pid = 0;
-    close_events(monitor);
+    stop_feeding(monitor);
 }
 
 static void take_ending(struct monitor *monitor, int status)
@@ -66,11 +64,11 @@ static void take_ending(struct monitor *monitor, int status)
     else
         snprintf(what, sizeof what, "exited with status %d", WEXITSTATUS(status));
     if (stage_of(monitor) == STAGE_INCOMPLETE)
-        monitor->fault = xasprintf("lacks the function %.64s", monitor->status->problem);
+        monitor->fault = xasprintf("lacks the function %.64s", monitor->wire->problem);
     else if (stage_of(monitor) != STAGE_DONE)
         monitor->fault = describe(monitor, what);
     monitor->pid = 0;
-    close_events(monitor);
+    stop_feeding(monitor);
 }
 
 static void check(struct monitor *monitor)
@@ -84,9 +82,9 @@ static void check(struct monitor *monitor)
     }
     /* Naming is part of a call, so it alone is no progress, but it may take long. */
     enum stage stage = stage_of(monitor);
-    uint64_t progress = 2 * monitor->status->events + (stage == STAGE_POST_PROCESSING);
+    uint64_t progress = 2 * monitor->wire->events + (stage == STAGE_POST_PROCESSING);
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-    bool is_idle = stage == STAGE_WAITING && monitor->events_fd >= 0 && !monitor->backlog.count;
+    bool is_idle = stage == STAGE_WAITING && monitor->is_fed && !monitor->backlog.count;
     if (is_idle || (stage != STAGE_NAMING && progress != monitor->progress)) {
         monitor->progress = progress;
         monitor->progress_ns = now_ns;
@@ -99,43 +97,37 @@ static void check(struct monitor *monitor)
         stop(monitor, "hung and was stopped");
 }
 
-static __attribute__((noreturn)) void become_host(const struct monitor *monitor, int events, const char *object)
+static __attribute__((noreturn)) void become_host(const struct monitor *monitor, const char *object)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "ringprof-monitor");
     setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
-    int result = fcntl(monitor->result_fd, F_DUPFD, WIRE_RESULT_FD + 1);
     dup2(monitor->errors_fd, STDERR_FILENO);
-    dup2(events, WIRE_EVENTS_FD);
-    dup2(result, WIRE_RESULT_FD);
+    dup2(monitor->result_fd, WIRE_RESULT_FD);
     closefrom(WIRE_RESULT_FD + 1);
-    host_run(object, monitor->status);
+    host_run(object, monitor->wire);
 }
 
 static bool spawn(struct monitor *monitor, const char *object, struct error *err)
 {
-    int ends[2];
-    monitor->status =
-        mmap(NULL, sizeof *monitor->status, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    monitor->wire =
+        mmap(NULL, sizeof *monitor->wire, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     monitor->result_fd = memfd_create("result", MFD_CLOEXEC);
     monitor->errors_fd = memfd_create("errors", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (monitor->status == MAP_FAILED || monitor->result_fd < 0 ||
+    if (monitor->wire == MAP_FAILED || monitor->result_fd < 0 ||
         ftruncate(monitor->errors_fd, ERRORS_BYTES) != 0 ||
-        fcntl(monitor->errors_fd, F_ADD_SEALS, F_SEAL_GROW) != 0 || pipe2(ends, O_CLOEXEC) != 0 ||
+        fcntl(monitor->errors_fd, F_ADD_SEALS, F_SEAL_GROW) != 0 ||
         (monitor->pid = fork()) < 0)
         return error_set(err, "cannot start it: %s", strerror(errno));
     if (!monitor->pid)
-        become_host(monitor, ends[0], object);
-    close(ends[0]);
-    monitor->events_fd = ends[1];
-    fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    fcntl(ends[1], F_SETPIPE_SZ, PIPE_BYTES);
+        become_host(monitor, object);
+    monitor->is_fed = true;
 
     monitor->progress_ns = clock_ns(CLOCK_MONOTONIC);
     for (; monitor->pid && stage_of(monitor) == STAGE_LOADING; check(monitor))
-        futex_wait(&monitor->status->stage, STAGE_LOADING, 10 * MILLISECOND);
+        futex_wait(&monitor->wire->stage, STAGE_LOADING, 10 * MILLISECOND);
     return stage_of(monitor) != STAGE_UNLOADABLE ||
-           error_set(err, "cannot load it: %.500s", monitor->status->problem);
+           error_set(err, "cannot load it: %.500s", monitor->wire->problem);
 }
 
 bool monitor_open(struct monitor *monitor, const char *file, const char *collector, struct error *err)
@@ -150,59 +142,94 @@ bool monitor_open(struct monitor *monitor, const char *file, const char *collect
     return ok;
 }
 
-/* Returns how much the pipe took. */
-static size_t offer(struct monitor *monitor, const void *bytes, size_t size)
+/* Returns how many the ring took. */
+static size_t offer(struct monitor *monitor, const struct wire_record *records, size_t count)
 {
-    ssize_t taken = write(monitor->events_fd, bytes, size);
-    if (taken < 0 && errno == EPIPE)
-        close_events(monitor);
-    return taken > 0 ? taken : 0;
+    struct wire *wire = monitor->wire;
+    uint32_t used = MIN(monitor->head - wire->tail, WIRE_RING_RECORDS), at = monitor->head % WIRE_RING_RECORDS;
+    size_t taken = MIN(count, WIRE_RING_RECORDS - used), first = MIN(taken, WIRE_RING_RECORDS - at);
+    memcpy(wire->ring + at, records, first * sizeof *records);
+    memcpy(wire->ring, records + first, (taken - first) * sizeof *records);
+    wire->head = monitor->head += taken;
+    return taken;
 }
 
-static void send_backlog(struct monitor *monitor, int wait_ms)
+static void wake(struct monitor *monitor)
 {
-    if (!monitor->backlog.count)
+    if (monitor->woken_head != monitor->head)
+        futex_wake(&monitor->wire->head);
+    monitor->woken_head = monitor->head;
+}
+
+static size_t backlog_of(const struct monitor *monitor)
+{
+    return monitor->backlog.count - monitor->sent;
+}
+
+static void send_backlog(struct monitor *monitor)
+{
+    if (stage_of(monitor) >= STAGE_POST_PROCESSING)
+        stop_feeding(monitor);
+    if (!backlog_of(monitor))
         return;
-    if (wait_ms)
-        poll(&(struct pollfd){ .fd = monitor->events_fd, .events = POLLOUT }, 1, wait_ms);
-    size_t taken = offer(monitor, monitor->backlog.items + monitor->sent, monitor->backlog.count - monitor->sent);
-    monitor->sent += taken;
-    if (taken && monitor->sent >= monitor->backlog.count / 2) {
+    monitor->sent += offer(monitor, monitor->backlog.items + monitor->sent, backlog_of(monitor));
+    if (monitor->sent >= backlog_of(monitor)) {
+        memmove(monitor->backlog.items, monitor->backlog.items + monitor->sent,
+                backlog_of(monitor) * sizeof *monitor->backlog.items);
         monitor->backlog.count -= monitor->sent;
-        memmove(monitor->backlog.items, monitor->backlog.items + monitor->sent, monitor->backlog.count);
         monitor->sent = 0;
     }
 }
 
-void monitor_send(struct monitor *monitor, const void *bytes, size_t size)
+static void wait_for_room(struct monitor *monitor)
 {
-    send_backlog(monitor, 0);
-    int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + FULL_LIMIT_NS;
-    while (monitor->backlog.count - monitor->sent > MAX_BACKLOG) {
+    wake(monitor);
+    monitor->wire->collector_waits = true;
+    futex_wait(&monitor->wire->tail, monitor->head - WIRE_RING_RECORDS, 10 * MILLISECOND);
+    monitor->wire->collector_waits = false;
+    check(monitor);
+    send_backlog(monitor);
+}
+
+void monitor_send(struct monitor *monitor, const struct wire_record *records, size_t count)
+{
+    send_backlog(monitor);
+    for (int64_t limit_ns = 0; backlog_of(monitor) > MAX_BACKLOG;) {
+        limit_ns = limit_ns ?: clock_ns(CLOCK_MONOTONIC) + FULL_LIMIT_NS;
         bool is_late = clock_ns(CLOCK_MONOTONIC) > limit_ns;
-        send_backlog(monitor, 10);
-        if (is_late && monitor->backlog.count - monitor->sent > MAX_BACKLOG)
+        wait_for_room(monitor);
+        if (is_late && backlog_of(monitor) > MAX_BACKLOG)
             stop(monitor, "hung, or was too slow to keep up, and was stopped");
     }
-    size_t taken = monitor->events_fd < 0 || monitor->backlog.count ? 0 : offer(monitor, bytes, size);
-    if (monitor->events_fd < 0 || taken == size)
+    if (!monitor->is_fed)
         return;
-    array_reserve(&monitor->backlog, monitor->backlog.count + size - taken);
-    memcpy(monitor->backlog.items + monitor->backlog.count, (const char *)bytes + taken, size - taken);
-    monitor->backlog.count += size - taken;
+    size_t taken = backlog_of(monitor) ? 0 : offer(monitor, records, count);
+    if (monitor->head - monitor->woken_head >= WIRE_RING_RECORDS / 4)
+        wake(monitor);
+    if (taken == count)
+        return;
+    array_reserve(&monitor->backlog, monitor->backlog.count + count - taken);
+    memcpy(monitor->backlog.items + monitor->backlog.count, records + taken, (count - taken) * sizeof *records);
+    monitor->backlog.count += count - taken;
 }
 
 void monitor_tend(struct monitor *monitor)
 {
-    send_backlog(monitor, 0);
+    send_backlog(monitor);
+    wake(monitor);
     check(monitor);
 }
 
 void monitor_wait(struct monitor *monitor)
 {
-    for (; monitor->backlog.count; check(monitor))
-        send_backlog(monitor, 10);
-    close_events(monitor);
-    for (; monitor->pid; check(monitor))
+    if (stage_of(monitor) == STAGE_WAITING) /* Nobody may have looked at it for long. */
+        monitor->progress_ns = clock_ns(CLOCK_MONOTONIC);
+    while (backlog_of(monitor))
+        wait_for_room(monitor);
+    stop_feeding(monitor);
+    monitor->wire->is_ended = true;
+    for (; monitor->pid; check(monitor)) {
+        futex_wake(&monitor->wire->head);
         usleep(500);
+    }
 }

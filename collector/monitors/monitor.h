@@ -9,15 +9,16 @@
 
 struct monitor {
     char *name;
-    pid_t pid;     /* 0: it has been waited for. */
-    int events_fd; /* -1: it takes no more. */
+    pid_t pid;   /* 0: it has been waited for. */
+    bool is_fed; /* It takes more events. */
     int result_fd, errors_fd;
-    struct wire_status *status;
+    struct wire *wire;
+    uint32_t head, woken_head; /* Our own copy, and what it was when the monitor was last woken. */
 
-    ARRAY(char) backlog; /* What its pipe had no room for, from `sent` on. */
+    ARRAY(struct wire_record) backlog; /* What the ring had no room for, from `sent` on. */
     size_t sent;
 
-    uint64_t progress; /* Changes when the status does. */
+    uint64_t progress; /* Changes as it goes from call to call. */
     int64_t progress_ns, naming_ns;
     char *fault; /* NULL: none so far. */
     bool is_noted;
@@ -26,7 +27,7 @@ struct monitor {
 bool monitor_open(struct monitor *monitor, const char *file, const char *collector, struct error *err);
 
 /* Waits only while the backlog is at its limit, and gives up on a monitor that then makes no room. */
-void monitor_send(struct monitor *monitor, const void *bytes, size_t size);
+void monitor_send(struct monitor *monitor, const struct wire_record *records, size_t count);
 
 /* Sends what there is room for by now, and ends a monitor that hangs. */
 void monitor_tend(struct monitor *monitor);

@@ -62,8 +62,8 @@ static void flush(void)
     monitors_are_fed = false;
     array_each(monitor, &monitors) {
         if (chunk_count)
-            monitor_send(monitor, chunk, chunk_count * sizeof *chunk);
-        monitors_are_fed |= monitor->events_fd >= 0;
+            monitor_send(monitor, chunk, chunk_count);
+        monitors_are_fed |= monitor->is_fed;
     }
     chunk_count = 0;
     monitors_mark();

@@ -20,7 +20,7 @@ struct wire_record {
     uint64_t words[3];
 };
 
-enum { WIRE_CHUNK_RECORDS = 2048 };
+enum { WIRE_CHUNK_RECORDS = 512, WIRE_RING_RECORDS = 32768 };
 
 enum stage {
     STAGE_LOADING,
@@ -36,13 +36,19 @@ enum stage {
 };
 
 /* In shared memory. The monitor's code could write anything here. */
-struct wire_status {
+struct wire {
     _Atomic uint32_t stage; /* A futex while it loads. */
     _Atomic uint64_t events;
     char problem[512];
+
+    /* Counts of records. Each side sleeps on the other's. */
+    _Alignas(128) _Atomic uint32_t head;
+    _Atomic bool is_ended, collector_waits;
+    _Alignas(128) _Atomic uint32_t tail;
+    _Alignas(128) struct wire_record ring[WIRE_RING_RECORDS];
 };
 
-enum { WIRE_EVENTS_FD = 3, WIRE_RESULT_FD };
+enum { WIRE_RESULT_FD = 3 };
 
-/* The monitor's process, with those descriptors open. */
-void host_run(const char *object, struct wire_status *status) __attribute__((noreturn));
+/* The monitor's process, with that descriptor open. */
+void host_run(const char *object, struct wire *wire) __attribute__((noreturn));

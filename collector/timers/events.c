@@ -1,4 +1,5 @@
 #include "collector/monitors/monitors.h"
+#include "collector/output/notes.h"
 #include "collector/timers/tally.h"
 
 #include <fnmatch.h>
@@ -8,19 +9,34 @@ struct timer_catalog timer_catalog;
 /* A step is a tally shifted past these. */
 enum { STEP_KNOWN = 1, STEP_ON = 2, STEP_SHIFT = 2 };
 
+static ARRAY(bool) has_matched; /* By item of the setting. */
+
 /* The last item of the setting that matches decides. */
 static bool is_on(const char *name)
 {
     bool on = true;
     const char *list = recording.settings.timers;
-    for (struct bytes item; list && list_next(&list, ",", &item);) {
+    size_t index = 0;
+    for (struct bytes item; list && list_next(&list, ",", &item); index++) {
         char *text = xstrndup(item.data, item.size), *glob = text + (*text == '+' || *text == '-');
         glob += strspn(glob, " \t");
-        if (strcasecmp(glob, name) == 0 || fnmatch(glob, name, FNM_CASEFOLD) == 0)
+        if (strcasecmp(glob, name) == 0 || fnmatch(glob, name, FNM_CASEFOLD) == 0) {
             on = *text != '-';
+            array_extend(&has_matched, index + 1);
+            has_matched.items[index] = true;
+        }
         free(text);
     }
     return on;
+}
+
+void timers_finish(void)
+{
+    const char *list = recording.settings.timers;
+    size_t index = 0;
+    for (struct bytes item; list && list_next(&list, ",", &item); index++)
+        if (index >= has_matched.count || !has_matched.items[index])
+            note_text(NULL, "no recorded timer matches \"%.*s\" in --timers (RINGPROF_TIMERS)", (int)item.size, (const char *)item.data);
 }
 
 static void take_name(struct process *process, uint32_t id, const uint64_t *event, uint64_t head)
@@ -66,71 +82,115 @@ static __attribute__((cold)) uint32_t learn_step(struct thread *thread, uint32_t
     return *idmap_at(&timers->steps, from, id) = step;
 }
 
-static inline uint32_t charge(struct thread_timers *timers, uint64_t ticks)
+static __attribute__((cold)) void tell_monitors(struct thread *thread, enum ringprof_event_kind kind, uint32_t step)
 {
-    uint32_t innermost = timers->running.items[timers->running.count - 1] >> STEP_SHIFT;
-    struct tally *tally = tally_touch(timers, innermost);
-    tally->self_ticks = (int64_t)(tally->self_ticks + (ticks - timers->ticks));
-    timers->ticks = ticks;
-    return innermost;
+    thread->timer = thread->timers->tallies.items[step >> STEP_SHIFT].place;
+    monitors_feed(kind, thread, 0, 0, 0, 0);
 }
 
-static inline void start(struct thread *thread, uint32_t id, uint64_t ticks)
+/* The part of a thread's state that each start and stop needs, for the compiler to keep in registers. */
+struct motion {
+    uint64_t ticks;
+    size_t depth;
+    uint32_t step; /* The innermost. */
+};
+
+static inline struct motion motion_of(const struct thread_timers *timers)
+{
+    size_t depth = timers->running.count - 1;
+    return (struct motion){ timers->ticks, depth, timers->running.items[depth] };
+}
+
+static inline void come_to_rest(struct thread *thread, struct motion motion)
 {
     struct thread_timers *timers = thread->timers;
-    uint32_t from = charge(timers, ticks);
-    uint32_t step = idmap_get(&timers->steps, from, id) ?: learn_step(thread, from, id, ticks);
-    array_push(&timers->running, step);
+    timers->ticks = motion.ticks;
+    timers->running.count = motion.depth + 1;
+    thread->timer = timers->tallies.items[motion.step >> STEP_SHIFT].place;
+}
+
+static inline void charge(struct thread_timers *timers, struct motion *motion, uint64_t ticks)
+{
+    struct tally *tally = tally_touch(timers, motion->step >> STEP_SHIFT);
+    tally->self_ticks = (int64_t)(tally->self_ticks + (ticks - motion->ticks));
+    motion->ticks = ticks;
+}
+
+static inline void start(struct thread *thread, struct thread_timers *timers, struct motion *motion, uint32_t id)
+{
+    uint32_t from = motion->step >> STEP_SHIFT;
+    uint32_t step = idmap_get(&timers->steps, from, id) ?: learn_step(thread, from, id, motion->ticks);
+    if (unlikely(++motion->depth == timers->running.capacity))
+        array_reserve(&timers->running, motion->depth + 1);
+    timers->running.items[motion->depth] = motion->step = step;
     if (!(step & STEP_ON))
         return;
-    struct tally *tally = tally_touch(timers, step >> STEP_SHIFT);
-    tally->calls++;
-    thread->timer = tally->place;
+    tally_touch(timers, step >> STEP_SHIFT)->calls++;
     if (unlikely(monitors_are_fed))
-        monitors_feed(RINGPROF_EVENT_TIMER_START, thread, 0, 0, 0, 0);
+        tell_monitors(thread, RINGPROF_EVENT_TIMER_START, step);
+}
+
+static inline void stop(struct thread *thread, struct thread_timers *timers, struct motion *motion, uint32_t depth)
+{
+    for (; motion->depth > depth; motion->step = timers->running.items[--motion->depth]) {
+        if (!(motion->step & STEP_ON))
+            continue;
+        tally_touch(timers, motion->step >> STEP_SHIFT)->resident_bytes = timers->resident_bytes;
+        if (unlikely(monitors_are_fed))
+            tell_monitors(thread, RINGPROF_EVENT_TIMER_STOP, motion->step);
+    }
 }
 
 void tally_stop(struct thread *thread, uint32_t depth, uint64_t ticks)
 {
-    struct thread_timers *timers = thread->timers;
-    charge(timers, ticks);
-    while (timers->running.count - 1 > depth) {
-        uint32_t step = timers->running.items[--timers->running.count];
-        if (!(step & STEP_ON))
-            continue;
-        tally_touch(timers, step >> STEP_SHIFT)->resident_bytes = timers->resident_bytes;
-        if (unlikely(monitors_are_fed))
-            monitors_feed(RINGPROF_EVENT_TIMER_STOP, thread, 0, 0, 0, 0);
-        thread->timer =
-            timers->tallies.items[timers->running.items[timers->running.count - 1] >> STEP_SHIFT].place;
+    struct motion motion = motion_of(thread->timers);
+    charge(thread->timers, &motion, ticks);
+    stop(thread, thread->timers, &motion, depth);
+    come_to_rest(thread, motion);
+}
+
+static struct thread_timers *timers_of(struct thread *thread)
+{
+    if (unlikely(!thread->timers)) {
+        thread->timers = xcalloc(1, sizeof *thread->timers);
+        array_extend(&thread->timers->tallies, 1);
+        array_extend(&thread->timers->running, 1);
     }
+    return thread->timers;
 }
 
-static __attribute__((cold)) void begin(struct thread *thread)
+size_t timers_take_changes(struct thread *thread, const uint64_t *events, size_t words)
 {
-    thread->timers = xcalloc(1, sizeof *thread->timers);
-    array_extend(&thread->timers->tallies, 1);
-    array_extend(&thread->timers->running, 1);
+    struct thread_timers *timers = timers_of(thread);
+    struct motion motion = motion_of(timers);
+    size_t taken = 0;
+    for (; taken + 2 <= words; taken += 2) {
+        uint64_t head = *(const volatile uint64_t *)&events[taken];
+        bool starts = (uint32_t)head == event_head(EVENT_TIMER_START, 2, 0) && motion.depth < TIMER_MAX_RUNNING;
+        if (!starts && (uint32_t)head != event_head(EVENT_TIMER_STOP, 2, 0))
+            break;
+        charge(timers, &motion, events[taken + 1]);
+        if (starts)
+            start(thread, timers, &motion, event_value(head));
+        else
+            stop(thread, timers, &motion, event_value(head));
+    }
+    come_to_rest(thread, motion);
+    return taken;
 }
 
-bool timers_take(struct thread *thread, const uint64_t *event, uint64_t head)
+bool timers_take_fact(struct thread *thread, const uint64_t *event, uint64_t head)
 {
-    if (unlikely(!thread->timers))
-        begin(thread);
-    struct thread_timers *timers = thread->timers;
-    uint32_t kind = event_kind(head), value = event_value(head);
-    if (kind == EVENT_TIMER_STOP)
-        tally_stop(thread, value, event[1]);
-    else if (kind == EVENT_TIMER_START && timers->running.count <= TIMER_MAX_RUNNING)
-        start(thread, value, event[1]);
-    else if (kind == EVENT_TIMER_RESIDENT)
+    struct thread_timers *timers = timers_of(thread);
+    uint32_t kind = event_kind(head), id = event_value(head);
+    if (kind == EVENT_TIMER_RESIDENT)
         timers->resident_bytes = event[1] & ((UINT64_C(1) << 56) - 1);
-    else if (kind == EVENT_TIMER_NAME && value <= TIMER_MAX_COUNT)
-        take_name(thread->process, value, event, head);
+    else if (kind == EVENT_TIMER_NAME && id <= TIMER_MAX_COUNT)
+        take_name(thread->process, id, event, head);
     else if (kind != EVENT_TIMER_INHERIT)
         return false;
-    else if (name_of(thread->process, value))
-        timers->base = enter(timers->base, name_of(thread->process, value), UINT64_MAX);
+    else if (name_of(thread->process, id))
+        timers->base = enter(timers->base, name_of(thread->process, id), UINT64_MAX);
     return true;
 }
 

@@ -11,7 +11,7 @@
 static _Atomic pid_t active_in; /* A pid, so that a fork's child is in no scope. */
 
 static struct {
-    uint32_t modes; /* 0: it is not recorded. */
+    _Atomic bool is_open; /* In the collector. */
     bool has_clocks;
     clockid_t clock;
     int64_t start_cpu_ns;
@@ -30,11 +30,6 @@ int scope_check_mode(const char *mode)
     return parse(mode, &(uint32_t){ 0 });
 }
 
-static void say_unprofiled(const char *reason)
-{
-    dprintf(STDERR_FILENO, "ringprof: this call is not profiled: %s\n", reason);
-}
-
 static const char *open_scope(uint32_t modes)
 {
     const char *problem = process.shared ? NULL : process_join_for_scopes();
@@ -49,7 +44,7 @@ static const char *open_scope(uint32_t modes)
         process.shared->scope.modes = 0;
         return "the collector does not answer";
     }
-    scope.modes = modes;
+    scope.is_open = true;
     scope.has_clocks = modes & MODES_SAMPLED && !(session.settings.modes & MODES_SAMPLED);
     if (scope.has_clocks)
         clocks_start(modes & MODES_SAMPLED & ~MODE_TIME_THREAD);
@@ -69,9 +64,8 @@ static void copy_to_stderr(int fd)
                 return;
 }
 
-static const char *close_scope(uint32_t modes)
+static const char *close_scope(void)
 {
-    (void)modes;
     int64_t used_ns = clock_ns(scope.clock) - scope.start_cpu_ns;
     if (scope.has_clocks)
         clocks_stop();
@@ -84,17 +78,17 @@ static const char *close_scope(uint32_t modes)
     return NULL;
 }
 
-/* Runs one of the two as our own work, which nothing may cancel. */
-static void take_step(const char *(*step)(uint32_t modes), uint32_t modes)
+/* Opens the scope, or with no modes closes it, as our own work, which nothing may cancel. */
+static void set_scope(uint32_t modes)
 {
     if (session.is_confined) /* Even a message might be forbidden. */
         return;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     uint8_t before = guest_enter(INSIDE_US);
-    const char *problem = step(modes);
+    const char *problem = modes ? open_scope(modes) : close_scope();
     if (problem)
-        say_unprofiled(problem);
+        dprintf(STDERR_FILENO, "ringprof: this call is not profiled: %s\n", problem);
     guest_leave(before);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
@@ -105,9 +99,9 @@ static int begin(uint32_t modes)
     process_modes();
     if (atomic_exchange(&active_in, getpid()) == getpid())
         return api_fail("Profiling is currently active");
-    scope.modes = 0;
+    scope.is_open = false;
     if (modes)
-        take_step(open_scope, modes);
+        set_scope(modes);
     return 0;
 }
 
@@ -116,9 +110,8 @@ static bool end(void)
     process_modes();
     if (active_in != getpid())
         return false;
-    uint32_t modes = __atomic_exchange_n(&scope.modes, 0, __ATOMIC_SEQ_CST);
-    if (modes)
-        take_step(close_scope, modes);
+    if (atomic_exchange(&scope.is_open, false))
+        set_scope(0);
     active_in = 0;
     return true;
 }

@@ -131,6 +131,12 @@ def test_memory_is_that_of_each_timers_last_stop():
 def test_timers_are_switched_by_name(setting, paths):
     preload(PHASES, mode="timers", env={"RINGPROF_TIMERS": setting})
     assert list(timing()) == [*paths, "Rest", "Total"]
+    assert ringprof("report", "out.rprof").stderr == ""
+
+
+def test_a_misspelt_switch_is_pointed_out():
+    record(CASES, "exits", mode="timers", flags=["--timers", "-lfet"])
+    assert 'no recorded timer matches "-lfet"' in ringprof("report", "out.rprof").stderr
 
 
 def test_timers_label_the_other_modes_and_the_exports():
