@@ -142,7 +142,8 @@ static void take_timer_changes(struct slot *slot, const uint64_t *event, uint64_
     reader->position = start + (taken ?: read_words);
 }
 
-static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head, uint64_t end)
+static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head,
+                                                      uint64_t end)
 {
     enum event_kind kind = is_whole(head) ? event_kind(head) : EVENT_PAD;
     if ((kind == EVENT_TIMER_START || kind == EVENT_TIMER_STOP) && slot->thread)

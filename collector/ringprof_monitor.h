@@ -25,6 +25,7 @@ enum ringprof_event_kind {
     RINGPROF_EVENT_POOL_FREE,
     RINGPROF_EVENT_TIMER_START, /* `timer` is the one that starts or stops. */
     RINGPROF_EVENT_TIMER_STOP,
+    RINGPROF_EVENT_LOCK_WAIT,  /* A wait for a lock has ended. `weight` is its nanoseconds. */
     RINGPROF_EVENT_PROCESS_END /* It has ended, or run another program. Its blocks are gone. */
 };
 

@@ -101,7 +101,8 @@ static __attribute__((noinline)) void restore(struct heap_space *space, const st
         thread->last_was_temporary * weight.blocks;
     thread->last_freed.cell = 0;
     if (monitors_are_fed)
-        monitors_feed(RINGPROF_EVENT_RESTORE, thread, cells.items[block.cell].node, event->address, requested_size(block), weight.bytes);
+        monitors_feed(RINGPROF_EVENT_RESTORE, thread, cells.items[block.cell].node, event->address,
+                      requested_size(block), weight.bytes);
 }
 
 void heap_apply(struct heap *heap, const struct heap_event *event)

@@ -52,7 +52,8 @@ static struct range cut(struct heap *heap, struct range *range, uint64_t start, 
 static void tell_monitors(const struct thread *thread, struct range range, bool is_unmapped)
 {
     if (monitors_are_fed)
-        monitors_feed_block(thread, range.cell, is_unmapped, range.start, range.end - range.start, range.end - range.start);
+        monitors_feed_block(thread, range.cell, is_unmapped, range.start, range.end - range.start,
+                            range.end - range.start);
 }
 
 static void unmap(struct heap *heap, struct thread *thread, uint64_t start, uint64_t end)

@@ -45,7 +45,8 @@ static bool run_compiler(const char *command, char *headers, char *object, char 
     return status == 0 || error_set(err, "cannot compile it: %s", failure ? strerror(failure) : text);
 }
 
-bool monitor_compile(const char *file, const char *collector, struct monitor_object *object, struct error *err)
+bool monitor_compile(const char *file, const char *collector, struct monitor_object *object,
+                     struct error *err)
 {
     char source[PATH_MAX], headers[PATH_MAX];
     if (!realpath(file, source) || access(source, R_OK) != 0)

@@ -11,4 +11,5 @@ struct monitor_object {
 };
 
 /* Compiles C and C++ with $CC and $CXX, against the headers that were installed with `collector`. */
-bool monitor_compile(const char *file, const char *collector, struct monitor_object *object, struct error *err);
+bool monitor_compile(const char *file, const char *collector, struct monitor_object *object,
+                     struct error *err);

@@ -116,8 +116,7 @@ static bool spawn(struct monitor *monitor, const char *object, struct error *err
     monitor->errors_fd = memfd_create("errors", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (monitor->wire == MAP_FAILED || monitor->result_fd < 0 ||
         ftruncate(monitor->errors_fd, ERRORS_BYTES) != 0 ||
-        fcntl(monitor->errors_fd, F_ADD_SEALS, F_SEAL_GROW) != 0 ||
-        (monitor->pid = fork()) < 0)
+        fcntl(monitor->errors_fd, F_ADD_SEALS, F_SEAL_GROW) != 0 || (monitor->pid = fork()) < 0)
         return error_set(err, "cannot start it: %s", strerror(errno));
     if (!monitor->pid)
         become_host(monitor, object);
@@ -146,7 +145,8 @@ bool monitor_open(struct monitor *monitor, const char *file, const char *collect
 static size_t offer(struct monitor *monitor, const struct wire_record *records, size_t count)
 {
     struct wire *wire = monitor->wire;
-    uint32_t used = MIN(monitor->head - wire->tail, WIRE_RING_RECORDS), at = monitor->head % WIRE_RING_RECORDS;
+    uint32_t used = MIN(monitor->head - wire->tail, WIRE_RING_RECORDS),
+             at = monitor->head % WIRE_RING_RECORDS;
     size_t taken = MIN(count, WIRE_RING_RECORDS - used), first = MIN(taken, WIRE_RING_RECORDS - at);
     memcpy(wire->ring + at, records, first * sizeof *records);
     memcpy(wire->ring, records + first, (taken - first) * sizeof *records);
@@ -209,7 +209,8 @@ void monitor_send(struct monitor *monitor, const struct wire_record *records, si
     if (taken == count)
         return;
     array_reserve(&monitor->backlog, monitor->backlog.count + count - taken);
-    memcpy(monitor->backlog.items + monitor->backlog.count, records + taken, (count - taken) * sizeof *records);
+    memcpy(monitor->backlog.items + monitor->backlog.count, records + taken,
+           (count - taken) * sizeof *records);
     monitor->backlog.count += count - taken;
 }
 

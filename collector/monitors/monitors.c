@@ -97,7 +97,8 @@ static void define_module(uint32_t id)
 {
     const struct symbol_module *module = &module_get(id)->identity;
     size_t path_size = strlen(module->path) + 1, size = module->build_id_size + path_size;
-    char *bytes = xmemdup(module->build_id_size ? (const void *)module->build_id : "", module->build_id_size, size);
+    char *bytes =
+        xmemdup(module->build_id_size ? (const void *)module->build_id : "", module->build_id_size, size);
     memcpy(bytes + module->build_id_size, module->path, path_size);
     put(WIRE_MODULE, id, size, module->build_id_size, module->kind);
     put_bytes(bytes, size);
@@ -128,8 +129,8 @@ static void put_context(const struct thread *thread)
     context.timer = thread->timer;
 }
 
-void monitors_feed(enum ringprof_event_kind kind, const struct thread *thread, uint32_t node, uint64_t address,
-                   uint64_t size, uint64_t weight)
+void monitors_feed(enum ringprof_event_kind kind, const struct thread *thread, uint32_t node,
+                   uint64_t address, uint64_t size, uint64_t weight)
 {
     if (unlikely(node >= known_nodes.count || !known_nodes.items[node]))
         define_node(node);
@@ -146,7 +147,8 @@ void monitors_feed_block(const struct thread *thread, uint32_t cell, bool is_fre
         [SPACE_MAPPED] = { RINGPROF_EVENT_MAP, RINGPROF_EVENT_UNMAP },
         [SPACE_POOL] = { RINGPROF_EVENT_POOL_ALLOC, RINGPROF_EVENT_POOL_FREE },
     };
-    monitors_feed(kinds[cells.items[cell].space][is_freed], thread, cells.items[cell].node, address, size, weight);
+    monitors_feed(kinds[cells.items[cell].space][is_freed], thread, cells.items[cell].node, address, size,
+                  weight);
 }
 
 void monitors_feed_end(const struct process *process)
@@ -182,8 +184,8 @@ static void write_result(const struct monitor *monitor, size_t most)
     char *result = xmalloc(most);
     ssize_t size = pread(monitor->result_fd, result, most, 0);
     if (size < status.st_size)
-        note_text(NULL, "monitor %s has its result cut short: a profile holds %d MiB of results", monitor->name,
-                  MAX_RESULT_MIB);
+        note_text(NULL, "monitor %s has its result cut short: a profile holds %d MiB of results",
+                  monitor->name, MAX_RESULT_MIB);
     struct record record = { RECORD_MONITOR,
                              .monitor = { text_bytes(monitor->name), { result, size > 0 ? size : 0 } } };
     array_each(sink, &sinks)

@@ -11,8 +11,8 @@ bool monitors_start(const char *list, const char *collector, struct error *err);
 /* Whether any still wants events. Feed them only then. */
 extern bool monitors_are_fed;
 
-void monitors_feed(enum ringprof_event_kind kind, const struct thread *thread, uint32_t node, uint64_t address,
-                   uint64_t size, uint64_t weight);
+void monitors_feed(enum ringprof_event_kind kind, const struct thread *thread, uint32_t node,
+                   uint64_t address, uint64_t size, uint64_t weight);
 
 /* The same for a block that is charged to `cell`. `is_freed` is the kind in any space. */
 void monitors_feed_block(const struct thread *thread, uint32_t cell, bool is_freed, uint64_t address,

@@ -24,7 +24,8 @@ static struct intern strings;
 void host_define_node(const struct wire_record *record)
 {
     array_extend(&nodes, record->id + 1);
-    nodes.items[record->id] = (struct host_node){ record->words[0], record->words[1], .address = record->words[2] };
+    nodes.items[record->id] =
+        (struct host_node){ record->words[0], record->words[1], .address = record->words[2] };
 }
 
 void host_define_module(const struct wire_record *record, char *bytes)

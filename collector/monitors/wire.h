@@ -10,8 +10,8 @@
 enum wire_kind {
     WIRE_CONTEXT = 128, /* For the events that follow. id: timer; words: pid, tid, time. */
     WIRE_NODE,          /* words: parent, module, address. */
-    WIRE_MODULE,        /* words: bytes, size of the build id, enum symbol_kind. Then the build id and path. */
-    WIRE_TIMER,         /* words: bytes. Then the name. */
+    WIRE_MODULE, /* words: bytes, size of the build id, enum symbol_kind. Then the build id and path. */
+    WIRE_TIMER,  /* words: bytes. Then the name. */
 };
 
 /* For an event, id is the stack and the words are address, size and weight. Bytes follow in whole records. */

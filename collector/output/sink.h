@@ -23,8 +23,8 @@ struct sink {
 
     id_table modules, locations, nodes, strings, functions; /* By the catalog's id. */
     id_table timers;
-    id_table unnamed;                                       /* Locations. */
-    struct idmap members;                                   /* By serial. */
+    id_table unnamed;     /* Locations. */
+    struct idmap members; /* By serial. */
     uint32_t process_count, thread_count;
 
     struct record_slice slice;

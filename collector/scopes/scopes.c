@@ -138,7 +138,8 @@ static int report(int profile, uint32_t modes)
     posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
     /* The listing shows timers only when there is nothing else. */
     char *one[] = { command, "report", "/dev/stdin", NULL };
-    char *both[] = { "/bin/sh", "-c", "\"$0\" report /dev/stdin; \"$0\" report --view timing /dev/stdin", command, NULL };
+    char *both[] = { "/bin/sh", "-c", "\"$0\" report /dev/stdin; \"$0\" report --view timing /dev/stdin",
+                     command, NULL };
     char **arguments = modes & MODE_TIMERS && modes != MODE_TIMERS ? both : one;
     pid_t pid;
     if (posix_spawn(&pid, *arguments, &actions, NULL, arguments, environ) == 0) {

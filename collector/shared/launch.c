@@ -96,7 +96,8 @@ static bool await_answer(int fd, struct launch_answer *answer)
     return true;
 }
 
-void launch_collector(const char *own_file, pid_t pid, const char *name, bool scopes_only, struct launch_answer *answer)
+void launch_collector(const char *own_file, pid_t pid, const char *name, bool scopes_only,
+                      struct launch_answer *answer)
 {
     char path[PATH_MAX] = "", pid_text[16];
     snprintf(pid_text, sizeof pid_text, "%d", pid);

@@ -30,4 +30,5 @@ bool launch_locate(const char *own_file, const char *relative, char *path);
 
 /* The collector takes its settings from the environment. `pid` and `name` are the first program's.
  * With `scopes_only` it writes no file, and records nothing until a scope begins. */
-void launch_collector(const char *own_file, pid_t pid, const char *name, bool scopes_only, struct launch_answer *answer);
+void launch_collector(const char *own_file, pid_t pid, const char *name, bool scopes_only,
+                      struct launch_answer *answer);

@@ -36,7 +36,8 @@ void timers_finish(void)
     size_t index = 0;
     for (struct bytes item; list && list_next(&list, ",", &item); index++)
         if (index >= has_matched.count || !has_matched.items[index])
-            note_text(NULL, "no recorded timer matches \"%.*s\" in --timers (RINGPROF_TIMERS)", (int)item.size, (const char *)item.data);
+            note_text(NULL, "no recorded timer matches \"%.*s\" in --timers (RINGPROF_TIMERS)",
+                      (int)item.size, (const char *)item.data);
 }
 
 static void take_name(struct process *process, uint32_t id, const uint64_t *event, uint64_t head)
@@ -82,7 +83,8 @@ static __attribute__((cold)) uint32_t learn_step(struct thread *thread, uint32_t
     return *idmap_at(&timers->steps, from, id) = step;
 }
 
-static __attribute__((cold)) void tell_monitors(struct thread *thread, enum ringprof_event_kind kind, uint32_t step)
+static __attribute__((cold)) void tell_monitors(struct thread *thread, enum ringprof_event_kind kind,
+                                                uint32_t step)
 {
     thread->timer = thread->timers->tallies.items[step >> STEP_SHIFT].place;
     monitors_feed(kind, thread, 0, 0, 0, 0);
@@ -116,7 +118,8 @@ static inline void charge(struct thread_timers *timers, struct motion *motion, u
     motion->ticks = ticks;
 }
 
-static inline void start(struct thread *thread, struct thread_timers *timers, struct motion *motion, uint32_t id)
+static inline void start(struct thread *thread, struct thread_timers *timers, struct motion *motion,
+                         uint32_t id)
 {
     uint32_t from = motion->step >> STEP_SHIFT;
     uint32_t step = idmap_get(&timers->steps, from, id) ?: learn_step(thread, from, id, motion->ticks);
@@ -130,7 +133,8 @@ static inline void start(struct thread *thread, struct thread_timers *timers, st
         tell_monitors(thread, RINGPROF_EVENT_TIMER_START, step);
 }
 
-static inline void stop(struct thread *thread, struct thread_timers *timers, struct motion *motion, uint32_t depth)
+static inline void stop(struct thread *thread, struct thread_timers *timers, struct motion *motion,
+                        uint32_t depth)
 {
     for (; motion->depth > depth; motion->step = timers->running.items[--motion->depth]) {
         if (!(motion->step & STEP_ON))
@@ -166,7 +170,8 @@ size_t timers_take_changes(struct thread *thread, const uint64_t *events, size_t
     size_t taken = 0;
     for (; taken + 2 <= words; taken += 2) {
         uint64_t head = *(const volatile uint64_t *)&events[taken];
-        bool starts = (uint32_t)head == event_head(EVENT_TIMER_START, 2, 0) && motion.depth < TIMER_MAX_RUNNING;
+        bool starts =
+            (uint32_t)head == event_head(EVENT_TIMER_START, 2, 0) && motion.depth < TIMER_MAX_RUNNING;
         if (!starts && (uint32_t)head != event_head(EVENT_TIMER_STOP, 2, 0))
             break;
         charge(timers, &motion, events[taken + 1]);

@@ -10,7 +10,8 @@ uint32_t timers_define(struct sink *sink, uint32_t place)
     if (!sink->timers.items[place]) {
         struct record_timer timer = { timers_define(sink, timer_catalog.tree.places.items[place].parent),
                                       text_bytes(timers_name(place)) };
-        sink->timers.items[place] = profile_writer_put(sink->writer, &(struct record){ RECORD_TIMER, .timer = timer });
+        sink->timers.items[place] =
+            profile_writer_put(sink->writer, &(struct record){ RECORD_TIMER, .timer = timer });
     }
     return sink->timers.items[place];
 }

@@ -1,6 +1,7 @@
 #include "collector/waiting/locks.h"
 
 #include "collector/cells.h"
+#include "collector/monitors/monitors.h"
 
 /* More than the rings can hold between a release and the wait that it ends. */
 enum { KEPT_RELEASES = 1 << 16 };
@@ -68,6 +69,8 @@ static void end_wait(struct thread *thread, uint64_t end_ns, uint32_t ticket)
     struct unpaired wait = { thread, thread->lock_wait.cell, ticket, thread->lock_wait.charged_ns, false };
     if (!try_to_pair(locks, &wait, !ticket))
         array_push(&locks->unpaired, wait);
+    if (monitors_are_fed)
+        monitors_feed(RINGPROF_EVENT_LOCK_WAIT, thread, cells.items[wait.cell].node, 0, 0, wait.waited_ns);
     thread->lock_wait.cell = 0;
 }
 

@@ -37,8 +37,7 @@ void perf_start(uint32_t modes)
         return;
     is_started = true;
     pthread_t thread;
-    if (recording.shared.perf_period_ns &&
-        pthread_create(&thread, NULL, warm_up, NULL) == 0)
+    if (recording.shared.perf_period_ns && pthread_create(&thread, NULL, warm_up, NULL) == 0)
         pthread_detach(thread);
     else
         permission = REFUSED;

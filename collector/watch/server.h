@@ -9,7 +9,8 @@ bool server_start(struct error *err);
  * answer. */
 unsigned server_take_requests(void);
 
-/* Answers and closes a client that was handed to another module. `fd` goes with the answer, unless it is -1. */
+/* Answers and closes a client that was handed to another module. `fd` goes with the answer, unless it is -1.
+ */
 void server_reply(int client, bool is_done, int fd);
 
 /* Answers those that have been taken. */

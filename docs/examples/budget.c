@@ -48,7 +48,9 @@ void monitor_post_process(void *accumulator, FILE *result)
                 budget->limit);
         return;
     }
-    fprintf(result, "over the budget of %" PRIu64 " bytes: at %.3f s, process %" PRIu32 " asked for %" PRIu64 " more\n",
+    fprintf(result,
+            "over the budget of %" PRIu64 " bytes: at %.3f s, process %" PRIu32 " asked for %" PRIu64
+            " more\n",
             budget->limit, (double)budget->culprit.time / 1e9, budget->culprit.process, budget->culprit.size);
     for (size_t i = 0; i < budget->stack.depth; i++) {
         const struct ringprof_frame *frame = &budget->stack.frames[i];

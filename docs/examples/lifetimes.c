@@ -81,6 +81,7 @@ void monitor_post_process(void *accumulator, FILE *result)
         if (lifetimes->counts[decade] && !decade)
             fprintf(result, "%12" PRIu64 "  before the next allocation\n", lifetimes->counts[decade]);
         else if (lifetimes->counts[decade])
-            fprintf(result, "%12" PRIu64 "  within %" PRIu64 " allocations\n", lifetimes->counts[decade], limit);
+            fprintf(result, "%12" PRIu64 "  within %" PRIu64 " allocations\n", lifetimes->counts[decade],
+                    limit);
     fprintf(result, "%12" PRIu64 "  never\n", lifetimes->allocations - lifetimes->frees);
 }

@@ -127,8 +127,8 @@ int scope_stop(void)
     return end() ? 0 : api_fail("Profiling is not active");
 }
 
-/* An exception, or the end of the thread, is leaving the call. A cleanup attribute would do the same, but every
- * profiled program would then have to load libgcc_s. */
+/* An exception, or the end of the thread, is leaving the call. A cleanup attribute would do the same, but
+ * every profiled program would then have to load libgcc_s. */
 static __attribute__((used)) _Unwind_Reason_Code scope_personality(int version, _Unwind_Action actions)
 {
     (void)version;

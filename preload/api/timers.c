@@ -44,7 +44,8 @@ static __attribute__((cold)) bool grow(struct thread *thread)
     if (!old)
         grown = api_map(bytes_for(capacity));
     else if (capacity <= TIMER_MAX_RUNNING)
-        grown = (void *)syscall(SYS_mremap, old, bytes_for(old->capacity), bytes_for(capacity), MREMAP_MAYMOVE);
+        grown =
+            (void *)syscall(SYS_mremap, old, bytes_for(old->capacity), bytes_for(capacity), MREMAP_MAYMOVE);
     errno = saved_errno;
     if (!grown || grown == MAP_FAILED)
         return false;

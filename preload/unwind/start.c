@@ -9,8 +9,8 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
-#include <sys/wait.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* libunwind's header turns each name into the symbol for this processor. */

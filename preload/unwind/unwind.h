@@ -21,7 +21,8 @@ struct unwind_module {
  * met, one call at a time, perhaps in a signal handler, with at least 32 KiB of stack. */
 typedef uint64_t unwind_module_namer(const struct unwind_module *module);
 
-/* On the main thread as the program starts, if unwind_start() may come later: notes which modules will last. */
+/* On the main thread as the program starts, if unwind_start() may come later: notes which modules will last.
+ */
 void unwind_note_start(void);
 
 /* Once, before any walk; later calls do nothing. Introduces each loaded module to `namer`. The loader may

@@ -61,13 +61,14 @@ static uint32_t *place_nodes(struct sorter *sorter, const struct stacks *stacks)
     struct timings *timings = sorter->timings;
     while (timings->places.count < sorter->tree.places.count) {
         const struct timer_place *place = &sorter->tree.places.items[timings->places.count];
-        array_push(&timings->places,
-                   (struct timing){ .name = timings->names.items[place->name].name, .parent = place->parent });
+        array_push(&timings->places, (struct timing){ .name = timings->names.items[place->name].name,
+                                                      .parent = place->parent });
     }
     return places;
 }
 
-static void end_thread(span_list *spans, const struct timings *timings, uint32_t thread, int64_t *inclusive_ns)
+static void end_thread(span_list *spans, const struct timings *timings, uint32_t thread,
+                       int64_t *inclusive_ns)
 {
     for (uint32_t place = timings->places.count; place--; inclusive_ns[place] = 0) {
         if (inclusive_ns[place])
@@ -76,7 +77,8 @@ static void end_thread(span_list *spans, const struct timings *timings, uint32_t
     }
 }
 
-static void add_time(struct timings *timings, span_list *spans, const struct stacks *stacks, const uint32_t *places)
+static void add_time(struct timings *timings, span_list *spans, const struct stacks *stacks,
+                     const uint32_t *places)
 {
     const struct profile *profile = stacks->profile;
     struct idmap sizes = { 0 }; /* In profile.memory, plus one, by slice and process. */

@@ -33,7 +33,8 @@ static void add_threads(struct timings *timings, span_list *spans, const struct 
         has_timers[profile->threads.items[id].process] |= timed_ns[id] != 0;
     for (uint32_t id = 1; id < profile->threads.count; id++) {
         const struct thread *thread = &profile->threads.items[id];
-        if (!selection->threads[id] || !(timed_ns[id] || (thread->flags & THREAD_MAIN && has_timers[thread->process])))
+        if (!selection->threads[id] ||
+            !(timed_ns[id] || (thread->flags & THREAD_MAIN && has_timers[thread->process])))
             continue;
         int64_t whole_ns = MAX(only_timed ? 0 : lifetime_ns(profile, selection, id), timed_ns[id]);
         timings->places.items[0].self_ns += whole_ns - timed_ns[id];
@@ -78,8 +79,9 @@ bool spans_from_timers(struct timings *timings, span_list *spans, struct profile
                        const struct filter *filter, struct error *err)
 {
     if (!(profile->modes & MODE_TIMERS))
-        return error_set(err, "the profile has no timers: record with `-m timers`, or make timers of functions "
-                              "with --category NAME=REGEX");
+        return error_set(err,
+                         "the profile has no timers: record with `-m timers`, or make timers of functions "
+                         "with --category NAME=REGEX");
     if (filter->focus.count || filter->ignore.count)
         profile_note(profile, "timers have no stacks, so --focus and --ignore leave their times as they are");
     for (size_t id = 1; id < profile->timers.count; id++)

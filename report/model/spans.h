@@ -11,8 +11,8 @@ struct span {
 
 typedef ARRAY(struct span) span_list;
 
-/* Each fills in the places' names, parents, self, resident bytes and own allocated bytes, and the spans. Names
- * that are put in timings.names keep their order there. */
+/* Each fills in the places' names, parents, self, resident bytes and own allocated bytes, and the spans.
+ * Names that are put in timings.names keep their order there. */
 bool spans_from_timers(struct timings *timings, span_list *spans, struct profile *profile,
                        const struct filter *filter, struct error *err);
 bool spans_from_samples(struct timings *timings, span_list *spans, struct profile *profile,

@@ -133,8 +133,9 @@ bool timings_build(struct timings *timings, struct profile *profile, const struc
     array_extend(&timings->places, 1);
     array_extend(&timings->names, 1);
     span_list spans = { 0 };
-    bool ok = categories->count ? spans_from_samples(timings, &spans, profile, filter, categories, metric, err)
-                                : spans_from_timers(timings, &spans, profile, filter, err);
+    bool ok = categories->count
+                  ? spans_from_samples(timings, &spans, profile, filter, categories, metric, err)
+                  : spans_from_timers(timings, &spans, profile, filter, err);
     if (ok) {
         add_spans(&timings->places, &spans);
         add_up_places(&timings->places);

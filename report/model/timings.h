@@ -47,7 +47,9 @@ struct timing_walk {
     int depth;
     bool is_leaving;
     const timing_list *places; /* The rest is the walk's own. */
-    struct timing_links { uint32_t first_child, sibling; } *links;
+    struct timing_links {
+        uint32_t first_child, sibling;
+    } * links;
 };
 
 /* for (timing_walk_start(&walk, places); timing_walk_step(&walk);), which must run to its end. */

@@ -56,7 +56,8 @@ static const struct rule {
 
     { ORIGIN_HEADER, BY_FILE,
       GLOBS("/usr/include/*", "/usr/local/include/*", "/usr/*-linux-gnu/include/*", "*/lib/gcc/*",
-            "*/lib/gcc-cross/*", "*/lib/clang/*", "*/lib64/clang/*", "*/sysroot/usr/include/*", "*/ringprof.h") },
+            "*/lib/gcc-cross/*", "*/lib/clang/*", "*/lib64/clang/*", "*/sysroot/usr/include/*",
+            "*/ringprof.h") },
 
     { ORIGIN_PLUMBING, BY_NAME,
       GLOBS("__futex_*", "futex_wait*", "do_futex_wait", "__lll_*", "*syscall_cancel*", "libc.so.6+0x*") },

@@ -19,7 +19,8 @@ bool results_print(const char *path, bool with_faults)
     if (!ok)
         say("%s", err.message);
     else if (profile.recordings.items[1].state == RECORDING_RUNNING)
-        say("the monitors go on until the program's last child ends: then see `ringprof report --view monitors`");
+        say("the monitors go on until the program's last child ends: then see `ringprof report --view "
+            "monitors`");
     array_each(note, &profile.notes)
         if (with_faults && strncmp(*note, "monitor ", strlen("monitor ")) == 0)
             say("%s", *note);

@@ -3,6 +3,6 @@
 
 #include <stdbool.h>
 
-/* Writes the monitors' results on stdout, byte for byte. `with_faults`: also says on stderr why any is missing.
- * Returns false if the profile could not be read, or the results not written. */
+/* Writes the monitors' results on stdout, byte for byte. `with_faults`: also says on stderr why any is
+ * missing. Returns false if the profile could not be read, or the results not written. */
 bool results_print(const char *path, bool with_faults);

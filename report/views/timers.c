@@ -17,7 +17,7 @@ static bool show(printer *print, struct profile *profile, const struct options *
         print(&timings, options->filter.rows, out);
     else if (ok)
         profile_note(profile, "nothing to show: %s",
-                     options->categories.count         ? "there are no samples"
+                     options->categories.count          ? "there are no samples"
                      : filter_narrows(&options->filter) ? "the filters leave no timer"
                                                         : "no timer ran (ringprof.h has them)");
     timings_free(&timings);
@@ -74,7 +74,8 @@ static void print_head(const struct timing *whole, FILE *out)
 
 static void print_foot(const timing_list *places, FILE *out)
 {
-    struct timing total = places->items[0], rest = { "Rest", .user_ns = total.self_ns, .wall_ns = total.wall_ns };
+    struct timing total = places->items[0],
+                  rest = { "Rest", .user_ns = total.self_ns, .wall_ns = total.wall_ns };
     for (size_t id = 1; id < places->count; id++)
         if (!places->items[id].parent)
             rest.wall_ns = MAX(rest.wall_ns - places->items[id].wall_ns, 0);
@@ -132,7 +133,8 @@ static int by_name(const void *left, const void *right)
     return strcmp(((const struct row *)left)->name, ((const struct row *)right)->name);
 }
 
-static void add_stats(row_list *rows, const char *name, const struct timing *timing, int64_t ns, bool with_bytes)
+static void add_stats(row_list *rows, const char *name, const struct timing *timing, int64_t ns,
+                      bool with_bytes)
 {
     array_push(rows, (struct row){ xasprintf("%s_time", name), .value = unit_count(UNIT_NANOSECONDS, ns) });
     array_push(rows, (struct row){ xasprintf("%s_memory", name), .value = timing->resident_bytes });
@@ -146,11 +148,13 @@ static void print_stats(const struct timings *timings, size_t limit, FILE *out)
     row_list rows = { 0 };
     bool has_total = false; /* A key must not come twice, so a timer of that name stands for the whole. */
     for (size_t i = 0; i < ranked.count && (!limit || i < limit); i++) {
-        add_stats(&rows, ranked.items[i].name, &ranked.items[i], ranked.items[i].own_ns, timings->has_allocations);
+        add_stats(&rows, ranked.items[i].name, &ranked.items[i], ranked.items[i].own_ns,
+                  timings->has_allocations);
         has_total |= strcmp(ranked.items[i].name, "total") == 0;
     }
     if (!has_total)
-        add_stats(&rows, "total", timings->names.items, timings->names.items->wall_ns, timings->has_allocations);
+        add_stats(&rows, "total", timings->names.items, timings->names.items->wall_ns,
+                  timings->has_allocations);
     array_sort(&rows, by_name);
     array_each(row, &rows) {
         fputs(row == rows.items ? "{\n  " : ",\n  ", out);
@@ -163,10 +167,10 @@ static void print_stats(const struct timings *timings, size_t limit, FILE *out)
     array_free(&ranked);
 }
 
-#define VIEW(name, print)                                                                            \
+#define VIEW(name, print)                                                                           \
     bool name(struct profile *profile, const struct options *options, FILE *out, struct error *err) \
-    {                                                                                                \
-        return show(print, profile, options, out, err);                                              \
+    {                                                                                               \
+        return show(print, profile, options, out, err);                                             \
     }
 
 VIEW(categories_show, print_categories)

@@ -26,4 +26,5 @@ extern const struct view views[]; /* The first is the default. Ends with a NULL 
 
 metric_view listing_show, top_show, lines_show, tree_show, callers_show, threads_show, processes_show,
     timeline_show;
-profile_view summary_show, leaks_show, categories_show, timing_show, timing_list_show, stats_show, monitors_show;
+profile_view summary_show, leaks_show, categories_show, timing_show, timing_list_show, stats_show,
+    monitors_show;

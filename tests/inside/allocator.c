@@ -1,5 +1,5 @@
-/* allocator.c COUNT: four threads each allocate COUNT blocks of 777 bytes, and hand them to one another to free.
- * Then the main thread keeps 10 blocks of 1 MiB, and fails to resize one. */
+/* allocator.c COUNT: four threads each allocate COUNT blocks of 777 bytes, and hand them to one another to
+ * free. Then the main thread keeps 10 blocks of 1 MiB, and fails to resize one. */
 #include "tests/subject.h"
 
 #include <ringprof.h>

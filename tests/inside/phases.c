@@ -9,14 +9,14 @@ static void report(const char *name, long long start_us)
 }
 
 /* Mostly asleep, so that four threads need no more than two cores. */
-#define WORK(name, bytes)                   \
-    DISTINCT static void name(int ms)       \
-    {                                       \
-        void *block = malloc(bytes);        \
-        USE(block);                         \
-        SPIN_MS(ms / 4);                    \
-        usleep(ms * 750);                   \
-        free(block);                        \
+#define WORK(name, bytes)             \
+    DISTINCT static void name(int ms) \
+    {                                 \
+        void *block = malloc(bytes);  \
+        USE(block);                   \
+        SPIN_MS(ms / 4);              \
+        usleep(ms * 750);             \
+        free(block);                  \
     }
 
 WORK(in_parse, 1000)

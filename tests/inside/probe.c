@@ -70,9 +70,10 @@ void monitor_post_process(void *accumulator, FILE *result)
     misbehave("post_process");
     fprintf(result,
             "{\"events\": %" PRIu64 ", \"calls\": %" PRIu64 ", \"bytes\": %" PRIu64 ", \"named\": %" PRIu64
-            ", \"faults\": %" PRIu64 ", \"restores\": %" PRIu64 ", \"starts\": %" PRIu64 ", \"stops\": %" PRIu64
-            ", \"ends\": %" PRIu64 ", \"sampled_ms\": %" PRIu64 "}\n",
+            ", \"faults\": %" PRIu64 ", \"restores\": %" PRIu64 ", \"starts\": %" PRIu64
+            ", \"stops\": %" PRIu64 ", \"ends\": %" PRIu64 ", \"waits\": %" PRIu64
+            ", \"sampled_ms\": %" PRIu64 "}\n",
             events, counts[RINGPROF_EVENT_ALLOC], bytes, named, faults, counts[RINGPROF_EVENT_RESTORE],
             counts[RINGPROF_EVENT_TIMER_START], counts[RINGPROF_EVENT_TIMER_STOP],
-            counts[RINGPROF_EVENT_PROCESS_END], sampled_ns / 1000000);
+            counts[RINGPROF_EVENT_PROCESS_END], counts[RINGPROF_EVENT_LOCK_WAIT], sampled_ns / 1000000);
 }

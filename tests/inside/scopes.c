@@ -10,17 +10,17 @@
 static const char *mode;
 static atomic_int stage;
 
-#define WORK(name, bytes, ms)                \
-    DISTINCT static void name(void *unused)  \
-    {                                        \
-        RINGPROF_SCOPE(#name);               \
-        for (int i = 0; i < 10; i++) {       \
-            void *block = malloc(bytes);     \
-            USE(block);                      \
-            free(block);                     \
-        }                                    \
-        SPIN_MS(ms);                         \
-        USE(unused);                         \
+#define WORK(name, bytes, ms)               \
+    DISTINCT static void name(void *unused) \
+    {                                       \
+        RINGPROF_SCOPE(#name);              \
+        for (int i = 0; i < 10; i++) {      \
+            void *block = malloc(bytes);    \
+            USE(block);                     \
+            free(block);                    \
+        }                                   \
+        SPIN_MS(ms);                        \
+        USE(unused);                        \
     }
 
 WORK(before, 1, 40)
@@ -203,11 +203,45 @@ static void waits(void)
     REQUIRE(ringprof_profile(mode, in_wait, NULL) == 0);
 }
 
+static void *malloc_once(void *unused)
+{
+    void *block = malloc(1);
+    USE(block);
+    free(block);
+    return unused;
+}
+
+static void *churn(void *unused)
+{
+    while (!stage) {
+        RINGPROF_SCOPE("churn");
+        pthread_join(thread_start(malloc_once, unused), NULL);
+        int fd = dup(STDIN_FILENO);
+        REQUIRE(fd >= 0 && close(fd) == 0);
+    }
+    return NULL;
+}
+
+/* Threads come and go and open files, and a library from before the first scope is unloaded. */
+static void crowd(void)
+{
+    void *library = dlopen("libm.so.6", RTLD_NOW);
+    pthread_t threads[] = { thread_start(churn, NULL), thread_start(churn, NULL) };
+    for (int i = 0; i < 10; i++) {
+        REQUIRE(ringprof_profile(mode, in_brief, NULL) == 0);
+        REQUIRE(i || (library && dlclose(library) == 0));
+    }
+    stage = 1;
+    pthread_join(threads[0], NULL);
+    pthread_join(threads[1], NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
-        CASE(once), CASE(often), CASE(messages), CASE(old_thread), CASE(deaf_thread), CASE(new_thread),
-        CASE(exits), CASE(forks), CASE(waits), { 0 },
+        CASE(once),        CASE(often),      CASE(messages), CASE(old_thread),
+        CASE(deaf_thread), CASE(new_thread), CASE(exits),    CASE(forks),
+        CASE(waits),       CASE(crowd),      { 0 },
     };
     mode = argv[1];
     return run_case(cases, argv[argc - 1]);

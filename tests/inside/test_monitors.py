@@ -43,6 +43,11 @@ def test_a_source_file_is_compiled_and_the_result_is_stored():
     assert json.loads(result)["sampled_ms"] == pytest.approx(rows["TOTAL"] - rows.get("[unsampled]", 0), abs=5)
 
 
+def test_a_monitor_sees_waits_for_locks(probe):
+    result = ringprof("collect", probe, "-m", "locks", "-o", "out.rprof", SUBJECTS / "inside_scopes", "", "waits")
+    assert json.loads(result.stdout)["waits"] == listing("--metric", "lock_count")["TOTAL"] == 1
+
+
 def test_stopping_ends_that_monitor_only(probe):
     result = collect(probe, "--monitor", EXAMPLES / "sizes.c", count=100000, env={"PROBE": "stop"})
     assert json.loads(result.stdout.splitlines()[0])["events"] == 100

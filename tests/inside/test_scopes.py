@@ -74,6 +74,10 @@ def test_each_of_many_scopes_has_its_own_costs():
     assert re.findall(r"(\d+) TOTAL", scope("allocations", "often").stderr) == [str(500 * i) for i in range(1, 11)]
 
 
+def test_scopes_come_and_go_among_busy_threads():
+    assert scope("time,allocations,timers,wall,locks", "crowd").stderr.count(" 500 in_brief\n") == 10
+
+
 def test_the_messages_are_word_for_word():
     result = scope("", "messages")
     assert result.stdout == 'Bad profiling mode: "x"\nProfiling is currently active\n'

@@ -1,4 +1,5 @@
-/* timer_cases.c CASE: timers used in awkward ways. A timer that should have stopped is followed by a long sleep.
+/* timer_cases.c CASE: timers used in awkward ways. A timer that should have stopped is followed by a long
+ * sleep.
  */
 #include "tests/inside/cases.h"
 
@@ -141,11 +142,11 @@ static void big_phase(void)
 }
 
 /* Far shorter than the time between two samples. */
-#define SHORT_WORK(name)                  \
-    DISTINCT static void name(void)       \
-    {                                     \
-        for (int i = 0; i < 20000; i++)   \
-            USE(i);                       \
+#define SHORT_WORK(name)                \
+    DISTINCT static void name(void)     \
+    {                                   \
+        for (int i = 0; i < 20000; i++) \
+            USE(i);                     \
     }
 
 SHORT_WORK(in_tick)
@@ -167,9 +168,13 @@ static void alternates(void)
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
-        CASE(messages), CASE(stray_stop), CASE(recursion), CASE(mutual_recursion), CASE(made_names),
-        CASE(thread_ends), CASE(exits), CASE(killed), CASE(jumps), CASE(outer_stops), CASE(forks),
-        CASE(big_phase), CASE(alternates), { 0 },
+        CASE(messages),   CASE(stray_stop),
+        CASE(recursion),  CASE(mutual_recursion),
+        CASE(made_names), CASE(thread_ends),
+        CASE(exits),      CASE(killed),
+        CASE(jumps),      CASE(outer_stops),
+        CASE(forks),      CASE(big_phase),
+        CASE(alternates), { 0 },
     };
     return run_case(cases, argv[argc - 1]);
 }

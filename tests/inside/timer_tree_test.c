@@ -41,4 +41,5 @@ START_TEST(distinct_names_stop_at_the_greatest_depth)
 }
 END_TEST
 
-TEST_SUITE("timer_tree", a_path_has_every_running_name_and_ends_with_the_innermost, distinct_names_stop_at_the_greatest_depth)
+TEST_SUITE("timer_tree", a_path_has_every_running_name_and_ends_with_the_innermost,
+           distinct_names_stop_at_the_greatest_depth)

@@ -1,4 +1,5 @@
-/* timers.c scope|calls|none COUNT, or profiles MODE COUNT: prints the nanoseconds that each turn of a loop takes.
+/* timers.c scope|calls|none COUNT, or profiles MODE COUNT: prints the nanoseconds that each turn of a loop
+ * takes.
  */
 #include "preload/ringprof.h"
 #include "tests/subject.h"
