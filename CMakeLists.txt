@@ -32,6 +32,10 @@ if(BUILD_TESTING)
     add_subdirectory(tests)
 endif()
 
+install(FILES docs/man/ringprof.1 DESTINATION share/man/man1)
+install(FILES docs/man/ringprof.3 DESTINATION share/man/man3)
+install(DIRECTORY docs/ DESTINATION share/doc/ringprof PATTERN man EXCLUDE)
+
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_FILE_NAME ringprof-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_CONTACT "The ringprof developers")

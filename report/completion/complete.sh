@@ -13,7 +13,13 @@ if [ $# -le 1 ] || [ "$1" = help ]; then
     exit
 fi
 
-"$ringprof" "$1" --help 2>/dev/null | awk '
+help=$("$ringprof" "$1" --help 2>/dev/null) || exit 0
+case $help in
+*Options:*) ;;
+*) help=$(printf '%s\n' "$help" && "$ringprof" record --help) ;; # Such as collect, which has record's.
+esac
+
+printf '%s\n' "$help" | awk '
 function entry(line) {
     sub(/^ +/, "", line)
     sub(/ +/, ":", line)
@@ -27,7 +33,7 @@ function read_option(    field, option) {
         long[substr($1, 1, 2)] = option
     long[option] = option
     summary = substr($0, index($0, option) + length(option))
-    if (summary ~ /^ [A-Z][A-Z%]* /) {
+    if (summary ~ /^ [A-Z][^ ]* /) {
         value[option] = $(field + 1)
         sub(/^ [^ ]+/, "", summary)
     }
@@ -37,7 +43,7 @@ function read_option(    field, option) {
 
 # What stands for NAME is listed under its option, or under a heading such as "Names:".
 function offer(name, listed, word,    count, lines, i) {
-    if (name ~ /^(FILE|OUT)$/) {
+    if (name ~ /^(FILES?|MONITOR)$/) {
         print "files"
     } else if (name == "DIR") {
         print "folders"

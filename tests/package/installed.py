@@ -20,7 +20,8 @@ def help_text(command):
 
 def options(command):
     """{option: [the choices that are listed under it]}"""
-    found = re.findall(r"^  (?:-\w,|   ) (--[\w-]+).*\n((?: {10}\w.*\n)*)", help_text(command), re.M)
+    text = help_text("record" if command == "collect" else command)
+    found = re.findall(r"^  (?:-\w,|   ) (--[\w-]+).*\n((?: {10}\w.*\n)*)", text, re.M)
     assert found
     return {option: re.findall(r"^ +(\S+)", choices, re.M) for option, choices in found}
 

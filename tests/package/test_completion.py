@@ -77,6 +77,8 @@ def press_tab(request, prefix, tmp_path_factory):
     ("annotate my", ""),
     ("annotate solve my", "\\ app.rprof"),
     ("diff old.rprof my", "\\ app.rprof"),
+    ("control sto", "p"),
+    ("control stop my", "\\ app.rprof"),
     ("nonsense --", ""),
 ])
 def test_tab_completes(press_tab, typed, added):

@@ -69,6 +69,7 @@ def test_deb_has_the_files_and_names_what_is_linked_or_loaded(tmp_path):
     assert {"libc6", "libunwind8", "libzstd1"} <= set(depends)
     assert any(name.startswith("libdw1") for name in depends)
     run("dpkg-deb", "--extract", package, "root")
-    for name in ["bash-completion/completions/ringprof", "zsh/vendor-completions/_ringprof"]:
+    for name in ["bash-completion/completions/ringprof", "zsh/vendor-completions/_ringprof", "man/man1/ringprof.1",
+                 "man/man3/ringprof.3"]:
         assert (tmp_path / "root/usr/share" / name).is_file()
     check_records(tmp_path / "root/usr")
