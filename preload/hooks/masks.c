@@ -7,6 +7,8 @@
 
 EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
+    if (unwind_is_calling())
+        return 0;
     process_modes();
     if (!local.clock_signal || (set && (unsigned)how > SIG_SETMASK))
         return next.pthread_sigmask(how, set, old);
@@ -20,8 +22,6 @@ EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 
 EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
 {
-    if (unwind_is_calling())
-        return 0;
     int failure = pthread_sigmask(how, set, old);
     if (failure)
         errno = failure;

@@ -89,14 +89,15 @@ static void take_section(struct contents *contents, struct section *section)
 {
     if (section->name[1] == 'z') /* The older kind of compression, which libdw would undo anyway. */
         elf_compress_gnu(section->handle, 0, 0);
-    Elf_Data *data = elf_getdata(section->handle, NULL);
-    if (!data)
+    /* libdw reads the one or the other, depending on its version. */
+    Elf_Data *raw = elf_rawdata(section->handle, NULL), *data = elf_getdata(section->handle, NULL);
+    if (!raw || !data)
         guard_give_up();
     contents->bytes = cursor_over(data->d_buf, data->d_size);
     if (section->header.sh_flags & SHF_COMPRESSED) {
         start_decompressing(contents, section->handle);
-        data->d_buf = (void *)contents->bytes.at;
-        data->d_size = cursor_left(&contents->bytes);
+        raw->d_buf = data->d_buf = (void *)contents->bytes.at;
+        raw->d_size = data->d_size = cursor_left(&contents->bytes);
         section->header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
         gelf_update_shdr(section->handle, &section->header);
     }
