@@ -13,7 +13,7 @@ enum {
     COUNTS_NS = 1000,
     CALL_NS = 1000,
     WALK_NS = 6000,
-    SWITCHES_NS = 10000,
+    STATUS_NS = 10000,
 
     NOTABLE_WAIT_NS = 100000, /* For a CPU. */
     CREDIBLE_LOOKS = 16,
@@ -115,9 +115,8 @@ static uint32_t walk(struct life *life, const struct task_call *at)
     return life->last_call = cell_of(life, node);
 }
 
-/* The cell of the call that the thread is blocked in, or 0. `is_still`: it has not run since the last look.
- */
-static uint32_t find_call(struct life *life, bool is_still, bool *is_blocked)
+/* The cell of the call that the thread is blocked in, or 0. */
+static uint32_t find_call(struct life *life, bool *is_blocked)
 {
     struct task_call at;
     cost_ns += CALL_NS;
@@ -128,8 +127,8 @@ static uint32_t find_call(struct life *life, bool is_still, bool *is_blocked)
         return 0;
     }
     note_unseen(life->thread->process, explain(errno));
-    *is_blocked = is_still;
-    return is_still && life->unplaced_ns > recording.tick_ns ? unseen_call(life) : 0;
+    cost_ns += STATUS_NS;
+    return (*is_blocked = task_is_blocked(&life->task)) ? unseen_call(life) : 0;
 }
 
 /* The wait for a CPU that follows a call's end is still spent inside that call. Returns how much of the wait
@@ -138,7 +137,7 @@ static int64_t wait_in_calls(struct life *life, int64_t ready_ns, int64_t turns)
 {
     struct task_switches before = life->switches;
     if (turns > 1 && ready_ns > NOTABLE_WAIT_NS && task_read_switches(&life->task, &life->switches)) {
-        cost_ns += SWITCHES_NS;
+        cost_ns += STATUS_NS;
         int64_t wakings = life->switches.to_block - before.to_block;
         int64_t all = wakings + life->switches.by_force - before.by_force;
         if (all > 0)
@@ -201,7 +200,7 @@ static void look(struct life *life, uint64_t now_ns)
     if (!is_still || !life->call) {
         take_counts(life, &counts);
         bool is_blocked = false;
-        uint32_t call = find_call(life, is_still, &is_blocked);
+        uint32_t call = find_call(life, &is_blocked);
         if (!has_counts && !is_blocked)
             owe(life, life->unplaced_ns);
         if (is_still)

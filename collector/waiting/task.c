@@ -72,6 +72,14 @@ bool task_read_switches(const struct task *task, struct task_switches *switches)
     return true;
 }
 
+bool task_is_blocked(const struct task *task)
+{
+    char text[TEXT_BYTES];
+    const char *name_end =
+        proc_read(text, sizeof text, "%d/task/%d/stat", task->pid, task->tid) ? strrchr(text, ')') : NULL;
+    return name_end && strncmp(name_end, ") R", 3) != 0;
+}
+
 void task_close(struct task *task)
 {
     if (task->counts_fd >= 0)

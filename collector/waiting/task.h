@@ -29,5 +29,9 @@ struct task_call {
 
 bool task_read_counts(struct task *task, struct task_counts *counts);
 bool task_read_call(struct task *task, struct task_call *call);
-bool task_read_switches(const struct task *task, struct task_switches *switches); /* Much slower. */
+
+/* These are much slower, and need no right to trace the process. */
+bool task_read_switches(const struct task *task, struct task_switches *switches);
+bool task_is_blocked(const struct task *task);
+
 void task_close(struct task *task);

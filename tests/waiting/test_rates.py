@@ -30,9 +30,9 @@ def test_an_unprivileged_user_gets_more_than_the_kernels_tick(rate):
 
 def test_with_perf_refused_the_total_holds_and_the_true_rate_is_given():
     run(SUBJECTS / "waiting_refuse", RINGPROF, "record", "-q", "-F", 10000, "-o", "out.rprof", WORK, "compute", 600)
-    assert under(folded(), "compute") == approx(600, rel=0.05)
+    assert listing()["TOTAL"] == approx(600, rel=0.05)
     said = re.search(r"sampled at (\d+) Hz, not the 10000 Hz asked", ringprof("report", "out.rprof").stderr)
-    assert int(said[1]) == approx(samples() / 0.6, rel=0.1)
+    assert int(said[1]) == approx(1000 * samples() / under(folded(), "compute"), rel=0.1)
 
 
 @pytest.mark.parametrize("rate", [250, 1000, 10000])
@@ -40,4 +40,4 @@ def test_time_in_the_kernel_goes_to_the_call(rate):
     """A run this short has few ticks, so the benchmark holds the narrower limit."""
     record(WORK, "halves", 1000, flags=["-F", rate])
     stacks = folded()
-    assert under(stacks, "read") / sum(stacks.values()) == approx(0.5, abs=0.08)
+    assert under(stacks, "read") / under(stacks, "halves") == approx(0.5, abs=0.08)

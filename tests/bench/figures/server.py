@@ -7,8 +7,8 @@ from ..measure import recorded
 from ..redis import SAMPLED, requests_per_second, server
 from ..results import Options, Row, at_most, number
 
-REQUESTS = 10_000
-TURNS = 8
+REQUESTS = 5000
+TURNS = 20
 
 
 def rows(options: Options) -> Iterator[Row]:
