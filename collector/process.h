@@ -61,6 +61,7 @@ struct account {
     int64_t settled_ns;          /* Of the process's own clock. */
     int64_t advance_ns;          /* The part of that which was charged before its threads were settled. */
     int64_t settled_children_ns; /* Of its waited-for children's time. */
+    int64_t loading_ns;          /* What the kernel and the loader took before the program joined. */
     uint32_t children;
     bool has_unprofiled_child;
 };

@@ -27,6 +27,16 @@ static int64_t repay_advance(struct process *process, int64_t ns)
     return repaid_ns;
 }
 
+/* Loading is never sampled, so it is no matter of chance, and belongs to the program that was loaded. A fork
+ * has none to speak of, and the first program's ends up in the same place through the balance. */
+void account_begin(struct process *process)
+{
+    struct account *account = &process->account;
+    int64_t loading_ns = (int64_t)process->usage.cpu_ns - account->settled_ns;
+    account->loading_ns = is_kept() && !process->is_root && loading_ns > MILLISECOND / 2 ? loading_ns : 0;
+    account->settled_ns += account->loading_ns;
+}
+
 int64_t account_sample(struct thread *thread, int64_t weight_ns, bool is_first)
 {
     thread->settled_ns += weight_ns;
@@ -82,6 +92,9 @@ static void settle_children(struct process *process)
 void account_settle_process(struct process *process)
 {
     struct account *account = &process->account;
+    if (account->loading_ns)
+        cell_charge_marker(process_rest(process), MARKER_UNSAMPLED, COLUMN_TIME, account->loading_ns);
+    account->loading_ns = 0;
     int64_t missing_ns = (int64_t)process->usage.cpu_ns - account->settled_ns;
     /* A running thread's next sample covers the time since its last. */
     if (!process->is_ended)

@@ -10,6 +10,9 @@ static inline int64_t account_clamp(uint64_t ns)
     return ns < UINT64_C(1) << 56 ? (int64_t)ns : 0;
 }
 
+/* When it joins, with its `usage` of that moment. */
+void account_begin(struct process *process);
+
 /* Returns the weight to charge. */
 int64_t account_sample(struct thread *thread, int64_t weight_ns, bool is_first);
 

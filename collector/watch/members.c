@@ -151,6 +151,7 @@ static struct process *admit(struct shared_process *shared)
     process->is_awaited = process->changed = process->is_active = true;
     process->jit.pid = own_pid;
     process->usage = at_start;
+    account_begin(process);
     process->base.peak_resident_bytes = at_start.peak_resident_bytes;
     if (process->serial != 1)
         process->start_ns = recording_time(shared->start_ns);

@@ -47,7 +47,7 @@ EXPORT int sigrelse(int number)
 
 static int change_first_word(int how, int mask)
 {
-    sigset_t old;
+    sigset_t old = { 0 };
     return sigprocmask(how, &(sigset_t){ { (unsigned)mask } }, &old) == 0 ? (int)signal_bits(&old) : -1;
 }
 

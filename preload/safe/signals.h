@@ -20,7 +20,7 @@ enum { WITNESS_SIGNAL = 59, SPARE_SIGNAL = 61 };
 
 static inline uint64_t signal_bit(int number)
 {
-    return UINT64_C(1) << (number - 1);
+    return UINT64_C(1) << ((number - 1) & 63);
 }
 
 /* The part of a set that the kernel knows. */

@@ -46,7 +46,7 @@ SCENARIO(little_address_space)
 
 SCENARIO(no_address_space)
 {
-    USE(malloc(1));
+    allocate_and_free(1);
     set_limit(RLIMIT_AS, mapped_bytes());
     in_child(work);
     marker();
@@ -167,11 +167,8 @@ SCENARIO(filter_holds_for_children)
 /* With no system call, and without the cycle counter, which the strict mode takes away. */
 static void *compute(void *unused)
 {
-    for (int i = 0; i < 1000000; i++) {
-        void *block = malloc(8);
-        USE(block);
-        free(block);
-    }
+    for (int i = 0; i < 1000000; i++)
+        allocate_and_free(8);
     return unused;
 }
 
@@ -179,7 +176,7 @@ static _Atomic int stage;
 
 static void *compute_under_filter(void *unused)
 {
-    USE(malloc(1));
+    allocate_and_free(1);
     work();
     for (stage = 1; stage == 1;)
         continue;

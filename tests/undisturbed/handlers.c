@@ -271,7 +271,7 @@ DISTINCT static void overflow(void)
 {
     char room[256];
     USE(room);
-    USE(malloc(too_much));
+    allocate_and_free(too_much);
     if (goes_deeper)
         overflow();
     USE(room);
@@ -303,7 +303,7 @@ SCENARIO(jumps_out_of_hooks)
     if (!sigsetjmp(target, 1))
         repeat(ITIMER_REAL, 200);
     while (count++ < 500000)
-        USE(malloc(too_much));
+        allocate_and_free(too_much);
     repeat(ITIMER_REAL, 0);
     marker();
 }
@@ -319,7 +319,7 @@ SCENARIO_ENDING(exit_out_of_hook, SIGALRM)
     handle(SIGALRM, on_exit_now, 0);
     ualarm(2000, 0);
     for (;;)
-        USE(malloc(too_much));
+        allocate_and_free(too_much);
 }
 
 static void on_fork(int number)
@@ -339,11 +339,8 @@ SCENARIO(fork_in_handler)
     handle(SIGALRM, on_fork, 0);
     for (int seen; (seen = count) >= 0 && seen < 20;) {
         ualarm(200, 0);
-        while (count == seen) {
-            void *block = malloc(100);
-            USE(block);
-            free(block);
-        }
+        while (count == seen)
+            allocate_and_free(100);
     }
     if (count < 0)
         _exit(0);

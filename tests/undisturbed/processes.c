@@ -120,11 +120,8 @@ static void *exec_marker(void *unused)
 static void *allocate_for_ever(void *unused)
 {
     for (;; usleep(1))
-        for (int i = 0; i < 100; i++) {
-            void *block = malloc(1 + i * 50);
-            USE(block);
-            free(block);
-        }
+        for (int i = 0; i < 100; i++)
+            allocate_and_free(1 + i * 50);
     return unused;
 }
 
@@ -157,7 +154,7 @@ SCENARIO(daemon_closes_everything)
 static void allocate(void)
 {
     free(strdup(own_path));
-    USE(malloc(10));
+    allocate_and_free(10);
 }
 
 SCENARIO(fork_among_threads)
@@ -349,11 +346,8 @@ HELPER(steps)
 {
     for (int left = atoi(own_arguments[2]); left; left--) {
         SPIN_MS(10);
-        for (int i = 0; i < 20000; i++) {
-            void *block = malloc(16);
-            USE(block);
-            free(block);
-        }
+        for (int i = 0; i < 20000; i++)
+            allocate_and_free(16);
         REQUIRE(write(STDOUT_FILENO, ".", 1) == 1);
     }
 }
@@ -361,11 +355,8 @@ HELPER(steps)
 /* Works, reports its process id, waits for a line, and then fills its rings in several processes. */
 static void fill_rings(void)
 {
-    for (int i = 0; i < 100000; i++) {
-        void *block = malloc(16);
-        USE(block);
-        free(block);
-    }
+    for (int i = 0; i < 100000; i++)
+        allocate_and_free(16);
 }
 
 HELPER(two_halves)

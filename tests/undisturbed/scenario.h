@@ -50,6 +50,13 @@ DISTINCT __attribute__((unused)) static void marker(void)
     SPIN_MS(is_bare ? 1 : 30);
 }
 
+DISTINCT __attribute__((unused)) static void allocate_and_free(size_t size)
+{
+    void *block = malloc(size);
+    USE(block);
+    free(block);
+}
+
 /* Long enough for several ticks to arrive. */
 DISTINCT __attribute__((unused)) static void work(void)
 {

@@ -115,7 +115,7 @@ static void *await_cancel(void *is_at_once)
     pthread_setcanceltype(is_at_once ? PTHREAD_CANCEL_ASYNCHRONOUS : PTHREAD_CANCEL_DEFERRED, NULL);
     for (;;)
         if (!is_at_once) {
-            USE(realloc(malloc(1), 0));
+            allocate_and_free(1);
             pthread_testcancel();
         }
     return NULL;

@@ -43,6 +43,11 @@ def test_total_is_the_kernels_in_a_pid_namespace():
     assert listing()["TOTAL"] == pytest.approx(kernel_ms, rel=0.1, abs=10)
 
 
+def test_loading_is_charged_to_the_program_that_was_loaded():
+    record("sh", "-c", "for i in $(seq 20); do cmake -E true; done")
+    assert listing("--process", "cmake")["TOTAL"] > 0.5 * listing()["TOTAL"]
+
+
 def test_unseen_time_is_stated():
     record(PROCESSES, "unseen_child")
     assert re.search(r"\b2\d\d ms.*(not|un)", finished_notes())
