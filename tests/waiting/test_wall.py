@@ -1,6 +1,7 @@
 """The mode `wall`."""
 
 import os
+import platform
 import re
 import shutil
 import signal
@@ -19,6 +20,8 @@ CALLS = {"fread": "fread", "getline": "getline|getdelim", "sleep": "sleep", "joi
          "condition": "cond_wait", "semaphore": "sem_wait|libc", "futex": "syscall", "epoll": "epoll_wait",
          "poll": "poll", "large_frame": "read", "alloca": "read", "aligned_frame": "read", "handler": "handle;pause",
          "recursion": "pause"}
+if platform.machine() == "aarch64":
+    del CALLS["futex"]  # The kernel does not show the link register, which holds a leaf function's caller.
 
 
 def check_times(result, percent=5):
