@@ -9,6 +9,7 @@ BUILD = Path(os.environ.get("BUILD_DIR", SOURCE / "build")).resolve()
 RINGPROF = BUILD / "bin/ringprof"
 LIBRARY = BUILD / "lib/libringprof.so"
 SUBJECTS = BUILD / "tests/subjects"
+WITH_ASAN = "RINGPROF_SANITIZE:STRING=address" in (BUILD / "CMakeCache.txt").read_text()
 
 
 def run(*command, status=0, env=None, timeout=120, **options):

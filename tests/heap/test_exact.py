@@ -4,7 +4,7 @@ import ctypes.util
 import os
 
 import pytest
-from harness import SUBJECTS, folded, listing, record, ringprof, under
+from harness import SUBJECTS, WITH_ASAN, folded, listing, record, ringprof, under
 
 SCENES = SUBJECTS / "heap_scenes"
 ALLOCATORS = [None, "jemalloc", "tcmalloc_minimal", "mimalloc"]
@@ -12,6 +12,8 @@ MIB = 1 << 20
 
 
 def allocations(*command, allocator=None, **options):
+    if allocator and WITH_ASAN:
+        pytest.skip("`record` would run on both that allocator and AddressSanitizer's")
     library = ctypes.util.find_library(allocator) if allocator else ""
     assert library is not None, f"lib{allocator} is not installed"
     return record(*command, mode="allocations", env={"LD_PRELOAD": library}, **options)

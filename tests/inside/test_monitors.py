@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, SUBJECTS, listing, preload, ringprof, run
+from harness import BUILD, SOURCE, SUBJECTS, WITH_ASAN, listing, preload, ringprof, run
 
 PROBE = Path(__file__).parent / "probe.c"
 EXAMPLES = SOURCE / "docs/examples"
@@ -63,6 +63,8 @@ def test_stopping_ends_that_monitor_only(probe):
     ("hang filter", 200000, "hung"),
 ])
 def test_a_failing_monitor_costs_neither_the_program_nor_the_profile(probe, wish, count, message):
+    if WITH_ASAN and "crash" in wish:
+        pytest.skip("AddressSanitizer would report the crash as ours")
     result = collect(probe, count=count, env={"PROBE": wish})
     assert result.stdout == "" and f"monitor probe.so has no result: it {message}" in result.stderr
     assert churned() == 4 * count

@@ -12,6 +12,12 @@ from building import LIBRARY_ROWS, build, build_caller, name_addresses, record_a
 ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "100"))
 
 
+@pytest.fixture(autouse=True)
+def allow_leaks(monkeypatch):
+    """What was being read when damage was met is leaked on purpose: see guard.h."""
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
+
+
 def damage(data, spans, choose):
     data = bytearray(data)
     start, size = choose.choice(spans)

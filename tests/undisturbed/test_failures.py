@@ -11,7 +11,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, LIBRARY, RINGPROF, SUBJECTS, folded, listing, preload, record, ringprof, run, under
+from harness import (BUILD, LIBRARY, RINGPROF, SUBJECTS, WITH_ASAN, folded, listing, preload, record, ringprof, run,
+                     under)
 from recordings import PROCESSES, await_end, finished_notes, need, recording, session_of
 from report.forge import records_of
 
@@ -67,7 +68,7 @@ def test_stopped_collector_is_waited_for_once():
 @pytest.mark.parametrize("limit", ["-f 0", "-f 1", "-f 2200", "-n 5", "-n 8", "-n 14", "-v 16000", "-v 40000",
                                    "-v 100000", "-d 4000", "-l 0", "-i 0", "-s 128", "-t 10"])
 def test_tight_limit(start, limit):
-    if "libasan" in run("readelf", "-d", RINGPROF).stdout and limit[:2] in ("-v", "-d", "-n"):
+    if WITH_ASAN and limit[:2] in ("-v", "-d", "-n"):
         pytest.skip("AddressSanitizer itself needs more")
     result = run("bash", "-c", f'ulimit {limit}; exec "$@"', "-", *start, PROCESSES, "end_by_exit", status=7)
     if "runs unprofiled" not in result.stderr:
