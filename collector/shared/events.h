@@ -58,7 +58,7 @@ enum { FRAME_MODULE_SHIFT = 48 };
 
 static inline uint64_t event_head(enum event_kind kind, uint32_t words, uint32_t value)
 {
-    return kind | words << 8 | (uint64_t)value << 32;
+    return kind | words << 8 | value * (UINT64_C(1) << 32);
 }
 
 /* To add to a head: the stack begins with `kept` frames of the ring's previous one. */

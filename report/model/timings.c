@@ -150,3 +150,19 @@ void timings_free(struct timings *timings)
     array_free(&timings->places);
     array_free(&timings->names);
 }
+
+static int longest_first(const void *left, const void *right)
+{
+    const struct timing *a = left, *b = right;
+    return COMPARE(b->wall_ns, a->wall_ns) ?: strcmp(a->name, b->name);
+}
+
+timing_list timings_rank(const timing_list *all)
+{
+    timing_list ranked = { 0 };
+    for (size_t id = 1; id < all->count; id++)
+        if (all->items[id].is_used)
+            array_push(&ranked, all->items[id]);
+    array_sort(&ranked, longest_first);
+    return ranked;
+}

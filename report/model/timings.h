@@ -41,6 +41,9 @@ bool timings_build(struct timings *timings, struct profile *profile, const struc
                    const category_list *categories, const struct metric *metric, struct error *err);
 void timings_free(struct timings *timings);
 
+/* The timers that were used, the longest first. The caller frees the list. */
+timing_list timings_rank(const timing_list *all);
+
 /* Goes down into each place in turn, and comes back out of it after its descendants. */
 struct timing_walk {
     uint32_t place;

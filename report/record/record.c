@@ -108,8 +108,8 @@ static void start_collector(struct request *request, pid_t pid, struct launch_an
     for (size_t i = 0; setting_table[i].variable; i++)
         if (request->values[i])
             setenv(setting_table[i].variable, request->values[i], 1);
-    if (request->collects) /* A monitor that is given no mode should not miss what it was written for. */
-        setenv("RINGPROF_MODE", "time,allocations", false);
+    if (request->collects)
+        results_prepare();
     struct error err;
     *answer = (struct launch_answer){ .outcome = LAUNCH_RECORDING };
     if (!settings_from_environment(&request->settings, &err)) {

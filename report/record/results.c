@@ -5,6 +5,30 @@
 #include "report/text/terminal.h"
 
 #include <errno.h>
+#include <unistd.h>
+
+static char *scratch_folder, *scratch_path;
+
+static void remove_scratch(void)
+{
+    unlink(scratch_path);
+    rmdir(scratch_folder);
+}
+
+void results_prepare(void)
+{
+    /* A monitor that is given no mode should not miss what it was written for. */
+    setenv("RINGPROF_MODE", "time,allocations", false);
+
+    /* The result travels in the profile, also when that is not wanted. */
+    const char *output = getenv("RINGPROF_OUTPUT");
+    if (!output || strcmp(output, "/dev/null") != 0 ||
+        !mkdtemp(scratch_folder = concat(choose_tmpdir(), "ringprof-XXXXXX", NULL)))
+        return;
+    scratch_path = concat(scratch_folder, "/collect.rprof", NULL);
+    setenv("RINGPROF_OUTPUT", scratch_path, true);
+    atexit(remove_scratch);
+}
 
 bool results_print(const char *path, bool with_faults)
 {

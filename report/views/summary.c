@@ -215,10 +215,35 @@ static const char *shell_word(struct profile *profile, const char *word)
     return kept;
 }
 
+static bool print_timers(const struct summary *summary, size_t limit, struct error *err)
+{
+    struct timings timings;
+    bool ok = timings_build(&timings, summary->profile, summary->filter, &(category_list){ 0 }, NULL, err);
+    timing_list ranked = timings_rank(&timings.names);
+    struct table table = { 0 };
+    table_column(&table, NULL, ALIGN_NUMBER);
+    table_column(&table, NULL, ALIGN_NUMBER);
+    table_column(&table, NULL, ALIGN_TEXT);
+    for (size_t i = 0; i < ranked.count && i < limit; i++) {
+        const struct timing *timing = &ranked.items[i];
+        table_cell(&table, STYLE_PLAIN,
+                   profile_format(summary->profile, "  %s", amount(UNIT_NANOSECONDS, timing->wall_ns).text));
+        table_cell(&table, STYLE_PLAIN, percentage(timing->wall_ns, timings.names.items->wall_ns).text);
+        table_cell(&table, STYLE_PLAIN, timing->name);
+    }
+    if (ok)
+        terminal_print(&summary->terminal, STYLE_BOLD, "\nTimers: %s\n",
+                       ranked.count ? "wall time, nested ones included" : "none ran");
+    table_print(&table, &summary->terminal);
+    array_free(&ranked);
+    timings_free(&timings);
+    return ok;
+}
+
 static void print_next(const struct summary *summary)
 {
     struct profile *profile = summary->profile;
-    const char *path = profile->recordings.items[1].path, *commands[3];
+    const char *path = profile->recordings.items[1].path, *commands[4];
     const char *files =
         profile->recordings.count > 2
             ? "FILE..."
@@ -233,6 +258,8 @@ static void print_next(const struct summary *summary)
         commands[count++] = "report --view timing";
     else if (profile->modes & MODE_ALLOCATIONS)
         commands[count++] = "report --view top --metric peak";
+    if (profile->monitors.count)
+        commands[count++] = "report --view monitors";
     if (summary->any_cost)
         commands[count++] = "export -f html -o profile.html";
     for (size_t i = 0; i < count; i++) {
@@ -281,6 +308,8 @@ bool summary_show(struct profile *profile, const struct options *options, FILE *
     size_t limit = count && SCREEN_ROWS / count > LEAST_ROWS ? SCREEN_ROWS / count : LEAST_ROWS;
     for (const struct metric *metric = NULL; ok && (metric = options_next_metric(options, profile, metric));)
         ok = print_metric(&summary, metric, rows_limit(&options->filter, limit), err);
+    if (ok && profile->modes & MODE_TIMERS && !options->metric)
+        ok = print_timers(&summary, rows_limit(&options->filter, LEAST_ROWS), err);
     if (ok) {
         print_notes(&summary);
         print_next(&summary);

@@ -84,27 +84,10 @@ static void print_foot(const timing_list *places, FILE *out)
     print_timing(&total, &total, 0, out);
 }
 
-static int longest_first(const void *left, const void *right)
-{
-    const struct timing *a = left, *b = right;
-    return COMPARE(b->wall_ns, a->wall_ns) ?: strcmp(a->name, b->name);
-}
-
-/* The timers that were used, the longest first. The caller frees the list. */
-static timing_list rank(const timing_list *all)
-{
-    timing_list ranked = { 0 };
-    for (size_t id = 1; id < all->count; id++)
-        if (all->items[id].is_used)
-            array_push(&ranked, all->items[id]);
-    array_sort(&ranked, longest_first);
-    return ranked;
-}
-
 static void print_tree(const struct timings *timings, size_t limit, FILE *out)
 {
     const timing_list *places = &timings->places;
-    timing_list ranked = rank(places);
+    timing_list ranked = timings_rank(places);
     int64_t least_ns = limit && limit < ranked.count ? ranked.items[limit - 1].wall_ns : 0;
     array_free(&ranked);
 
@@ -120,7 +103,7 @@ static void print_tree(const struct timings *timings, size_t limit, FILE *out)
 
 static void print_list(const struct timings *timings, size_t limit, FILE *out)
 {
-    timing_list ranked = rank(&timings->names);
+    timing_list ranked = timings_rank(&timings->names);
     print_head(timings->names.items, out);
     for (size_t i = 0; i < ranked.count && (!limit || i < limit); i++)
         print_timing(&ranked.items[i], timings->names.items, 0, out);
@@ -144,7 +127,7 @@ static void add_stats(row_list *rows, const char *name, const struct timing *tim
 
 static void print_stats(const struct timings *timings, size_t limit, FILE *out)
 {
-    timing_list ranked = rank(&timings->names);
+    timing_list ranked = timings_rank(&timings->names);
     row_list rows = { 0 };
     bool has_total = false; /* A key must not come twice, so a timer of that name stands for the whole. */
     for (size_t i = 0; i < ranked.count && (!limit || i < limit); i++) {

@@ -48,6 +48,11 @@ def test_a_monitor_sees_waits_for_locks(probe):
     assert json.loads(result.stdout)["waits"] == listing("--metric", "lock_count")["TOTAL"] == 1
 
 
+def test_the_profile_may_be_thrown_away(probe):
+    assert json.loads(collect(probe, "-o", "/dev/null", env={"TMPDIR": str(Path.cwd())}).stdout)["named"] == 4000
+    assert not list(Path().iterdir())
+
+
 def test_stopping_ends_that_monitor_only(probe):
     result = collect(probe, "--monitor", EXAMPLES / "sizes.c", count=100000, env={"PROBE": "stop"})
     assert json.loads(result.stdout.splitlines()[0])["events"] == 100

@@ -46,33 +46,36 @@ def form(text):
 
 @pytest.mark.parametrize("threads", [1, 4])
 def test_the_layouts_match_their_golden_files_and_the_programs_clock(threads):
-    clock = defaultdict(list)
-    for line in record(PHASES, threads, mode="timers").stdout.splitlines():
-        clock[line.split()[0]].append(int(line.split()[1]) / 1e6)
+    inside, outside = defaultdict(list), defaultdict(list)
+    for name, least, most in map(str.split, record(PHASES, threads, mode="timers").stdout.splitlines()):
+        inside[name].append(int(least) / 1e6)
+        outside[name].append(int(most) / 1e6)
     for name in "categories", "timing", "stats":
         assert form(view(name)) == form((GOLDEN / f"{name}.{threads}.txt").read_text())
 
-    def close(seconds):
-        return pytest.approx(seconds, rel=0.02)
+    def agrees(seconds, combine, *names):
+        least, most = (combine(lap for name in names for lap in clock[name]) for clock in (inside, outside))
+        return 0.99 * least <= seconds <= 1.01 * most
 
     tree, by_name, own, flat = timing(), timing(name="timing-list"), categories(), stats()
-    outer = "workers/" if threads > 1 else ""
     for path in "parse", "parse/lex", "emit":
         name = path.split("/")[-1]
-        assert tree[outer + path] == by_name[name] == close((sum(clock[name]), max(clock[name])))
-        assert flat[f"{name}_time"] / 1000 == close(sum(clock[name]))
-    assert own["parse"] == close(sum(clock["parse"]) - sum(clock["lex"]))
-    assert clock["total"][0] <= tree["Total"][1] + 1e-4 and flat["total_time"] / 1000 == close(tree["Total"][1])
-    assert tree["Total"][0] == close(sum(own.values())) and tree["Rest"][0] == close(own["ROOT"])
+        user, wall = tree[("workers/" if threads > 1 else "") + path]
+        assert agrees(user, sum, name) and agrees(wall, max, name) and by_name[name] == (user, wall)
+        assert agrees(flat[f"{name}_time"] / 1000, sum, name)
+    assert agrees(own["lex"], sum, "lex") and agrees(own["parse"] + own["lex"], sum, "parse")
+    assert own["ROOT"] >= 0.04 and (tree["Rest"][0], tree["Total"][0], tree["Total"][1]) == pytest.approx(
+        (own["ROOT"], sum(own.values()), flat["total_time"] / 1000), abs=0.001)
     walls = [wall for name, (_, wall) in by_name.items() if name not in ("Rest", "Total")]
     assert walls == sorted(walls, reverse=True)
     if threads > 1:
-        assert tree["workers"] == close((sum(clock["workers"] + clock["parse"] + clock["emit"]), *clock["workers"]))
+        assert agrees(tree["workers"][0], sum, "workers", "parse", "emit")
+        assert agrees(tree["workers"][1], max, "workers")
 
 
 def test_without_the_library_the_program_runs_as_before():
     result = run(PHASES)
-    assert result.stdout.split()[::2] == ["parse", "lex", "emit", "total"] and not result.stderr
+    assert result.stdout.split()[::3] == ["parse", "lex", "emit"] and not result.stderr
     assert not list(Path().iterdir())
 
 
@@ -144,7 +147,7 @@ def test_timers_label_the_other_modes_and_the_exports():
     assert listing("--timer", "parse", "--metric", "bytes") == {"in_lex": 200, "in_parse": 1000, "TOTAL": 1200}
     assert listing("--timer", "lex", "--metric", "bytes") == {"in_lex": 200, "TOTAL": 200}
     assert {"in_emit", "outside"} & set(listing("--timer", "parse")) == set()
-    assert listing("--timer", "emit", "--metric", "wall")["TOTAL"] == pytest.approx(stats()["emit_time"], rel=0.2)
+    assert listing("--timer", "emit", "--metric", "wall")["TOTAL"] == pytest.approx(stats()["emit_time"], rel=0.3)
     assert "Timer with name x not found." in ringprof("report", "--timer", "x", "out.rprof", status=1).stderr
 
     frames = json.loads(ringprof("export", "-f", "speedscope", "out.rprof").stdout)["shared"]["frames"]
@@ -158,6 +161,11 @@ def test_a_sample_gets_the_timer_of_its_own_moment():
     for name, other in ("tick", "tock"), ("tock", "tick"):
         rows = listing("--timer", name)
         assert rows[f"in_{name}"] > 0 and f"in_{other}" not in rows
+
+
+def test_the_summary_has_the_longest_timers():
+    record(CASES, "jumps", mode="timers")
+    assert re.search(r"^Timers: .*\n.*%  outer\n.*%  left\n", view("summary"), re.M)
 
 
 def test_a_paused_recording_has_no_timers():

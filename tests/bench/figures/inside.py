@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ..measure import BUILD, LIBRARY, PROFILE, RINGPROF, SOURCE, Command, in_turns, printed, recorded, run, subject
-from ..results import Options, Row, at_most, number, size
+from ..results import Options, Row, at_most, number, size, within
 
 TIMERS = 20_000_000
 PAIRS = 10_000_000
@@ -34,6 +34,14 @@ def timer_rows(options: Options) -> Iterator[Row]:
               f"{size(os.path.getsize(PROFILE))}, {size(cost.peak_bytes_by_name['ringprof-collec'])}")
 
 
+def phase_rows() -> Iterator[Row]:
+    for threads in 1, 4:
+        laps = run(recorded([BUILD / "tests/subjects/inside_phases", threads], "timers")).stdout
+        truth = sum(map(int, re.findall(r"^parse (\d+)", laps, re.M))) / 1e6
+        user = float(re.findall(r"([\d.]+) .* parse$", run([RINGPROF, "report", PROFILE]).stdout, re.M)[0])
+        yield within(f"a timer against the program's clock, threads: {threads}", user, truth, 2, "s")
+
+
 def monitor_rows(options: Options) -> Iterator[Row]:
     run(["cc", "-O2", "-shared", "-fPIC", "-I", BUILD / "include", "-o", "sizes.so", SOURCE / "docs/examples/sizes.c"])
     pairs: Command = [subject("blocks"), "pairs", PAIRS]
@@ -50,6 +58,7 @@ def monitor_rows(options: Options) -> Iterator[Row]:
 
 def rows(options: Options) -> Iterator[Row]:
     yield from timer_rows(options)
+    yield from phase_rows()
     yield from monitor_rows(options)
     first, each = (printed(run([*IDLE, subject("timers"), "profiles", "allocations", count])) for count in (1, 100))
     yield Row("a scoped profile with its listing: the first, and each of 100",
