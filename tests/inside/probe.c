@@ -19,6 +19,7 @@ static void misbehave(const char *place)
         return;
     if (strstr(wish, "crash")) {
         fputs("last words\n", stderr);
+        signal(SIGSEGV, SIG_DFL); /* A sanitizer may have taken it. */
         raise(SIGSEGV);
     }
     if (strstr(wish, "exit"))

@@ -160,6 +160,24 @@ static void exits(void)
     exit(0);
 }
 
+static void leave_thread(void *unused)
+{
+    in_brief(unused);
+    pthread_exit(NULL);
+}
+
+static void *profile_and_leave(void *unused)
+{
+    ringprof_profile(mode, leave_thread, unused);
+    return NULL;
+}
+
+static void thread_exits(void)
+{
+    pthread_join(thread_start(profile_and_leave, NULL), NULL);
+    REQUIRE(ringprof_stop() != 0);
+}
+
 static void profile_in_child(void *unused)
 {
     int status;
@@ -240,8 +258,8 @@ int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
         CASE(once),        CASE(often),      CASE(messages), CASE(old_thread),
-        CASE(deaf_thread), CASE(new_thread), CASE(exits),    CASE(forks),
-        CASE(waits),       CASE(crowd),      { 0 },
+        CASE(deaf_thread), CASE(new_thread), CASE(exits),    CASE(thread_exits),
+        CASE(forks),       CASE(waits),      CASE(crowd),    { 0 },
     };
     mode = argv[1];
     return run_case(cases, argv[argc - 1]);

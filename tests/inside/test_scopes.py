@@ -89,8 +89,9 @@ def test_an_exception_ends_the_profile():
                         run(SUBJECTS / "inside_thrower", env=IDLE).stderr)
 
 
-def test_an_exit_ends_the_profile():
-    assert "500 in_brief" in scope("allocations", "exits").stderr
+@pytest.mark.parametrize("case", ["exits", "thread_exits"])
+def test_an_exit_ends_the_profile(case):
+    assert "500 in_brief" in scope("allocations", case).stderr
 
 
 def test_a_forks_child_has_scopes_of_its_own():
