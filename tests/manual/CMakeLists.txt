@@ -1,0 +1,1 @@
+subject(manual_app app.c)
