@@ -112,10 +112,11 @@ DISTINCT static void in_recursion(int depth)
     USE(pause());
 }
 
-#define WAYS(X)                                                                                             \
-    X(in_fread)                                                                                             \
-    X(in_getline) X(in_sleep) X(in_join) X(in_condition) X(in_semaphore) X(in_futex) X(in_epoll) X(in_poll) \
-        X(in_large_frame) X(in_alloca) X(in_aligned_frame) X(in_handler) X(in_recursion, 300)
+/* clang-format off */
+#define WAYS(X) \
+    X(in_fread) X(in_getline) X(in_sleep) X(in_join) X(in_condition) X(in_semaphore) X(in_futex) X(in_epoll) \
+    X(in_poll) X(in_large_frame) X(in_alloca) X(in_aligned_frame) X(in_handler) X(in_recursion, 300)
+/* clang-format on */
 
 #define DEFINE(way, ...)                              \
     DISTINCT static void *start_##way(void *argument) \
