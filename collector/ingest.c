@@ -1,6 +1,7 @@
 #include "collector/ingest.h"
 
 #include "collector/cells.h"
+#include "collector/heap/order.h"
 #include "collector/monitors/monitors.h"
 #include "collector/output/notes.h"
 #include "collector/timers/timers.h"
@@ -42,7 +43,7 @@ void ingest_open(struct slot *slot)
     slot->hooks.depth = slot->samples.depth = slot->hooks.nodes[0] = slot->samples.nodes[0] = 0;
 }
 
-static inline uint32_t read_stack(struct process *process, struct stream *stream, const uint64_t *event,
+ALWAYS_INLINE uint32_t read_stack(struct process *process, struct stream *stream, const uint64_t *event,
                                   uint64_t head)
 {
     const uint64_t *frames = event + fixed_words[event_kind(head)];
@@ -167,14 +168,15 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
         slot->hooks.reader.damaged = true;
 }
 
-static inline void take_heap_event(struct slot *slot, const uint64_t *event, uint64_t head)
+/* `sort` is the head's low bits: its kind and its space. */
+ALWAYS_INLINE void take_heap_event(struct slot *slot, const uint64_t *event, uint64_t head, uint64_t sort)
 {
     struct thread *thread = slot->thread;
-    enum event_kind kind = event_kind(head);
+    enum event_kind kind = event_kind(sort);
     struct heap_event change = { .address = event[1],
                                  .thread = thread,
                                  .kind = kind,
-                                 .space = event_space(head),
+                                 .space = event_space(sort),
                                  .is_after_others = head & EVENT_AFTER_OTHERS };
     if (kind != EVENT_FREE && kind != EVENT_RESIZE_FAILED) {
         change.size = event[2] & (BLOCK_MAX_SIZE - 1);
@@ -182,7 +184,7 @@ static inline void take_heap_event(struct slot *slot, const uint64_t *event, uin
             change.cell = cell_find(thread, thread->timer, change.space,
                                     read_stack(slot->process, &slot->hooks, event, head));
     }
-    heap_submit(&slot->process->heap, event_value(head), &change);
+    order_submit(&slot->process->heap, event_value(head), &change);
 }
 
 static void drain_hooks(struct slot *slot)
@@ -191,8 +193,14 @@ static void drain_hooks(struct slot *slot)
     uint64_t end = ring_end(reader, atomic_load_explicit(&reader->ring->head, memory_order_acquire));
     uint64_t released = reader->position, head;
     for (const uint64_t *event; (event = ring_next(reader, end, &head));) {
-        if (likely(event_kind(head) >= EVENT_ALLOCATE && is_whole(head) && slot->thread))
-            take_heap_event(slot, event, head);
+        __builtin_prefetch(event + 64);
+        uint64_t sort = slot->thread ? head & EVENT_SORT_MASK : EVENT_PAD;
+        if (sort == EVENT_FREE && event_words(head) >= fixed_words[EVENT_FREE])
+            take_heap_event(slot, event, head, EVENT_FREE);
+        else if (likely(sort == EVENT_ALLOCATE && event_words(head) >= fixed_words[EVENT_ALLOCATE]))
+            take_heap_event(slot, event, head, EVENT_ALLOCATE);
+        else if (event_kind(sort) >= EVENT_ALLOCATE && is_whole(head))
+            take_heap_event(slot, event, head, sort);
         else
             take_rare_event(slot, event, head, end);
         if (unlikely(reader->position - released > RELEASE_WORDS)) {

@@ -40,23 +40,6 @@ struct heap {
     uint64_t skipped; /* Numbers that were given up on. */
 };
 
-void heap_apply(struct heap *heap, const struct heap_event *event);
-void heap_enqueue(struct heap *heap, uint32_t number, const struct heap_event *event);
-void heap_apply_queued(struct heap *heap);
-
-/* Applies the event when all before it have been. */
-static inline void heap_submit(struct heap *heap, uint32_t number, const struct heap_event *event)
-{
-    if (number != heap->next_number) {
-        heap_enqueue(heap, number, event);
-        return;
-    }
-    heap->next_number++;
-    heap_apply(heap, event);
-    if (heap->queued)
-        heap_apply_queued(heap);
-}
-
 /* The process has ended: applies what still waits, and forgets the addresses. The totals stay. */
 void heap_end(struct heap *heap);
 

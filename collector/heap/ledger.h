@@ -3,7 +3,7 @@
 
 #include "collector/cells.h"
 
-static inline struct cell *ledger_change(struct heap_space *space, uint32_t id, int64_t bytes, int64_t blocks)
+ALWAYS_INLINE struct cell *ledger_change(struct heap_space *space, uint32_t id, int64_t bytes, int64_t blocks)
 {
     struct cell *cell = cell_touch(id);
     if (cell->peak_number != space->peak_number) {
@@ -25,7 +25,7 @@ static inline struct cell *ledger_change(struct heap_space *space, uint32_t id, 
     return cell;
 }
 
-static inline void ledger_allocate(struct heap_space *space, uint32_t id, int64_t bytes, int64_t blocks)
+ALWAYS_INLINE void ledger_allocate(struct heap_space *space, uint32_t id, int64_t bytes, int64_t blocks)
 {
     struct cell *cell = ledger_change(space, id, bytes, blocks);
     cell->values[COLUMN_BYTES] += bytes;

@@ -104,19 +104,19 @@ static void commit(struct heap *heap, struct thread *thread, uint64_t start, uin
     }
 }
 
-void mappings_apply(struct heap *heap, const struct heap_event *event)
+void mappings_apply(struct heap *heap, struct heap_event event)
 {
-    struct thread *thread = event->thread;
+    struct thread *thread = event.thread;
     struct block freed = thread->last_freed;
     bool had_mapping = freed.cell && cells.items[freed.cell].space == SPACE_MAPPED;
-    struct range range = { event->address, event->address + event->size, event->cell, 0 };
-    if (event->kind == EVENT_COMMIT) {
+    struct range range = { event.address, event.address + event.size, event.cell, 0 };
+    if (event.kind == EVENT_COMMIT) {
         commit(heap, thread, range.start, range.end);
-    } else if (event->kind == EVENT_RESERVE) {
-        map(heap, thread, (struct range){ range.start, range.end, 0, cells.items[event->cell].node });
-    } else if (event->kind == EVENT_ALLOCATE || (event->kind == EVENT_REMAP && had_mapping)) {
+    } else if (event.kind == EVENT_RESERVE) {
+        map(heap, thread, (struct range){ range.start, range.end, 0, cells.items[event.cell].node });
+    } else if (event.kind == EVENT_ALLOCATE || (event.kind == EVENT_REMAP && had_mapping)) {
         map(heap, thread, range);
-    } else if (event->kind !=
+    } else if (event.kind !=
                EVENT_RESIZE_FAILED) { /* A file's mapping may have been moved onto this range. */
         unmap(heap, thread, range.start, range.end);
     } else if (had_mapping && range.start + freed.size > range.start &&

@@ -4,7 +4,7 @@
 
 #include "collector/heap/heap.h"
 
-void mappings_apply(struct heap *heap, const struct heap_event *event);
+void mappings_apply(struct heap *heap, struct heap_event event);
 
 /* Forgets the addresses. */
 void mappings_free(struct heap *heap);

@@ -73,6 +73,8 @@ static inline uint64_t event_space_bits(uint32_t space)
     return space << 5;
 }
 
+enum { EVENT_SORT_MASK = 127 }; /* The kind and the space. */
+
 static inline uint32_t event_kind(uint64_t head)
 {
     return head & 31;

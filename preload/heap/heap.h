@@ -11,8 +11,6 @@
 
 #include <sys/single_threaded.h>
 
-#define ALWAYS_INLINE static inline __attribute__((always_inline))
-
 /* Whether a hook should record. When it should not, it only passes the call on. */
 static inline bool heap_is_watched(void)
 {
