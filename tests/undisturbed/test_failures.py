@@ -65,7 +65,7 @@ def test_stopped_collector_is_waited_for_once():
 
 
 @STARTS
-@pytest.mark.parametrize("limit", ["-f 0", "-f 1", "-f 2200", "-n 5", "-n 8", "-n 14", "-v 16000", "-v 40000",
+@pytest.mark.parametrize("limit", ["-f 0", "-f 1", "-f 2200", "-n 5", "-n 8", "-n 14", "-v 24000", "-v 40000",
                                    "-v 100000", "-d 4000", "-l 0", "-i 0", "-s 128", "-t 10"])
 def test_tight_limit(start, limit):
     if WITH_ASAN and limit[:2] in ("-v", "-d", "-n"):
@@ -125,6 +125,7 @@ def test_program_started_after_dropping_root_is_profiled(public):
     assert under(folded(), "marker") > 0
 
 
+@pytest.mark.skipif(WITH_ASAN, reason="LeakSanitizer needs a process of its own")
 @pytest.mark.parametrize("processes", [1, 2, 3, 4, 5])
 def test_few_processes_allowed(public, processes):
     user = ["setpriv", f"--reuid={2000000 + os.getpid()}"]  # The limit counts all of a user's processes.

@@ -110,7 +110,7 @@ def test_record_says_why_a_static_program_is_not_profiled():
 
 
 def test_record_says_why_a_setuid_program_is_not_profiled():
-    need("chown", "65534", shutil.copy("/bin/true", "program"))
+    need("chown", os.getuid() + 1, shutil.copy("/bin/true", "program"))
     Path("program").chmod(0o755 | stat.S_ISUID)
     if os.statvfs(".").f_flag & os.ST_NOSUID:
         pytest.skip("this file system has no setuid")
