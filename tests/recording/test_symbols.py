@@ -4,7 +4,8 @@ from harness import BUILD, LIBRARY, run
 
 # Each is async-signal-safe in glibc, or is data.
 HANDLER_IMPORTS = """
-    __errno_location __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_ _dl_find_object clock_gettime getpid gettid
+    __errno_location __libc_single_threaded
+    __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_ _dl_find_object clock_gettime getpid gettid
     bcmp memcmp memcpy memmove memset strlen strnlen pthread_setcanceltype syscall next
 """.split()
 
@@ -16,7 +17,11 @@ HOOKS = """
     sigaction __sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigignore sigset sigaltstack
     __monstartup monstartup profil
     pthread_sigmask sigprocmask sighold sigrelse sigblock sigsetmask sigwait sigwaitinfo sigtimedwait
-    sigsuspend ppoll pselect epoll_pwait epoll_pwait2
+    sigsuspend ppoll pselect epoll_pwait epoll_pwait2 sigpending signalfd
+    exit _Fork clone prctl syscall longjmp _longjmp siglongjmp __longjmp_chk __asan_default_options
+    pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_mutex_unlock pthread_rwlock_unlock
+    pthread_rwlock_rdlock pthread_rwlock_timedrdlock pthread_rwlock_clockrdlock
+    pthread_rwlock_wrlock pthread_rwlock_timedwrlock pthread_rwlock_clockwrlock
 """.split()
 
 OPERATORS_AND_API = "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "ringprof_"
