@@ -1,6 +1,6 @@
 #!/bin/bash
 # The first process of the emulated machine, which stops when this ends.
-export PATH=/usr/sbin:/usr/bin HOME=/tmp CK_TIMEOUT_MULTIPLIER=10
+export PATH=/usr/sbin:/usr/bin HOME=/tmp CK_TIMEOUT_MULTIPLIER=10 SLOWDOWN=20
 export PYTEST_ADDOPTS='--tb=short -k "not cc1plus"' # There is no compiler here.
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys

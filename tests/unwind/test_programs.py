@@ -1,5 +1,6 @@
 """The unwinder against libunwind's own walk, on real programs, from allocations and from signals."""
 
+import os
 import platform
 import re
 import shutil
@@ -61,6 +62,8 @@ func main() {
 
 def walk(*command, tick_us=250, every=23, reference=1, **options):
     """{"hook" or "signal": {counter: value}}. A difference from libunwind fails the program."""
+    slowdown = int(os.environ.get("SLOWDOWN", 1))  # Or an emulated processor does nothing but compare.
+    tick_us, every = tick_us * slowdown, every * slowdown
     result = run(*command, **options, env={
         "LD_PRELOAD": str(SUBJECTS / "libunwind_compare.so"), "PYTHONMALLOC": "malloc",
         # On AArch64, glibc's table for lazy binding is 16 bytes off, and libunwind's own walk crashes on it.
