@@ -6,6 +6,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 option(BUILD_TESTING "Build the tests" ON)
 option(RINGPROF_WERROR "Treat compiler warnings as errors" OFF)
+option(RINGPROF_COVERAGE "Count the lines that run, with gcov, in all but the preloaded library" OFF)
 set(RINGPROF_SANITIZE "" CACHE STRING "Sanitizers for all but the preloaded library, such as address,undefined")
 
 set(CMAKE_C_STANDARD 11)

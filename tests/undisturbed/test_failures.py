@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import (BUILD, LIBRARY, RINGPROF, SUBJECTS, WITH_ASAN, folded, listing, preload, record, ringprof, run,
-                     under)
+from harness import (BUILD, LIBRARY, RINGPROF, SUBJECTS, WITH_ASAN, WITH_GCOV, folded, listing, preload, record,
+                     ringprof, run, under)
 from recordings import PROCESSES, await_end, finished_notes, need, recording, session_of
 from report.forge import records_of
 
@@ -70,6 +70,8 @@ def test_stopped_collector_is_waited_for_once():
 def test_tight_limit(start, limit):
     if WITH_ASAN and limit[:2] in ("-v", "-d", "-n"):
         pytest.skip("AddressSanitizer itself needs more")
+    if WITH_GCOV and limit in ("-f 0", "-f 1"):
+        pytest.skip("gcov's own files are larger")
     result = run("bash", "-c", f'ulimit {limit}; exec "$@"', "-", *start, PROCESSES, "end_by_exit", status=7)
     if "runs unprofiled" not in result.stderr:
         says_why = re.search("cut short|not (profiled|sampled)|nothing was recorded", finished_notes())
