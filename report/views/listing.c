@@ -50,33 +50,58 @@ static void list_whole(const struct stacks *stacks, FILE *out)
     free(sums);
 }
 
+/* Returns each thread's rows, by its id. The caller frees them and the array. */
+static row_list *rows_by_thread(const struct stacks *stacks)
+{
+    const struct profile *profile = stacks->profile;
+    row_list *lists = xcalloc(profile->threads.count, sizeof *lists);
+    uint32_t *places = xcalloc(profile->functions.count, sizeof *places); /* In `rows`, plus one. */
+    struct share share = { 0 };
+    for (bool more = stacks_next_share(stacks, COLUMN_TIME, &share); more;) {
+        row_list *rows = &lists[share.thread];
+        for (; more && &lists[share.thread] == rows; more = stacks_next_share(stacks, COLUMN_TIME, &share)) {
+            uint32_t function = stacks->nodes.items[share.node].function;
+            if (!places[function]) {
+                array_push(rows, (struct row){ function_name(profile, function), function, 0, 0 });
+                places[function] = rows->count;
+            }
+            rows->items[places[function] - 1].value += share.value;
+        }
+        array_each(row, rows)
+            places[row->id] = 0;
+        array_sort(rows, by_id);
+    }
+    free(places);
+    return lists;
+}
+
+/* Ids follow the threads' first samples, whose order changes from run to run. */
+static int by_process_and_start(const void *left, const void *right, void *context)
+{
+    const struct thread *threads = context;
+    const struct thread *a = &threads[*(const uint32_t *)left], *b = &threads[*(const uint32_t *)right];
+    int order = COMPARE(a->process, b->process) ?: COMPARE(b->flags & THREAD_MAIN, a->flags & THREAD_MAIN);
+    return order ?: COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->tid, b->tid);
+}
+
 static void list_threads(const struct stacks *stacks, FILE *out)
 {
     struct profile *profile = stacks->profile;
-    uint32_t *places = xcalloc(profile->functions.count, sizeof *places); /* In `rows`, plus one. */
-    row_list rows = { 0 };
+    row_list *lists = rows_by_thread(stacks);
+    uint32_t *ids = XNEWVEC(uint32_t, profile->threads.count);
+    for (uint32_t id = 0; id < profile->threads.count; id++)
+        ids[id] = id;
+    qsort_r(ids, profile->threads.count, sizeof *ids, by_process_and_start, profile->threads.items);
     int64_t carry = 0;
-    struct share share = { 0 };
-    for (bool more = stacks_next_share(stacks, COLUMN_TIME, &share); more; rows.count = 0) {
-        uint32_t thread = share.thread;
-        for (; more && share.thread == thread; more = stacks_next_share(stacks, COLUMN_TIME, &share)) {
-            uint32_t function = stacks->nodes.items[share.node].function;
-            if (!places[function]) {
-                array_push(&rows, (struct row){ function_name(profile, function), function, 0, 0 });
-                places[function] = rows.count;
-            }
-            rows.items[places[function] - 1].value += share.value;
-        }
-        array_each(row, &rows)
-            places[row->id] = 0;
-        array_sort(&rows, by_id);
-        if (profile->threads.items[thread].flags & THREAD_CHOSEN)
+    for (const uint32_t *id = ids; id < ids + profile->threads.count; id++) {
+        if (profile->threads.items[*id].flags & THREAD_CHOSEN)
             print_listing(stacks,
-                          profile_format(profile, "profile_time_thread: %s", thread_label(profile, thread)),
-                          &rows, &carry, out);
+                          profile_format(profile, "profile_time_thread: %s", thread_label(profile, *id)),
+                          &lists[*id], &carry, out);
+        array_free(&lists[*id]);
     }
-    array_free(&rows);
-    free(places);
+    free(ids);
+    free(lists);
 }
 
 void listing_show(const struct stacks *stacks, FILE *out)

@@ -47,6 +47,15 @@ def test_time_thread_lists_each_thread_from_the_same_samples():
         "profile_time_thread: worker (101)": {"b": 20, "TOTAL": 20}}
 
 
+def test_time_thread_lists_the_main_thread_first_whichever_was_sampled_first():
+    forge = Forge(BUILD, "time_thread")
+    forge.process()
+    for name, tid in ("late", 8), ("early", 7), ("app", 100):
+        forge.time("work", 5, forge.thread(name, tid, main=name == "app"))
+    forge.save()
+    assert [heading.split()[1] for heading in parse_listings(view("listing"))] == ["app", "early", "late"]
+
+
 def test_rounding_loses_no_small_stacks_and_agrees_everywhere():
     chance, forge, exact = random.Random(1), simple(BUILD), {}
     for index in range(3000):
