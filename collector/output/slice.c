@@ -116,7 +116,7 @@ static void refresh_name(struct thread *thread)
 {
     const struct process *process = thread->process;
     char name[sizeof thread->name + 1];
-    if (thread->end_ns || process->is_ended || process->is_foreign ||
+    if (thread->end_ns || !process->shared || process->is_foreign ||
         atomic_load(&process->shared->ending) == ENDING_EXEC ||
         !proc_read(name, sizeof name, "%d/task/%u/comm", process->pid, thread->tid))
         return;

@@ -109,6 +109,12 @@ def test_record_says_why_a_static_program_is_not_profiled():
     assert "could not be profiled" in finished_notes()
 
 
+def test_static_first_program_can_be_read_while_it_runs():
+    program = compile_c("#include <stdlib.h>\nint main(int count, char **words) { system(words[1]); }", "-static")
+    record(program, f"for i in $(seq 300); do /bin/true; done; '{RINGPROF}' report out.rprof; '{PROCESSES}' just_marker")
+    assert "cut short" not in finished_notes() and has_marker()
+
+
 def test_record_says_why_a_setuid_program_is_not_profiled():
     need("chown", os.getuid() + 1, shutil.copy("/bin/true", "program"))
     Path("program").chmod(0o755 | stat.S_ISUID)
