@@ -13,6 +13,14 @@ void order_apply_queued(struct heap *heap)
     }
 }
 
+uint32_t order_span(const struct heap *heap)
+{
+    uint32_t span = 0;
+    for (uint32_t found = 0; found < heap->queued; span++)
+        found += order_place(heap, heap->next_number + span)->thread != NULL;
+    return span;
+}
+
 static void skip_gaps(struct heap *heap)
 {
     for (; heap->queued; order_apply_queued(heap)) {

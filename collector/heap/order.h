@@ -29,5 +29,8 @@ ALWAYS_INLINE void order_submit(struct heap *heap, uint32_t number, const struct
     }
 }
 
+/* How many numbers from the next one on it takes to cover all that are queued. */
+uint32_t order_span(const struct heap *heap);
+
 /* No more will come: applies what still waits. */
 void order_end(struct heap *heap);

@@ -254,12 +254,38 @@ static void crowd(void)
     pthread_join(threads[1], NULL);
 }
 
+static void *hog(void *unused)
+{
+    while (!stage)
+        malloc_once(unused);
+    return NULL;
+}
+
+/* With more threads than processors, one is often suspended in the middle of a hook. */
+static void hogs(void)
+{
+    for (long i = 0; i < 3 * sysconf(_SC_NPROCESSORS_ONLN) && i < 24; i++)
+        thread_start(hog, NULL);
+    for (int i = 0; i < 15; i++)
+        REQUIRE(ringprof_profile(mode, in_brief, NULL) == 0);
+}
+
 int main(int argc, char **argv)
 {
     static const struct named_case cases[] = {
-        CASE(once),        CASE(often),      CASE(messages), CASE(old_thread),
-        CASE(deaf_thread), CASE(new_thread), CASE(exits),    CASE(thread_exits),
-        CASE(forks),       CASE(waits),      CASE(crowd),    { 0 },
+        CASE(once),
+        CASE(often),
+        CASE(messages),
+        CASE(old_thread),
+        CASE(deaf_thread),
+        CASE(new_thread),
+        CASE(exits),
+        CASE(thread_exits),
+        CASE(forks),
+        CASE(waits),
+        CASE(crowd),
+        CASE(hogs),
+        { 0 },
     };
     mode = argv[1];
     return run_case(cases, argv[argc - 1]);

@@ -78,6 +78,10 @@ def test_scopes_come_and_go_among_busy_threads():
     assert scope("time,allocations,timers,wall,locks", "crowd").stderr.count(" 500 in_brief\n") == 10
 
 
+def test_a_thread_that_is_suspended_in_a_hook_takes_nothing_from_the_listing():
+    assert scope("allocations", "hogs").stderr.count(" 500 in_brief\n") == 15
+
+
 def test_the_messages_are_word_for_word():
     result = scope("", "messages")
     assert result.stdout == 'Bad profiling mode: "x"\nProfiling is currently active\n'
