@@ -86,8 +86,7 @@ static enum launch_outcome start(char **argv, struct launch_answer *answer, stru
         return LAUNCH_REFUSED;
     if (argv[3])
         settings = (struct settings){ .rate_hz = settings.rate_hz,
-                                      .clock = settings.clock == CLOCK_CHOICE_AUTO ? CLOCK_CHOICE_AUTO
-                                                                                   : CLOCK_CHOICE_THREAD,
+                                      .clock = settings.clock,
                                       .children = true,
                                       .sample_bytes = settings.sample_bytes,
                                       .timers = settings.timers };

@@ -107,6 +107,7 @@ struct process {
     bool has_running_timers, has_lost_timers;
     uint32_t scope_modes; /* Recorded in this slice for its scope. */
 
+    bool had_scope;
     bool has_wall;
     uint32_t wall_note_serial; /* Not 0: its blocked calls cannot be seen. */
     struct target *target;

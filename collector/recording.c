@@ -52,7 +52,8 @@ static void derive_shared_settings(pid_t root)
         .period_ns = SECOND / settings->rate_hz,
         .tick_ns = recording.tick_ns,
         .sample_bytes = settings->sample_bytes,
-        .process_clock = settings->clock == CLOCK_CHOICE_PROCESS,
+        /* A scope starts and stops its clocks thread by thread. */
+        .process_clock = settings->clock == CLOCK_CHOICE_PROCESS && settings->modes & MODES_SAMPLED,
         .has_counter = timer_clock_start(),
         .children = settings->children,
         .arguments = settings->arguments,

@@ -129,9 +129,23 @@ static void put_context(const struct thread *thread)
     context.timer = thread->timer;
 }
 
+/* What only a scope has asked for is no part of the recording that the monitors follow. */
+static bool is_of_the_recording(enum ringprof_event_kind kind, const struct process *process)
+{
+    uint32_t modes = kind == RINGPROF_EVENT_SAMPLE      ? MODES_SAMPLED
+                     : kind == RINGPROF_EVENT_LOCK_WAIT ? MODE_LOCKS
+                     : kind == RINGPROF_EVENT_TIMER_START || kind == RINGPROF_EVENT_TIMER_STOP
+                         ? MODE_TIMERS
+                         : MODE_ALLOCATIONS;
+    bool is_paused = process->scope_modes && modes != MODE_TIMERS && !recording.arena->modes;
+    return modes & recording.settings.modes && !is_paused;
+}
+
 void monitors_feed(enum ringprof_event_kind kind, const struct thread *thread, uint32_t node,
                    uint64_t address, uint64_t size, uint64_t weight)
 {
+    if (unlikely(thread->process->had_scope) && !is_of_the_recording(kind, thread->process))
+        return;
     if (unlikely(node >= known_nodes.count || !known_nodes.items[node]))
         define_node(node);
     if (unlikely(context.thread != thread->serial || context.timer != thread->timer))

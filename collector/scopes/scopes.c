@@ -88,6 +88,7 @@ static bool begin(struct process *process, struct shared_scope asked)
     sink_process(sink, process, false);
     array_push(&scopes, (struct scope){ sink, pid, -1 });
     perf_start(asked.modes);
+    process->had_scope = true;
     members_set_scope(process, process->scope_modes = asked.modes);
     return true;
 }

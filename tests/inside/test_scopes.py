@@ -9,6 +9,12 @@ from harness import LIBRARY, SUBJECTS, listing, parse_listings, preload, record,
 SCOPES = SUBJECTS / "inside_scopes"
 IDLE = {"LD_PRELOAD": str(LIBRARY), "RINGPROF_MODE": ""}
 IN_CALL = "profile_allocations:\n        1000 in_call\n        1000 TOTAL\n"
+COUNTER = """#include <ringprof_monitor.h>
+static int count;
+void *monitor_initialize(void) { return NULL; }
+enum ringprof_next monitor_filter(const struct ringprof_event *event, void *unused)
+{ count += event->kind == RINGPROF_EVENT_ALLOC; return RINGPROF_CONTINUE; }
+void monitor_post_process(void *unused, FILE *result) { fprintf(result, "%d\\n", count); }"""
 
 
 def listings(text):
@@ -120,3 +126,15 @@ def test_the_file_of_the_whole_run_is_as_it_would_have_been():
 def test_a_scope_adds_nothing_to_a_paused_recording():
     assert IN_CALL in record(SCOPES, "allocations", "once", mode="allocations", flags=["--paused"]).stderr
     assert listing() == {}
+
+
+@pytest.mark.parametrize("flags", [["-m", "time"], ["-m", "allocations", "--paused"]])
+def test_a_scope_adds_nothing_to_a_monitors_result(flags):
+    Path("count.c").write_text(COUNTER)
+    result = ringprof("collect", "count.c", *flags, SCOPES, "allocations", "once")
+    assert IN_CALL in result.stderr and result.stdout == "0\n"
+
+
+def test_another_threads_scope_is_sampled_whatever_the_clock():
+    text = record(SCOPES, "time", "new_thread", mode="locks", flags=["--clock", "process"]).stderr
+    check_time(listings(text)["profile_time:"], "in_worker")
