@@ -24,7 +24,7 @@ add_library(collecting STATIC cells.c ingest.c process.c recording.c
     output/file.c output/notes.c output/rotation.c output/sink.c output/slice.c
     waiting/life.c waiting/locks.c waiting/tables.c waiting/target.c waiting/task.c waiting/walk.c
     waiting/wall.c
-    watch/account.c watch/ending.c watch/members.c watch/perf.c watch/proc.c watch/server.c watch/slots.c
+    watch/account.c watch/ending.c watch/holdings.c watch/members.c watch/perf.c watch/proc.c watch/server.c watch/slots.c
     watch/waiter.c)
 target_link_libraries(collecting PUBLIC control profile settings symbolize PkgConfig::LIBDW m Threads::Threads)
 

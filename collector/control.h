@@ -12,6 +12,7 @@ enum control_request {
     CONTROL_SYNC,   /* Write all that has been recorded; if no process is left, finish the file. */
     CONTROL_START,
     CONTROL_STOP,
+    CONTROL_CLOSE_UNUSED, /* From a program that wants to unmount: close the files that no process uses. */
     CONTROL_REQUEST_COUNT,
 };
 

@@ -13,6 +13,7 @@
 #include "collector/timers/clock.h"
 #include "collector/timers/timers.h"
 #include "collector/waiting/wall.h"
+#include "collector/watch/holdings.h"
 #include "collector/watch/members.h"
 #include "collector/watch/perf.h"
 #include "collector/watch/server.h"
@@ -193,6 +194,8 @@ static void run(void)
         bool rotates = !is_last && now_ns >= rotation_due_ns();
         if (is_last || requests || is_warned || rotates) {
             write_all(rotates);
+            if (asked(requests, CONTROL_CLOSE_UNUSED))
+                holdings_give_up();
             if (is_last) {
                 timers_finish();
                 monitors_finish();
@@ -202,6 +205,7 @@ static void run(void)
             server_answer();
         } else if (now_ns >= slice_due_ns()) {
             slice_close(false);
+            holdings_review();
             names_poll(false);
             flush();
         } else {

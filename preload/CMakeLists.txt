@@ -6,7 +6,7 @@ add_library(signal_safe OBJECT safe/emit.c safe/modules.c safe/sampler.c safe/si
 
 add_library(preload SHARED member.c next.c start.c
     hooks/actions.c hooks/loader.c hooks/locks.c hooks/malloc.c hooks/masks.c hooks/new.c hooks/programs.c hooks/threads.c
-    heap/sampling.c hooks/mappings.c hooks/pool.c)
+    heap/sampling.c hooks/mappings.c hooks/mounts.c hooks/pool.c)
 target_sources(preload PRIVATE hooks/jumps.c hooks/raw.c hooks/sandbox.c)
 target_sources(preload PRIVATE api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder shared_for_preload)

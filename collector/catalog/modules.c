@@ -1,6 +1,7 @@
 #include "collector/catalog/modules.h"
 
 #include "collector/recording.h"
+#include "collector/watch/proc.h"
 #include "symbolize/base/intern.h"
 
 #include <fcntl.h>
@@ -14,11 +15,26 @@ static ARRAY(struct module *) modules;
 static ARRAY(uint32_t) by_number;
 static struct intern roots;
 static size_t polled_bytes;
-static uint32_t unknown;
+static uint32_t unknown, recalls_seen;
 
 const struct module *module_get(uint32_t id)
 {
     return modules.items[id - 1];
+}
+
+uint32_t module_count(void)
+{
+    return modules.count;
+}
+
+static void hold(struct module *module, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return;
+    module->device = status.st_dev;
+    module->inode = status.st_ino;
+    module->fd = fd;
 }
 
 static uint32_t add(struct module module)
@@ -33,11 +49,11 @@ static bool try_file(struct module *module, const char *path)
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
-    module->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (module->fd >= 0 && !symbol_module_matches(&module->identity, module->fd)) {
-        close(module->fd);
-        module->fd = -1;
-    }
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 && symbol_module_matches(&module->identity, fd))
+        hold(module, fd);
+    else if (fd >= 0)
+        close(fd);
     return module->fd >= 0;
 }
 
@@ -62,9 +78,11 @@ static bool search_roots(struct module *module)
 }
 
 /* The process may have changed its folder or its root, or the file may be deleted or a memfd. */
-static void search_process(struct module *module, uint32_t pid, uint64_t start)
+static void open_file(struct module *module, uint32_t pid, uint64_t start)
 {
     char path[2 * PATH_MAX + 64];
+    if (try_file(module, module->identity.path))
+        return;
     modules_note_root((pid_t)pid);
     snprintf(path, sizeof path, "/proc/%u/root%s", pid, module->identity.path);
     if (try_file(module, path) || search_roots(module))
@@ -73,19 +91,15 @@ static void search_process(struct module *module, uint32_t pid, uint64_t start)
     if (try_file(module, path))
         return;
 
-    snprintf(path, sizeof path, "/proc/%u/maps", pid);
-    FILE *maps = fopen(path, "re");
-    char line[PATH_MAX + 128];
-    while (maps && fgets(line, sizeof line, maps)) {
-        char *rest, *name = strchr(line, '/');
-        uint64_t low = strtoull(line, &rest, 16), high = strtoull(rest + 1, NULL, 16);
-        if (start < low || start >= high || !name)
+    FILE *maps = proc_open_maps((pid_t)pid, (pid_t)pid);
+    for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping);) {
+        if (start < mapping.start || start >= mapping.end || !mapping.path)
             continue;
-        name[strcspn(name, "\n")] = '\0';
-        snprintf(path, sizeof path, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, low, high);
-        if (try_file(module, name)) {
+        snprintf(path, sizeof path, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping.start,
+                 mapping.end);
+        if (try_file(module, mapping.path)) {
             free((char *)module->identity.path);
-            module->identity.path = xstrdup(name);
+            module->identity.path = xstrdup(mapping.path);
         } else {
             try_file(module, path);
         }
@@ -111,26 +125,80 @@ static uint32_t find_twin(const struct symbol_module *wanted)
 /* The loader and the kernel may have different paths for one file. */
 static bool is_same_file(const struct module *known, const struct symbol_module *wanted, int fd)
 {
-    struct stat first, second;
+    struct stat status;
     const struct symbol_module *identity = &known->identity;
     if (identity->build_id_size != wanted->build_id_size || identity->modified_ns != wanted->modified_ns ||
         (wanted->build_id_size && memcmp(identity->build_id, wanted->build_id, wanted->build_id_size) != 0))
         return false;
-    return known->is_ours || (fstat(known->fd, &first) == 0 && fstat(fd, &second) == 0 &&
-                              first.st_dev == second.st_dev && first.st_ino == second.st_ino);
+    return known->is_ours ||
+           (fstat(fd, &status) == 0 && status.st_dev == known->device && status.st_ino == known->inode);
+}
+
+/* `fd` is its file, and stays the caller's. */
+static void use(struct module *module, int fd)
+{
+    module->is_unused = false;
+    if (module->fd < 0 && !module->is_ours)
+        hold(module, fcntl(fd, F_DUPFD_CLOEXEC, 0));
 }
 
 uint32_t module_of_file(const struct symbol_module *identity, int fd)
 {
     modules_poll();
     for (uint32_t id = modules.count; id; id--)
-        if (is_same_file(module_get(id), identity, fd))
+        if (is_same_file(module_get(id), identity, fd)) {
+            use(modules.items[id - 1], fd);
             return id;
-    struct module module = { .identity = *identity, .fd = fcntl(fd, F_DUPFD_CLOEXEC, 0), .is_found = true };
+        }
+    struct module module = { .identity = *identity, .fd = -1, .is_found = true };
+    use(&module, fd);
     module.identity.path = xstrdup(identity->path);
     module.identity.build_id =
         xmemdup(identity->build_id, identity->build_id_size, identity->build_id_size + 1);
     return add(module);
+}
+
+static void recall(struct module *module, const struct shared_module *entry)
+{
+    /* A copy, because the search may change the path while the naming thread reads it. */
+    struct module found = { .identity = module->identity, .fd = -1 };
+    found.identity.path = xstrdup(found.identity.path);
+    if (module->is_unused && module->fd < 0) {
+        open_file(&found, entry->pid, entry->start);
+        hold(module, found.fd);
+    }
+    free((char *)found.identity.path);
+    module->is_unused = false;
+}
+
+static struct shared_module *entry_at(size_t index)
+{
+    return (struct shared_module *)(recording.arena->modules + index * ARENA_MODULE_UNIT);
+}
+
+void module_mark_unused(uint32_t id)
+{
+    struct module *module = modules.items[id - 1];
+    for (size_t index = 0; index < by_number.count && !module->is_unused; index++)
+        if (by_number.items[index] == id)
+            entry_at(index)->is_unused = true;
+    module->is_unused = true;
+}
+
+void module_close(uint32_t id)
+{
+    close(atomic_exchange(&modules.items[id - 1]->fd, -1));
+}
+
+static void take_recalls(void)
+{
+    uint32_t recalls = atomic_load(&recording.arena->modules_recalled);
+    for (size_t index = 0; index < by_number.count && recalls != recalls_seen; index++) {
+        struct module *module = by_number.items[index] ? modules.items[by_number.items[index] - 1] : NULL;
+        if (module && module->is_unused && !entry_at(index)->is_unused)
+            recall(module, entry_at(index));
+    }
+    recalls_seen = recalls;
 }
 
 static uint32_t take_in(const struct shared_module *shared, size_t bytes)
@@ -147,14 +215,17 @@ static uint32_t take_in(const struct shared_module *shared, size_t bytes)
                              .fd = -1,
                              .is_ours = entry->is_ours };
     uint32_t twin = find_twin(&module.identity);
-    if (twin)
+    if (twin) {
+        recall(modules.items[twin - 1], entry);
         return twin;
+    }
     module.identity.path = xstrdup(module.identity.path);
     module.identity.build_id = xmemdup(entry->text, entry->build_id_size, entry->build_id_size + 1);
-    if (!entry->is_vdso && !module.is_ours && !try_file(&module, module.identity.path))
-        search_process(&module, entry->pid, entry->start);
+    if (!entry->is_vdso && !module.is_ours)
+        open_file(&module, entry->pid, entry->start);
     for (uint32_t id = modules.count; id; id--)
         if (module_get(id)->is_found && is_same_file(module_get(id), &module.identity, module.fd)) {
+            use(modules.items[id - 1], module.fd);
             close(module.fd);
             free((char *)module.identity.path);
             free((uint8_t *)module.identity.build_id);
@@ -169,7 +240,7 @@ static size_t look_at(size_t index)
     size_t offset = index * ARENA_MODULE_UNIT;
     if (offset + sizeof(struct shared_module) > ARENA_MODULE_BYTES)
         return 0;
-    const struct shared_module *entry = (const struct shared_module *)(recording.arena->modules + offset);
+    const struct shared_module *entry = entry_at(index);
     size_t bytes = atomic_load(&entry->bytes);
     if (bytes < sizeof *entry || bytes % ARENA_MODULE_UNIT || bytes > ARENA_MODULE_BYTES - offset)
         return 0;
@@ -181,6 +252,7 @@ static size_t look_at(size_t index)
 
 void modules_poll(void)
 {
+    take_recalls();
     bool all_ready = true;
     for (size_t offset = polled_bytes, bytes; (bytes = look_at(offset / ARENA_MODULE_UNIT)); offset += bytes)
         if ((all_ready = all_ready && by_number.items[offset / ARENA_MODULE_UNIT]))

@@ -6,15 +6,22 @@
 
 #include <sys/types.h>
 
-/* Never moves, and does not change once it is made. */
+/* Never moves, and its identity does not change once it is made. */
 struct module {
     struct symbol_module identity;
-    int fd; /* -1: not found. */
+    _Atomic int fd;         /* -1: not found, or closed. */
+    uint64_t device, inode; /* Of the file that was last open. */
+    bool is_unused;         /* No process has asked for it since it was marked so. */
     bool is_ours;
     bool is_found; /* In a process's maps, before any process announced it. */
 };
 
 const struct module *module_get(uint32_t id);
+uint32_t module_count(void);
+
+/* Has the next process that needs it say so. Only then may it be closed: that process has it opened again. */
+void module_mark_unused(uint32_t id);
+void module_close(uint32_t id);
 
 /* Takes in the modules that were announced since the last call. */
 void modules_poll(void);

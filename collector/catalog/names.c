@@ -35,16 +35,18 @@ static sem_t work;
 static ARRAY(uint32_t) wanted;
 static struct idmap function_ids;
 
+/* The latest first. They belong to whichever thread has the batch. */
+static struct open_source {
+    const struct module *module;
+    struct symbol_source *source;
+} recent[OPEN_SOURCES];
+
 static struct symbol_source *source_for(const struct module *module)
 {
-    static struct {
-        const struct module *module;
-        struct symbol_source *source;
-    } recent[OPEN_SOURCES];
     size_t i = 0;
     while (i < OPEN_SOURCES - 1 && recent[i].module != module)
         i++;
-    __typeof__(*recent) found = recent[i];
+    struct open_source found = recent[i];
     if (found.module != module) {
         symbol_source_close(found.source);
         found.module = module;
@@ -177,12 +179,33 @@ void names_want(uint32_t location)
     entry->wanted = true;
 }
 
+static bool take_back_batch(void)
+{
+    if (is_out && is_done)
+        take_in_batch();
+    return !is_out;
+}
+
+bool names_close_source(uint32_t module)
+{
+    if (!take_back_batch())
+        return false;
+    array_each(id, &wanted)
+        if (stacks.locations.items[*id].module == module)
+            return false;
+    for (size_t i = 0; i < OPEN_SOURCES; i++)
+        if (recent[i].module == module_get(module)) {
+            symbol_source_close(recent[i].source);
+            memmove(recent + i, recent + i + 1, (OPEN_SOURCES - 1 - i) * sizeof *recent);
+            recent[OPEN_SOURCES - 1] = (struct open_source){ 0 };
+        }
+    return true;
+}
+
 bool names_poll(bool thorough)
 {
-    if (is_out && !is_done)
+    if (!take_back_batch())
         return false;
-    if (is_out)
-        take_in_batch();
 
     size_t left = 0;
     array_each(id, &wanted) {

@@ -19,3 +19,7 @@ void names_want(uint32_t location);
 /* Takes in what is done, and hands over what is wanted. Returns whether nothing is left. Generated code waits
  * for a `thorough` call, because perf maps are written late. The doorbell rings when more is done. */
 bool names_poll(bool thorough);
+
+/* Closes what was opened to name the module's code. Returns false, and does nothing, if it may still be
+ * needed. */
+bool names_close_source(uint32_t module);

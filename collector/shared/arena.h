@@ -25,6 +25,8 @@ struct shared_module {
     uint8_t is_ours;
     uint8_t is_vdso;
     uint8_t build_id_size;
+    _Atomic uint8_t
+        is_unused; /* The collector may close the file. The next process to need it clears this. */
     uint64_t start;
     uint64_t file_size, modified_ns; /* Only when there is no build id. */
     char text[];                     /* The build id, then the path and a NUL. */
@@ -124,6 +126,7 @@ struct arena {
     _Atomic uint32_t slots_used;     /* No slot from here on has been claimed. */
     _Atomic uint32_t refusals;       /* Threads that found no slot or no memory. */
     _Atomic uint32_t modules_refused;
+    _Atomic uint32_t modules_recalled;       /* Changes when an unused one is needed again. */
     _Atomic int timer_failure;               /* The errno with which a thread was refused its timer. */
     _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */
     _Alignas(128) _Atomic uint32_t doorbell; /* enum doorbell; a futex. */

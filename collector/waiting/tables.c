@@ -15,16 +15,17 @@ enum { REGISTER_COUNT = 32, INDEX_HEADER_BYTES = 12, RECORD_BYTES = 16 };
 
 struct tables {
     Elf *elf; /* Read and not mapped, because the file may be cut short at any moment. */
+    int fd;
     Dwarf_CFI *cfi;
     bool is_read;
     const int32_t *index; /* Of .eh_frame_hdr: pairs, of which the first is a function's start. */
     size_t index_count;
     uint64_t index_address;
     struct idmap rule_ids;
+    ARRAY(struct rule) rules;
 };
 
 static ARRAY(struct tables *) by_module;
-static ARRAY(struct rule) rules;
 
 struct tables *tables_of(uint32_t module)
 {
@@ -54,11 +55,25 @@ uint32_t tables_identify(int fd, const char *path)
     }
     if (module && !tables_of(module)->elf) {
         tables_of(module)->elf = elf;
+        tables_of(module)->fd = fd;
     } else {
         elf_end(elf);
         close(fd);
     }
     return module;
+}
+
+void tables_close(uint32_t module)
+{
+    struct tables *tables = module < by_module.count ? by_module.items[module] : NULL;
+    if (!tables || !tables->elf)
+        return;
+    dwarf_cfi_end(tables->cfi);
+    elf_end(tables->elf);
+    close(tables->fd);
+    idmap_free(&tables->rule_ids);
+    array_free(&tables->rules);
+    *tables = (struct tables){ 0 };
 }
 
 bool tables_address(const struct tables *tables, uint64_t offset, uint64_t *address)
@@ -180,6 +195,8 @@ static struct rule read_rule(const struct tables *tables, uint64_t address)
 
 struct rule tables_rule(struct tables *tables, uint64_t address)
 {
+    if (!tables->elf)
+        return (struct rule){ 0 };
     if (!tables->is_read) {
         tables->is_read = true;
         tables->cfi = dwarf_getcfi_elf(tables->elf);
@@ -187,8 +204,8 @@ struct rule tables_rule(struct tables *tables, uint64_t address)
     }
     uint32_t *id = idmap_at(&tables->rule_ids, 0, address);
     if (!*id) {
-        array_push(&rules, read_rule(tables, address));
-        *id = rules.count;
+        array_push(&tables->rules, read_rule(tables, address));
+        *id = tables->rules.count;
     }
-    return rules.items[*id - 1];
+    return tables->rules.items[*id - 1];
 }

@@ -21,7 +21,7 @@ struct rule {
 
 struct tables;
 
-/* Never NULL. Kept for the whole recording. */
+/* Never NULL, and never moves. */
 struct tables *tables_of(uint32_t module);
 
 /* What a mapping of the file from `offset` begins with. Returns false if no code is there. */
@@ -31,3 +31,6 @@ struct rule tables_rule(struct tables *tables, uint64_t address);
 
 /* The module of the open file, which this closes. 0: it is no ELF file. */
 uint32_t tables_identify(int fd, const char *path);
+
+/* Forgets the module's tables until its file is identified again. */
+void tables_close(uint32_t module);

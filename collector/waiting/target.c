@@ -1,6 +1,7 @@
 #include "collector/waiting/target.h"
 
 #include "collector/waiting/tables.h"
+#include "collector/watch/proc.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -85,34 +86,19 @@ bool target_read(const struct target *target, uint64_t address, void *bytes, siz
     return pread(target->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
-static bool parse_mapping(char *line, struct code *code)
-{
-    char *at;
-    *code = (struct code){ .start = strtoull(line, &at, 16) };
-    code->end = strtoull(at + 1, &at, 16);
-    if (strlen(at) < sizeof " r-xp " || at[3] != 'x')
-        return false;
-    code->offset = strtoull(at + 5, &at, 16);
-    code->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
-    at += strspn(at, " ");
-    code->path = *at == '/' ? xstrndup(at, strcspn(at, "\n")) : NULL;
-    return true;
-}
-
 static void read_maps(struct target *target)
 {
-    char line[PATH_MAX + 128];
     int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    /* The process's own maps are empty once its first thread has ended. */
-    snprintf(line, sizeof line, "/proc/%d/task/%d/maps", target->process->pid, target->tid);
-    FILE *maps = fopen(line, "re");
+    FILE *maps = proc_open_maps(target->process->pid, target->tid);
     target->lacked_maps |= !maps;
     if (!maps)
         return;
     forget_code(target);
-    for (struct code code; fgets(line, sizeof line, maps);)
-        if (parse_mapping(line, &code))
-            array_push(&target->codes, code);
+    for (struct proc_mapping mapping; proc_next_mapping(maps, &mapping);)
+        if (mapping.is_code)
+            array_push(&target->codes,
+                       (struct code){ mapping.start, mapping.end, mapping.offset, mapping.inode,
+                                      .path = mapping.path ? xstrdup(mapping.path) : NULL });
     fclose(maps);
     target->next_maps_ns = recording_now() + MAPS_REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }

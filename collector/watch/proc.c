@@ -74,6 +74,34 @@ bool proc_status(pid_t pid, struct proc_status *status)
     return true;
 }
 
+FILE *proc_open_maps(pid_t pid, pid_t tid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/maps", pid, tid);
+    return fopen(path, "re");
+}
+
+bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping)
+{
+    while (fgets(mapping->line, sizeof mapping->line, maps)) {
+        char *at;
+        mapping->start = strtoull(mapping->line, &at, 16);
+        if (*at != '-')
+            continue;
+        mapping->end = strtoull(at + 1, &at, 16);
+        if (strlen(at) < sizeof " r-xp ")
+            continue;
+        mapping->is_code = at[3] == 'x';
+        mapping->offset = strtoull(at + 5, &at, 16);
+        mapping->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
+        at += strspn(at, " ");
+        *strchrnul(at, '\n') = '\0';
+        mapping->path = *at == '/' ? at : NULL;
+        return true;
+    }
+    return false;
+}
+
 bool proc_exit_status(int pidfd, int *wait_status)
 {
     /* struct pidfd_info, PIDFD_GET_INFO and PIDFD_INFO_EXIT, which older headers lack. */
@@ -101,12 +129,10 @@ static pid_t innermost_pid(pid_t pid)
 
 static bool has_our_memory(pid_t pid)
 {
-    char line[256];
-    snprintf(line, sizeof line, "/proc/%d/maps", pid);
-    FILE *maps = fopen(line, "re");
+    FILE *maps = proc_open_maps(pid, pid);
     bool found = false;
-    while (maps && !found && fgets(line, sizeof line, maps))
-        found = strstr(line, recording.name);
+    for (struct proc_mapping mapping; maps && !found && proc_next_mapping(maps, &mapping);)
+        found = mapping.path && strstr(mapping.path, recording.name);
     if (maps)
         fclose(maps);
     return found;

@@ -3,6 +3,8 @@
 
 #include "collector/shared/arena.h"
 
+#include <stdio.h>
+
 struct proc_status {
     char state;
     pid_t parent;
@@ -20,6 +22,19 @@ bool proc_is_ours(void);
 bool proc_read(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 bool proc_status(pid_t pid, struct proc_status *status);
+
+/* A line of a process's maps. */
+struct proc_mapping {
+    uint64_t start, end, offset, inode;
+    bool is_code;
+    const char *path; /* NULL unless it is a file's. */
+    char line[PATH_MAX + 128];
+};
+
+/* As one of its threads sees them: a process's own are empty once its first thread has ended. NULL on
+ * failure. */
+FILE *proc_open_maps(pid_t pid, pid_t tid);
+bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping);
 
 /* The wait status of a process that has been reaped, where the kernel keeps it (Linux 6.15). */
 bool proc_exit_status(int pidfd, int *wait_status);

@@ -28,6 +28,7 @@ static size_t describe(struct shared_module *entry, const struct unwind_module *
 {
     entry->pid = process.pid;
     entry->start = module->start;
+    entry->is_unused = false;
     entry->is_ours = module->start == own_places.library;
     entry->is_vdso = module->start == own_places.vdso;
     entry->build_id_size = module->build_id_size <= UINT8_MAX ? module->build_id_size : 0;
@@ -41,6 +42,15 @@ static size_t describe(struct shared_module *entry, const struct unwind_module *
     entry->file_size = by_time ? status.st_size : 0;
     entry->modified_ns = by_time ? status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec : 0;
     return sizeof *entry + entry->build_id_size + path_bytes;
+}
+
+static void recall(struct shared_module *entry, const struct shared_module *wanted)
+{
+    entry->pid = wanted->pid;
+    entry->start = wanted->start;
+    entry->is_unused = false;
+    atomic_fetch_add(&session.arena->modules_recalled, 1);
+    arena_wake_collector(session.arena);
 }
 
 static uint64_t find_or_add(const struct shared_module *wanted, size_t size)
@@ -59,8 +69,11 @@ static uint64_t find_or_add(const struct shared_module *wanted, size_t size)
             return number;
         }
         if (found == bytes && atomic_load(&entry->ready) &&
-            memcmp((char *)entry + identity, (const char *)wanted + identity, size - identity) == 0)
+            memcmp((char *)entry + identity, (const char *)wanted + identity, size - identity) == 0) {
+            if (entry->is_unused)
+                recall(entry, wanted);
             return number;
+        }
         if (found % ARENA_MODULE_UNIT)
             break;
         offset += found;

@@ -1,0 +1,63 @@
+#include "collector/watch/holdings.h"
+
+#include "collector/catalog/modules.h"
+#include "collector/catalog/names.h"
+#include "collector/process.h"
+#include "collector/waiting/tables.h"
+#include "collector/watch/proc.h"
+
+#define INTERVAL_NS (2 * SECOND)
+
+enum { REST_FACTOR = 500 }; /* A review is followed by a rest at least so many times as long. */
+
+/* Gathers the inodes of the code that the members have mapped. Returns false if some could not be read.
+ * Devices are left out: on an overlay, the maps show another one than stat() does. */
+static bool find_mapped(struct idmap *inodes)
+{
+    bool is_whole = proc_is_ours();
+    array_each(process, &processes) {
+        FILE *maps = (*process)->shared ? proc_open_maps((*process)->pid, (*process)->pid) : NULL;
+        bool has_code = false;
+        for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping); has_code = true)
+            if (mapping.is_code)
+                *idmap_at(inodes, 0, mapping.inode) = true;
+        if (maps)
+            fclose(maps);
+        is_whole &= has_code || !(*process)->shared;
+    }
+    return is_whole;
+}
+
+static void review(bool at_once)
+{
+    struct idmap inodes = { 0 };
+    bool is_sure = find_mapped(&inodes);
+    modules_poll();
+    for (uint32_t id = 1; id <= module_count() && (is_sure || at_once); id++) {
+        const struct module *module = module_get(id);
+        if (module->fd < 0 || idmap_get(&inodes, 0, module->inode))
+            continue;
+        bool was_unused = module->is_unused;
+        module_mark_unused(id);
+        if ((was_unused || at_once) && names_close_source(id)) {
+            tables_close(id);
+            module_close(id);
+        }
+    }
+    idmap_free(&inodes);
+}
+
+void holdings_review(void)
+{
+    static uint64_t due_ns = INTERVAL_NS;
+    if (recording_now() < due_ns)
+        return;
+    int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    review(false);
+    due_ns = recording_now() + INTERVAL_NS + REST_FACTOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+}
+
+void holdings_give_up(void)
+{
+    review(true);
+}
