@@ -3,16 +3,23 @@
 #include "preload/heap/heap.h"
 #include "preload/next.h"
 
+#include <gnu/libc-version.h>
 #include <stdarg.h>
 
-/* The allocator also maps from its own threads, and in calls that sampling passes over. */
+static bool is_within(const struct dl_find_object *module, const void *address)
+{
+    return address >= module->dlfo_map_start && address < module->dlfo_map_end;
+}
+
+/* The allocator also maps from its own threads, and in calls that sampling passes over. glibc's passes no
+ * hook: a call that returns there is the last of a destructor or some other function of the program's. */
 static bool is_programs_call(const void *return_address)
 {
     struct dl_find_object allocator;
     if (!heap_is_watched())
         return false;
-    return _dl_find_object((void *)next.malloc, &allocator) != 0 ||
-           return_address < allocator.dlfo_map_start || return_address >= allocator.dlfo_map_end;
+    return _dl_find_object((void *)next.malloc, &allocator) != 0 || !is_within(&allocator, return_address) ||
+           is_within(&allocator, (void *)gnu_get_libc_version);
 }
 
 #define IS_PROGRAMS_CALL() is_programs_call(__builtin_return_address(0))
