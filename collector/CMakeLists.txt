@@ -18,7 +18,7 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
 add_library(timer_tree STATIC timers/tree.c)
 target_link_libraries(timer_tree PUBLIC base)
 
-add_library(collecting STATIC cells.c ingest.c process.c recording.c
+add_library(collecting STATIC cells.c ingest.c process.c prune.c recording.c
     catalog/modules.c catalog/names.c catalog/stacks.c
     heap/blocks.c heap/heap.c heap/mappings.c heap/order.c heap/weights.c
     output/file.c output/notes.c output/rotation.c output/sink.c output/slice.c

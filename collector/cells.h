@@ -10,6 +10,7 @@ struct cell {
     uint8_t space;
     bool is_dirty; /* It is on its thread's list, to be written with this slice. */
 
+    bool is_kept;
     uint64_t peak_number;
     uint64_t bytes_at_peak, live_bytes, live_blocks;
 
@@ -50,4 +51,16 @@ static inline struct cell *cell_touch(uint32_t id)
 /* Charges a cost that has no stack to the marker's row. */
 void cell_charge_marker(struct thread *thread, enum marker marker, enum column column, uint64_t value);
 
+/* Now, or at the peak. */
+bool cell_holds_memory(const struct cell *cell);
+
 void cells_release(struct thread *thread);
+
+/* Has the next cells_prune() spare the cell. Accepts 0. */
+static inline void cell_keep(uint32_t id)
+{
+    cells.items[id].is_kept = true;
+}
+
+/* Releases the thread's cells that hold nothing, and calls stack_keep() for the others. */
+void cells_prune(struct thread *thread);

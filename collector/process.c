@@ -60,7 +60,7 @@ static void thread_destroy(struct thread *thread)
 static bool holds_memory(const struct thread *thread)
 {
     array_each(id, &thread->cells)
-        if (cells.items[*id].live_blocks || heap_bytes_at_peak(&thread->process->heap, &cells.items[*id]))
+        if (cell_holds_memory(&cells.items[*id]))
             return true;
     return false;
 }

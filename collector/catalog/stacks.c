@@ -5,6 +5,9 @@
 
 struct stacks stacks;
 
+static ARRAY(uint32_t) unused;
+static ARRAY(bool) is_kept;
+
 /* In the map of children, a key is a frame of a module, or else a location. */
 #define ADDRESS_MASK ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
 
@@ -26,8 +29,10 @@ uint32_t stack_find_location(uint32_t module, uint64_t address)
 
 static uint32_t new_node(uint32_t parent, uint32_t location)
 {
-    array_push(&stacks.nodes, (struct node){ .parent = parent, .location = location });
-    return stacks.nodes.count - 1;
+    uint32_t id = unused.count ? unused.items[--unused.count] : stacks.nodes.count;
+    array_extend(&stacks.nodes, id + 1);
+    stacks.nodes.items[id] = (struct node){ .parent = parent, .location = location };
+    return id;
 }
 
 uint32_t stack_add_location(uint32_t stack, uint32_t location)
@@ -63,4 +68,30 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
     }
     stacks.nodes.items[stack].recent_frame = frame;
     return stacks.nodes.items[stack].recent_child = child;
+}
+
+void stack_keep(uint32_t stack)
+{
+    array_extend(&is_kept, stacks.nodes.count);
+    for (; !is_kept.items[stack]; stack = stacks.nodes.items[stack].parent)
+        is_kept.items[stack] = true;
+}
+
+void stacks_prune(void)
+{
+    stack_keep(0);
+    struct idmap all = stacks.children;
+    stacks.children = (struct idmap){ 0 };
+    for (const struct idmap_entry *entry = all.entries; entry && entry < all.entries + all.capacity; entry++)
+        if (entry->id && is_kept.items[entry->id])
+            *idmap_at(&stacks.children, entry->scope, entry->key) = entry->id;
+    idmap_free(&all);
+
+    unused.count = 0;
+    for (uint32_t id = stacks.nodes.count; id--;) {
+        stacks.nodes.items[id].recent_frame = 0;
+        if (!is_kept.items[id])
+            array_push(&unused, id);
+        is_kept.items[id] = false;
+    }
 }

@@ -56,3 +56,8 @@ static inline uint32_t stack_add_frame(uint32_t stack, uint64_t frame, struct ji
 }
 
 bool frame_is_ours(uint64_t frame);
+
+/* The second forgets each stack that was not passed to the first since last time, and is no part of one that
+ * was. */
+void stack_keep(uint32_t stack);
+void stacks_prune(void);

@@ -37,3 +37,10 @@ int64_t heap_bytes_at_peak(const struct heap *heap, const struct cell *cell)
     return cell->peak_number == heap->spaces[cell->space].peak_number ? cell->bytes_at_peak
                                                                       : cell->live_bytes;
 }
+
+void heap_keep(const struct heap *heap)
+{
+    for (uint32_t i = order_span(heap); i--;)
+        cell_keep(order_place(heap, heap->next_number + i)->cell);
+    mappings_keep(heap);
+}

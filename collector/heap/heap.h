@@ -45,3 +45,6 @@ void heap_end(struct heap *heap);
 
 /* The cell's live bytes at the peak so far. */
 int64_t heap_bytes_at_peak(const struct heap *heap, const struct cell *cell);
+
+/* Keeps the cells and stacks that it refers to, other than those of live blocks. See prune.h. */
+void heap_keep(const struct heap *heap);

@@ -134,3 +134,15 @@ void mappings_free(struct heap *heap)
     tdestroy(heap->mappings, free);
     heap->mappings = NULL;
 }
+
+static void keep_range(const void *item, VISIT visit, int depth)
+{
+    (void)visit;
+    (void)depth;
+    stack_keep((*(const struct range *const *)item)->node);
+}
+
+void mappings_keep(const struct heap *heap)
+{
+    twalk(heap->mappings, keep_range);
+}

@@ -8,3 +8,6 @@ void mappings_apply(struct heap *heap, struct heap_event event);
 
 /* Forgets the addresses. */
 void mappings_free(struct heap *heap);
+
+/* Keeps the stacks that have reserved address space. */
+void mappings_keep(const struct heap *heap);

@@ -2,6 +2,7 @@
 
 #include "collector/output/file.h"
 #include "collector/output/notes.h"
+#include "collector/prune.h"
 #include "collector/waiting/life.h"
 #include "collector/watch/proc.h"
 
@@ -128,6 +129,7 @@ void rotation_begin_file(void)
     current = next;
     sink_withdraw(previous);
     end_period();
+    prune();
     life_repeat_notes();
     array_each(process, &processes)
         if ((*process)->shared)

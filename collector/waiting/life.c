@@ -308,3 +308,10 @@ void life_end(struct life *life, uint64_t end_ns, int64_t cpu_ns)
     task_close(&life->task);
     free(life);
 }
+
+void life_keep(const struct life *life)
+{
+    cell_keep(life->call);
+    cell_keep(life->last_call);
+    cell_keep(life->last_sample);
+}

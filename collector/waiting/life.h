@@ -40,6 +40,9 @@ void life_settle(struct life *life, bool whole);
 /* Charges the rest and frees it. `end_ns` and `cpu_ns`, its CPU clock's last reading, are 0 if unknown. */
 void life_end(struct life *life, uint64_t end_ns, int64_t cpu_ns);
 
+/* Keeps the cells that it refers to. See prune.h. */
+void life_keep(const struct life *life);
+
 /* Has the next file say again what could not be seen. */
 void life_repeat_notes(void);
 

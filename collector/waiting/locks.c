@@ -143,6 +143,20 @@ void locks_settle(struct process *process)
         wait->thread->is_pinned = true;
 }
 
+void locks_keep(struct process *process)
+{
+    struct locks *locks = process->locks;
+    if (!locks)
+        return;
+    array_each(thread, &process->threads)
+        cell_keep((*thread)->lock_wait.cell);
+    array_each(wait, &locks->unpaired)
+        cell_keep(wait->cell);
+    for (size_t i = 0; i < KEPT_RELEASES; i++)
+        stack_keep(locks->releases[i].node);
+    idmap_free(&locks->joined);
+}
+
 void locks_free(struct process *process)
 {
     if (!process->locks)

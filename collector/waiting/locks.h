@@ -12,4 +12,7 @@ void locks_pair(struct process *process);
 /* Charges the waits that are still going on, up to now. Call it before a slice is written. */
 void locks_settle(struct process *process);
 
+/* Keeps the cells and stacks that it refers to. See prune.h. */
+void locks_keep(struct process *process);
+
 void locks_free(struct process *process);

@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import RINGPROF, listing, parse_listings, record, ringprof
+from harness import RINGPROF, SUBJECTS, folded, listing, parse_listings, record, ringprof, under
 from pytest import approx
 from serving import Server, unprivileged, until
 
@@ -145,6 +145,22 @@ def test_rotated_files_open_alone_and_add_up():
     assert listing("--metric", "peak", *files[:-1])["churn"] == 9000000
     user = re.search(r"user (\d+) ms", ringprof("report", "--view", "summary", *files).stdout)
     assert int(user[1]) == approx(300, rel=0.2)
+
+
+def test_stacks_stay_right_when_rotation_forgets_the_old_ones():
+    record(SUBJECTS / "waiting_wander", mode="time,allocations,wall,locks", flags=["--rotate", "100ms"])
+
+    def merged(*flags):
+        return folded(*flags, *finished())
+    sizes, calls = merged("--metric", "bytes"), merged("--metric", "calls")
+    paths = {stack: "1" + "".join({"zero": "0", "one": "1"}.get(name, "") for name in stack)
+             for stack in sizes if "descend" in stack}
+    assert len(finished()) > 2 and len(paths) > 100
+    assert all(sizes[stack] == calls[stack] * int(path, 2) for stack, path in paths.items())
+    assert under(sizes, "keep") == 777 and under(merged("--metric", "live"), "keep") == 0
+    assert under(merged("--metric", "bytes", "--memory", "mapped"), "reserve") == 1 << 20
+    for metric in "wall", "lock_wait", "lock_release":
+        assert under(merged("--metric", metric), "wait_long") > 800
 
 
 def test_keep_deletes_only_its_own_oldest_files():
