@@ -5,6 +5,7 @@
  *   COMPARE_EVERY=N       compares each Nth allocation; all are walked
  *   COMPARE_TICK_US=N     sends the main thread a signal so often
  *   COMPARE_REFERENCE=0   leaves out libunwind's own walk, where it would crash or hang
+ *   COMPARE_SIGNALS=0     the same at signals only
  *   COMPARE_RETRIES=N     repeats a signal's walk that was cut, as when another thread held the gate
  *   COMPARE_LOADER=0      skips the loader's allocations, as sampling may */
 #define UNW_LOCAL_ONLY
@@ -58,7 +59,7 @@ static __typeof__(unw_get_reg) *reference_get;
 static __typeof__(unw_flush_cache) *reference_flush;
 static unw_addr_space_t *reference_space;
 static long every = 1, retries;
-static bool started, with_reference, from_loader;
+static bool started, with_reference, at_signals, from_loader;
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -175,7 +176,7 @@ static void on_tick(int number, siginfo_t *info, void *context)
         usleep(1000);
         take(SIGNAL, unwind_from_signal(lane_for(SIGNAL)->walker, context));
     }
-    if (with_reference && !was_busy)
+    if (with_reference && at_signals && !was_busy)
         compare(SIGNAL, context, *arch_register(context, ARCH_SP));
     self.busy = was_busy;
     errno = saved_errno;
@@ -248,6 +249,7 @@ __attribute__((constructor)) static void start(void)
     from_loader = setting("COMPARE_LOADER", 1);
     retries = setting("COMPARE_RETRIES", 0);
     with_reference = setting("COMPARE_REFERENCE", 1);
+    at_signals = setting("COMPARE_SIGNALS", 1);
     if (with_reference)
         load_reference();
     pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);

@@ -9,6 +9,9 @@ import pytest
 
 from harness import SUBJECTS, run
 
+# On AArch64, libunwind's own walk crashes when a signal meets some of a real program's code.
+COMPARED = ["hook"] if platform.machine() == "aarch64" else ["hook", "signal"]
+
 PYTHON = """
 import collections, decimal, json, re, zlib
 words = [json.loads(json.dumps({"n": str(decimal.Decimal(n) / 7)}))["n"] for n in range(20000)]
@@ -66,7 +69,8 @@ def walk(*command, tick_us=250, every=23, reference=1, **options):
     tick_us, every = tick_us * slowdown, every * slowdown
     result = run(*command, **options, env={
         "LD_PRELOAD": str(SUBJECTS / "libunwind_compare.so"), "PYTHONMALLOC": "malloc",
-        # On AArch64, glibc's table for lazy binding is 16 bytes off, and libunwind's own walk crashes on it.
+        "COMPARE_SIGNALS": str(int("signal" in COMPARED)),
+        # On AArch64, glibc's table for lazy binding is 16 bytes off, which cuts stacks.
         "LD_BIND_NOW": "1" if platform.machine() == "aarch64" else "",
         "COMPARE_TICK_US": str(tick_us), "COMPARE_EVERY": str(every), "COMPARE_REFERENCE": str(reference)})
     return {source: {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", counters)}
@@ -92,7 +96,7 @@ def test_stacks_are_whole_and_the_same_as_libunwinds(program):
     command, text = program()
     totals = walk(*command, input=text)
     for source in "hook", "signal":
-        assert totals[source]["compared"] >= 20
+        assert totals[source]["compared" if source in COMPARED else "walks"] >= 20
         assert totals[source]["different"] == 0
         assert totals[source]["truncated"] <= totals[source]["walks"] / 100
     assert totals["hook"]["kept"] > totals["hook"]["frames"] / 2
