@@ -7,6 +7,7 @@ add_library(report STATIC
     commands/export.c
     commands/output.c
     commands/report.c
+    commands/summary.c
     commands/top.c
     diff/formats.c
     diff/text.c
@@ -47,9 +48,11 @@ add_library(report STATIC
     names/names.c
     record/child.c
     record/program.c
-    record/record.c record/relay.c
+    record/record.c
+    record/relay.c
     record/results.c
     text/progress.c
+    text/screen.c
     text/table.c
     text/terminal.c
     text/text.c

@@ -2,10 +2,10 @@
 
 #include "collector/settings.h"
 #include "collector/shared/launch.h"
+#include "report/commands/summary.h"
 #include "report/record/child.h"
 #include "report/record/program.h"
 #include "report/record/results.h"
-#include "report/summary.h"
 #include "report/text/terminal.h"
 #include "symbolize/base/array.h"
 

@@ -9,20 +9,22 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { NARROWEST = 40, USUAL_WIDTH = 80 };
+enum { NARROWEST = 40, USUAL_WIDTH = 80, USUAL_HEIGHT = 24 };
 
 struct terminal terminal_of(FILE *out)
 {
-    struct terminal terminal = { .out = out, .width = SIZE_MAX };
+    struct terminal terminal = { .out = out, .width = SIZE_MAX, .height = USUAL_HEIGHT };
     if (!isatty(fileno(out)))
         return terminal;
     const char *no_colour = getenv("NO_COLOR"), *kind = getenv("TERM"), *columns = getenv("COLUMNS");
     terminal.colour = !(no_colour && *no_colour) && !(kind && strcmp(kind, "dumb") == 0);
 
-    struct winsize size;
+    struct winsize size = { 0 };
+    ioctl(fileno(out), TIOCGWINSZ, &size);
+    terminal.height = size.ws_row ?: USUAL_HEIGHT;
     long width = columns ? strtol(columns, NULL, 10) : 0;
     if (width <= 0)
-        width = ioctl(fileno(out), TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : USUAL_WIDTH;
+        width = size.ws_col ?: USUAL_WIDTH;
     terminal.width = width < NARROWEST ? NARROWEST : width;
     return terminal;
 }

@@ -9,8 +9,9 @@ enum style { STYLE_PLAIN, STYLE_BOLD, STYLE_DIM, STYLE_RED, STYLE_GREEN, STYLE_Y
 
 struct terminal {
     FILE *out;
-    bool colour;  /* Only on a terminal, and not with NO_COLOR. */
-    size_t width; /* The terminal's, or COLUMNS. SIZE_MAX for a file or a pipe: nothing is cut there. */
+    bool colour;   /* Only on a terminal, and not with NO_COLOR. */
+    size_t width;  /* The terminal's, or COLUMNS. SIZE_MAX for a file or a pipe: nothing is cut there. */
+    size_t height; /* The terminal's, or else 24. */
 };
 
 struct terminal terminal_of(FILE *out);

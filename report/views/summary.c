@@ -1,8 +1,6 @@
-#include "report/summary.h"
-
-#include "report/model/files.h"
+/* summary.c: the view that `record` ends with. */
 #include "report/options.h"
-#include "report/text/progress.h"
+#include "report/text/screen.h"
 #include "report/text/text.h"
 #include "report/views/parts.h"
 #include "report/views/rows.h"
@@ -18,10 +16,19 @@ enum {
     LEAST_PATH_SHARE = 10,
 };
 
+/* When the screen is too small, the lines with the highest of these go first. */
+enum {
+    SPARE_FIRST_PATH = 5,
+    SPARE_ROW = 10, /* Times the number of rows above it. */
+    SPARE_COMMAND = 15,
+    SPARE_BLANK = 22,
+    SPARE_PATH = 25,
+};
+
 struct summary {
     struct profile *profile;
     const struct filter *filter;
-    struct terminal terminal;
+    struct screen screen;
     uint64_t cpu_ns;
     uint32_t to_annotate; /* The hottest function that has source lines, in the first metric. */
     bool any_cost;
@@ -30,6 +37,20 @@ struct summary {
 static struct short_text duration(uint64_t ns)
 {
     return amount(UNIT_NANOSECONDS, (int64_t)ns);
+}
+
+static void start_section(struct summary *summary)
+{
+    screen_mark(&summary->screen, 0, 0);
+    fputc('\n', summary->screen.terminal.out);
+    screen_mark(&summary->screen, SPARE_BLANK, 0);
+}
+
+static void print_rows(struct summary *summary, struct table *table)
+{
+    screen_mark(&summary->screen, 0, 0);
+    table_print(table, &summary->screen.terminal);
+    screen_mark(&summary->screen, 0, SPARE_ROW);
 }
 
 static const char *counted(struct profile *profile, size_t count, const char *many)
@@ -57,9 +78,9 @@ static void print_run(struct summary *summary, const struct selection *selection
         threads += selection->threads[id] && thread_process(profile, id)->ending != ENDING_EXEC;
     summary->cpu_ns = user_ns + system_ns;
 
-    FILE *out = summary->terminal.out;
+    FILE *out = summary->screen.terminal.out;
     program = process_after_execs(profile, program);
-    terminal_print(&summary->terminal, STYLE_BOLD, "%s", process_label(profile, program));
+    terminal_print(&summary->screen.terminal, STYLE_BOLD, "%s", process_label(profile, program));
     fprintf(out, " %s%s%s%s\n", process_fate(profile, program),
             counted(profile, profile->recordings.count - 1, "files"),
             counted(profile, processes, "processes"),
@@ -82,7 +103,6 @@ static const char *heading_details(const struct summary *summary, const struct s
             profile_note(profile,
                          "too few samples (%lld) to trust the shares: run it for longer, or raise -F",
                          (long long)samples);
-
         return profile_format(profile, " in %s sample%s", amount(UNIT_COUNT, samples).text,
                               samples == 1 ? "" : "s");
     }
@@ -127,7 +147,7 @@ static void print_functions(struct summary *summary, const struct stacks *stacks
             access(profile_original_text(summary->profile, file), R_OK) == 0)
             summary->to_annotate = row->id;
     }
-    table_print(&table, &summary->terminal);
+    print_rows(summary, &table);
     array_free(&rows);
     free(hottest);
     free(sums);
@@ -160,8 +180,9 @@ static void print_path(const struct summary *summary, const struct stacks *stack
     id_list path = { 0 };
     uint32_t end = hottest_path_end(stacks);
     stacks_path(stacks, end, &path);
-    size_t room = (summary->terminal.width < PATH_WIDTH ? summary->terminal.width : PATH_WIDTH) -
-                  strlen(lead) - strlen("… >  (100.0%)");
+    size_t room =
+        (summary->screen.terminal.width < PATH_WIDTH ? summary->screen.terminal.width : PATH_WIDTH) -
+        strlen(lead) - strlen("… >  (100.0%)");
     size_t count = 0, used = 0;
     bool whole = false;
     for (; count < path.count && !whole; count++) {
@@ -171,12 +192,12 @@ static void print_path(const struct summary *summary, const struct stacks *stack
         whole = is_entry_point(stacks, path.items[count]);
     }
     if (count > 1 || (count && !whole)) {
-        terminal_print(&summary->terminal, STYLE_DIM, "%s%s", lead, whole ? "" : "… > ");
+        terminal_print(&summary->screen.terminal, STYLE_DIM, "%s%s", lead, whole ? "" : "… > ");
         while (count--) {
-            text_print_fitted(summary->terminal.out, stacks_name(stacks, path.items[count]), room);
-            fputs(count ? " > " : "", summary->terminal.out);
+            text_print_fitted(summary->screen.terminal.out, stacks_name(stacks, path.items[count]), room);
+            fputs(count ? " > " : "", summary->screen.terminal.out);
         }
-        fprintf(summary->terminal.out, " (%s)\n",
+        fprintf(summary->screen.terminal.out, " (%s)\n",
                 percentage(stacks->nodes.items[end].total, stacks->total).text);
     }
     array_free(&path);
@@ -188,15 +209,17 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
     struct stacks stacks;
     bool ok = stacks_build(&stacks, summary->profile, summary->filter, metric, GRAIN_LINE, err);
     if (ok) {
-        fputc('\n', summary->terminal.out);
-        print_heading(&stacks, &summary->terminal, heading_details(summary, &stacks));
+        start_section(summary);
+        print_heading(&stacks, &summary->screen.terminal, heading_details(summary, &stacks));
         print_functions(summary, &stacks, limit);
+        unsigned spare = summary->any_cost ? SPARE_PATH : SPARE_FIRST_PATH;
         summary->any_cost |= stacks.total > 0;
         struct selection selection = stacks.selection;
         stacks.selection = (struct selection){ 0 };
         stacks_free(&stacks);
         stacks_build_selected(&stacks, summary->profile, summary->filter, metric, GRAIN_CALLER, selection);
         print_path(summary, &stacks);
+        screen_mark(&summary->screen, spare, 0);
     }
     stacks_free(&stacks);
     return ok;
@@ -215,7 +238,7 @@ static const char *shell_word(struct profile *profile, const char *word)
     return kept;
 }
 
-static bool print_timers(const struct summary *summary, size_t limit, struct error *err)
+static bool print_timers(struct summary *summary, size_t limit, struct error *err)
 {
     struct timings timings;
     bool ok = timings_build(&timings, summary->profile, summary->filter, &(category_list){ 0 }, NULL, err);
@@ -231,16 +254,17 @@ static bool print_timers(const struct summary *summary, size_t limit, struct err
         table_cell(&table, STYLE_PLAIN, percentage(timing->wall_ns, timings.names.items->wall_ns).text);
         table_cell(&table, STYLE_PLAIN, timing->name);
     }
-    if (ok)
-        terminal_print(&summary->terminal, STYLE_BOLD, "\nTimers: %s\n",
-                       ranked.count ? "wall time, nested ones included" : "none ran");
-    table_print(&table, &summary->terminal);
+    start_section(summary);
+    terminal_print(&summary->screen.terminal, STYLE_BOLD, "Timers: %s",
+                   ranked.count ? "wall time, nested ones included" : "none ran");
+    fputc('\n', summary->screen.terminal.out);
+    print_rows(summary, &table);
     array_free(&ranked);
     timings_free(&timings);
     return ok;
 }
 
-static void print_next(const struct summary *summary)
+static void print_next(struct summary *summary)
 {
     struct profile *profile = summary->profile;
     const char *path = profile->recordings.items[1].path, *commands[4];
@@ -263,13 +287,14 @@ static void print_next(const struct summary *summary)
     if (summary->any_cost)
         commands[count++] = "export -f html -o profile.html";
     for (size_t i = 0; i < count; i++) {
-        terminal_print(&summary->terminal, STYLE_DIM, "%s", i ? "      " : "Next: ");
-        fprintf(summary->terminal.out, "ringprof %s %s\n", commands[i], files);
+        terminal_print(&summary->screen.terminal, STYLE_DIM, "%s", i ? "      " : "Next: ");
+        fprintf(summary->screen.terminal.out, "ringprof %s %s\n", commands[i], files);
+        screen_mark(&summary->screen, i ? SPARE_COMMAND : 0, 0);
     }
 }
 
 /* They are part of the summary, so they are not printed on stderr as well. */
-static void print_notes(const struct summary *summary)
+static void print_notes(struct summary *summary)
 {
     struct profile *profile = summary->profile;
     uint64_t wall_ns = profile->end_ns - profile->begin_ns;
@@ -283,19 +308,21 @@ static void print_notes(const struct summary *summary)
     uint32_t program = process_after_execs(profile, profile->recordings.items[1].program);
     const char *said =
         profile_format(profile, "%s %s", process_label(profile, program), process_fate(profile, program));
-    fputc('\n', summary->terminal.out);
+    start_section(summary);
     array_each(note, &profile->notes) {
         if (*note != said || summary->filter->processes.count) {
-            terminal_print(&summary->terminal, STYLE_YELLOW, "Note: ");
-            fprintf(summary->terminal.out, "%s\n", *note);
+            terminal_print(&summary->screen.terminal, STYLE_YELLOW, "Note: ");
+            fprintf(summary->screen.terminal.out, "%s\n", *note);
         }
     }
+    screen_mark(&summary->screen, 0, 0);
     profile->notes.count = 0;
 }
 
 bool summary_show(struct profile *profile, const struct options *options, FILE *out, struct error *err)
 {
-    struct summary summary = { .profile = profile, .filter = &options->filter, .terminal = terminal_of(out) };
+    struct summary summary = { .profile = profile, .filter = &options->filter };
+    screen_open(&summary.screen, out);
     struct selection selection;
     bool ok = selection_make(&selection, profile, &options->filter, err);
     if (ok && profile->processes.count > 1)
@@ -313,23 +340,9 @@ bool summary_show(struct profile *profile, const struct options *options, FILE *
     if (ok) {
         print_notes(&summary);
         print_next(&summary);
+        /* The shell's prompt takes a line. */
+        screen_print(&summary.screen, options->filter.rows ? SIZE_MAX : summary.screen.terminal.height - 1);
     }
-    return ok;
-}
-
-bool summary_print(const char *path, FILE *out, struct error *err)
-{
-    struct options options = { 0 };
-    struct profile profile;
-    bool ok = profile_open(&profile, &path, 1, &options.filter, err);
-    progress_end();
-    /* stderr is not buffered, and each small write to a terminal costs a switch to its reader. */
-    FILE *buffered = ok && fflush(out) == 0 ? fdopen(dup(fileno(out)), "w") : NULL;
-    if (buffered)
-        setvbuf(buffered, NULL, _IOFBF, BUFSIZ);
-    ok = ok && summary_show(&profile, &options, buffered ? buffered : out, err);
-    if (buffered)
-        fclose(buffered);
-    profile_free(&profile);
+    screen_close(&summary.screen);
     return ok;
 }

@@ -39,10 +39,10 @@ def choices(command, option):
     return [line.split()[0] for line in listed[1].splitlines()]
 
 
-def on_terminal(*arguments, columns=80, env=None, stdin_later=None):
+def on_terminal(*arguments, columns=80, rows=24, env=None, stdin_later=None):
     """What the command prints on a terminal, on both streams. It gets `stdin_later` once it has printed."""
     ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
     settings = {name: value for name, value in os.environ.items() if name not in ("NO_COLOR", "COLUMNS")}
     with subprocess.Popen([RINGPROF, *arguments], stdin=subprocess.PIPE, stdout=theirs, stderr=theirs,
                           env=settings | {"TERM": "xterm"} | (env or {})) as command:

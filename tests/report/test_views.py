@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from forge import MS, PEAK, Forge, everything, simple
 from harness import BUILD, folded, listing, parse_listings, ringprof
-from reading import AMOUNT, choices, notes, squeezed, value_of, view
+from reading import AMOUNT, choices, notes, on_terminal, squeezed, value_of, view
 
 
 @pytest.fixture
@@ -202,10 +202,31 @@ def test_annotate_shows_the_source_and_finds_it_elsewhere():
     assert "no line information" in ringprof("annotate", "main", status=1).stderr
 
 
-def test_summary_fits_one_screen(full):
+def test_summary_tells_the_run_the_hottest_code_and_what_to_try(full):
     lines = squeezed(view("summary", "--metric", "time"))
     assert lines[:2] == ["app (100) exited with status 0, 2 processes, 3 threads",
                          "wall 3.00 s, user 2.00 s, system 0 ms, peak memory 1.00 MiB (largest)"]
     assert "692 ms 60.3% solve app.c:20" in lines and "hottest path: main > solve (78.6%)" in lines
     assert "Note: a word from the collector" in lines and lines[-1].endswith("profile.html out.rprof")
-    assert len(lines) <= 24
+
+
+def test_summary_of_every_mode_fits_one_screen_and_keeps_its_notes():
+    forge = everything(BUILD)
+    for name in "abc":
+        forge.cost(f"_start main {name}", bytes=9, wall=MS, lock_wait=MS)
+    forge.note("text", text="wraps " * 30)
+    forge.save()
+    shown = re.sub(r"\x1b\[\d+m", "", on_terminal("report", "--view", "summary"))
+    assert sum((len(line) + 79) // 80 or 1 for line in shown.splitlines()) < 24
+    for text in shown, view("summary"):
+        assert len(text.splitlines()) < 24 and text.count("wraps") == 30
+        assert re.findall(r"^([A-Z][\w ]+):.*\n .*%  (\w+)", text, re.M) == [
+            ("CPU time", "solve"), ("Bytes allocated", "parse"), ("Wall time", "nap"),
+            ("Time waited for locks", "solve"), ("Timers", "phase")]
+    for whole in on_terminal("report", "--view", "summary", rows=50), view("summary", "-n", 3):
+        assert whole.count("hottest path") == 4
+
+
+def test_summary_prints_nothing_before_a_refusal():
+    simple(BUILD).save()
+    assert ringprof("report", "--view", "summary", "--metric", "peak", status=1).stdout == ""
