@@ -29,6 +29,8 @@ struct thread {
     uint32_t ticks;
     int64_t cpu_seen_ns, user_seen_ns;
     int64_t charged_ns; /* What the samples make of the thread's exact CPU clock. */
+    int64_t perf_ns;    /* When the perf clock last fired, */
+    uintptr_t perf_pc;  /* and where. */
 
     struct thread_timers *timers; /* NULL until some are used. */
 

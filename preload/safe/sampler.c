@@ -2,6 +2,7 @@
 
 #include "preload/safe/emit.h"
 #include "preload/safe/summons.h"
+#include "preload/unwind/arch.h"
 
 #include <errno.h>
 
@@ -10,6 +11,7 @@
 enum { CLOCK_THREAD_PROF = -4, CLOCK_THREAD_VIRT = -3, CLOCK_PROCESS_PROF = -8 };
 
 #define PERF_STOP_LIMIT_NS (200 * MILLISECOND)
+#define PERF_DELIVERY_NS (MILLISECOND / 20)
 
 /* Returns the timer's id plus one, or 0. */
 static int start_timer(clockid_t clock, pid_t tid)
@@ -117,6 +119,19 @@ static int64_t correct_weight(struct thread *thread, int64_t weight_ns)
     return weight_ns < owed_ns + tick_ns ? weight_ns : owed_ns + tick_ns;
 }
 
+/* Whether this is a tick that fell while the kernel was delivering the perf clock's signal. That clock runs
+ * on meanwhile, so its samples cover the time already. The tick then finds the thread where they have just
+ * left it. */
+static bool is_counted_already(struct thread *thread, bool is_tick, const ucontext_t *context)
+{
+    uintptr_t pc = *arch_register(context, ARCH_PC);
+    if (is_tick)
+        return pc == thread->perf_pc && clock_ns(CLOCK_MONOTONIC) - thread->perf_ns < PERF_DELIVERY_NS;
+    thread->perf_pc = pc;
+    thread->perf_ns = clock_ns(CLOCK_MONOTONIC);
+    return false;
+}
+
 void sampler_record(const siginfo_t *info, const ucontext_t *context)
 {
     struct thread *thread = local.thread;
@@ -128,6 +143,8 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         return;
     }
     int64_t weight_ns = is_tick ? weigh_tick(thread) : (int64_t)session.settings.perf_period_ns;
+    if (is_counted_already(thread, is_tick, context))
+        return;
     if (is_tick && weight_ns > 0)
         weight_ns = correct_weight(thread, weight_ns);
     thread->charged_ns += weight_ns > 0 ? weight_ns : 0;
