@@ -19,24 +19,56 @@ bool filter_narrows(const struct filter *filter)
            filter->timers.count || filter->from_ns || filter->to_ns;
 }
 
+/* As an expression, "[lost]" would match any name with one of those letters. */
+static bool is_bracketed_name(const char *text)
+{
+    for (unsigned marker = 0; marker < MARKER_LIMIT; marker++)
+        if (strcmp(text, marker_names[marker]) == 0)
+            return true;
+    return strcmp(text, JIT_NAME) == 0;
+}
+
+/* What makes a name that was copied from a report no valid expression. */
+static bool has_name_syntax(const char *text)
+{
+    static const char *const signs[] = { "[]",       "{lambda", "{unnamed", "{{closure}}",
+                                         "{closure", "{impl",   "{shim",    "(*)" };
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        if (strstr(text, signs[i]))
+            return true;
+    return false;
+}
+
 bool patterns_add(pattern_list *patterns, const char *text, struct error *err)
 {
-    regex_t *regex = XNEW(regex_t);
-    int problem = regcomp(regex, text, REG_EXTENDED | REG_NOSUB);
+    if (!*text)
+        return error_set(err, "an empty pattern would match every function");
+    struct pattern pattern = { text, is_bracketed_name(text) ? NULL : XNEW(regex_t) };
+    int problem = pattern.regex ? regcomp(pattern.regex, text, REG_EXTENDED | REG_NOSUB) : 0;
     if (problem) {
         char reason[128];
-        regerror(problem, regex, reason, sizeof reason);
-        free(regex);
-        return error_set(err, "\"%s\" is not a regular expression: %s", text, reason);
+        regerror(problem, pattern.regex, reason, sizeof reason);
+        free(pattern.regex);
+        pattern.regex = NULL;
+        if (!has_name_syntax(text))
+            return error_set(err, "\"%s\" is not a regular expression: %s", text,
+                             *text == '*' ? "it needs no * to match a part of a name" : reason);
     }
-    array_push(patterns, (struct pattern){ text, regex });
+    array_push(patterns, pattern);
     return true;
+}
+
+static bool pattern_matches(const struct pattern *pattern, const char *name)
+{
+    if (!pattern->regex)
+        return strstr(name, pattern->text);
+    return strcmp(pattern->text, name) == 0 || regexec(pattern->regex, name, 0, NULL, 0) == 0;
 }
 
 bool patterns_match(const pattern_list *patterns, const char *name)
 {
     array_each(pattern, patterns)
-        if (strcmp(pattern->text, name) == 0 || regexec(pattern->regex, name, 0, NULL, 0) == 0)
+        if (pattern_matches(pattern, name))
             return true;
     return false;
 }
@@ -44,7 +76,8 @@ bool patterns_match(const pattern_list *patterns, const char *name)
 void patterns_free(pattern_list *patterns)
 {
     array_each(pattern, patterns) {
-        regfree(pattern->regex);
+        if (pattern->regex)
+            regfree(pattern->regex);
         free(pattern->regex);
     }
     array_free(patterns);

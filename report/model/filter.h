@@ -9,7 +9,7 @@ typedef ARRAY(const char *) word_list;
 
 struct pattern {
     const char *text; /* A name that equals it matches too, so "operator()" needs no backslashes. */
-    regex_t *regex;
+    regex_t *regex;   /* NULL: the text is a name, and matches wherever it stands. */
 };
 
 typedef ARRAY(struct pattern) pattern_list;
@@ -31,7 +31,7 @@ void filter_free(struct filter *filter);
 /* Whether it may leave out any cost. */
 bool filter_narrows(const struct filter *filter);
 
-/* `text` is a POSIX extended regular expression, and must outlive the list. */
+/* `text` is a POSIX extended regular expression or a name as reports show it, and must outlive the list. */
 bool patterns_add(pattern_list *patterns, const char *text, struct error *err);
 bool patterns_match(const pattern_list *patterns, const char *name);
 void patterns_free(pattern_list *patterns);

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdarg.h>
 
-static const char *const marker_names[MARKER_LIMIT] = {
+const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_TRUNCATED] = "[truncated]",     [MARKER_LOST] = "[lost]",
     [MARKER_UNSAMPLED] = "[unsampled]",     [MARKER_RINGPROF] = "[ringprof]",
     [MARKER_RELEASED_BY] = "[released by]", [MARKER_OTHER] = "[other]",

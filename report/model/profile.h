@@ -63,6 +63,10 @@ struct module {
 /* Markers that only reports have. They carry on from enum marker. */
 enum { MARKER_OTHER = MARKER_COUNT, MARKER_HIDDEN, MARKER_UNKNOWN, MARKER_LIMIT };
 
+extern const char *const marker_names[MARKER_LIMIT];
+
+#define JIT_NAME "[jit]" /* For generated code that no perf map names. */
+
 struct function {
     const char *name;    /* To show. names_prepare() sets it. Two functions may have the same. */
     const char *linkage; /* Raw and mangled. Empty: it has no symbol. */

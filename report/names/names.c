@@ -82,7 +82,7 @@ static const char *name_of(struct profile *profile, const struct function *funct
 {
     const struct module *module = &profile->modules.items[function->module];
     if (module->file.kind == SYMBOL_JIT) {
-        const char *name = *function->linkage ? function->linkage : "[jit]";
+        const char *name = *function->linkage ? function->linkage : JIT_NAME;
         return profile_text(profile, name, strlen(name));
     }
     if (!*function->linkage)

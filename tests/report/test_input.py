@@ -97,6 +97,7 @@ def test_a_locked_file_is_waited_for():
     ("report -n 1.5", 2, "not a number of rows"), ("report -n -1", 2, "not a number of rows"),
     ("report --from soon", 2, "not a time"), ("report --from nan", 2, "not a time"), ("report --to 0", 2, "empty"),
     ("report --from 2 --to 1", 2, "later than"), ("report --focus (", 2, "not a regular expression"),
+    ("report --ignore=", 2, "empty pattern"), ("report --focus *lex*", 2, "needs no *"),
     ("export", 2, "needs a format"), ("annotate", 2, "needs a function"), ("annotate out.rprof", 2, "needs a function"),
     ("diff out.rprof", 2, "needs two files"), ("diff --fail-above ten a b", 2, "not a percentage"),
     ("report missing", 1, "cannot open missing"), ("report .", 1, "Is a directory"),

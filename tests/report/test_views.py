@@ -114,13 +114,17 @@ def test_hide_charges_the_caller_and_focus_sees_hidden_functions(full):
     assert folded("--hide", ".") == {("[hidden]",): 1147}
 
 
-def test_a_name_that_is_a_regular_expression_too_matches_itself():
+@pytest.mark.parametrize("symbol, name", [
+    ("operator()", "operator()"), ("c++filt", "c++filt"), ("_Znam", "operator new[]"), ("[lost]", "[lost]"),
+    ("[unsampled]", "[unsampled]"), ("_ZZ4mainENK3$_0clEm", "main::{lambda}::operator()"),
+    ("_ZN3app4main28_$u7b$$u7b$closure$u7d$$u7d$17h0123456789abcdefE", "app::main::{{closure}}")])
+def test_a_name_that_is_copied_from_a_report_matches_just_itself(symbol, name):
     forge = simple(BUILD)
-    forge.time("main operator()", 5)
-    forge.time("main c++filt", 7)
+    forge.time([symbol], 5)
+    forge.time("main solve", 7)
     forge.save()
-    assert listing("--focus", "operator()")["TOTAL"] == 5
-    assert listing("--ignore", "c++filt")["TOTAL"] == 5
+    assert listing("--focus", name) == {name: 5, "TOTAL": 5}
+    assert listing("--ignore", name) == {"solve": 7, "TOTAL": 7}
 
 
 def test_timeline_follows_the_slices(full):
