@@ -42,6 +42,7 @@ add_library(report STATIC
     model/sums.c
     model/timings.c
     model/tree.c
+    names/across.c
     names/charge.c
     names/distinct.c
     names/missing.c

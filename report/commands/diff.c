@@ -1,5 +1,6 @@
 #include "report/commands/commands.h"
 #include "report/model/files.h"
+#include "report/names/across.h"
 #include "report/text/terminal.h"
 
 static const char *path_of(const struct profile *profile)
@@ -65,6 +66,7 @@ static enum outcome compare(struct profile profiles[SIDE_COUNT], const struct op
             break;
         }
     }
+    names_share(&profiles[SIDE_BASE], &profiles[SIDE_NEW]);
     struct stacks sides[SIDE_COUNT] = { 0 };
     bool ok = true;
     for (int side = 0; ok && side < SIDE_COUNT; side++)

@@ -94,8 +94,7 @@ static enum library library_of(const struct module *module)
 /* The function that the machine code belongs to, whatever was inlined into it. */
 static const char *linkage_at(const struct profile *profile, const struct location *location)
 {
-    const struct frame *frame = &profile->frames.items[profile->chains.items[location->first]];
-    return profile->functions.items[frame->function].linkage;
+    return profile->functions.items[location_frame(profile, location, 0)->function].linkage;
 }
 
 bool runtime_keeps(const struct profile *profile, uint32_t node)

@@ -101,7 +101,7 @@ static bool matches_location(struct matcher *matcher, const struct profile *prof
 {
     bool found = matches_text(matcher, profile->modules.items[location->module].path, false);
     for (uint32_t i = 0; !found && i < location->count; i++) {
-        const struct frame *frame = &profile->frames.items[profile->chains.items[location->first + i]];
+        const struct frame *frame = location_frame(profile, location, i);
         const struct function *function = &profile->functions.items[frame->function];
         found = matches_text(matcher, function->name, false) ||
                 matches_text(matcher, function->linkage, true) || matches_text(matcher, frame->file, false);

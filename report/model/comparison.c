@@ -40,42 +40,17 @@ static void add_noise(const struct comparison *comparison, struct change *change
     change->total_noise = comparison_noise(comparison, change->total);
 }
 
-/* A name gains parameters or a file only in a profile that has a namesake, so the symbol is tried first. */
-struct matcher {
-    struct intern names, symbols;
-    id_list by_name, by_symbol; /* Entries of comparison.functions, by the ids of those two tables. */
-};
-
-enum { AMBIGUOUS = INT32_MAX };
-
-static uint32_t *entry_for(struct intern *texts, id_list *entries, const char *text)
+/* A name's id is its entry in comparison.functions. */
+static uint32_t match_function(struct comparison *comparison, struct intern *names, const char *name)
 {
-    uint32_t id = intern_add(texts, text);
-    array_extend(entries, id + 1);
-    return &entries->items[id];
-}
-
-static uint32_t match_function(struct comparison *comparison, struct matcher *matcher, enum side side,
-                               const struct function *function)
-{
-    char *symbol =
-        *function->linkage ? concat(function->linkage, " ", lbasename(function->file), NULL) : NULL;
-    uint32_t *by_symbol = entry_for(&matcher->symbols, &matcher->by_symbol, symbol);
-    free(symbol);
-    if (side == SIDE_NEW && *function->linkage && *by_symbol && *by_symbol != AMBIGUOUS)
-        return *by_symbol;
-    uint32_t *by_name = entry_for(&matcher->names, &matcher->by_name, function->name);
-    if (!*by_name) {
-        *by_name = comparison->functions.count;
-        array_push(&comparison->functions, (struct change){ .name = function->name });
-    }
-    if (side == SIDE_BASE)
-        *by_symbol = *by_symbol && *by_symbol != *by_name ? AMBIGUOUS : *by_name;
-    return *by_name;
+    uint32_t id = intern_add(names, name);
+    if (id == comparison->functions.count)
+        array_push(&comparison->functions, (struct change){ .name = name });
+    return id;
 }
 
 /* Returns each node's entry in comparison.functions. The caller frees the result. */
-static uint32_t *match_functions(struct comparison *comparison, enum side side, struct matcher *matcher)
+static uint32_t *match_functions(struct comparison *comparison, enum side side, struct intern *names)
 {
     const struct stacks *stacks = comparison->sides[side];
     uint32_t *by_function = xcalloc(stacks->profile->functions.count, sizeof *by_function);
@@ -83,8 +58,7 @@ static uint32_t *match_functions(struct comparison *comparison, enum side side, 
     for (uint32_t id = 1; id < stacks->nodes.count; id++) {
         uint32_t function = stacks->nodes.items[id].function;
         if (!by_function[function])
-            by_function[function] =
-                match_function(comparison, matcher, side, &stacks->profile->functions.items[function]);
+            by_function[function] = match_function(comparison, names, stacks_name(stacks, id));
         groups[id] = by_function[function];
     }
     struct sum *sums = stacks_sum_groups(stacks, groups, comparison->functions.count);
@@ -122,20 +96,17 @@ void comparison_build(struct comparison *comparison, const struct stacks *base, 
     *comparison = (struct comparison){ .sides = { base, changed },
                                        .sample_weights = { sample_weight(base), sample_weight(changed) } };
     array_push(&comparison->functions, (struct change){ .name = "TOTAL" });
-    struct matcher matcher = { 0 };
+    struct intern names = { 0 };
     struct tree tree;
     tree_init(&tree);
     for (int side = 0; side < SIDE_COUNT; side++) {
-        uint32_t *groups = match_functions(comparison, side, &matcher);
+        uint32_t *groups = match_functions(comparison, side, &names);
         if (with_tree)
             match_nodes(comparison, side, &tree, groups);
         free(groups);
     }
     tree_free(&tree);
-    intern_free(&matcher.names);
-    intern_free(&matcher.symbols);
-    array_free(&matcher.by_name);
-    array_free(&matcher.by_symbol);
+    intern_free(&names);
     array_each(change, &comparison->functions)
         add_noise(comparison, change);
     array_each(node, &comparison->nodes)

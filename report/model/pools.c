@@ -49,7 +49,7 @@ static bool waits_for_lock(const struct profile *profile, uint32_t node)
     for (int depth = 0; node && depth < 4; depth++, node = profile->nodes.nodes.items[node].parent) {
         const struct location *location = &profile->locations.items[profile->nodes.nodes.items[node].key];
         for (uint32_t i = 0; i < location->count; i++) {
-            uint32_t function = profile->frames.items[profile->chains.items[location->first + i]].function;
+            uint32_t function = location_frame(profile, location, i)->function;
             for (size_t sign = 0; sign < COUNT_OF(signs); sign++)
                 if (strstr(function_name(profile, function), signs[sign]))
                     return true;

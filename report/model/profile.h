@@ -195,6 +195,13 @@ static inline const struct process *thread_process(const struct profile *profile
     return &profile->processes.items[profile->threads.items[thread].process];
 }
 
+/* `index` counts from the outermost. */
+static inline const struct frame *location_frame(const struct profile *profile,
+                                                 const struct location *location, uint32_t index)
+{
+    return &profile->frames.items[profile->chains.items[location->first + index]];
+}
+
 static inline const char *function_name(const struct profile *profile, uint32_t function)
 {
     return profile->functions.items[function].name;

@@ -176,7 +176,7 @@ static void list_functions(struct profile *profile, member_list *members)
     uint32_t *places = xcalloc(profile->functions.count, sizeof *places); /* In the list, from 1. */
     array_each(location, &profile->locations) {
         for (uint32_t i = 0; i < location->count; i++) {
-            uint32_t id = profile->frames.items[profile->chains.items[location->first + i]].function;
+            uint32_t id = location_frame(profile, location, i)->function;
             struct function *function = &profile->functions.items[id];
             if (function_is_marker(id))
                 continue;

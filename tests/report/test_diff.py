@@ -27,10 +27,17 @@ def test_changes_are_absolute_matched_by_name_and_marked_as_noise():
         "3.66 s 4.00 s +340 ms +9.3% TOTAL"]
 
 
-def test_a_function_is_matched_although_only_one_profile_has_its_overload():
-    base, new = timed("base", _Z4growi=500), timed("new", _Z4growi=500, _Z4growd=300)
-    assert squeezed(ringprof("diff", base, new).stdout)[2:4] == [
-        "0 ms 300 ms +300 ms new grow(double)", "500 ms 500 ms 0 ms 0.0% [other]"]
+def test_a_function_has_one_name_although_only_one_profile_has_its_overload():
+    alone, both = timed("alone", _Z4growi=500), timed("both", _Z4growi=1000, _Z4growd=300)
+    assert squeezed(ringprof("diff", alone, both).stdout)[2:4] == [
+        "500 ms 1.00 s +500 ms +100.0% grow(int)", "0 ms 300 ms +300 ms new grow(double)"]
+    assert squeezed(ringprof("diff", "--focus", "grow(int)", both, alone).stdout)[2:] == [
+        "1.00 s 500 ms -500 ms -50.0% grow(int)", "1.00 s 500 ms -500 ms -50.0% TOTAL"]
+
+
+def test_a_function_whose_parameters_changed_is_still_one_row():
+    lines = squeezed(ringprof("diff", timed("base", _Z4growi=500), timed("new", _Z4growl=1000)).stdout)
+    assert lines[2] == "500 ms 1.00 s +500 ms +100.0% grow"
 
 
 def test_the_gate_is_exact_and_names_the_function():
@@ -45,7 +52,8 @@ def test_the_gate_is_exact_and_names_the_function():
 
 def test_sampled_allocations_have_noise():
     files = allocating("base", 10000, sample_bytes=2**19), allocating("new", 11000, sample_bytes=2**19)
-    assert "+10.0% noise parse" in " ".join(ringprof("diff", *files).stdout.split())
+    for metric in "bytes", "calls":
+        assert "+10.0% noise parse" in " ".join(ringprof("diff", "-m", metric, *files).stdout.split())
 
 
 def test_what_a_sampled_run_happened_to_miss_is_noise():
