@@ -1,10 +1,18 @@
 /* demangle.c: linkage names as people read them. */
 #include <ctype.h>
+#include <setjmp.h>
 
 #include "symbolize/base/array.h"
 #include "symbolize/symbolize.h"
 
 #include <libiberty/demangle.h>
+
+enum {
+    /* The library's own limit is 1 KiB, which real templates pass. This needs up to 2 MiB of stack.
+     */
+    LONGEST_MANGLED = 8 << 10,
+    LONGEST_PLAIN = 1 << 20, /* Each ten bytes of a mangled name can double this. */
+};
 
 typedef ARRAY(char) text;
 
@@ -122,6 +130,42 @@ static char *fold(const char *name)
     return out.items;
 }
 
+struct output {
+    text plain;
+    jmp_buf too_long;
+};
+
+static void take_output(const char *bytes, size_t size, void *context)
+{
+    struct output *output = context;
+    if (output->plain.count + size > LONGEST_PLAIN)
+        longjmp(output->too_long, 1); /* A callback has no other way to stop the library. */
+    append(&output->plain, bytes, size);
+}
+
+typedef int demangler(const char *name, int options, demangle_callbackref take, void *context);
+
+static bool fill_output(struct output *output, demangler *run, const char *name, int options)
+{
+    if (setjmp(output->too_long))
+        return false;
+    return run(name, options, take_output, output);
+}
+
+/* NULL if the name is not in that mangling, or is past a limit. */
+static char *demangle_with(demangler *run, const char *name, int options)
+{
+    struct output output = { 0 };
+    if (strlen(name) > LONGEST_MANGLED || !fill_output(&output, run, name, options))
+        array_free(&output.plain);
+    return output.plain.items;
+}
+
+static char *demangle_cxx(const char *name, int options)
+{
+    return demangle_with(cplus_demangle_v3_callback, name, options | DMGL_NO_RECURSE_LIMIT);
+}
+
 /* gfortran calls a module's procedure "__module_MOD_procedure". */
 static char *demangle_fortran(const char *name)
 {
@@ -133,10 +177,10 @@ static char *demangle_fortran(const char *name)
 static char *demangle(const char *name, bool whole)
 {
     char *stem = xstrndup(name, strcspn(name, "@"));
-    char *plain = rust_demangle(stem, whole ? DMGL_VERBOSE : 0);
+    char *plain = demangle_with(rust_demangle_callback, stem, whole ? DMGL_VERBOSE : 0);
     if (!plain && starts_with(stem, "_Z")) {
         stem[strcspn(stem, ".")] = '\0';
-        plain = cplus_demangle_v3(stem, whole ? DMGL_PARAMS | DMGL_ANSI : DMGL_RET_DROP);
+        plain = demangle_cxx(stem, whole ? DMGL_PARAMS | DMGL_ANSI : DMGL_RET_DROP);
     }
     plain = plain ?: demangle_fortran(stem);
     if (plain)
@@ -171,7 +215,7 @@ char *symbol_name_short(const char *name)
 
 char *symbol_name_parameters(const char *name)
 {
-    char *plain = cplus_demangle_v3(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
+    char *plain = demangle_cxx(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP);
     const char *at = plain ? strrchr(plain, ')') : NULL;
     for (int depth = 1; at && depth && at > plain;) {
         at--;

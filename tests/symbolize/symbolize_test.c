@@ -26,6 +26,7 @@ START_TEST(short_names_fit_a_screen)
         { "_ZN1AIiEptEv", "A<…>::operator->" },
         { "_ZNK1AclEi", "A::operator()" },
         { "_ZlsIiER1AS1_T_", "operator<< <…>" },
+        { "_Z3runIXadL_ZN1AltERKS0_EEEvv", "run<…>" },
         { "_Znam", "operator new[]" },
         { "_Z4nameB5cxx11v", "name" },
         { "_ZN12_GLOBAL__N_14stepEv", "(anonymous namespace)::step" },
@@ -47,6 +48,39 @@ START_TEST(short_names_fit_a_screen)
         ck_assert_str_eq(name, cases[i][1]);
         free(name);
     }
+}
+END_TEST
+
+static char *repeated(const char *start, const char *part, int count, const char *end)
+{
+    char *name = xstrdup(start);
+    while (count--)
+        name = reconcat(name, name, part, NULL);
+    return reconcat(name, name, end, NULL);
+}
+
+static void assert_short_name(char *mangled, const char *expected)
+{
+    char *name = symbol_name_short(mangled);
+    ck_assert(strcmp(name, expected ?: mangled) == 0);
+    free(name);
+    free(mangled);
+}
+
+START_TEST(long_names_are_demangled_and_boundless_ones_stay_as_they_are)
+{
+    assert_short_name(repeated("_Z4workI", "9Something", 800, "Evv"), "work<…>");
+    assert_short_name(repeated("_Z4workI", "P", 8100, "iEvv"), NULL);
+    assert_short_name(repeated("_Z4workI", "P", 200000, "iEvv"), NULL);
+
+    /* Each argument is B<the last, the last>. */
+    char *doubling = xstrdup("_Z1fI1A1BIS0_S0_E");
+    for (const char *last = "23456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *last; last++) {
+        char argument[16];
+        snprintf(argument, sizeof argument, "S1_IS%c_S%c_E", *last, *last);
+        doubling = reconcat(doubling, doubling, argument, NULL);
+    }
+    assert_short_name(reconcat(doubling, doubling, "Evv", NULL), NULL);
 }
 END_TEST
 
@@ -165,6 +199,6 @@ START_TEST(a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none)
 END_TEST
 
 TEST_SUITE("symbolize", a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none,
-           short_names_fit_a_screen, spans_find_what_a_plain_search_finds,
-           guard_survives_a_file_that_is_cut_short, perf_map_is_read_as_it_grows,
-           perf_map_that_others_could_have_planted_is_not_read)
+           short_names_fit_a_screen, long_names_are_demangled_and_boundless_ones_stay_as_they_are,
+           spans_find_what_a_plain_search_finds, guard_survives_a_file_that_is_cut_short,
+           perf_map_is_read_as_it_grows, perf_map_that_others_could_have_planted_is_not_read)
