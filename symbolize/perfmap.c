@@ -55,12 +55,16 @@ void perfmap_destroy(struct perfmap *map)
 static void add_line(struct perfmap *map, char *line)
 {
     char *size_text, *name;
+    line += strspn(line, "\xef\xbb\xbf"); /* An editor's byte order mark. */
     uint64_t start = strtoull(line, &size_text, 16), size = strtoull(size_text, &name, 16);
     if (*name != ' ' && *name != '\t')
         return;
     name += strspn(name, " \t");
+    size_t length = strcspn(name, "\r\n");
+    while (length && (name[length - 1] == ' ' || name[length - 1] == '\t'))
+        length--;
     spans_add(&map->spans, start, start + size, map->lines.count);
-    array_push(&map->lines, intern_add_bytes(&map->names, name, strcspn(name, "\r\n")));
+    array_push(&map->lines, intern_add_bytes(&map->names, name, length));
 }
 
 bool perfmap_update(struct perfmap *map)

@@ -159,6 +159,19 @@ START_TEST(perf_map_is_read_as_it_grows)
 }
 END_TEST
 
+START_TEST(perf_map_may_have_been_through_an_editor)
+{
+    char path[] = "/tmp/ringprof-map-XXXXXX";
+    int fd;
+    struct symbol_source *source = open_map(path, &fd);
+    dprintf(fd, "\xef\xbb\xbf%s", "1000 20 first one \r\n\r\n  2A00\t10\tsecond\t\n");
+    ck_assert_str_eq(name_at(source, 0x1000), "first one");
+    ck_assert_str_eq(name_at(source, 0x2a0f), "second");
+    unlink(path);
+    symbol_source_close(source);
+}
+END_TEST
+
 START_TEST(perf_map_that_others_could_have_planted_is_not_read)
 {
     char path[] = "/tmp/ringprof-map-XXXXXX";
@@ -201,4 +214,5 @@ END_TEST
 TEST_SUITE("symbolize", a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none,
            short_names_fit_a_screen, long_names_are_demangled_and_boundless_ones_stay_as_they_are,
            spans_find_what_a_plain_search_finds, guard_survives_a_file_that_is_cut_short,
-           perf_map_is_read_as_it_grows, perf_map_that_others_could_have_planted_is_not_read)
+           perf_map_is_read_as_it_grows, perf_map_may_have_been_through_an_editor,
+           perf_map_that_others_could_have_planted_is_not_read)
