@@ -38,7 +38,8 @@ static struct choice choice_at(struct choices choices, size_t index)
 static bool is_choice(const char *text, const char *name)
 {
     for (text += strspn(text, " \t"); *name; text++, name++)
-        if (tolower((unsigned char)*text) != *name && !(*text && strchr("-_ ", *text) && strchr("-_", *name)))
+        if (tolower((unsigned char)*text) != (unsigned char)*name &&
+            !(*text && strchr("-_ ", *text) && strchr("-_", *name)))
             return false;
     return !text[strspn(text, " \t")];
 }
@@ -63,6 +64,15 @@ static bool take_row(const struct option_row *row, void *field, const char *text
     const void *chosen = (const char *)row->choices.table + index * row->choices.stride;
     memcpy(field, &chosen, sizeof chosen);
     return true;
+}
+
+/* -m takes a mode in `record`, so here a mode stands for its default metric. */
+static bool take_metric(const struct option_row *row, void *field, const char *text, struct error *err)
+{
+    for (const struct metric *metric = metrics; metric->name; metric++)
+        if (metric->is_default && is_choice(text, metric->mode))
+            return take_row(row, field, metric->name, err);
+    return take_row(row, field, text, err);
 }
 
 static bool take_space(const struct option_row *row, void *field, const char *text, struct error *err)
@@ -132,9 +142,10 @@ TAKER(take_rows)
 
 TAKER(take_moment)
 {
-    static const struct suffix units[] = { { "", 1e9 },     { "s", 1e9 },    { "sec", 1e9 },
-                                           { "ms", 1e6 },   { "us", 1e3 },   { "m", 60e9 },
-                                           { "min", 60e9 }, { "h", 3600e9 }, { 0 } };
+    static const struct suffix units[] = { { "", 1e9 },         { "s", 1e9 },    { "sec", 1e9 },
+                                           { "seconds", 1e9 },  { "ms", 1e6 },   { "us", 1e3 },
+                                           { "µs", 1e3 },       { "m", 60e9 },   { "min", 60e9 },
+                                           { "minutes", 60e9 }, { "h", 3600e9 }, { 0 } };
     double ns;
     if (!parse_number(text, units, &ns))
         return error_set(err, "\"%s\" is not a time such as 1.5, 200ms or 10m", text);
@@ -165,7 +176,7 @@ static const struct option_row rows[] = {
     { "format", 'f', "FORMAT", "what to write:", FOR_DIFF, take_row, AT(diff_format), CHOICES(diff_formats) },
     { "output", 'o', "FILE", "write there and not to stdout", FOR_FILES, take_text, .offset = AT(output) },
     { "fail-above", 0, "N%", "exit with 1 if the total grew by more than this", FOR_DIFF, take_gate, .offset = 0 },
-    { "metric", 'm', "METRIC", "what to measure:", FOR_ALL, take_row, AT(metric), CHOICES(metrics) },
+    { "metric", 'm', "METRIC", "what to measure:", FOR_ALL, take_metric, AT(metric), CHOICES(metrics) },
     { "memory", 0, "KIND", "which allocations:", FOR_ALL, take_space, AT(filter.space), CHOICES(memory_kinds) },
     { "focus", 0, "REGEX", "keep only stacks through a matching function",
       FOR_ALL, take_pattern, .offset = AT(filter.focus) },
@@ -228,9 +239,26 @@ static bool take_option(struct options *options, unsigned command, int code, cha
     return false;
 }
 
+/* An option that only some views heed chooses the first of them, and is never passed over in silence. */
+static bool choose_view(struct options *options, struct error *err)
+{
+    for (const struct view *view = options->view ?: views; view->name; view++) {
+        if ((!options->categories.count || view->has_timers) &&
+            (!options->suppressions.count || view->show_profile == leaks_show)) {
+            options->view = view;
+            return true;
+        }
+        if (options->view)
+            break;
+    }
+    if (options->suppressions.count && !options->categories.count)
+        return error_set(err, "--suppressions is for the view leaks");
+    return error_set(err, "--category is for the views categories, timing, timing-list and stats");
+}
+
 bool options_parse(struct options *options, unsigned command, int argc, char **argv, struct error *err)
 {
-    *options = (struct options){ .view = views, .diff_format = diff_formats, .filter.ask_servers = true };
+    *options = (struct options){ .diff_format = diff_formats, .filter.ask_servers = true };
     struct option longs[COUNT_OF(rows) + 1] = { 0 }, *next_long = longs;
     char letters[2 * COUNT_OF(rows) + 3] = "-:", *next_letter = letters + 2;
     for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
@@ -249,11 +277,8 @@ bool options_parse(struct options *options, unsigned command, int argc, char **a
     }
     while (optind < argc)
         array_push(&options->arguments, argv[optind++]);
-    if (options->categories.count && options->view == views)
-        while (!options->view->has_timers)
-            options->view++;
-    if (options->categories.count && !options->view->has_timers)
-        return error_set(err, "--category is for the views categories, timing, timing-list and stats");
+    if (!choose_view(options, err))
+        return false;
     if (options->filter.to_ns && options->filter.to_ns <= options->filter.from_ns)
         return error_set(err, "--to must be later than --from");
     return true;

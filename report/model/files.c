@@ -48,15 +48,28 @@ char *profile_find_newest(struct error *err)
     return newest;
 }
 
-static bool load_path(struct loader *loader, const char *path, struct error *err)
+/* Overlapping globs name a file twice, which would double its costs. */
+static bool is_repeat(struct idmap *seen, int fd)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (fstat(fd, &status) != 0)
+        return false;
+    uint32_t *times = idmap_at(seen, status.st_dev, status.st_ino);
+    return (*times)++;
+}
+
+static bool load_path(struct loader *loader, const char *path, struct idmap *seen, struct error *err)
+{
+    int fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return error_set(err, "cannot open %s: %s", path, strerror(errno));
-    progress_phase("waiting for the collector");
-    bool running = control_settle(fd);
-    progress_phase("reading the profile");
-    bool ok = loader_read(loader, fd, path, running, err);
+    bool ok = true;
+    if (!is_repeat(seen, fd)) {
+        progress_phase("waiting for the collector");
+        bool running = control_settle(fd);
+        progress_phase("reading the profile");
+        ok = loader_read(loader, fd, path, running, err);
+    }
     close(fd);
     if (!ok)
         error_prefix(err, path);
@@ -77,9 +90,11 @@ static bool check_inlining(const struct profile *profile, struct error *err)
 static bool load_paths(struct profile *profile, const char *const *paths, size_t count, struct error *err)
 {
     struct loader *loader = loader_create(profile);
+    struct idmap seen = { 0 };
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
-        ok = load_path(loader, paths[i], err);
+        ok = load_path(loader, paths[i], &seen, err);
+    idmap_free(&seen);
     loader_finish(loader);
     return ok;
 }

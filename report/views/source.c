@@ -171,7 +171,7 @@ void source_print(const struct source_lines *lines, uint32_t function, struct su
     enum unit unit = stacks->metric->unit;
     struct terminal terminal = terminal_of(out);
     terminal_print(&terminal, STYLE_BOLD, "%s", function_name(stacks->profile, function));
-    fprintf(out, ": self %s, total %s, of %s%s %s\n", amount(unit, sum.self).text,
+    fprintf(out, ": self %s, total %s, of %s%s (%s)\n", amount(unit, sum.self).text,
             amount(unit, sum.total).text, stacks->estimated ? "about " : "", amount(unit, stacks->total).text,
             stacks->metric->title);
     const struct source_line *end = lines->list.items + lines->starts[function + 1];

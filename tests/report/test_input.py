@@ -98,6 +98,8 @@ def test_a_locked_file_is_waited_for():
     ("report --from soon", 2, "not a time"), ("report --from nan", 2, "not a time"), ("report --to 0", 2, "empty"),
     ("report --from 2 --to 1", 2, "later than"), ("report --focus (", 2, "not a regular expression"),
     ("report --ignore=", 2, "empty pattern"), ("report --focus *lex*", 2, "needs no *"),
+    ("report -vtop --suppressions x", 2, "for the view leaks"), ("report -vlisting --category a=b", 2, "for the views"),
+    ("top a b", 2, "one file"), ("control stop missing", 1, "cannot open missing"),
     ("export", 2, "needs a format"), ("annotate", 2, "needs a function"), ("annotate out.rprof", 2, "needs a function"),
     ("diff out.rprof", 2, "needs two files"), ("diff --fail-above ten a b", 2, "not a percentage"),
     ("report missing", 1, "cannot open missing"), ("report .", 1, "Is a directory"),
@@ -118,6 +120,18 @@ def test_options_work_as_people_type_them():
     assert "40.0 ms" in clean
     assert clean == ringprof("report", "--view=TOP", "-m", " Lock-Wait ", "--from=1000 MS", "--", "-x y.rprof").stdout
     assert clean == ringprof("report", "./-x y.rprof", "-vtop", "--metric=lock wait", "--from=1.0s").stdout
+    assert clean == ringprof("report", "./-x y.rprof", "-vtop", "-m", "Locks", "--from", "1 seconds").stdout
+    assert clean == ringprof("report", "./-x y.rprof", "-vtop", "-mlocks", "--from", "1000000 µs").stdout
+
+
+def test_a_file_that_is_named_twice_counts_once():
+    Path("link").symlink_to(everything(BUILD).save())
+    assert listing("link", "./out.rprof")["TOTAL"] == 1147
+
+
+def test_a_dash_is_the_standard_input():
+    data = everything(BUILD).save().read_bytes()
+    assert b" 1147 TOTAL\n" in subprocess.run([RINGPROF, "report", "-"], input=data, capture_output=True).stdout
 
 
 def test_help_has_examples_for_every_command():

@@ -67,3 +67,5 @@ def test_a_file_of_another_kind_is_not_taken_for_suppressions():
     leaking("main")
     Path("supp").write_text("# For Valgrind.\n{\n  Memcheck:Leak\n}\n")
     assert "supp:2: expected leak:PATTERN" in ringprof("report", "-vleaks", "--suppressions=supp", status=1).stderr
+    assert "cannot open none" in ringprof("report", "--suppressions=none", status=1).stderr
+    assert "Is a directory" in ringprof("report", "--suppressions=.", status=1).stderr

@@ -196,7 +196,7 @@ def test_annotate_shows_the_source_and_finds_it_elsewhere():
     forge.time("main solve:60 solve:60 leaf:1", 10)
     forge.save()
     lines = squeezed(ringprof("annotate", "--source-dir", "moved", "solve", "out.rprof").stdout)
-    assert lines[0] == "solve: self 30.0 ms, total 40.0 ms, of 40.0 ms CPU time"
+    assert lines[0] == "solve: self 30.0 ms, total 40.0 ms, of 40.0 ms (CPU time)"
     assert r"30.0 ms 75.0% 30.0 ms 75.0% 10 line 10\x1b[2J" in lines
     assert r"10.0 ms 25.0% 60 line 60\x1b[2J" in lines and "⋮" in lines and len(lines) < 25
 
