@@ -12,7 +12,6 @@ add_library(report STATIC
     diff/formats.c
     diff/text.c
     exports/callgrind.c
-    exports/emit.c
     exports/firefox.c
     exports/folded.c
     exports/formats.c
@@ -52,6 +51,7 @@ add_library(report STATIC
     record/record.c
     record/relay.c
     record/results.c
+    text/emit.c
     text/progress.c
     text/screen.c
     text/table.c

@@ -69,8 +69,7 @@ static void print_state(const struct watcher *watcher, struct profile *profile, 
         fputs("\033[H\033[J", stdout);
     terminal_print(&terminal, STYLE_BOLD, "%s",
                    process_label(profile, process_after_execs(profile, recording->program)));
-    printf(" at %s: the last %s%s", amount(UNIT_NANOSECONDS, (int64_t)profile->end_ns).text,
-           amount(UNIT_NANOSECONDS, (int64_t)(profile->end_ns - begin_ns)).text,
+    printf(" at %s: the last %s%s", duration(profile->end_ns).text, duration(profile->end_ns - begin_ns).text,
            recording->state != RECORDING_RUNNING     ? " (ended)"
            : profile->paused_ns > watcher->paused_ns ? " (paused)"
                                                      : "");

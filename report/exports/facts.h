@@ -17,13 +17,6 @@ static inline uint32_t frame_own_line(const struct profile *profile, const struc
     return frame->file == profile->functions.items[frame->function].file ? frame->line : 0;
 }
 
-static inline bool selection_has_timer_total(const struct selection *selection,
-                                             const struct timer_total *total)
-{
-    return total->timer && selection->threads[total->thread] && selection->timers[total->timer] &&
-           selection->slices[total->slice];
-}
-
 static inline const char *unit_name(enum unit unit)
 {
     return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "count";

@@ -1,10 +1,10 @@
 /* firefox.c: the Firefox Profiler's "processed" format. The viewer upgrades older versions as it loads them;
  * version 60 is the first in which threads share one table of stacks. */
-#include "report/exports/emit.h"
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
+#include "report/text/emit.h"
 
 #include <inttypes.h>
 

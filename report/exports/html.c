@@ -1,9 +1,9 @@
 /* html.c: the page of report/page, followed by the data that it shows. */
 #include "report/diff/formats.h"
-#include "report/exports/emit.h"
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/json.h"
+#include "report/text/emit.h"
 
 __asm__(".pushsection .rodata\n"
         "page_text:\n"

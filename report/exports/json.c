@@ -1,10 +1,10 @@
 #include "report/exports/json.h"
 
-#include "report/exports/emit.h"
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
+#include "report/text/emit.h"
 
 enum { JSON_VERSION = 1 };
 

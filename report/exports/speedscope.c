@@ -1,10 +1,10 @@
 /* speedscope.c: speedscope's own format, with "sampled" profiles. The first holds everything. */
-#include "report/exports/emit.h"
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/paths.h"
 #include "report/exports/samples.h"
+#include "report/text/emit.h"
 
 /* Each sample spells out its stack, so time order is kept only while the file stays quick to open. */
 enum { MOST_SAMPLES_IN_TIME_ORDER = 100000 };

@@ -20,7 +20,7 @@ enum {
     FREE_FRAMES = 1 << 20,
 };
 
-char *profile_find_newest(struct error *err)
+static char *find_newest(struct error *err)
 {
     DIR *folder = opendir(".");
     if (!folder) {
@@ -112,7 +112,7 @@ bool profile_open(struct profile *profile, const char *const *paths, size_t coun
                   const struct filter *filter, struct error *err)
 {
     profile_init(profile);
-    char *newest = count ? NULL : profile_find_newest(err);
+    char *newest = count ? NULL : find_newest(err);
     bool ok = count ? load_paths(profile, paths, count, err)
                     : newest && load_paths(profile, &(const char *){ newest }, 1, err);
     if (ok && newest && profile->recordings.items[1].rank >= 0)

@@ -11,6 +11,3 @@ bool profile_open(struct profile *profile, const char *const *paths, size_t coun
 
 /* What profile_open() does after the loader. */
 bool profile_prepare(struct profile *profile, const struct filter *filter, struct error *err);
-
-/* The name of the newest .rprof in the current folder, which the caller frees, or NULL. */
-char *profile_find_newest(struct error *err);

@@ -10,11 +10,6 @@ enum {
     UNEXPLAINED_LEAST = 64 * MIB, /* Code, stacks and an allocator's slack seldom come to more. */
 };
 
-static struct short_text duration(uint64_t ns)
-{
-    return amount(UNIT_NANOSECONDS, (int64_t)ns);
-}
-
 static struct short_text size(uint64_t bytes)
 {
     return amount(UNIT_BYTES, (int64_t)bytes);

@@ -51,8 +51,7 @@ static void add_totals(struct timings *timings, span_list *spans, const struct p
                        const struct selection *selection, int64_t *timed_ns)
 {
     array_each(total, &profile->timer_totals) {
-        if (!total->timer || !selection->threads[total->thread] || !selection->timers[total->timer] ||
-            !selection->slices[total->slice])
+        if (!selection_has_timer_total(selection, total))
             continue;
         struct timing *place = &timings->places.items[total->timer];
         uint64_t end_ns = profile->slices.items[total->slice].end_ns;

@@ -10,6 +10,7 @@ enum {
     MARK_FOCUSED = 1 << 0,
     MARK_IGNORED = 1 << 1,
     MARK_HIDDEN = 1 << 2,
+    MARK_KNOWN = 1 << 7, /* The function has been matched. */
 };
 
 /* What the walk needs of a frame, close together. */
@@ -30,10 +31,8 @@ struct builder {
     struct tree tree;
     bool folds_recursion;
     struct step *steps; /* By frame. */
-    uint8_t *marks;     /* By function, with MARK_KNOWN. */
+    uint8_t *marks;     /* By function. */
 };
-
-enum { MARK_KNOWN = 1 << 7 };
 
 enum { LOOK_AHEAD = 12 }; /* In costs. Their stacks are scattered over arrays far larger than any cache. */
 

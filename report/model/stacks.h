@@ -102,9 +102,8 @@ struct sum *stacks_sum_lines(const struct stacks *stacks);
 /* The same by any grouping: `groups` gives each node's group, below `count`. */
 struct sum *stacks_sum_groups(const struct stacks *stacks, const uint32_t *groups, size_t count);
 
-/* A column's shares: in all, and by thread id. The caller frees the array. */
+/* All of a column's shares. */
 int64_t stacks_sum_column(const struct stacks *stacks, enum column column);
-int64_t *stacks_sum_threads(const struct stacks *stacks, enum column column);
 
 /* A column for each of profile.nodes, in the selection but before the patterns. The caller frees the result.
  */

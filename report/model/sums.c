@@ -57,14 +57,6 @@ int64_t stacks_sum_column(const struct stacks *stacks, enum column column)
     return sum;
 }
 
-int64_t *stacks_sum_threads(const struct stacks *stacks, enum column column)
-{
-    int64_t *sums = xcalloc(stacks->profile->threads.count, sizeof *sums);
-    for (struct share share = { 0 }; stacks_next_share(stacks, column, &share);)
-        sums[share.thread] += share.value;
-    return sums;
-}
-
 int64_t stacks_marked(const struct stacks *stacks, unsigned marker)
 {
     int64_t sum = 0;

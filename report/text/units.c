@@ -58,6 +58,11 @@ struct short_text amount(enum unit unit, int64_t value)
     return with_sign(unit, value, "");
 }
 
+struct short_text duration(uint64_t ns)
+{
+    return amount(UNIT_NANOSECONDS, (int64_t)ns);
+}
+
 struct short_text signed_amount(enum unit unit, int64_t value)
 {
     return with_sign(unit, value, "+");

@@ -34,11 +34,6 @@ struct summary {
     bool any_cost;
 };
 
-static struct short_text duration(uint64_t ns)
-{
-    return amount(UNIT_NANOSECONDS, (int64_t)ns);
-}
-
 static void start_section(struct summary *summary)
 {
     screen_mark(&summary->screen, 0, 0);

@@ -103,8 +103,7 @@ static void add_process(struct table *table, const struct stacks *stacks, const 
     uint64_t heap = process->peaks[stacks->filter->space].bytes, resident = process->peak_resident_bytes;
     bool failed = process->ending == ENDING_SIGNAL || process->status;
     table_share(table, stacks, row->value);
-    table_cell(table, STYLE_PLAIN,
-               row->id ? amount(UNIT_NANOSECONDS, (int64_t)(process->end_ns - process->start_ns)).text : "");
+    table_cell(table, STYLE_PLAIN, row->id ? duration(process->end_ns - process->start_ns).text : "");
     table_cell(table, STYLE_PLAIN, resident ? amount(UNIT_BYTES, (int64_t)resident).text : "");
     table_cell(table, STYLE_PLAIN,
                heap && stacks->metric->charge == CHARGE_ALLOCATION ? amount(UNIT_BYTES, (int64_t)heap).text

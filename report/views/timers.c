@@ -1,6 +1,6 @@
 /* timers.c: the views of named timers, in the layouts of Julia, Flang and Graal. */
-#include "report/exports/emit.h"
 #include "report/options.h"
+#include "report/text/emit.h"
 #include "report/views/rows.h"
 
 #include <inttypes.h>

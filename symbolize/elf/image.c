@@ -107,7 +107,7 @@ void image_close(struct image *image)
     free(image);
 }
 
-bool image_has_build_id(const struct image *image, const void *id, size_t size)
+static bool image_has_build_id(const struct image *image, const void *id, size_t size)
 {
     return image && size && cursor_left(&image->build_id) == size &&
            memcmp(image->build_id.at, id, size) == 0;

@@ -30,7 +30,6 @@ struct image *image_of_vdso(void);
 struct image *image_of_mini_debug_info(const struct image *outer);
 void image_close(struct image *image); /* Accepts NULL, as do all that follow. */
 
-bool image_has_build_id(const struct image *image, const void *id, size_t size);
 bool image_is_module(const struct image *image, const struct symbol_module *module);
 char *image_real_path(const struct image *image); /* Not for NULL. The caller frees it. */
 bool image_was_overwritten(const struct image *image);

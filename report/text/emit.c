@@ -1,4 +1,4 @@
-#include "report/exports/emit.h"
+#include "report/text/emit.h"
 
 #include <string.h>
 
