@@ -176,15 +176,53 @@ START_TEST(a_small_file_cannot_expand_without_bound)
 }
 END_TEST
 
-START_TEST(unknown_records_and_fields_are_skipped_and_missing_fields_are_zero)
+/* A file of one chunk, with right checksums. */
+static void write_payload(const void *payload, size_t size)
 {
-    static const uint8_t records[] = { RECORD_RECORDING, 1, 7, 99, 2, 1, 2, RECORD_END, 3, 42, 5, 6 };
-    uint8_t payload[64];
-    size_t size = ZSTD_compress(payload, sizeof payload, records, sizeof records, 1);
     struct chunk_header header = chunk_header_for(payload, size);
     profile_writer_destroy(start());
     ck_assert(write(fd, &header, sizeof header) > 0 && write(fd, payload, size) > 0);
+}
 
+static void write_records(const uint8_t *records, size_t size)
+{
+    uint8_t payload[64];
+    write_payload(payload, ZSTD_compress(payload, sizeof payload, records, size, 1));
+}
+
+START_TEST(records_that_no_writer_makes_are_refused)
+{
+#define CASE(reason, ...)                                           \
+    {                                                               \
+        reason, { __VA_ARGS__ }, sizeof((uint8_t[]){ __VA_ARGS__ }) \
+    }
+    static const struct {
+        const char *reason;
+        uint8_t bytes[16];
+        size_t size;
+    } cases[] = {
+        CASE("does not begin with a recording", RECORD_END, 0),
+        CASE("more recording records than the limit", RECORD_RECORDING, 0, RECORD_RECORDING, 0),
+        CASE("has no type", RECORD_RECORDING, 0, 0, 0),
+        CASE("larger than the limit", RECORD_RECORDING, 0xff, 0xff, 0xff, 0xff, 0x7f),
+        CASE("comes before its parent", RECORD_RECORDING, 0, RECORD_PROCESS, 2, 1, 1),
+        CASE("ends before it starts", RECORD_RECORDING, 0, RECORD_SLICE, 2, 4, 2),
+        CASE("field 1 of a string record", RECORD_RECORDING, 0, RECORD_STRING, 2, 5, 'a'),
+        CASE("field 5 of a costs record", RECORD_RECORDING, 0, RECORD_COSTS, 6, 0, 0, 0, 0, 99, 0),
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        write_records(cases[i].bytes, cases[i].size);
+        assert_refused(NULL, cases[i].reason);
+    }
+    write_payload("not zstd", 8);
+    assert_refused(NULL, "damaged in the chunk at byte 12");
+}
+END_TEST
+
+START_TEST(unknown_records_and_fields_are_skipped_and_missing_fields_are_zero)
+{
+    static const uint8_t records[] = { RECORD_RECORDING, 1, 7, 99, 2, 1, 2, RECORD_END, 3, 42, 5, 6 };
+    write_records(records, sizeof records);
     struct profile_reader *reader = finish(NULL);
     struct record record;
     ck_assert_int_eq(profile_reader_next(reader, &record, &err), PROFILE_RECORD);
@@ -229,5 +267,6 @@ END_TEST
 TEST_SUITE("codec", numbers_come_back_through_every_coding_and_many_chunks,
            a_long_list_of_costs_keeps_every_value, every_field_that_holds_an_id_is_checked,
            stacks_may_be_as_deep_as_the_limit_and_no_deeper, a_small_file_cannot_expand_without_bound,
+           records_that_no_writer_makes_are_refused,
            unknown_records_and_fields_are_skipped_and_missing_fields_are_zero,
            every_prefix_opens_and_every_changed_byte_is_noticed, a_failed_write_fails_every_flush)

@@ -69,3 +69,13 @@ def test_a_total_of_zero_prints_only_a_reason(flags, reason):
     for command in ["report"], ["report", "--view", "tree"], ["export", "-f", "folded"]:
         result = ringprof(*command, *flags.split())
         assert result.stdout == "" and reason in result.stderr
+
+
+def test_many_files_with_one_lack_are_counted_and_not_listed():
+    for rank in range(5):
+        forge = Forge(BUILD, rank=rank)
+        forge.process(status=1)
+        forge.save(str(rank), end=False)
+    said = notes(*"0123", profile="4")
+    assert said.count("is cut short") == said.count("exited with status 1") == 3
+    assert "2 more files are cut short" in said and "2 more programs failed" in said

@@ -51,6 +51,12 @@ def test_ranks_write_their_own_files_and_merge():
     assert "in rank 2, which stands out in solve" in ringprof("report", *Path().glob("*.rprof")).stderr
 
 
+def test_ranks_that_share_an_output_name_do_not_replace_each_other():
+    for rank, output in enumerate(["job.rprof", "job.rprof", "plain"]):
+        record("true", output=output, env={"OMPI_COMM_WORLD_RANK": str(rank)})
+    assert sorted(path.name for path in Path().iterdir()) == ["job.rank0.rprof", "job.rank1.rprof", "plain.rank2"]
+
+
 def test_every_metric_of_a_process_tree_has_one_total():
     record("sh", "-c", f"{SUBJECTS}/tidy leak | sort; {SUBJECTS}/steps 5", mode="time,allocations")
     for metric in choices("report", "metric")[:6]:

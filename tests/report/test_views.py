@@ -184,6 +184,8 @@ def test_the_slow_rank_is_found_although_the_others_spin_in_mpi():
     assert "4 ranks, CPU time outside MPI: least 300 ms, median 302 ms, most 900 ms in rank 2, " \
            "which stands out in solve" in result.stderr
     assert "2 901 ms 900 ms +198.0% host " + 20 * "█" in squeezed(result.stdout)
+    ends = squeezed(ringprof("report", "--view", "processes", "-n", 2, *files).stdout)[-2:]
+    assert [row.split()[0] for row in ends] == ["2", "0"]
     assert "3.rprof is rank 3 alone" in ringprof("report").stderr
     assert listing("--process", "rank:2", *files[1:], profile=files[0])["TOTAL"] == 901
 
@@ -202,6 +204,9 @@ def test_annotate_shows_the_source_and_finds_it_elsewhere():
 
     result = ringprof("annotate", "^sol", "out.rprof")
     assert "cannot read /src/app.c" in result.stderr and "10.0 ms 25.0% 60" in squeezed(result.stdout)
+    Path("app.c").write_text("here\n" * 10)
+    assert "the file of that name below this folder" in ringprof("annotate", "solve").stderr
+    assert "-n all shows them" in ringprof("annotate", "-n", 1, "solve|leaf").stderr
     assert "no function with any CPU time matches" in ringprof("annotate", "nothing", status=1).stderr
     assert "no line information" in ringprof("annotate", "main", status=1).stderr
 
