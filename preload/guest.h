@@ -60,6 +60,10 @@ struct local {
     bool is_waiting; /* Under a mask of the call's own, which is then the whole truth. */
     pid_t borrower;  /* A vfork child that has used this TLS. */
 
+    /* The lock that it is blocked on, or NULL, and the stack pointer of the caller. */
+    const void *awaited_lock;
+    uintptr_t awaited_sp;
+
     /* See heap/sampling.h. */
     uint64_t bytes_to_pass, bytes_drawn, random;
 

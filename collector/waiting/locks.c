@@ -128,8 +128,8 @@ void locks_settle(struct process *process)
         struct thread *thread = *item;
         if (!thread->lock_wait.cell)
             continue;
-        if (thread->has_left)
-            end_wait(thread, 0, 0);
+        if (thread->has_left || thread->end_ns > thread->lock_wait.since_ns) /* It was cancelled. */
+            end_wait(thread, thread->end_ns, 0);
         else if (!is_recorded(process))
             thread->lock_wait.since_ns = now_ns;
         else if (process->is_ended)

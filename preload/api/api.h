@@ -5,8 +5,6 @@
 #include "preload/guest.h"
 #include "preload/ringprof.h"
 
-#include <setjmp.h>
-
 #pragma GCC visibility push(hidden)
 
 /* Sets the calling thread's ringprof_error(), and returns -1. */
@@ -36,8 +34,8 @@ void timers_hand_over(struct thread *heir);
 /* In the child, where the timers of the thread that forked go on running. */
 void timers_after_fork(pid_t parent_tid);
 
-/* Stops the timers of the blocks that this jump leaves. */
-void timers_unwind(const jmp_buf target);
+/* Stops the timers of the blocks that are left by a jump to a frame with this stack pointer. */
+void timers_unwind(uintptr_t sp);
 
 int scope_check_mode(const char *mode);
 int scope_start(const char *mode);

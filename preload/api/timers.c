@@ -1,7 +1,6 @@
 /* timers.c: keeps each thread's running timers, and sends their starts and stops through its hook ring. */
 #include "collector/shared/ticks.h"
 #include "preload/api/api.h"
-#include "preload/api/jump.h"
 #include "preload/member.h"
 #include "preload/safe/emit.h"
 
@@ -237,12 +236,11 @@ void timers_leave_block(size_t entered)
         stop_down_to(depth);
 }
 
-void timers_unwind(const jmp_buf target)
+void timers_unwind(uintptr_t sp)
 {
     const struct thread_timers *timers = own_timers();
     if (!timers || !is_timing() || timers != own_timers())
         return;
-    uintptr_t sp = jump_sp(target);
     uint32_t kept = timers->depth;
     for (uint32_t depth = kept; depth && timers->running[--depth].sp < sp;)
         if (timers->running[depth].sp)

@@ -1,6 +1,8 @@
 /* jumps.c: a signal handler may interrupt a hook and jump away or exit, so that the hook never finishes.
  * Nor does a jump run the cleanup that stops a block's timer. */
 #include "preload/api/api.h"
+#include "preload/hooks/jump.h"
+#include "preload/hooks/locks.h"
 #include "preload/next.h"
 
 static void abandon_hook(void)
@@ -16,10 +18,12 @@ static void abandon_hook(void)
     guest_leave(INSIDE_PROGRAM);
 }
 
-static inline void leave_timers(const jmp_buf target)
+static inline void leave_frames(const jmp_buf target)
 {
+    if (unlikely(local.awaited_lock))
+        locks_unwind(jump_sp(target));
     if (unlikely(local.thread && local.thread->timers))
-        timers_unwind(target);
+        timers_unwind(jump_sp(target));
 }
 
 /* Not declared noreturn, so that the call is a jump: glibc checks where it comes from. */
@@ -28,7 +32,7 @@ static inline void leave_timers(const jmp_buf target)
     void function(jmp_buf target, int value)             \
     {                                                    \
         abandon_hook();                                  \
-        leave_timers(target);                            \
+        leave_frames(target);                            \
         void (*volatile jump)(jmp_buf, int) = next.real; \
         jump(target, value);                             \
     }

@@ -3,14 +3,14 @@
  * A waiter sends its stack before it blocks, so the work is done outside the lock, and a wait that never ends
  * is seen too. A thread that releases a lock with waiters sends its own stack under a ticket, and leaves the
  * ticket where the waiter finds it. */
+#include "preload/hooks/locks.h"
+
 #include "preload/member.h"
 #include "preload/next.h"
 #include "preload/safe/emit.h"
 
 #include <errno.h>
 #include <sys/single_threaded.h>
-
-#define INLINE static inline __attribute__((always_inline))
 
 enum {
     QUEUE_BITS = 10,
@@ -26,12 +26,12 @@ static struct queue {
 
 static _Atomic uint32_t tickets;
 
-INLINE struct queue *queue_of(const void *lock)
+ALWAYS_INLINE struct queue *queue_of(const void *lock)
 {
     return &queues[(uintptr_t)lock * 0x9e3779b97f4a7c15 >> (64 - QUEUE_BITS)];
 }
 
-INLINE bool locks_are_watched(void)
+ALWAYS_INLINE bool locks_are_watched(void)
 {
     return unlikely(process_modes() & MODE_LOCKS) && local.inside != INSIDE_US;
 }
@@ -68,6 +68,8 @@ static struct wait begin_wait(const void *lock, struct unwind_caller caller)
     struct wait wait = { .lock = lock, .earlier_release = atomic_load(&queue->release) };
     atomic_fetch_add(&queue->waiters, 1);
     wait.is_sent = send_stack(EVENT_LOCK_WAIT, 0, caller);
+    local.awaited_sp = caller.sp;
+    local.awaited_lock = lock;
     return wait;
 }
 
@@ -75,6 +77,7 @@ static int end_wait(const struct wait *wait, int failure)
 {
     struct queue *queue = queue_of(wait->lock);
     uint64_t release = atomic_load(&queue->release);
+    local.awaited_lock = NULL;
     atomic_fetch_sub(&queue->waiters, 1);
     process_modes(); /* A signal handler may have forked meanwhile. */
     if (!wait->is_sent || !process.shared || !local.thread)
@@ -90,6 +93,12 @@ static int end_wait(const struct wait *wait, int failure)
     return failure;
 }
 
+void locks_unwind(uintptr_t sp)
+{
+    if (local.awaited_lock && local.awaited_sp <= sp)
+        end_wait(&(struct wait){ .lock = local.awaited_lock, .is_sent = true }, ETIMEDOUT);
+}
+
 static void announce_release(const void *lock, struct unwind_caller caller)
 {
     uint32_t ticket = atomic_fetch_add_explicit(&tickets, 1, memory_order_relaxed) + 1;
@@ -98,33 +107,33 @@ static void announce_release(const void *lock, struct unwind_caller caller)
                               memory_order_relaxed);
 }
 
-INLINE bool has_waiters(const void *lock)
+ALWAYS_INLINE bool has_waiters(const void *lock)
 {
     return unlikely(process_modes() & MODE_LOCKS) &&
            unlikely(atomic_load_explicit(&queue_of(lock)->waiters, memory_order_relaxed));
 }
 
-INLINE uint32_t mutex_futex(const pthread_mutex_t *mutex)
+ALWAYS_INLINE uint32_t mutex_futex(const pthread_mutex_t *mutex)
 {
     return __atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED);
 }
 
 /* Whether to look at it in place of a try. A try leaves an unrecoverable robust mutex locked for ever, and in
  * a program with one thread it costs an atomic operation that glibc's lock does without. */
-INLINE bool mutex_is_looked_at(const pthread_mutex_t *mutex)
+ALWAYS_INLINE bool mutex_is_looked_at(const pthread_mutex_t *mutex)
 {
     return __libc_single_threaded || mutex->__data.__kind & MUTEX_SPECIAL_KINDS;
 }
 
 /* Between waking a waiter and that thread's next try, the lock may change hands thousands of times. */
-INLINE bool mutex_will_wake(const pthread_mutex_t *mutex)
+ALWAYS_INLINE bool mutex_will_wake(const pthread_mutex_t *mutex)
 {
     uint32_t futex = mutex_futex(mutex);
     return mutex->__data.__count <= 1 && (futex == MUTEX_CONTENDED || futex & FUTEX_WAITERS);
 }
 
 /* The timed calls refuse wrong arguments even if the lock is free, which a try would hide. */
-INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
+ALWAYS_INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
 {
     __asm__("" : "+r"(deadline)); /* Declared as never null, but glibc's rwlocks accept that. */
     return (clock == CLOCK_REALTIME || clock == CLOCK_MONOTONIC) && deadline && deadline->tv_nsec >= 0 &&

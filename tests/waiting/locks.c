@@ -2,6 +2,7 @@
 #include "tests/waiting/timed.h"
 
 #include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <string.h>
 
@@ -116,11 +117,46 @@ DISTINCT static void *hang(void *unused)
     return unused;
 }
 
+static sigjmp_buf way_out;
+
+static void jump_out(int number)
+{
+    siglongjmp(way_out, number);
+}
+
+DISTINCT static void *wait_until_jump(void *unused)
+{
+    if (!sigsetjmp(way_out, 1))
+        hang(unused);
+    sleep_ms(4L * HOLD_MS);
+    return unused;
+}
+
+DISTINCT static void *wait_until_cancelled(void *unused)
+{
+    pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+    USE(hang(unused));
+    return unused;
+}
+
+static void abandon_waits(void)
+{
+    signal(SIGUSR1, jump_out);
+    pthread_mutex_lock(&mutex);
+    pthread_t jumper = thread_start(wait_until_jump, NULL), victim = thread_start(wait_until_cancelled, NULL);
+    REQUIRE(sem_wait(&held) == 0 && sem_wait(&held) == 0);
+    sleep_ms(HOLD_MS);
+    REQUIRE(pthread_kill(jumper, SIGUSR1) == 0 && pthread_cancel(victim) == 0);
+    pthread_join(jumper, NULL);
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 2 && sem_init(&held, 0, 0) == 0);
     if (strcmp(argv[1], "kinds") == 0) {
         try_kinds();
+    } else if (strcmp(argv[1], "abandoned") == 0) {
+        abandon_waits();
     } else if (strcmp(argv[1], "crowd") == 0) {
         pthread_t threads[CROWD];
         for (int i = 0; i < CROWD; i++)

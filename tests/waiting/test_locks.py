@@ -1,6 +1,6 @@
 """The mode `locks`."""
 
-from harness import SUBJECTS, folded, listing, record
+from harness import SUBJECTS, folded, listing, record, under
 from pytest import approx
 from serving import measured_ms
 
@@ -33,3 +33,9 @@ def test_a_wait_that_never_ends_is_shown():
     record(LOCKS, "deadlock", mode="locks", status=137)
     assert listing()["hang"] > 200
     assert listing("--metric", "lock_count") == {"hang": 1, "TOTAL": 1}
+
+
+def test_a_wait_ends_with_a_jump_or_a_cancellation():
+    record(LOCKS, "abandoned", mode="locks")
+    for name in "wait_until_jump", "wait_until_cancelled":
+        assert 50 < under(folded(), name) < 350
