@@ -7,6 +7,7 @@
 #include "collector/watch/proc.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -142,6 +143,7 @@ void rotation_finish_file(void)
         return;
     sink_close(previous);
     previous = NULL;
+    malloc_trim(0); /* Each file's buffers land somewhere else, and the pages of the old ones would stay. */
     if (recording.settings.keep)
         delete_oldest(recording.settings.keep - 1);
     /* Commands that are given no file take the newest, and the kernel's own stamps are a tick coarse. */

@@ -111,7 +111,8 @@ def test_record_says_why_a_static_program_is_not_profiled():
 
 def test_static_first_program_can_be_read_while_it_runs():
     program = compile_c("#include <stdlib.h>\nint main(int count, char **words) { system(words[1]); }", "-static")
-    record(program, f"for i in $(seq 300); do /bin/true; done; '{RINGPROF}' report out.rprof; '{PROCESSES}' just_marker")
+    children = "for i in $(seq 300); do /bin/true; done"
+    record(program, f"{children}; '{RINGPROF}' report out.rprof; '{PROCESSES}' just_marker")
     assert "cut short" not in finished_notes() and has_marker()
 
 
