@@ -134,7 +134,7 @@ static void make_room(size_t stack_bytes)
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
     process_modes();
-    if (!local.thread || !(session.settings.modes & MODES_SAMPLED))
+    if (!local.thread || !(local.clock_signal || session.settings.modes & MODES_SAMPLED))
         return next.sigaltstack(stack, old);
     if (stack && !(stack->ss_flags & SS_DISABLE) && local.clock_signal)
         make_room(stack->ss_size);

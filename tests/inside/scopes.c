@@ -103,7 +103,9 @@ static void old_thread(void)
     stage = 3;
     pthread_join(worker, NULL);
 
-    /* Nothing is left: no descriptor, no clock and no child. */
+    /* Nothing is left: no descriptor, no clock, no child and no signal stack. */
+    stack_t stack;
+    REQUIRE(sigaltstack(NULL, &stack) == 0 && stack.ss_flags & SS_DISABLE);
     REQUIRE(count_entries("/proc/self/fd") == descriptors && wait(NULL) < 0);
     FILE *timers = fopen("/proc/self/timers", "re");
     REQUIRE(!timers || fgetc(timers) == EOF);
