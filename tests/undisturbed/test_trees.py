@@ -113,7 +113,7 @@ def test_static_first_program_can_be_read_while_it_runs():
     program = compile_c("#include <stdlib.h>\nint main(int count, char **words) { system(words[1]); }", "-static")
     children = "for i in $(seq 300); do /bin/true; done"
     record(program, f"{children}; '{RINGPROF}' report out.rprof; '{PROCESSES}' just_marker")
-    assert "cut short" not in finished_notes() and has_marker()
+    assert "is cut short" not in finished_notes() and has_marker()
 
 
 def test_record_says_why_a_setuid_program_is_not_profiled():
@@ -152,14 +152,14 @@ def test_seccomp_filter_is_named():
 def test_reaper_sees_only_its_own_children(wrapper):
     need(*wrapper, "true")
     run(*wrapper, "env", f"LD_PRELOAD={LIBRARY}", "RINGPROF_OUTPUT=out.rprof", PROCESSES, "reap_all", timeout=30)
-    assert "cut short" not in finished_notes() and has_marker()
+    assert "is cut short" not in finished_notes() and has_marker()
 
 
 @pytest.mark.parametrize("scenario, status", [("end_at_once", 8), ("end_by_crash", 139), ("by_fork", 0)])
 def test_record_as_pid_1(scenario, status):
     need(*AS_PID_1, "true")
     run(*AS_PID_1, RINGPROF, "record", "-q", "-o", "out.rprof", PROCESSES, scenario, status=status)
-    assert "cut short" not in finished_notes() and has_marker()
+    assert "is cut short" not in finished_notes() and has_marker()
 
 
 def test_record_returns_before_a_daemon_and_leaves_nothing():

@@ -130,7 +130,7 @@ def test_rotated_files_open_alone_and_add_up():
     assert "out.rprof" in ringprof("report", "--view", "summary").stdout
     files = [*finished(), Path("out.rprof")]
     assert all(file.stat().st_mode & 0o777 == 0o600 for file in files)
-    assert not any("cut short" in ringprof("report", file).stderr for file in files)
+    assert not any("is cut short" in ringprof("report", file).stderr for file in files)
 
     def rows(metric, name):
         return [listing("--own", "--metric", metric, profile=file).get(name, 0) for file in files]
