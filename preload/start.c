@@ -233,6 +233,7 @@ static void join(const char *name)
         pthread_atfork(before_fork, in_parent, in_child);
         on_exit(on_program_exit, NULL);
         member_join(fd, name);
+        modules_await_opening();
     }
     close(fd);
 }

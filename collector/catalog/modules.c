@@ -252,11 +252,17 @@ static size_t look_at(size_t index)
 
 void modules_poll(void)
 {
+    struct arena *arena = recording.arena;
+    uint32_t announced = atomic_load(&arena->modules_announced);
     take_recalls();
     bool all_ready = true;
     for (size_t offset = polled_bytes, bytes; (bytes = look_at(offset / ARENA_MODULE_UNIT)); offset += bytes)
         if ((all_ready = all_ready && by_number.items[offset / ARENA_MODULE_UNIT]))
             polled_bytes = offset + bytes;
+    if (atomic_load(&arena->modules_opened) != announced) {
+        atomic_store(&arena->modules_opened, announced);
+        futex_wake(&arena->modules_opened);
+    }
 }
 
 uint32_t module_of_number(uint32_t number)

@@ -126,6 +126,8 @@ struct arena {
     _Atomic uint32_t slots_used;     /* No slot from here on has been claimed. */
     _Atomic uint32_t refusals;       /* Threads that found no slot or no memory. */
     _Atomic uint32_t modules_refused;
+    _Atomic uint32_t modules_announced;
+    _Atomic uint32_t modules_opened;         /* The same count, as far as the collector has got. A futex. */
     _Atomic uint32_t modules_recalled;       /* Changes when an unused one is needed again. */
     _Atomic int timer_failure;               /* The errno with which a thread was refused its timer. */
     _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */

@@ -1,11 +1,33 @@
 #include "preload/safe/modules.h"
 
+#include "preload/safe/emit.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 
 struct own_places own_places;
+
+#define OPEN_LIMIT_NS (200 * MILLISECOND)
+
+static uint32_t last_announced;
+
+/* Has the collector open the file while it is still there. */
+static void announce(void)
+{
+    last_announced = atomic_fetch_add(&session.arena->modules_announced, 1) + 1;
+    arena_wake_collector(session.arena);
+}
+
+void modules_await_opening(void)
+{
+    _Atomic uint32_t *opened = &session.arena->modules_opened;
+    int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + OPEN_LIMIT_NS;
+    for (uint32_t seen; (seen = atomic_load(opened)) < last_announced && emit_collector_lives() &&
+                        clock_ns(CLOCK_MONOTONIC) < limit_ns;)
+        futex_wait(opened, seen, 10 * MILLISECOND);
+}
 
 /* The path is a best guess: the collector checks the build, and asks /proc if it is wrong. */
 static size_t write_path(char *path, const struct unwind_module *module, bool is_vdso)
@@ -50,7 +72,7 @@ static void recall(struct shared_module *entry, const struct shared_module *want
     entry->start = wanted->start;
     entry->is_unused = false;
     atomic_fetch_add(&session.arena->modules_recalled, 1);
-    arena_wake_collector(session.arena);
+    announce();
 }
 
 static uint64_t find_or_add(const struct shared_module *wanted, size_t size)
@@ -65,7 +87,7 @@ static uint64_t find_or_add(const struct shared_module *wanted, size_t size)
         if (!found && atomic_compare_exchange_strong(&entry->bytes, &found, bytes)) {
             memcpy((char *)entry + body, (const char *)wanted + body, size - body);
             atomic_store(&entry->ready, 1);
-            arena_wake_collector(session.arena); /* To open the file while it is still there. */
+            announce();
             return number;
         }
         if (found == bytes && atomic_load(&entry->ready) &&

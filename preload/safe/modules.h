@@ -12,3 +12,7 @@ struct own_places {
 extern struct own_places own_places __attribute__((visibility("hidden")));
 
 unwind_module_namer module_number;
+
+/* Waits, briefly, until the collector has the files that this process was the first to announce: a program
+ * may delete or replace its own as soon as it runs. */
+void modules_await_opening(void);
