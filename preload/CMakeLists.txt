@@ -18,6 +18,9 @@ foreach(target signal_safe preload)
     # headers would redefine the functions that are hooked.
     target_compile_options(${target} PRIVATE -O2 -U_FORTIFY_SOURCE -fno-plt -fasynchronous-unwind-tables)
 endforeach()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+    target_compile_options(preload PRIVATE -mprfchw) # Processors that lack the instruction ignore it.
+endif()
 # Bound at load time: lazy binding takes locks and kilobytes of stack.
 target_link_options(preload PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
 # Our own system calls pass by our hook on syscall().

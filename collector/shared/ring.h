@@ -38,6 +38,7 @@ static inline uint64_t *ring_reserve(const struct ring_writer *writer, uint32_t 
 static inline void ring_commit(struct ring_writer *writer, uint32_t words)
 {
     writer->cursor += words;
+    __builtin_prefetch(writer->cursor + 48, 1); /* The reader's core has had that line last. */
     writer->position += words;
     atomic_store_explicit(&writer->ring->head, writer->position, memory_order_release);
 }
