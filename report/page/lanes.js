@@ -7,39 +7,74 @@ import { amount } from './units.js';
 const SLIGHT_SHARE = 0.01;
 
 /**
- * Calls `visit` with each column that a slice touches, and the part of the column that it covers.
+ * Calls `visit` with each column that a span touches, and the part of the column that it covers.
  * @param {Profile} profile
- * @param {number} slice
+ * @param {Span} span
  * @param {number} width
  * @param {(column: number, part: number) => void} visit
  */
-function eachColumn({ begin_ns, end_ns, slices }, slice, width, visit) {
+function eachColumn({ begin_ns, end_ns }, span, width, visit) {
     const scale = width / (end_ns - begin_ns);
-    const from = (slices[slice].start_ns - begin_ns) * scale;
-    const to = (slices[slice].end_ns - begin_ns) * scale;
+    const from = (span.start_ns - begin_ns) * scale;
+    const to = (span.end_ns - begin_ns) * scale;
     for (let column = Math.max(0, Math.floor(from)); column < Math.min(to, width); column++)
         visit(column, Math.min(to, column + 1) - Math.max(from, column));
 }
 
+/** @typedef {Span & { thread: number, all: number, matched: number }} Stretch A thread's cost in a span. */
+
 /**
+ * One for each thread and slice: by thread, and the latest first.
  * @param {Profile} profile
  * @param {Metric} metric
  * @param {Choice} choice
- * @param {Uint8Array | null} matched By node: count only these.
- * @param {number} width
- * @returns {Float64Array} The metric per second.
+ * @param {Uint8Array | null} matched By node.
  */
-function rates(profile, metric, choice, matched, width) {
-    const sums = new Float64Array(profile.slices.length);
-    for (const { slice, nodes, values } of chosenCosts(profile, metric, choice)) {
+function stretchesOf(profile, metric, choice, matched) {
+    /** @type {Map<number, Stretch>} */
+    const found = new Map();
+    for (const { thread, slice, nodes, values } of chosenCosts(profile, metric, choice)) {
         if (slice === null) continue;
-        for (let i = 0; i < nodes.length; i++) if (!matched || matched[nodes[i]]) sums[slice] += values[i];
+        const key = thread * profile.slices.length + slice;
+        const { start_ns, end_ns } = profile.slices[slice];
+        const stretch = found.get(key) ?? { start_ns, end_ns, thread, all: 0, matched: 0 };
+        found.set(key, stretch);
+        for (let i = 0; i < nodes.length; i++) {
+            stretch.all += values[i];
+            if (matched?.[nodes[i]]) stretch.matched += values[i];
+        }
     }
-    const heights = new Float64Array(width);
-    profile.slices.forEach(({ start_ns, end_ns }, slice) => {
-        const rate = (sums[slice] * 1e9) / (end_ns - start_ns);
-        if (end_ns > start_ns) eachColumn(profile, slice, width, (column, part) => (heights[column] += rate * part));
+    return [...found.values()].sort((a, b) => a.thread - b.thread || b.end_ns - a.end_ns);
+}
+
+/**
+ * Time is recorded when a sample is taken or a wait ends, so what does not fit in its slice was spent before it.
+ * @param {Profile} profile
+ * @param {Stretch[]} stretches
+ */
+function moveSurplusBack({ threads }, stretches) {
+    stretches.forEach((stretch, index) => {
+        if (!threads[stretch.thread].tid) return; // It stands for any number of threads.
+        const later = stretches[index - 1];
+        if (later?.thread === stretch.thread) stretch.end_ns = Math.min(stretch.end_ns, later.start_ns);
+        stretch.start_ns = Math.min(stretch.start_ns, stretch.end_ns - stretch.all);
     });
+}
+
+/**
+ * @param {Profile} profile
+ * @param {Stretch[]} stretches
+ * @param {'all' | 'matched'} cost
+ * @param {number} width
+ * @returns {Float64Array} The cost per second.
+ */
+function rates(profile, stretches, cost, width) {
+    const heights = new Float64Array(width);
+    for (const stretch of stretches) {
+        if (stretch.end_ns <= stretch.start_ns) continue;
+        const rate = (stretch[cost] * 1e9) / (stretch.end_ns - stretch.start_ns);
+        eachColumn(profile, stretch, width, (column, part) => (heights[column] += rate * part));
+    }
     return heights;
 }
 
@@ -52,13 +87,15 @@ function rates(profile, metric, choice, matched, width) {
  * @returns {Lane}
  */
 function costLane(profile, metric, choice, matches, width) {
-    const heights = rates(profile, metric, choice, null, width);
+    const stretches = stretchesOf(profile, metric, choice, matches && matchStacks(metric.nodes, matches));
+    if (metric.unit === 'nanoseconds') moveSurplusBack(profile, stretches);
+    const heights = rates(profile, stretches, 'all', width);
     const isCpu = metric.name === 'time';
     return {
         label: isCpu ? 'CPU' : metric.title,
         colour: isCpu ? 'lane-cpu' : 'lane-cost',
         heights,
-        matched: matches && rates(profile, metric, choice, matchStacks(metric.nodes, matches), width),
+        matched: matches && rates(profile, stretches, 'matched', width),
         describe: (column) =>
             isCpu ? `${(heights[column] / 1e9).toFixed(2)} cores` : `${amount(metric.unit, heights[column])}/s`,
     };
@@ -84,8 +121,8 @@ function memoryLanes(profile, choice, width) {
     });
     return shown.map((kind) => {
         const heights = new Float64Array(width);
-        for (const sample of samples)
-            eachColumn(profile, sample.slice, width, (at) => (heights[at] = Math.max(heights[at], sample[kind])));
+        for (const { slice, [kind]: size } of samples)
+            eachColumn(profile, profile.slices[slice], width, (at) => (heights[at] = Math.max(heights[at], size)));
         return {
             label: kind + whose,
             colour: kind === 'resident' ? 'lane-resident' : 'lane-heap',

@@ -78,6 +78,20 @@ def test_it_opens_with_the_total_the_notes_and_the_graph(page):
     assert box_at(page, 0.5, 3) == [] and colour_at(page, 0.5, 3)[3] == 0 and colour_at(page, 0.5, 2)[3] == 255
 
 
+def test_one_thread_never_shows_more_than_one_core(show):
+    forge = Forge(BUILD)
+    forge.thread(process=forge.process(end=40 * MS), main=True)
+    for ms in 2, 8, 16, 5:  # Samples that came late.
+        forge.slice(10 * MS)
+        forge.time("main", ms)
+    forge.save()
+    page = show()
+    assert page.texts("#lane-labels span") == ["CPU", "up to 1.00 cores"]
+    for across, cores in (0.05, "0.33"), (0.2, "1.00"), (0.9, "0.50"):
+        page.mouse("Moved", page.place("#lanes", across))
+        assert page.texts("#tip span") == [f"CPU: {cores} cores"]
+
+
 def test_a_click_zooms_and_the_zoom_outlasts_a_change_of_metric(page):
     page.click("#boxes", 0.7, 2 * ROW + 9)
     assert page.text("#zoom") == "parse"
