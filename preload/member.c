@@ -8,7 +8,6 @@
 #include "preload/safe/thread.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -41,12 +40,8 @@ static struct shared_usage usage_now(void)
 static void send_arguments(struct thread *thread)
 {
     uint64_t *event = emit_reserve(thread, &thread->hooks, 1 + MAX_ARGUMENT_BYTES / 8);
-    int fd = open("/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return;
-    ssize_t size = event ? read(fd, event + 1, MAX_ARGUMENT_BYTES) : 0;
-    close(fd);
-    if (size > 0)
+    size_t size = event ? text_read("/proc/self/cmdline", (char *)(event + 1), MAX_ARGUMENT_BYTES) : 0;
+    if (size)
         emit_commit(&thread->hooks, event, event_head(EVENT_ARGUMENTS, 1 + (size + 7) / 8, size));
 }
 

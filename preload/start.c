@@ -33,12 +33,6 @@ static const char *variable(const char *name)
     return entry ? *entry + strlen(name) + 1 : NULL;
 }
 
-static void *take_pages(size_t bytes)
-{
-    return (void *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
-                           0L);
-}
-
 /* By a relative path, a child in another folder would not find the library, and its loader would complain. */
 static void anchor_preload(const char *library)
 {
@@ -50,8 +44,8 @@ static void anchor_preload(const char *library)
         const char *first = item.data, *end = first + item.size;
         if (item.size < strlen(name) || memcmp(end - strlen(name), name, strlen(name)) != 0)
             continue;
-        char *text = take_pages(strlen(*entry) + strlen(whole) + 1);
-        if (text != MAP_FAILED) {
+        char *text = pages_map(strlen(*entry) + strlen(whole) + 1);
+        if (text) {
             sprintf(text, "%.*s%s%s", (int)(first - *entry), *entry, whole, end);
             *entry = text;
         }
@@ -66,8 +60,8 @@ static void export_session(void)
     size_t count = 0;
     while (environ[count])
         count++;
-    char **longer = take_pages((count + 2) * sizeof *longer);
-    if (longer == MAP_FAILED)
+    char **longer = pages_map((count + 2) * sizeof *longer);
+    if (!longer)
         return;
     memcpy(longer, environ, count * sizeof *longer);
     longer[count] = entry;

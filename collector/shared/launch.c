@@ -1,5 +1,7 @@
 #include "collector/shared/launch.h"
 
+#include "collector/shared/system.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -7,7 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -69,9 +70,8 @@ static void spawn(struct plan *plan)
     int subreaper = 0;
     prctl(PR_GET_CHILD_SUBREAPER, &subreaper);
     plan->parent_stays = subreaper || getpid() == 1;
-    plan->stacks = (char *)syscall(SYS_mmap, NULL, 2 * STACK_BYTES, PROT_READ | PROT_WRITE,
-                                   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
-    if (plan->stacks == MAP_FAILED)
+    plan->stacks = pages_map(2 * STACK_BYTES);
+    if (!plan->stacks)
         return;
 
     uint64_t all = UINT64_MAX, before;

@@ -1,7 +1,8 @@
 #include "collector/shared/socket.h"
 
+#include "collector/shared/system.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -23,12 +24,7 @@ static bool is_stopped(pid_t pid)
 {
     char text[128];
     snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t size = read(fd, text, sizeof text);
-    close(fd);
-    return size > 0 && memmem(text, size, ") T ", 4);
+    return text_read(text, text, sizeof text) && strstr(text, ") T ");
 }
 
 static int receive_answer(int fd, int *received)

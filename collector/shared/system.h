@@ -1,10 +1,13 @@
-/* system.h: clocks and futexes, for both ends of the shared memory. Signal-safe; may change errno. */
+/* system.h: clocks, futexes, pages and small files, for both ends of the shared memory. Signal-safe, seen by
+ * no hook, and no cancellation points; may change errno. */
 #pragma once
 
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -37,4 +40,26 @@ static inline void futex_wait(_Atomic uint32_t *word, uint32_t seen, int64_t lim
 static inline void futex_wake(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
+}
+
+/* Zeroed, or NULL. */
+static inline void *pages_map(size_t bytes)
+{
+    void *pages =
+        (void *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+/* Reads the start of a file of /proc, and adds a NUL. Returns the length: 0 on failure. `path` may be in
+ * `text`. */
+static inline size_t text_read(const char *path, char *text, size_t size)
+{
+    long fd = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), length = 0;
+    if (fd >= 0) {
+        length = syscall(SYS_read, fd, text, size - 1);
+        syscall(SYS_close, fd);
+    }
+    length = length > 0 ? length : 0;
+    text[length] = '\0';
+    return length;
 }

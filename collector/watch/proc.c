@@ -27,13 +27,7 @@ bool proc_read(char *text, size_t size, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(path + strlen(path), sizeof path - strlen(path), format, arguments);
     va_end(arguments);
-    int fd = proc_is_ours() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    if (fd < 0)
-        return false;
-    ssize_t length = read(fd, text, size - 1);
-    close(fd);
-    text[length > 0 ? length : 0] = '\0';
-    return length > 0;
+    return proc_is_ours() && text_read(path, text, size);
 }
 
 bool proc_status(pid_t pid, struct proc_status *status)

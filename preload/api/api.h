@@ -10,9 +10,6 @@
 /* Sets the calling thread's ringprof_error(), and returns -1. */
 int api_fail(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 
-/* Zeroed memory that no hook sees, or NULL. May change errno. */
-void *api_map(size_t bytes);
-
 struct ringprof_timer {
     _Atomic(struct ringprof_timer *) children[4];
     uint32_t id; /* From 1. */

@@ -4,20 +4,12 @@
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 /* Mapped at a thread's first failure. In TLS, it would come out of every thread's stack. */
 enum { MESSAGE_BYTES = 4096 };
 
 static pthread_key_t message_key;
 static _Atomic bool has_key;
-
-void *api_map(size_t bytes)
-{
-    void *memory =
-        (void *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
-    return memory == MAP_FAILED ? NULL : memory;
-}
 
 static void unmap_message(void *message)
 {
@@ -36,7 +28,7 @@ int api_fail(const char *format, ...)
     uint8_t before = guest_enter(INSIDE_US);
     pthread_once(&once, create_key);
     char *message = has_key ? pthread_getspecific(message_key) : NULL;
-    if (has_key && !message && (message = api_map(MESSAGE_BYTES)))
+    if (has_key && !message && (message = pages_map(MESSAGE_BYTES)))
         pthread_setspecific(message_key, message);
     if (message) {
         va_list arguments;

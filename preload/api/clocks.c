@@ -18,12 +18,8 @@ static uint64_t read_mask(pid_t tid)
     static const char label[] = "\nSigBlk:";
     static char text[8192]; /* One thread at a time starts a scope. */
     snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
+    if (!text_read(text, text, sizeof text))
         return UINT32_MAX >> 1 | signal_bit(SPARE_SIGNAL);
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[size > 0 ? size : 0] = '\0';
     const char *found = strstr(text, label);
     return found ? strtoull(found + strlen(label), NULL, 16) : UINT64_MAX;
 }

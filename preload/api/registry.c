@@ -24,7 +24,7 @@ static void *allocate(size_t bytes)
     if (sizeof *chunk + offset + bytes <= CHUNK_BYTES)
         return chunk->bytes + offset;
     int saved_errno = errno;
-    chunk = api_map(sizeof *chunk + bytes > CHUNK_BYTES ? sizeof *chunk + bytes : CHUNK_BYTES);
+    chunk = pages_map(sizeof *chunk + bytes > CHUNK_BYTES ? sizeof *chunk + bytes : CHUNK_BYTES);
     errno = saved_errno;
     if (!chunk)
         return NULL;

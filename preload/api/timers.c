@@ -5,7 +5,6 @@
 #include "preload/safe/emit.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -41,7 +40,7 @@ static __attribute__((cold)) bool grow(struct thread *thread)
     struct thread_timers *old = thread->timers, *grown = NULL;
     uint32_t capacity = old ? 2 * old->capacity : FIRST_CAPACITY;
     if (!old)
-        grown = api_map(bytes_for(capacity));
+        grown = pages_map(bytes_for(capacity));
     else if (capacity <= TIMER_MAX_RUNNING)
         grown =
             (void *)syscall(SYS_mremap, old, bytes_for(old->capacity), bytes_for(capacity), MREMAP_MAYMOVE);
@@ -93,12 +92,8 @@ static inline void send_change(struct thread *thread, enum event_kind kind, uint
 static __attribute__((cold)) void send_resident(struct thread *thread)
 {
     int saved_errno = errno;
-    char text[64] = "";
-    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        syscall(SYS_read, fd, text, sizeof text - 1);
-        syscall(SYS_close, fd);
-    }
+    char text[64];
+    text_read("/proc/self/statm", text, sizeof text);
     const char *second = strchr(text, ' ');
     if (second)
         send_word(thread, EVENT_TIMER_RESIDENT, 0, strtoull(second, NULL, 10) * getpagesize());

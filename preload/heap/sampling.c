@@ -1,7 +1,6 @@
 #include "preload/heap/sampling.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 /* The picked blocks. Each level has four times the buckets of the one before, and is made when a bucket is
  * full in all of those. Nothing ever moves, so no lock is needed. */
@@ -63,9 +62,8 @@ static bucket *make_level(int level)
 {
     int saved_errno = errno;
     size_t bytes = sizeof(bucket) << (FIRST_LEVEL_BITS + 2 * level);
-    bucket *other = NULL, *made = (bucket *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
-                                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
-    if (made != MAP_FAILED && !atomic_compare_exchange_strong(&levels[level], &other, made))
+    bucket *other = NULL, *made = pages_map(bytes);
+    if (made && !atomic_compare_exchange_strong(&levels[level], &other, made))
         syscall(SYS_munmap, made, bytes);
     errno = saved_errno;
     return atomic_load(&levels[level]);

@@ -5,7 +5,6 @@
 #include "preload/safe/signals.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
@@ -97,12 +96,7 @@ static bool is_in_a_tick(pid_t tid)
 {
     char text[4096];
     snprintf(text, sizeof text, "/proc/self/task/%d/status", tid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    ssize_t size = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[size > 0 ? size : 0] = '\0';
+    text_read(text, text, sizeof text);
     const char *pending = strstr(text, "SigPnd:"), *blocked = strstr(text, "SigBlk:");
     uint64_t ours = signal_bit(SIGPROF) | signal_bit(SPARE_SIGNAL);
     return pending && blocked && strstr(text, "State:\tR") &&

@@ -116,6 +116,23 @@ def test_static_first_program_can_be_read_while_it_runs():
     assert "is cut short" not in finished_notes() and has_marker()
 
 
+FORK_WHILE_CANCELLED = """#include <pthread.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(void) {
+    int status;
+    pthread_cancel(pthread_self());
+    if (!fork()) _exit(7);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    wait(&status);
+    return WEXITSTATUS(status);
+}"""
+
+
+def test_fork_is_no_cancellation_point():
+    record(compile_c(FORK_WHILE_CANCELLED), flags=["--args"], status=7)
+
+
 def test_record_says_why_a_setuid_program_is_not_profiled():
     need("chown", os.getuid() + 1, shutil.copy("/bin/true", "program"))
     Path("program").chmod(0o755 | stat.S_ISUID)
