@@ -1,7 +1,6 @@
 #include "collector/control.h"
 
 #include "collector/profile/reader.h"
-#include "collector/shared/socket.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -3,18 +3,8 @@
  */
 #pragma once
 
+#include "collector/shared/socket.h"
 #include "symbolize/base/error.h"
-
-enum control_request {
-    CONTROL_JOIN,   /* From a program after an exec: asks for the shared memory. */
-    CONTROL_SCOPE,  /* From a program: begins or ends a scope. A pipe with the listing answers the end. */
-    CONTROL_FINISH, /* From a container's PID 1, which takes the collector with it: finish the file now. */
-    CONTROL_SYNC,   /* Write all that has been recorded; if no process is left, finish the file. */
-    CONTROL_START,
-    CONTROL_STOP,
-    CONTROL_CLOSE_UNUSED, /* From a program that wants to unmount: close the files that no process uses. */
-    CONTROL_REQUEST_COUNT,
-};
 
 bool control_is_running(int fd);
 

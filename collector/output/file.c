@@ -1,5 +1,6 @@
 #include "collector/output/file.h"
 
+#include "collector/control.h"
 #include "collector/recording.h"
 #include "symbolize/base/array.h"
 

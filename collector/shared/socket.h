@@ -1,8 +1,7 @@
 /* socket.h: how a process reaches a collector. Allocates nothing. */
 #pragma once
 
-#include "collector/control.h"
-
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -13,6 +12,17 @@
 /* The variable holds NAME.TOKEN.PID.FD. The name is public: it names the socket and the shared memory. The
  * token is known only to the profiled processes. PID and FD say where /proc shows the shared memory. */
 enum { SESSION_NAME_LENGTH = 16, SESSION_TOKEN_LENGTH = 32, SESSION_TEXT_BYTES = 80 };
+
+enum control_request {
+    CONTROL_JOIN,   /* From a program after an exec: asks for the shared memory. */
+    CONTROL_SCOPE,  /* From a program: begins or ends a scope. A pipe with the listing answers the end. */
+    CONTROL_FINISH, /* From a container's PID 1, which takes the collector with it: finish the file now. */
+    CONTROL_SYNC,   /* Write all that has been recorded; if no process is left, finish the file. */
+    CONTROL_START,
+    CONTROL_STOP,
+    CONTROL_CLOSE_UNUSED, /* From a program that wants to unmount: close the files that no process uses. */
+    CONTROL_REQUEST_COUNT,
+};
 
 struct control_message {
     uint32_t request; /* enum control_request */

@@ -1,7 +1,8 @@
 /* server.h: the collector's socket: hands out the shared memory, and takes the owner's requests. */
 #pragma once
 
-#include "collector/control.h"
+#include "collector/shared/socket.h"
+#include "symbolize/base/error.h"
 
 bool server_start(struct error *err);
 
