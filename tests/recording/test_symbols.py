@@ -5,7 +5,8 @@ from harness import BUILD, LIBRARY, run
 # Each is async-signal-safe in glibc, or is data.
 HANDLER_IMPORTS = """
     __errno_location __libc_single_threaded
-    __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_ _dl_find_object clock_gettime getpid gettid
+    __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_
+    _dl_find_object clock_gettime getpid gettid
     bcmp memcmp memcpy memmove memset strlen strnlen pthread_setcanceltype syscall next
 """.split()
 
