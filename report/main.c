@@ -2,8 +2,8 @@
 #include "report/record/record.h"
 #include "report/text/progress.h"
 #include "report/text/terminal.h"
+#include "report/pages.h"
 
-#include <malloc.h>
 
 enum { STATUS_FAILED = 1, STATUS_MISUSED = 2 };
 
@@ -131,9 +131,8 @@ static bool is_any(const char *word, const char *first, const char *second, cons
 
 int main(int argc, char **argv)
 {
+    pages_prefer_huge();
     xmalloc_set_program_name("ringprof");
-    /* Left to itself, malloc keeps the large arrays of one step while the next step makes its own. */
-    mallopt(M_MMAP_THRESHOLD, 4 << 20);
     if (argc < 2) {
         print_help(stderr);
         return STATUS_MISUSED;

@@ -24,9 +24,9 @@ static void append(text *out, const char *bytes, size_t size)
     out->items[out->count] = '\0';
 }
 
-static bool starts_with(const char *name, const char *prefix)
+static inline bool starts_with(const char *name, const char *prefix)
 {
-    return strncmp(name, prefix, strlen(prefix)) == 0;
+    return *name == *prefix && strncmp(name, prefix, strlen(prefix)) == 0;
 }
 
 static bool is_word(char letter)

@@ -30,6 +30,7 @@ struct builder {
     struct stacks *stacks;
     struct tree tree;
     bool folds_recursion;
+    bool is_flat;       /* A place then has the node of its first frame, and the charged frame's key. */
     struct step *steps; /* By frame. */
     uint8_t *marks;     /* By function. */
 };
@@ -120,10 +121,12 @@ static struct place descend(struct builder *builder, struct place place, const s
         place.marks |= step->marks;
         if (step->marks & MARK_HIDDEN)
             continue;
-        if (!builder->folds_recursion || builder->tree.nodes.items[place.node].key != step->key)
+        if (builder->is_flat
+                ? !place.node
+                : !builder->folds_recursion || builder->tree.nodes.items[place.node].key != step->key)
             place.node = tree_child(&builder->tree, step->restarts ? place.charged : place.node, step->key);
         if (step->restarts || step->rank >= place.rank) {
-            place.charged = place.node;
+            place.charged = builder->is_flat ? step->key : place.node;
             place.rank = step->restarts ? 0 : step->rank;
         }
     }
@@ -155,9 +158,13 @@ static void place_stacks(struct builder *builder, const int64_t *values)
             continue;
         struct place place = places[id] = descend(builder, places[recorded[id].parent],
                                                   &stacks->profile->locations.items[recorded[id].key]);
-        if ((place.marks & (MARK_FOCUSED | MARK_IGNORED)) == wanted && values[id] > 0)
+        if ((place.marks & (MARK_FOCUSED | MARK_IGNORED)) != wanted || values[id] <= 0)
+            continue;
+        if (!place.charged)
+            stacks->node_of[id] = tree_child(&builder->tree, 0, marker_key(stacks, MARKER_HIDDEN));
+        else
             stacks->node_of[id] =
-                place.charged ?: tree_child(&builder->tree, 0, marker_key(stacks, MARKER_HIDDEN));
+                builder->is_flat ? tree_child(&builder->tree, place.node, place.charged) : place.charged;
     }
     free(places);
     free(needed);
@@ -171,6 +178,9 @@ static void build(struct stacks *stacks)
                                .folds_recursion = stacks->grain == GRAIN_CALLER && !stacks->filter->raw,
                                .steps = xcalloc(profile->frames.count, sizeof *builder.steps),
                                .marks = xcalloc(profile->functions.count, sizeof *builder.marks) };
+    /* The notes on ranks and on idle pools look at whole stacks. */
+    builder.is_flat = stacks->grain == GRAIN_CHARGED && profile->recordings.count <= 2 &&
+                      stacks->metric->column != COLUMN_WALL;
     tree_init(&builder.tree);
     stacks->node_of = xcalloc(count, sizeof *stacks->node_of);
     int64_t *values = stacks_sum_recorded(stacks, stacks->metric->column);

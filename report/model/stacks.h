@@ -9,8 +9,9 @@
 enum grain {
     GRAIN_FUNCTION, /* Calls from different lines of a function are one node. */
     GRAIN_LINE,
-    GRAIN_CALLER, /* As GRAIN_FUNCTION, and a function that calls itself is one node, unless --raw is given.
-                   */
+    GRAIN_CALLER,  /* As GRAIN_FUNCTION, and a function that calls itself is one node, unless --raw is given.
+                    */
+    GRAIN_CHARGED, /* A stack may be cut down to its first frame and the function that is charged. */
     GRAIN_COUNT,
 };
 

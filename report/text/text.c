@@ -48,7 +48,10 @@ static bool is_printable(uint32_t code)
 bool text_is_clean(const char *text, size_t size)
 {
     uint32_t code;
-    for (size_t at = 0; at < size;) {
+    size_t at = 0;
+    while (at < size && text[at] >= ' ' && text[at] <= '~')
+        at++;
+    while (at < size) {
         at += decode(text + at, size - at, &code);
         if (!is_printable(code))
             return false;

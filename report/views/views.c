@@ -2,7 +2,7 @@
 
 /* clang-format off */
 const struct view views[] = {
-    { "listing", "each function's own cost, the largest last; for scripts", .show_metric = listing_show },
+    { "listing", "each function's own cost, the largest last; for scripts", .show_metric = listing_show, .grain = GRAIN_CHARGED },
     { "summary", "one screen: the run, what is hottest, and what to try next", .show_profile = summary_show },
     { "top", "functions, with their own cost and with their callees'", top_show, .grain = GRAIN_LINE },
     { "tree", "the call tree, from the outside in", tree_show, .grain = GRAIN_CALLER },

@@ -1,5 +1,5 @@
-/* format.c: takes the place of libiberty's xasprintf() and xvasprintf(). Those size their buffer with a parser
- * of their own, which does not know %z or %t and so reads the wrong arguments. */
+/* format.c: takes the place of libiberty's xasprintf() and xvasprintf(). Those size their buffer with a
+ * parser of their own, which does not know %z or %t and so reads the wrong arguments. */
 #include "symbolize/base/array.h"
 
 #include <stdarg.h>

@@ -41,7 +41,7 @@ def test_threads_are_chosen_by_name(globs, function):
     assert function in rows
 
 
-SQL = "with recursive n(i) as (select 1 union all select i+1 from n where i<300000) select count(distinct hex(i)) from n;"
+SQL = "select count(distinct hex(value)) from generate_series(1, 400000);"
 
 
 @pytest.mark.parametrize("program", ["python3", "sqlite3", "cc1plus"])
