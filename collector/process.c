@@ -17,6 +17,8 @@ struct process *process_create(pid_t pid)
     process->pidfd = -1;
     process->start_ns = recording_now();
     process->changed = true;
+    for (int space = 0; space < SPACE_COUNT; space++)
+        process->heap.spaces[space].blocks.is_sampled = recording.settings.sample_bytes;
     array_push(&processes, process);
     return process;
 }

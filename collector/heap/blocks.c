@@ -114,8 +114,9 @@ struct block blocks_search_and_put(struct blocks *blocks, uint64_t address, stru
         *id = blocks->regions.count;
     }
     struct region *region = &blocks->regions.items[*id - 1];
-    if (!region->shadow && (region->count >= CROWDED_BLOCKS ||
-                            (++region->changes > BUSY_CHANGES && blocks->shadows < FREE_SHADOWS)))
+    if (!region->shadow &&
+        (region->count >= CROWDED_BLOCKS ||
+         (++region->changes > BUSY_CHANGES && blocks->shadows < FREE_SHADOWS && !blocks->is_sampled)))
         add_shadow(blocks, region);
 
     struct block old = take(region, address);

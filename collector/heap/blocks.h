@@ -33,6 +33,7 @@ struct blocks {
     struct idmap region_ids;
     ARRAY(struct region) regions;
     size_t shadows;
+    bool is_sampled; /* Then no region is busy, however many changes it gathers over time. */
 };
 
 struct block blocks_search_and_put(struct blocks *blocks, uint64_t address, struct block block);
