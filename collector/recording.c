@@ -49,7 +49,8 @@ static void derive_shared_settings(pid_t root)
         .root_pid = root,
         .collector_pid = getpid(),
         .pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0,
-        .period_ns = SECOND / settings->rate_hz,
+        /* A little short, so as not to keep step with the tick or with the program's own round periods. */
+        .period_ns = SECOND / settings->rate_hz * 9871 / 10000,
         .tick_ns = recording.tick_ns,
         .sample_bytes = settings->sample_bytes,
         /* A scope starts and stops its clocks thread by thread. */
@@ -59,10 +60,8 @@ static void derive_shared_settings(pid_t root)
         .arguments = settings->arguments,
         .hook_words = is_busy ? 65536 : 8192,
     };
-    /* A little short: in step with the tick, it would find the kernel always or never delivering its signal.
-     */
-    if (settings->clock == CLOCK_CHOICE_AUTO && (int64_t)shared->period_ns < recording.tick_ns)
-        shared->perf_period_ns = shared->period_ns * 9871 / 10000;
+    if (settings->clock == CLOCK_CHOICE_AUTO && SECOND / (int64_t)settings->rate_hz < recording.tick_ns)
+        shared->perf_period_ns = shared->period_ns;
 
     /* The limit on file size holds for shared memory too. */
     struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };

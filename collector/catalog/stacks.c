@@ -58,13 +58,21 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
             owner->module = module_add_jit(owner->pid);
         return stack_add_location(stack, stack_find_location(owner->module, frame));
     }
-    uint32_t child = idmap_get(&stacks.children, stack, frame);
+    struct node *node = &stacks.nodes.items[stack];
+    if (!node->is_indexed && node->recent_frame) {
+        node->is_indexed = true;
+        if (node->recent_child != stack)
+            *idmap_at(&stacks.children, stack, node->recent_frame) = node->recent_child;
+    }
+    bool is_indexed = node->is_indexed;
+    uint32_t child = is_indexed ? idmap_get(&stacks.children, stack, frame) : 0;
     if (!child && frame_is_ours(frame)) {
         child = stack;
     } else if (!child) {
         child = new_node(
             stack, stack_find_location(module_of_number(frame >> FRAME_MODULE_SHIFT), frame & ADDRESS_MASK));
-        *idmap_at(&stacks.children, stack, frame) = child;
+        if (is_indexed)
+            *idmap_at(&stacks.children, stack, frame) = child;
     }
     stacks.nodes.items[stack].recent_frame = frame;
     return stacks.nodes.items[stack].recent_child = child;
@@ -87,9 +95,11 @@ void stacks_prune(void)
             *idmap_at(&stacks.children, entry->scope, entry->key) = entry->id;
     idmap_free(&all);
 
+    array_each(node, &stacks.nodes)
+        if (!is_kept.items[node->recent_child])
+            node->recent_frame = 0;
     unused.count = 0;
     for (uint32_t id = stacks.nodes.count; id--;) {
-        stacks.nodes.items[id].recent_frame = 0;
         if (!is_kept.items[id])
             array_push(&unused, id);
         is_kept.items[id] = false;

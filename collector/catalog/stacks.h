@@ -17,8 +17,10 @@ struct location {
 };
 
 struct node {
-    uint32_t parent, location;
-    uint32_t recent_cell; /* A hint for cell_find(). */
+    uint32_t parent;
+    uint32_t location : 31;
+    uint32_t is_indexed : 1; /* Its steps are in the map. Most nodes only ever have the one below. */
+    uint32_t recent_cell;    /* A hint for cell_find(). */
 
     /* The step that was last taken from here: programs repeat themselves, and this saves a hash lookup. */
     uint32_t recent_child;

@@ -69,7 +69,11 @@ def first_run(name: str, profiler: Profiler, command: Command) -> Outcome:
             reports.append(run(profiler.report(command)))
         outcome.report_s = statistics.median(report.wall_s for report in reports)
         if name == "heaptrack":
-            outcome.heap = heaptrack_figures(reports[0].stdout)
+            # It loads libstdc++, and counts that library's own block even for a program that allocates nothing.
+            record(profiler, ["true"])
+            own = heaptrack_figures(run(profiler.report(["true"])).stdout)
+            outcome.heap = {metric: value - own[metric]
+                            for metric, value in heaptrack_figures(reports[0].stdout).items()}
         elif name == "allocations":
             outcome.heap = {metric: total(metric) for metric in ("calls", "peak")}
     return outcome
@@ -115,7 +119,8 @@ def against_heaptrack(title: str, results: dict[str, dict[str, Outcome]]) -> Ite
         yield at_most(f"{title}: {what} over heaptrack's, geometric mean", mean, mean_goal or goal)
     for program, each in results.items():
         for metric, value in each["allocations"].heap.items():
-            yield within(f"{program}: {metric} against heaptrack's", value, each["heaptrack"].heap[metric], 1)
+            yield within(f"{program}: {metric} against heaptrack's, less its own block", value,
+                         each["heaptrack"].heap[metric], 1)
 
 
 def against_perf(title: str, results: dict[str, dict[str, Outcome]]) -> Iterator[Row]:
