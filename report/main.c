@@ -1,9 +1,8 @@
 #include "report/commands/commands.h"
+#include "report/pages.h"
 #include "report/record/record.h"
 #include "report/text/progress.h"
 #include "report/text/terminal.h"
-#include "report/pages.h"
-
 
 enum { STATUS_FAILED = 1, STATUS_MISUSED = 2 };
 
