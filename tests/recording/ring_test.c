@@ -80,7 +80,7 @@ static void *write_all(void *argument)
 
 START_TEST(writers_and_their_handlers_lose_and_tear_nothing)
 {
-    signal(SIGPROF, on_signal);
+    sigaction(SIGPROF, &(struct sigaction){ .sa_handler = on_signal }, NULL);
     pthread_t threads[WRITERS];
     writing = WRITERS;
     for (int i = 0; i < WRITERS; i++) {
