@@ -70,8 +70,8 @@ def first_run(name: str, profiler: Profiler, command: Command) -> Outcome:
         outcome.report_s = statistics.median(report.wall_s for report in reports)
         if name == "heaptrack":
             # It loads libstdc++, and counts that library's own block even for a program that allocates nothing.
-            record(profiler, ["true"])
-            own = heaptrack_figures(run(profiler.report(["true"])).stdout)
+            record(profiler, ["/bin/true"])
+            own = heaptrack_figures(run(profiler.report(["/bin/true"])).stdout)
             outcome.heap = {metric: value - own[metric]
                             for metric, value in heaptrack_figures(reports[0].stdout).items()}
         elif name == "allocations":
