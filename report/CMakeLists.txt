@@ -1,7 +1,6 @@
 # All of the command but main(), so that tests and fuzzers can link it.
 add_library(report STATIC
     options.c
-    pages.c
     commands/annotate.c
     commands/control.c
     commands/diff.c

@@ -1,8 +1,9 @@
 #include "report/commands/commands.h"
-#include "report/pages.h"
 #include "report/record/record.h"
 #include "report/text/progress.h"
 #include "report/text/terminal.h"
+
+#include <malloc.h>
 
 enum { STATUS_FAILED = 1, STATUS_MISUSED = 2 };
 
@@ -130,8 +131,12 @@ static bool is_any(const char *word, const char *first, const char *second, cons
 
 int main(int argc, char **argv)
 {
-    pages_prefer_huge();
     xmalloc_set_program_name("ringprof");
+    /* The largest arrays go back to the kernel between steps. Smaller ones are reused, which saves page
+     * faults. Huge pages would save more, but in a virtual machine that returns its free memory they cost
+     * double. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
     if (argc < 2) {
         print_help(stderr);
         return STATUS_MISUSED;
