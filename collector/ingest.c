@@ -67,8 +67,10 @@ static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
     struct thread *thread = slot->thread;
     uint32_t node = read_stack(slot->process, stream, event, head);
     bool ends_in_us = stream->depth && stream->nodes[stream->depth] == stream->nodes[stream->depth - 1];
+    /* We start inside a library's _init, which has no unwind table. That is no stack of the program's cut
+     * short. */
     if (ends_in_us || event_value(head) & SAMPLE_OURS)
-        node = stack_add_marker(node, MARKER_RINGPROF);
+        node = stack_add_marker(event_truncated(head) ? 0 : node, MARKER_RINGPROF);
     uint64_t weight_ns = event[1];
     if (weight_ns > 3600 * SECOND) {
         stream->reader.damaged = true;

@@ -41,16 +41,16 @@ def test_threads_are_chosen_by_name(globs, function):
     assert function in rows
 
 
-SQL = "select count(distinct hex(value)) from generate_series(1, 400000);"
+SQL = "select count(distinct hex(value)) from generate_series(1, 2000000);"
 
 
 @pytest.mark.parametrize("program", ["python3", "sqlite3", "cc1plus"])
 def test_stacks_of_debians_programs_reach_the_first_frame(program):
+    # Each runs for long enough that one tick is less than 1%.
     command = {
-        "python3": ["/usr/bin/python3", "-c", "import json; [json.dumps(list(range(99))) for _ in range(40000)]"],
+        "python3": ["/usr/bin/python3", "-c", "import json; [json.dumps(list(range(99))) for _ in range(200000)]"],
         "sqlite3": ["sqlite3", ":memory:", SQL],
-        "cc1plus": ["g++", "-O1", "-std=c++17", "-I", SOURCE, "-S", "-o", "/dev/null",
-                    SOURCE / "tests/heap/entry_points.cpp"],
+        "cc1plus": ["g++", "-O1", "-S", "-o", "/dev/null", SOURCE / "tests/bench/inputs/templates.cpp"],
     }[program]
     assert record(*command, mode="time,allocations").stdout == run(*command).stdout
     for metric in "time", "calls":
