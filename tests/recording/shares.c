@@ -2,10 +2,12 @@
  * two threads. */
 #include "tests/subject.h"
 
+static long scale = 1;
+
 #define PHASE(name, ms)             \
     DISTINCT static void name(void) \
     {                               \
-        SPIN_MS(ms);                \
+        SPIN_MS(scale *(ms));       \
     }
 
 PHASE(solve, 600)
@@ -22,7 +24,7 @@ static void *helper(void *unused)
 
 int main(int argc, char **argv)
 {
-    (void)argv;
+    scale = argc > 1 ? strtol(argv[1], NULL, 10) : 1;
     pthread_t thread = argc > 1 ? thread_start(helper, NULL) : 0;
     solve();
     if (argc > 1) {

@@ -24,19 +24,20 @@ def test_one_thread_under_the_bare_library():
     assert sum(int(line[:12]) for line in lines[1:-1]) == int(lines[-1][:12])
 
 
-@pytest.mark.parametrize("clock", ["auto", "thread", "process"])
-def test_two_threads(clock):
-    check_shares(int(record(SHARES, "two", mode="time,time_thread", flags=["--clock", clock]).stdout))
+@pytest.mark.parametrize("clock, scale", [("auto", 1), ("thread", 1), ("process", 4)])
+def test_two_threads(clock, scale):
+    """Threads share the process clock's signal, and one may miss it ten times in a row, so that run is longer."""
+    check_shares(int(record(SHARES, scale, mode="time,time_thread", flags=["--clock", clock]).stdout))
     _, main, helper = parse_listings(ringprof("report").stdout).items()
     assert re.fullmatch(r"profile_time_thread: shares \(\d+\)", main[0])
     assert re.fullmatch(r"profile_time_thread: helper one \(\d+\)", helper[0])
-    assert main[1]["solve"] == approx(600, abs=30) and "parse" not in main[1]
-    assert helper[1]["parse"] == approx(300, abs=30) and "solve" not in helper[1]
+    assert main[1]["solve"] == approx(600 * scale, abs=30 * scale) and "parse" not in main[1]
+    assert helper[1]["parse"] == approx(300 * scale, abs=30 * scale) and "solve" not in helper[1]
 
 
 @pytest.mark.parametrize("globs, function", [("MAIN", "solve"), ("nobody, help*", "parse")])
 def test_threads_are_chosen_by_name(globs, function):
-    record(SHARES, "two", mode="time_thread", flags=["--threads", globs])
+    record(SHARES, 1, mode="time_thread", flags=["--threads", globs])
     (rows,) = parse_listings(ringprof("report").stdout).values()
     assert function in rows
 
