@@ -27,3 +27,8 @@ void note_text(const struct process *process, const char *format, ...)
     put(process, (struct record_note){ .kind = NOTE_TEXT, .text = text_bytes(text) });
     free(text);
 }
+
+void note_lasting(enum note kind, const char *text)
+{
+    put(NULL, (struct record_note){ .kind = kind, .text = text_bytes(text) });
+}

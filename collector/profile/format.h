@@ -65,7 +65,8 @@ enum note {
     NOTE_LOST_SAMPLES, /* `count` samples did not fit in a ring. */
     NOTE_LOST_EVENTS,  /* `count` allocation events are missing, so heap figures are incomplete. */
     NOTE_UNSEEN_TIME,  /* `count` CPU nanoseconds went to programs that were not profiled. */
-    NOTE_PAUSED,       /* Recording was paused for `count` nanoseconds, so live blocks may have been freed. */
+    NOTE_PAUSED,       /* Recording was paused for `count` nanoseconds. */
+    NOTE_TICK_ONLY,    /* No perf clock ran, so the kernel's tick limits the rate. The text says why. */
 };
 
 enum thread_flag {
@@ -99,6 +100,8 @@ struct record_process {
     uint64_t user_ns, system_ns, peak_resident_bytes;
     struct bytes name;
     struct bytes arguments; /* Each ends with a NUL. Empty unless asked for. */
+    uint64_t threads;       /* How many ran in this file's period, with or without a cost. 0: not known. */
+    uint64_t ready_ns;      /* How long they were seen to wait for a CPU, plus one. 0: not known. */
 };
 
 /* Written again in the same way. */

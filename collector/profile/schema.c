@@ -21,7 +21,7 @@ const struct schema schemas[RECORD_TYPE_COUNT] = {
         FIELD(OWN_ID, process.id), ID(NUMBER, process.parent, PROCESS), FIELD(DELTA, process.pid, .bits = 32),
         MOMENT(process.start_ns), MOMENT(process.end_ns), SMALL(process.ending), SMALL(process.status),
         AMOUNT(process.user_ns), AMOUNT(process.system_ns), AMOUNT(process.peak_resident_bytes),
-        BYTES(process.name), BYTES(process.arguments) } },
+        BYTES(process.name), BYTES(process.arguments), AMOUNT(process.threads), AMOUNT(process.ready_ns) } },
     [RECORD_THREAD] = { "thread", SOME, false, {
         FIELD(OWN_ID, thread.id), REQUIRED_ID(DELTA, thread.process, PROCESS),
         FIELD(DELTA, thread.tid, .bits = 32), SMALL(thread.flags), MOMENT(thread.start_ns),

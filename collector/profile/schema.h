@@ -18,7 +18,7 @@ enum field_coding {
     FIELD_COSTS,
 };
 
-enum { SCHEMA_MAX_FIELDS = 12 };
+enum { SCHEMA_MAX_FIELDS = 14 };
 
 struct field {
     enum field_coding coding;

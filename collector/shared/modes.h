@@ -8,6 +8,9 @@
 #define MODES_CPU (MODE_TIME | MODE_TIME_THREAD)
 #define MODES_SAMPLED (MODES_CPU | MODE_WALL) /* Those that need a clock in each thread. */
 
+/* No mode of its own: while allocations are paused, the blocks that were recorded are still seen to go. */
+enum { MODE_FREES = 1 << 30 };
+
 struct mode_info {
     const char *name;
     enum mode mode;

@@ -17,6 +17,12 @@ static inline bool heap_is_watched(void)
     return process_modes() & MODE_ALLOCATIONS && !local.inside;
 }
 
+/* The same for a hook that gives memory back. */
+static inline bool heap_frees_are_watched(void)
+{
+    return process_modes() & (MODE_ALLOCATIONS | MODE_FREES) && !local.inside;
+}
+
 static inline uint32_t heap_take_number(void)
 {
     if (!__libc_single_threaded)

@@ -45,7 +45,7 @@ static __attribute__((noinline)) void free_slowly(void *block)
     /* The threads that libc starts for its timers and queues pass no hook but this one. */
     if (unlikely(!local.thread) && process_modes() && !local.inside)
         member_adopt_thread();
-    if (heap_is_watched() && heap_may_hold(block, SPACE_HEAP) && likely(block != local.deleting))
+    if (heap_frees_are_watched() && heap_may_hold(block, SPACE_HEAP) && likely(block != local.deleting))
         heap_freeing(block, SPACE_HEAP);
     next.free(block);
 }
@@ -63,7 +63,8 @@ EXPORT void free(void *block)
 {
     const _Atomic uint32_t *modes = process.modes;
     uint32_t now = likely(modes) ? atomic_load_explicit(modes, memory_order_relaxed) : 0;
-    if (likely(modes) && (now & MODE_ALLOCATIONS ? !heap_may_hold(block, SPACE_HEAP) : local.thread || !now))
+    if (likely(modes) &&
+        (now & (MODE_ALLOCATIONS | MODE_FREES) ? !heap_may_hold(block, SPACE_HEAP) : local.thread || !now))
         next.free(block);
     else
         free_slowly(block);
@@ -114,7 +115,7 @@ static __attribute__((noinline, cold)) void take_back_free(void *block)
 
 ALWAYS_INLINE void *resize(void *block, size_t size, struct unwind_caller caller)
 {
-    if (!heap_is_watched())
+    if (!heap_frees_are_watched())
         return next.realloc(block, size);
     bool was_recorded = heap_may_hold(block, SPACE_HEAP) && heap_freeing(block, SPACE_HEAP);
     guest_enter(INSIDE_ALLOCATOR);
@@ -122,7 +123,9 @@ ALWAYS_INLINE void *resize(void *block, size_t size, struct unwind_caller caller
     guest_leave(INSIDE_PROGRAM);
     if (unlikely(!moved && was_recorded && size))
         take_back_free(block);
-    return !moved || sampling_passes_over(size) ? moved : heap_allocated(moved, size, SPACE_HEAP, caller);
+    return !moved || !heap_is_watched() || sampling_passes_over(size)
+               ? moved
+               : heap_allocated(moved, size, SPACE_HEAP, caller);
 }
 
 EXPORT void *realloc(void *block, size_t size)

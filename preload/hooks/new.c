@@ -84,18 +84,18 @@ ALWAYS_INLINE void *conclude_new(void *block, size_t size, uint64_t bytes_to_pas
         return conclude_new(real(__VA_ARGS__), size, bytes_to_pass, UNWIND_CALLER()); \
     }
 
-#define DELETE(name, parameters, ...)                                                             \
-    EXPORT void name parameters                                                                   \
-    {                                                                                             \
-        FIND_REAL(name);                                                                          \
-        if (!heap_is_watched() || !heap_may_hold(block, SPACE_HEAP) || block == local.deleting) { \
-            real(__VA_ARGS__);                                                                    \
-            return;                                                                               \
-        }                                                                                         \
-        heap_freeing(block, SPACE_HEAP);                                                          \
-        local.deleting = block;                                                                   \
-        real(__VA_ARGS__);                                                                        \
-        local.deleting = NULL;                                                                    \
+#define DELETE(name, parameters, ...)                                                                    \
+    EXPORT void name parameters                                                                          \
+    {                                                                                                    \
+        FIND_REAL(name);                                                                                 \
+        if (!heap_frees_are_watched() || !heap_may_hold(block, SPACE_HEAP) || block == local.deleting) { \
+            real(__VA_ARGS__);                                                                           \
+            return;                                                                                      \
+        }                                                                                                \
+        heap_freeing(block, SPACE_HEAP);                                                                 \
+        local.deleting = block;                                                                          \
+        real(__VA_ARGS__);                                                                               \
+        local.deleting = NULL;                                                                           \
     }
 
 /* Each form for objects (nw, dl) and for arrays (na, da). */

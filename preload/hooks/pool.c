@@ -9,6 +9,6 @@ EXPORT void ringprof_v1_pool_alloc(void *block, size_t size)
 
 EXPORT void ringprof_v1_pool_free(void *block)
 {
-    if (heap_is_watched() && heap_may_hold(block, SPACE_POOL))
+    if (heap_frees_are_watched() && heap_may_hold(block, SPACE_POOL))
         heap_freeing(block, SPACE_POOL);
 }
