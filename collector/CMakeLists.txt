@@ -18,14 +18,14 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
 add_library(timer_tree STATIC timers/tree.c)
 target_link_libraries(timer_tree PUBLIC base)
 
-add_library(collecting STATIC cells.c ingest.c process.c prune.c recording.c
+add_library(collecting STATIC cells.c drain.c ingest.c process.c prune.c recording.c
     catalog/modules.c catalog/names.c catalog/stacks.c
     heap/blocks.c heap/heap.c heap/mappings.c heap/order.c heap/weights.c
     output/file.c output/notes.c output/rotation.c output/sink.c output/slice.c
     waiting/life.c waiting/locks.c waiting/tables.c waiting/target.c waiting/task.c waiting/walk.c
     waiting/wall.c
     watch/account.c watch/ending.c watch/holdings.c watch/members.c watch/perf.c watch/proc.c watch/server.c watch/slots.c
-    watch/waiter.c)
+    watch/title.c watch/waiter.c)
 target_link_libraries(collecting PUBLIC control profile settings symbolize PkgConfig::LIBDW m Threads::Threads)
 
 target_sources(collecting PRIVATE scopes/scopes.c timers/clock.c timers/events.c timers/totals.c

@@ -3,12 +3,12 @@
 #include "collector/cells.h"
 #include "collector/heap/order.h"
 #include "collector/monitors/monitors.h"
-#include "collector/output/notes.h"
 #include "collector/timers/timers.h"
 #include "collector/waiting/locks.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
 #include "collector/watch/members.h"
+#include "collector/watch/title.h"
 
 #include <sys/param.h>
 
@@ -40,7 +40,8 @@ void ingest_open(struct slot *slot)
     slot->samples.reader =
         (struct ring_reader){ &slot->shared->samples, slot_sample_words(slot->shared, settings),
                               .capacity = SLOT_SAMPLE_WORDS };
-    slot->hooks.depth = slot->samples.depth = slot->hooks.nodes[0] = slot->samples.nodes[0] = 0;
+    slot->hooks_goal = slot->samples_goal = slot->hooks.depth = slot->samples.depth = slot->hooks.nodes[0] =
+        slot->samples.nodes[0] = 0;
 }
 
 ALWAYS_INLINE uint32_t read_stack(struct process *process, struct stream *stream, const uint64_t *event,
@@ -61,6 +62,14 @@ ALWAYS_INLINE uint32_t read_stack(struct process *process, struct stream *stream
     return likely(node) ? node : stack_add_marker(0, MARKER_RINGPROF);
 }
 
+/* The time between two reads of the clock is better told by a tick from the same loop, if one has come. */
+static uint32_t place_polled(struct polling *polling, uint32_t node)
+{
+    if (polling->place != node)
+        *polling = (struct polling){ .place = node };
+    return polling->tick ?: node;
+}
+
 static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
 {
     struct stream *stream = &slot->samples;
@@ -69,21 +78,28 @@ static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
     bool ends_in_us = stream->depth && stream->nodes[stream->depth] == stream->nodes[stream->depth - 1];
     /* We start inside a library's _init, which has no unwind table. That is no stack of the program's cut
      * short. */
-    if (ends_in_us || event_value(head) & SAMPLE_OURS)
+    uint32_t flags = event_value(head);
+    if (flags & SAMPLE_OURS || (ends_in_us && !(flags & (SAMPLE_HELD | SAMPLE_FORK | SAMPLE_POLLED))))
         node = stack_add_marker(event_truncated(head) ? 0 : node, MARKER_RINGPROF);
+    else if (flags & SAMPLE_POLLED)
+        node = place_polled(&thread->polling, node);
+    else if (flags & SAMPLE_FORK && ends_in_us)
+        node = stacks.nodes.items[node].parent ?: node;
+    else if (flags & SAMPLE_TICK)
+        thread->polling.tick = node;
     uint64_t weight_ns = event[1];
     if (weight_ns > 3600 * SECOND) {
         stream->reader.damaged = true;
         return;
     }
     struct cell *cell = cell_touch(cell_find(thread, thread->timer, SPACE_HEAP, node));
-    cell->values[COLUMN_TIME] += account_sample(thread, weight_ns, event_value(head) & SAMPLE_FIRST);
+    cell->values[COLUMN_TIME] += account_sample(thread, weight_ns, flags & SAMPLE_FIRST);
     cell->values[COLUMN_SAMPLES]++;
     if (monitors_are_fed)
         monitors_feed(RINGPROF_EVENT_SAMPLE, thread, node, 0, 0, weight_ns);
 }
 
-static void drain_samples(struct slot *slot, uint64_t ring_head)
+void ingest_samples(struct slot *slot, uint64_t ring_head)
 {
     struct ring_reader *reader = &slot->samples.reader;
     /* A thread's start may already have taken the reader past a head that was loaded before it. */
@@ -106,10 +122,11 @@ static void read_name(struct thread *thread, const uint64_t *words)
 
 static void start_thread(struct slot *slot, const uint64_t *event, uint64_t head)
 {
-    drain_samples(slot, event[1]); /* Up to here they are the previous thread's. */
+    ingest_samples(slot, event[1]); /* Up to here they are the previous thread's. */
     if (slot->thread)
         slot->thread->has_left = true;
     struct thread *thread = slot->thread = thread_create(slot->process, event_value(head));
+    slot->process->threads_started++;
     thread->start_ns = recording_time(event[2]);
     thread->settled_ns = account_clamp(event[3]);
     read_name(thread, &event[4]);
@@ -118,7 +135,7 @@ static void start_thread(struct slot *slot, const uint64_t *event, uint64_t head
 
 static void end_thread(struct slot *slot, const uint64_t *event)
 {
-    drain_samples(slot, event[1]);
+    ingest_samples(slot, event[1]);
     slot->thread->end_ns = recording_time(event[2]);
     read_name(slot->thread, &event[4]);
     account_settle_thread(slot->thread, account_clamp(event[3]));
@@ -127,12 +144,8 @@ static void end_thread(struct slot *slot, const uint64_t *event)
 
 static void take_arguments(struct process *process, const uint64_t *event, uint64_t head)
 {
-    size_t size = event_value(head), most = (event_words(head) - 1) * sizeof *event;
-    size = size < most ? size : most;
-    free((void *)process->arguments.data);
-    char *text = xmemdup(event + 1, size, size + 1);
-    process->arguments = (struct bytes){ text, size + (size && text[size - 1]) };
-    process->changed = true;
+    title_set_arguments(process, (const char *)(event + 1),
+                        MIN(event_value(head), (event_words(head) - 1) * sizeof *event));
 }
 
 /* They come in long runs, so the one that has been read takes those after it along. */
@@ -154,7 +167,7 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
     else if (kind >= EVENT_TIMER_NAME && kind < EVENT_TIMER_SAMPLES && slot->thread)
         slot->hooks.reader.damaged |= !timers_take_fact(slot->thread, event, head);
     else if (kind == EVENT_TIMER_SAMPLES)
-        drain_samples(slot, event[1]); /* They get the label that is about to change. */
+        ingest_samples(slot, event[1]); /* They get the label that is about to change. */
     else if (kind == EVENT_THREAD_START)
         start_thread(slot, event, head);
     else if (kind == EVENT_THREAD_END && slot->thread)
@@ -189,14 +202,20 @@ ALWAYS_INLINE void take_heap_event(struct slot *slot, const uint64_t *event, uin
     order_submit(&slot->process->heap, event_value(head), &change);
 }
 
-static void drain_hooks(struct slot *slot)
+bool ingest_hooks(struct slot *slot, uint64_t end, uint32_t limit, uint32_t *waiting)
 {
     struct ring_reader *reader = &slot->hooks.reader;
-    uint64_t end = ring_end(reader, atomic_load_explicit(&reader->ring->head, memory_order_acquire));
     uint64_t released = reader->position, head;
+    if ((int64_t)(end - reader->position) <= 0)
+        return true;
     for (const uint64_t *event; (event = ring_next(reader, end, &head));) {
         __builtin_prefetch(event + 64);
         uint64_t sort = slot->thread ? head & EVENT_SORT_MASK : EVENT_PAD;
+        if (unlikely(!order_is_before(event_value(head), limit)) && event_kind(sort) >= EVENT_ALLOCATE) {
+            reader->position -= event_words(head);
+            *waiting = event_value(head);
+            break;
+        }
         if (sort == EVENT_FREE && event_words(head) >= fixed_words[EVENT_FREE])
             take_heap_event(slot, event, head, EVENT_FREE);
         else if (likely(sort == EVENT_ALLOCATE && event_words(head) >= fixed_words[EVENT_ALLOCATE]))
@@ -212,24 +231,5 @@ static void drain_hooks(struct slot *slot)
     }
     if (released != reader->position)
         ring_release(reader);
-}
-
-uint64_t ingest_slot(struct slot *slot)
-{
-    struct ring_reader *hooks = &slot->hooks.reader, *samples = &slot->samples.reader;
-    uint64_t before = hooks->position + samples->position;
-    /* Loaded first, so that the start of each thread that it covers is in the other ring by now. */
-    uint64_t samples_head = atomic_load_explicit(&samples->ring->head, memory_order_acquire);
-    drain_hooks(slot);
-    drain_samples(slot, samples_head);
-
-    struct process *process = slot->process;
-    if (unlikely((hooks->damaged || samples->damaged) && !process->is_damaged)) {
-        process->is_damaged = true;
-        note_text(process, "%s overwrote the profiler's memory, so some of its events are missing",
-                  process->name);
-    }
-    uint64_t words = hooks->position + samples->position - before;
-    process->is_active |= words != 0;
-    return words;
+    return reader->position == end;
 }

@@ -1,7 +1,7 @@
 #include "collector/process.h"
 
 #include "collector/cells.h"
-#include "collector/heap/order.h"
+#include "collector/output/notes.h"
 #include "collector/timers/timers.h"
 #include "collector/waiting/locks.h"
 
@@ -72,12 +72,6 @@ void process_sweep_threads(struct process *process)
     /* Only when their number has doubled, so that the work stays linear. */
     if (process->threads.count < 2 * process->threads_after_sweep + 64)
         return;
-    const struct heap *heap = &process->heap;
-    for (uint32_t i = order_span(heap); i--;) {
-        struct thread *waiting = order_place(heap, heap->next_number + i)->thread;
-        if (waiting)
-            waiting->is_pinned = true;
-    }
     /* A realloc that is under way may yet put its block back. */
     array_each(slot, &process->slots)
         if ((*slot)->thread && (*slot)->thread->last_freed.cell)
@@ -100,6 +94,7 @@ void process_destroy(struct process *process)
     array_each(thread, &process->threads)
         thread_destroy(*thread);
     locks_free(process);
+    notes_forget(process);
     array_free(&process->threads);
     array_free(&process->dirty_threads);
     array_free(&process->slots);

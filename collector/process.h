@@ -11,6 +11,12 @@ struct lock_wait {
     uint64_t since_ns, charged_ns;
 };
 
+/* For a thread that dodges ticks: stacks. */
+struct polling {
+    uint32_t place; /* Where it last read its clock. */
+    uint32_t tick;  /* Where a tick has found it since it began to read it there, or 0. */
+};
+
 struct thread {
     struct process *process;
     uint64_t serial; /* Unique among threads and processes. */
@@ -27,6 +33,9 @@ struct thread {
     struct thread_timers *timers;
 
     int64_t settled_ns; /* Of its CPU clock: what was sampled, or came before it joined. */
+
+    struct polling polling;
+    int64_t ready_ns; /* The scheduler's count, as last read. */
 
     uint64_t last_allocated[SPACE_COUNT];
     struct block last_freed;
@@ -54,6 +63,8 @@ struct slot {
     bool perf_enabled;
 
     struct stream hooks, samples;
+    uint64_t hooks_end;                /* How far this round of a drain reads. */
+    uint64_t hooks_goal, samples_goal; /* What had been written when the drain began. */
 };
 
 /* CPU time of a pid since its fork. An exec passes it on to the next program. */
@@ -61,6 +72,8 @@ struct account {
     int64_t settled_ns;          /* Of the process's own clock. */
     int64_t advance_ns;          /* The part of that which was charged before its threads were settled. */
     int64_t settled_children_ns; /* Of its waited-for children's time. */
+    int64_t loading_wall_ns;     /* The same as the next, in elapsed time. */
+    int64_t exit_allowance_ns;   /* How long its profiled children may have taken to exit. */
     int64_t loading_ns;          /* What the kernel and the loader took before the program joined. */
     uint32_t children;
     bool has_unprofiled_child;
@@ -83,6 +96,7 @@ struct process {
 
     struct shared_process *shared; /* NULL before it joins and after it ends. */
     char name[128];
+    bool is_fork, has_new_title;
     struct bytes arguments;
     uint64_t start_ns, end_ns, refreshed_ns;
     uint64_t peak_age_ns; /* Its age when its peak was last written. */
@@ -99,6 +113,8 @@ struct process {
     ARRAY(struct slot *) slots;
     ARRAY(struct thread *) threads, dirty_threads;
     size_t threads_after_sweep;
+    uint64_t threads_started;
+    uint64_t ready_ns;   /* How long they were seen to wait for a CPU, plus one. */
     struct thread *rest; /* The thread with tid 0, once it is needed. */
     struct jit_owner jit;
     struct heap heap;
@@ -108,8 +124,9 @@ struct process {
     uint32_t scope_modes; /* Recorded in this slice for its scope. */
 
     bool had_scope;
+    bool was_paused;
     bool has_wall;
-    uint32_t wall_note_serial; /* Not 0: its blocked calls cannot be seen. */
+    bool has_unseen_calls; /* Its blocked calls cannot be seen. */
     struct target *target;
     struct locks *locks;
 };

@@ -1,7 +1,7 @@
 #include "collector/prune.h"
 
 #include "collector/cells.h"
-#include "collector/heap/heap.h"
+#include "collector/heap/mappings.h"
 #include "collector/monitors/monitors.h"
 #include "collector/output/sink.h"
 #include "collector/waiting/life.h"
@@ -16,10 +16,12 @@ static void keep_what_is_used(struct process *process)
         if ((*slot)->thread)
             cell_keep((*slot)->thread->last_freed.cell);
     }
-    array_each(thread, &process->threads)
+    array_each(thread, &process->threads) {
+        (*thread)->polling = (struct polling){ 0 };
         if ((*thread)->life)
             life_keep((*thread)->life);
-    heap_keep(&process->heap);
+    }
+    mappings_keep(&process->heap);
     locks_keep(process);
 }
 

@@ -29,8 +29,11 @@ struct thread {
     uint32_t ticks;
     int64_t cpu_seen_ns, user_seen_ns;
     int64_t charged_ns; /* What the samples make of the thread's exact CPU clock. */
-    int64_t perf_ns;    /* When the perf clock last fired, */
-    uintptr_t perf_pc;  /* and where. */
+    int64_t drift_ns;   /* How far that clock was ahead of the ticks at the latest one that had weight. */
+    int64_t checked_ns; /* When a hook last looked for dodged ticks, by the coarse clock. */
+    bool is_dodging, is_nudged;
+    int64_t perf_ns;   /* When the perf clock last fired, */
+    uintptr_t perf_pc; /* and where. */
 
     struct thread_timers *timers; /* NULL until some are used. */
 
@@ -39,7 +42,8 @@ struct thread {
     void *argument;
 
     bool is_released;
-    struct thread *next_ended, *next_in_process;
+    uint32_t number; /* In its process. */
+    struct thread *next_in_process;
 };
 
 enum inside {
@@ -60,6 +64,8 @@ struct local {
     bool is_waiting; /* Under a mask of the call's own, which is then the whole truth. */
     pid_t borrower;  /* A vfork child that has used this TLS. */
 
+    uint8_t sample_flags; /* For a sample that is about to be let through. */
+    stack_t tight_stack;  /* The program's alternate stack, if it has no room for two signals. */
     /* The lock that it is blocked on, or NULL, and the stack pointer of the caller. */
     const void *awaited_lock;
     uintptr_t awaited_sp;
@@ -102,11 +108,12 @@ struct process {
     uint32_t leader;
     int timer; /* As in a thread, for the process-wide clock. */
 
-    _Atomic(struct thread *) threads, ended;
-    atomic_flag taking_ended;
+    _Atomic(struct thread *) threads;
+    _Atomic uint32_t thread_count;
     _Atomic(struct shared_slot *) newest_slot;
 
     _Alignas(128) _Atomic uint32_t heap_number;
+    _Alignas(128) _Atomic uint64_t released[ARENA_MAX_SLOTS / 64]; /* A bit for each thread's number. */
 };
 
 extern struct process process;

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -17,7 +18,16 @@
 enum { MAX_ARGUMENT_BYTES = 16384 };
 
 static char program_name[sizeof process.shared->name];
+static const char *first_argument; /* Where the kernel shows it, even if the program points elsewhere. */
+static struct shared_title first_title;
 static pthread_key_t thread_key;
+
+static void read_title(struct shared_title *title)
+{
+    if (gettid() == process.pid)
+        syscall(SYS_prctl, PR_GET_NAME, title->thread);
+    strncpy(title->argument, first_argument, sizeof title->argument - 1);
+}
 
 static uint64_t timeval_ns(struct timeval time)
 {
@@ -50,6 +60,9 @@ static void on_thread_end(void *unused)
     (void)unused;
     process_modes();
     if (process.shared && local.thread && !session.is_confined) {
+        if (local.inside) /* It was cancelled in a hook, or a signal handler has ended it there. */
+            thread_abandon_event(local.thread);
+        guest_leave(INSIDE_PROGRAM);
         thread_announce_end();
         thread_release(local.thread);
     }
@@ -118,6 +131,8 @@ static void enter(int fd, struct thread *thread, bool is_new)
     shared->at_start = usage_now();
     shared->hides_malloc = next.is_malloc_hidden;
     memcpy(shared->name, program_name, sizeof program_name);
+    shared->is_fork = is_new;
+    shared->first_title = first_title;
     atomic_store(&shared->modes, atomic_load(&session.arena->modes));
 
     process.shared = shared;
@@ -135,6 +150,9 @@ static void enter(int fd, struct thread *thread, bool is_new)
 void member_join(int fd, const char *name)
 {
     strncpy(program_name, name, sizeof program_name - 1);
+    /* When the loader is run as a command, the kernel shows its arguments and not the program's. */
+    first_argument = getauxval(AT_BASE) ? program_invocation_name : "";
+    read_title(&first_title);
     if (pthread_key_create(&thread_key, on_thread_end) == 0)
         enter(fd, NULL, false);
 }
@@ -146,7 +164,8 @@ void member_rejoin(void)
     local.thread = NULL;
     local.refused = false;
     local.bytes_to_pass = local.random = 0; /* Or all children would pick the same allocations. */
-    memset(&process, 0, offsetof(struct process, heap_number) + sizeof process.heap_number);
+    memset(&process, 0,
+           offsetof(struct process, released) + (process.thread_count + 63) / 64 * sizeof(uint64_t));
     process.pid = getpid();
     process_stop_recording();
     signals_after_fork();
@@ -176,6 +195,8 @@ void member_announce_end(enum ending ending, int status)
     if (!shared || session.is_confined)
         return;
     int saved_errno = errno;
+    read_title(&shared->last_title);
+    shared->end_ns = clock_ns(CLOCK_MONOTONIC);
     if (ending == ENDING_EXIT || ending == ENDING_QUICK)
         thread_announce_end();
     shared->parent_pid = getppid(); /* An orphan's time goes to the process that has adopted it. */

@@ -17,9 +17,13 @@
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/signalfd.h>
+#include <sys/times.h>
 #include <threads.h>
+#include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 /* What _FORTIFY_SOURCE makes of longjmp(). */
@@ -37,6 +41,7 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(pthread_rwlock_rdlock) X(pthread_rwlock_tryrdlock) X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock) \
     X(pthread_rwlock_wrlock) X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock) X(pthread_rwlock_clockwrlock) \
     X(pthread_mutex_unlock) X(pthread_rwlock_unlock) \
+    X(setcontext) X(clock_gettime) X(clock) X(getrusage) X(times) X(sched_yield) \
     X(pthread_sigmask) X(sigtimedwait) X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
 /* clang-format on */
 

@@ -188,7 +188,7 @@ static void in_parent(void)
         return;
     int saved_errno = errno;
     unwind_after_fork_in_parent();
-    signals_mask(SIG_SETMASK, mask_at_fork);
+    signals_release(mask_at_fork, SAMPLE_FORK);
     errno = saved_errno;
 }
 

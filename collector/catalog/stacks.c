@@ -53,6 +53,8 @@ bool frame_is_ours(uint64_t frame)
 
 uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *owner)
 {
+    if (frame == FRAME_ELIDED)
+        return stack_add_marker(stack, MARKER_ELIDED);
     if (!(frame >> FRAME_MODULE_SHIFT)) {
         if (!owner->module)
             owner->module = module_add_jit(owner->pid);

@@ -7,6 +7,7 @@
 #include "collector/shared/events.h"
 
 struct cell;
+struct process;
 struct thread;
 
 struct heap_event {
@@ -33,18 +34,21 @@ struct heap {
     struct heap_space spaces[SPACE_COUNT];
     void *mappings; /* A tsearch() tree, which SPACE_MAPPED has in place of blocks. */
 
-    /* Events that came before their turn, each at its number modulo the capacity. */
+    /* Events that came before their turn, each at its number modulo the capacity. None outlasts a drain. */
     uint32_t next_number;
     struct heap_event *queue;
-    uint32_t queue_capacity, queued;
-    uint64_t skipped; /* Numbers that were given up on. */
+    uint32_t queue_capacity, queued, queue_end;
+    bool has_gaps; /* Numbers have been passed over, and may yet come. */
+
+    uint64_t missed_frees; /* Of the process's count, those that heap_forget() has answered. */
+    bool has_forgotten;
 };
 
-/* The process has ended: applies what still waits, and forgets the addresses. The totals stay. */
+/* The process has ended: forgets the addresses. The totals stay. */
 void heap_end(struct heap *heap);
+
+/* Frees were missed, so no block is known to be live any more. */
+void heap_forget(struct process *process);
 
 /* The cell's live bytes at the peak so far. */
 int64_t heap_bytes_at_peak(const struct heap *heap, const struct cell *cell);
-
-/* Keeps the cells and stacks that it refers to, other than those of live blocks. See prune.h. */
-void heap_keep(const struct heap *heap);

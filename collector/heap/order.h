@@ -8,9 +8,14 @@ static inline struct heap_event *order_place(const struct heap *heap, uint32_t n
     return &heap->queue[number & (heap->queue_capacity - 1)];
 }
 
-/* For an event beyond the queue's end. Returns false if it has been applied out of turn instead. */
-bool order_make_room(struct heap *heap, uint32_t number, struct heap_event event);
+/* Numbers wrap. */
+static inline bool order_is_before(uint32_t number, uint32_t other)
+{
+    return (int32_t)(number - other) < 0;
+}
 
+/* For an event beyond the queue's end. Returns false if its turn has passed, and applies it at once. */
+bool order_make_room(struct heap *heap, uint32_t number, struct heap_event event);
 void order_apply_queued(struct heap *heap);
 
 /* Applies the event when all before it have been. */
@@ -24,13 +29,12 @@ ALWAYS_INLINE void order_submit(struct heap *heap, uint32_t number, const struct
     } else if (likely(number - heap->next_number < heap->queue_capacity) ||
                order_make_room(heap, number, *event)) {
         struct heap_event *place = order_place(heap, number);
+        if (!heap->queued || !order_is_before(number, heap->queue_end))
+            heap->queue_end = number + 1;
         heap->queued += !place->thread;
         *place = *event;
     }
 }
 
-/* How many numbers from the next one on it takes to cover all that are queued. */
-uint32_t order_span(const struct heap *heap);
-
-/* No more will come: applies what still waits. */
-void order_end(struct heap *heap);
+/* Applies all that are queued, without waiting for the numbers in between. */
+void order_skip_gaps(struct heap *heap);

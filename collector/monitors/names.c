@@ -58,9 +58,12 @@ static void receive(void *module, size_t index, const struct symbol_frame *found
 
 static struct ringprof_stack name_place(const struct host_node *node)
 {
-    static const struct ringprof_frame ours = { "[ringprof]", "", "", 0 }, cut = { "[truncated]", "", "", 0 };
+    static const struct ringprof_frame ours = { "[ringprof]", "", "", 0 }, cut = { "[truncated]", "", "", 0 },
+                                       elided = { "[frames omitted]", "", "", 0 };
     if (!node->module)
-        return (struct ringprof_stack){ 1, node->address == MARKER_RINGPROF ? &ours : &cut };
+        return (struct ringprof_stack){ 1, node->address == MARKER_RINGPROF ? &ours
+                                           : node->address == MARKER_ELIDED ? &elided
+                                                                            : &cut };
     uint32_t *id = idmap_at(&place_ids, node->module, node->address);
     if (!*id) {
         struct host_module *module = &modules.items[node->module];

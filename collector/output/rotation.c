@@ -3,7 +3,6 @@
 #include "collector/output/file.h"
 #include "collector/output/notes.h"
 #include "collector/prune.h"
-#include "collector/waiting/life.h"
 #include "collector/watch/proc.h"
 
 #include <errno.h>
@@ -51,6 +50,7 @@ static void end_period(void)
         process->base.cpu_ns = process->usage.cpu_ns;
         process->base.system_ns = process->usage.system_ns;
         process->peak_age_ns = 0;
+        process->ready_ns = process->ready_ns != 0;
         process->changed = true;
     }
 }
@@ -123,7 +123,8 @@ void rotation_begin_file(void)
     struct error err;
     struct sink *next = begin_file(&err);
     if (!next) {
-        note_text(NULL, "the recording could not be rotated, so this file goes on: %s", err.message);
+        error_prefix(&err, "the recording could not be rotated, so this file goes on");
+        note_passing(err.message);
         return;
     }
     previous = current;
@@ -131,10 +132,15 @@ void rotation_begin_file(void)
     sink_withdraw(previous);
     end_period();
     prune();
-    life_repeat_notes();
     array_each(process, &processes)
         if ((*process)->shared)
             sink_process(current, *process, false);
+    static bool has_noted_pause;
+    if (recording.was_paused && recording.arena->modes & MODE_ALLOCATIONS && !has_noted_pause) {
+        has_noted_pause = true;
+        note_later("`peak` leaves out the blocks that were allocated while recording was paused");
+    }
+    notes_repeat(current);
 }
 
 void rotation_finish_file(void)

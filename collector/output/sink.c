@@ -119,7 +119,9 @@ uint32_t sink_process(struct sink *sink, const struct process *process, bool aga
           .system_ns = system_ns,
           .peak_resident_bytes = process->peak_resident_bytes,
           .name = text_bytes(process->name),
-          .arguments = process->arguments });
+          .arguments = process->arguments,
+          .threads = process->threads_started,
+          .ready_ns = process->ready_ns });
     return *id;
 }
 

@@ -5,10 +5,13 @@
 #include "collector/output/sink.h"
 #include "collector/timers/timers.h"
 #include "collector/waiting/locks.h"
+#include "collector/waiting/task.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
 #include "collector/watch/ending.h"
 #include "collector/watch/members.h"
+
+#include <sys/param.h>
 
 #include <errno.h>
 #include <stdio.h>
@@ -125,6 +128,19 @@ static void refresh_name(struct thread *thread)
     memcpy(thread->name, name, sizeof thread->name);
 }
 
+static void refresh_ready(struct thread *thread)
+{
+    struct process *process = thread->process;
+    struct task task = { process->pid, (pid_t)thread->tid, -1, -1 };
+    struct task_counts counts;
+    if (thread->tid && !process->is_foreign && proc_is_ours() && !thread->has_left &&
+        task_read_counts(&task, &counts)) {
+        process->ready_ns = (process->ready_ns ?: 1) + MAX(counts.ready_ns - thread->ready_ns, 0);
+        thread->ready_ns = counts.ready_ns;
+    }
+    task_close(&task);
+}
+
 /* Writes a new peak's record, and charges its costs to this slice. */
 static void write_peak(struct process *process, enum space index)
 {
@@ -171,8 +187,6 @@ static void write_threads(struct process *process)
 {
     array_each(item, &process->dirty_threads) {
         struct thread *thread = *item;
-        if (wall_name_is_due(thread))
-            refresh_name(thread);
         array_each(sink, &sinks)
             write_cells(*sink, thread);
         array_each(id, &thread->dirty_cells) {
@@ -214,6 +228,11 @@ static void write_process(struct process *process, uint64_t now_ns, bool whole)
     bool is_older = now_ns - process->start_ns > 2 * process->peak_age_ns + SECOND;
     if (is_older)
         process->peak_age_ns = now_ns - process->start_ns;
+    array_each(thread, &process->dirty_threads)
+        if (wall_name_is_due(*thread)) {
+            refresh_name(*thread);
+            refresh_ready(*thread);
+        }
     array_each(sink, &sinks)
         sink_process(*sink, process, whole || is_older || process->changed);
     write_memory(process, now_ns, whole || is_older || process->is_ended);

@@ -49,6 +49,7 @@ enum marker {
     MARKER_RELEASED_BY,    /* Between the two stacks of COLUMN_LOCK_RELEASE. */
     MARKER_BLOCKED,        /* Alone: blocked in a call that could not be seen. */
     MARKER_UNSEEN_RELEASE, /* In place of the releaser's stack. */
+    MARKER_ELIDED,         /* Between the outermost and the innermost frames of a stack that is too deep. */
     MARKER_COUNT,
 };
 
@@ -100,7 +101,7 @@ struct record_process {
     uint64_t user_ns, system_ns, peak_resident_bytes;
     struct bytes name;
     struct bytes arguments; /* Each ends with a NUL. Empty unless asked for. */
-    uint64_t threads;       /* How many ran in this file's period, with or without a cost. 0: not known. */
+    uint64_t threads;       /* How many it has started, with or without a cost. 0: not known. */
     uint64_t ready_ns;      /* How long they were seen to wait for a CPU, plus one. 0: not known. */
 };
 

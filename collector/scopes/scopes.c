@@ -1,12 +1,10 @@
 #include "collector/scopes/scopes.h"
 
 #include "collector/catalog/names.h"
-#include "collector/heap/order.h"
 #include "collector/output/sink.h"
 #include "collector/output/slice.h"
 #include "collector/shared/launch.h"
 #include "collector/timers/clock.h"
-#include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
 #include "collector/watch/members.h"
 #include "collector/watch/perf.h"
@@ -50,26 +48,11 @@ static struct process *owner_of(const struct sink *sink, pid_t pid)
     return process && process->shared && process->serial == sink->scope.process ? process : NULL;
 }
 
-/* A thread that loses the processor with a heap event's number in its hand holds back all later events. */
-static void await_heap(const struct heap *heap)
-{
-    uint32_t first = heap->next_number, span = order_span(heap);
-    for (uint64_t limit_ns = recording_now() + SECOND;
-         heap->next_number - first < span && recording_now() < limit_ns;) {
-        wall_sleep(MILLISECOND / 4);
-        members_poll();
-    }
-}
-
 /* What was recorded up to here is written to the files that are open now. */
-static void cut(const struct process *owner)
+static void cut(void)
 {
-    members_poll();
-    await_heap(&owner->heap);
     timer_clock_mark();
     members_poll();
-    arena_wake_collector(
-        recording.arena); /* The sleeps may have taken a ring that was meant for the main loop. */
     array_each(process, &processes)
         (*process)->is_active |= (*process)->timer_names.count != 0;
     slice_close(false);
@@ -78,7 +61,7 @@ static void cut(const struct process *owner)
 static bool begin(struct process *process, struct shared_scope asked)
 {
     pid_t pid = process->pid;
-    cut(process);
+    cut();
     process = process_find(pid);
     int fd = process && process->shared ? memfd_create("scope", MFD_CLOEXEC) : -1;
     if (fd < 0)
@@ -114,7 +97,7 @@ static void write_unsampled(struct sink *sink, struct process *process, int64_t 
 static void end(struct scope *scope, struct process *process, int64_t used_ns)
 {
     members_set_scope(process, 0);
-    cut(process);
+    cut();
     if ((process = owner_of(scope->sink, scope->pid))) {
         write_unsampled(scope->sink, process, used_ns);
         sink_process(scope->sink, process, true);

@@ -52,6 +52,12 @@ struct shared_scope {
     uint64_t used_ns; /* At the end: the CPU time that its samples should add up to. */
 };
 
+/* What `top` and `ps` call a process. */
+struct shared_title {
+    char thread[16];
+    char argument[128]; /* The start of the first. */
+};
+
 /* One program in one process. It lives in the first slot that the process claims. */
 struct shared_process {
     _Atomic uint32_t modes; /* What to record now. The collector changes it. */
@@ -60,6 +66,9 @@ struct shared_process {
     int64_t start_ns;
     struct shared_usage at_start;
     char name[128];
+    bool is_fork;
+    struct shared_title first_title, last_title; /* When its program started, and when it ends. */
+    int64_t end_ns;                              /* Set with the second. */
     _Atomic uint32_t unloads; /* Counts dlclose(), after which an address may be in another module. */
     bool hides_malloc;        /* It has a malloc that comes before ours. */
 
@@ -131,6 +140,7 @@ struct arena {
     _Atomic uint32_t modules_recalled;       /* Changes when an unused one is needed again. */
     _Atomic int timer_failure;               /* The errno with which a thread was refused its timer. */
     _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */
+    _Alignas(128) _Atomic uint32_t rounds;   /* Counts the collector's passes over a backlog. */
     _Alignas(128) _Atomic uint32_t doorbell; /* enum doorbell; a futex. */
     _Alignas(128) _Atomic uint8_t slot_states[ARENA_MAX_SLOTS];
     _Alignas(ARENA_MODULE_UNIT) char modules[ARENA_MODULE_BYTES];

@@ -43,6 +43,11 @@ enum event_kind {
 enum sample_flag {
     SAMPLE_OURS = 1 << 0,  /* It interrupted the profiler's own work. */
     SAMPLE_FIRST = 1 << 1, /* A thread's first tick, which may outweigh the thread's whole life. */
+    SAMPLE_TICK = 1 << 2,  /* From the CPU timer, and not from the perf clock. */
+    /* These were let through by a hook, and are the program's own time. */
+    SAMPLE_HELD = 1 << 3,   /* Held back during the call that the hook stands for. */
+    SAMPLE_FORK = 1 << 4,   /* The same in a fork handler, which has one more frame between it and fork(). */
+    SAMPLE_POLLED = 1 << 5, /* Time that dodged the ticks, found as the thread read its CPU clock. */
 };
 
 /* To add to the head of an EVENT_FREE: sampling has passed over an allocation since the thread's last
@@ -55,6 +60,10 @@ enum { TIMER_MAX_COUNT = 1 << 20, TIMER_MAX_RUNNING = 1 << 20 }; /* In a process
 
 /* A frame is a module's number, or 0 for code outside any module, above an address. */
 enum { FRAME_MODULE_SHIFT = 48 };
+
+/* A stack that is too deep keeps so many outermost frames, then has this one, then its innermost. */
+enum { EVENT_OUTER_FRAMES = 128 };
+#define FRAME_ELIDED ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
 
 static inline uint64_t event_head(enum event_kind kind, uint32_t words, uint32_t value)
 {

@@ -20,6 +20,8 @@ uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words)
         return NULL;
     uint64_t room = writer->capacity - used;
     uint64_t offset = writer->position & (writer->capacity - 1), lap_left = writer->capacity - offset;
+    if (offset > atomic_load_explicit(&writer->ring->longest_lap, memory_order_relaxed))
+        atomic_store_explicit(&writer->ring->longest_lap, offset, memory_order_relaxed);
     if (lap_left < words || should_turn_early(writer, tail, offset, words)) {
         if (room < lap_left + words)
             return NULL;
@@ -39,6 +41,12 @@ uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words)
     writer->cursor = writer->data + offset;
     writer->limit = writer->cursor + (usable < lap_left ? usable : lap_left);
     return writer->cursor;
+}
+
+void ring_rewind(struct ring_writer *writer)
+{
+    writer->cursor = writer->limit = NULL;
+    writer->position = atomic_load_explicit(&writer->ring->head, memory_order_relaxed);
 }
 
 bool ring_is_filling(const struct ring_writer *writer)

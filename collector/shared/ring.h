@@ -8,6 +8,7 @@
 
 struct ring {
     _Alignas(128) _Atomic uint64_t head; /* The writer's: all before it is whole. */
+    _Atomic uint64_t longest_lap;        /* About how many words have ever been written to. */
     _Alignas(128) _Atomic uint64_t tail; /* The reader's: all before it may be overwritten. */
     _Atomic uint32_t writer_waits;       /* A futex. */
 };
@@ -23,6 +24,9 @@ struct ring_writer {
 
 /* Finds room without waiting, or returns NULL. Call it when ring_reserve() fails. */
 uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words);
+
+/* Forgets an event that was begun and not committed, whatever instruction it stopped at. */
+void ring_rewind(struct ring_writer *writer);
 
 /* Whether the reader is far enough behind to be worth waking. */
 bool ring_is_filling(const struct ring_writer *writer);

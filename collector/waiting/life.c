@@ -12,7 +12,8 @@ enum {
     /* About what they cost. */
     COUNTS_NS = 1000,
     CALL_NS = 1000,
-    WALK_NS = 6000,
+    WALK_NS = 5500,
+    FRAME_NS = 40,
     STATUS_NS = 10000,
 
     NOTABLE_WAIT_NS = 100000, /* For a CPU. */
@@ -20,20 +21,14 @@ enum {
 };
 
 static int64_t cost_ns; /* Of the look that is being taken. */
-static uint32_t note_serial = 1;
-
-void life_repeat_notes(void)
-{
-    note_serial++;
-}
 
 static void note_unseen(struct process *process, const char *cause)
 {
-    if (process->wall_note_serial != note_serial)
+    if (!process->has_unseen_calls)
         note_text(process,
                   "the calls that %s was blocked in could not be seen, and are shown as [blocked]: %s",
                   process->name, cause);
-    process->wall_note_serial = note_serial;
+    process->has_unseen_calls = true;
 }
 
 static const char *explain(int failure)
@@ -109,6 +104,7 @@ static uint32_t walk(struct life *life, const struct task_call *at)
     if (!life->lacks_counts && (!task_read_counts(&life->task, &after) || after.turns != life->counts.turns))
         return at->sp == life->at.sp && at->pc == life->at.pc ? life->last_call : 0;
     uint32_t node = walk_blocked(process->target, at->sp, at->pc);
+    cost_ns += (int64_t)process->target->frames_walked * FRAME_NS;
     if (!node)
         return 0;
     life->at = *at;
@@ -173,7 +169,7 @@ static void change_call(struct life *life, uint32_t call, bool is_blocked, int64
     int64_t usual_ns = most(life->gap_ns, (int64_t)recording.shared.period_ns);
     bool was_held_up = passed_ns > CREDIBLE_LOOKS * usual_ns;
     int64_t excess_ns = life->unplaced_ns - credible_ns(was_held_up ? usual_ns : passed_ns);
-    if (!is_blocked && !life->call && excess_ns > 0 && !life->thread->process->wall_note_serial)
+    if (!is_blocked && !life->call && excess_ns > 0 && !life->thread->process->has_unseen_calls)
         (was_held_up ? give_up : owe)(life, excess_ns);
     life->call = call;
 }
@@ -299,7 +295,7 @@ void life_end(struct life *life, uint64_t end_ns, int64_t cpu_ns)
 
     if (life->call)
         charge_call(life, life->call, life->unplaced_ns);
-    else if (life->thread->process->wall_note_serial)
+    else if (life->thread->process->has_unseen_calls)
         charge_call(life, unseen_call(life), life->unplaced_ns);
     else
         give_up(life, most(life->unplaced_ns - (life->counts.turns ? credible_ns(life->gap_ns) : 0), 0));

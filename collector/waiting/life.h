@@ -43,9 +43,6 @@ void life_end(struct life *life, uint64_t end_ns, int64_t cpu_ns);
 /* Keeps the cells that it refers to. See prune.h. */
 void life_keep(const struct life *life);
 
-/* Has the next file say again what could not be seen. */
-void life_repeat_notes(void);
-
 static inline int64_t least(int64_t a, int64_t b)
 {
     return a < b ? a : b;

@@ -20,6 +20,7 @@ struct target {
     ARRAY(struct code) codes; /* By address. */
     uint64_t next_maps_ns;
     uint32_t unloads;
+    uint32_t frames_walked; /* In the latest walk. */
     bool
         lacked_maps; /* Since target_begin(), an address may have been in code that is too new to be known. */
     struct idmap frame_sizes, verdicts; /* Of walk.c: what was learnt from the code that is mapped now. */

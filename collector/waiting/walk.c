@@ -10,6 +10,7 @@ enum {
     LONGEST_UNKNOWN_FUNCTION = 1 << 13,
     LONGEST_WRAPPER = 512, /* How much of a function is searched for its tail call. */
     MOST_TRIALS = 64,
+    DEEPEST_WALK = 1 << 20,
 };
 
 /* In place of a function's start, for code that has no table: an address inside it, with this bit. */
@@ -242,23 +243,28 @@ static uint32_t add_frame(struct target *target, uint32_t stack, uint64_t pc)
 
 uint32_t walk_blocked(struct target *target, uint64_t sp, uint64_t pc)
 {
-    static uint64_t pcs[EVENT_MAX_DEPTH];
+    static ARRAY(uint64_t) pcs;
     struct frame frame = { .pc = pc, .sp = sp, .knows_sp = true };
-    uint32_t depth = 0;
     enum step result = STEP_ON;
-    while (result == STEP_ON && depth < EVENT_MAX_DEPTH) {
+    for (pcs.count = 0; result == STEP_ON && pcs.count < DEEPEST_WALK;) {
         struct rule rule = rule_at(target, frame.pc, true);
-        pcs[depth++] = frame.pc + rule.is_signal; /* No call comes before a handler's return address. */
-        if (depth == 1 && !rule.is_known && step_from_stub(target, &frame))
+        array_push(&pcs, frame.pc + rule.is_signal); /* No call comes before a handler's return address. */
+        if (pcs.count == 1 && !rule.is_known && step_from_stub(target, &frame))
             continue;
         result = step(target, &frame, &rule);
         if (result == STEP_NEEDS_FP && find_fp(target, &frame, &rule))
             result = step(target, &frame, &rule);
     }
+    target->frames_walked = pcs.count;
     if (target->lacked_maps)
         return 0;
     uint32_t stack = result == STEP_DONE ? 0 : stack_add_marker(0, MARKER_TRUNCATED);
-    while (depth)
-        stack = add_frame(target, stack, pcs[--depth]);
+    for (size_t left = pcs.count; left;) {
+        if (pcs.count > EVENT_MAX_DEPTH && pcs.count - left == EVENT_OUTER_FRAMES) {
+            stack = stack_add_marker(stack, MARKER_ELIDED);
+            left = EVENT_MAX_DEPTH - EVENT_OUTER_FRAMES - 1;
+        }
+        stack = add_frame(target, stack, pcs.items[--left]);
+    }
     return stack;
 }

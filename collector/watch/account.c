@@ -3,6 +3,8 @@
 #include "collector/cells.h"
 #include "collector/output/notes.h"
 
+#include <sys/param.h>
+
 /* A life shorter than a few ticks is sampled too much or too little by chance, and over many lives that
  * cancels. So small differences gather here. Above zero it is unsampled time; below, later first ticks pay it
  * off. */
@@ -29,12 +31,13 @@ static int64_t repay_advance(struct process *process, int64_t ns)
 
 /* Loading is never sampled, so it is no matter of chance, and belongs to the program that was loaded. A fork
  * has none to speak of, and the first program's ends up in the same place through the balance. */
-void account_begin(struct process *process)
+void account_begin(struct process *process, uint64_t joined_ns)
 {
     struct account *account = &process->account;
     int64_t loading_ns = (int64_t)process->usage.cpu_ns - account->settled_ns;
     account->loading_ns = is_kept() && !process->is_root && loading_ns > MILLISECOND / 2 ? loading_ns : 0;
     account->settled_ns += account->loading_ns;
+    account->loading_wall_ns = is_kept() ? MAX((int64_t)(joined_ns - process->start_ns), 0) : 0;
 }
 
 int64_t account_sample(struct thread *thread, int64_t weight_ns, bool is_first)
@@ -73,6 +76,23 @@ void account_settle_thread(struct thread *thread, int64_t cpu_ns)
     settle(thread->process, thread, missing_ns);
 }
 
+/* For time in which no thread of the process was being followed. */
+static void charge_elapsed(struct process *process, int64_t ns)
+{
+    if (is_kept() && recording.settings.modes & MODE_WALL && ns > 0)
+        cell_charge_marker(process_rest(process), MARKER_UNSAMPLED, COLUMN_WALL, ns);
+}
+
+/* An exit comes after the last report, and has to give back every page and thread. */
+static int64_t longest_exit_ns(const struct process *process)
+{
+    enum { NS_PER_KIB = 500, NS_PER_THREAD = 100000 };
+    return MILLISECOND +
+           (int64_t)(MAX(process->peak_resident_bytes, process->base.peak_resident_bytes) >> 10) *
+               NS_PER_KIB +
+           (int64_t)process->slots.count * NS_PER_THREAD;
+}
+
 static void settle_children(struct process *process)
 {
     struct account *account = &process->account;
@@ -80,13 +100,14 @@ static void settle_children(struct process *process)
     if (missing_ns <= 0)
         return;
     account->settled_children_ns = total_ns;
-    /* A profiled child's exit takes a little time after its last report. */
     bool is_unseen = account->has_unprofiled_child || !recording.settings.children ||
-                     !is_small(missing_ns - account->children * MILLISECOND - total_ns / 20);
+                     !is_small(missing_ns - account->exit_allowance_ns - total_ns / 20);
     if (is_unseen && missing_ns >= MILLISECOND)
         note_count(process, NOTE_UNSEEN_TIME, missing_ns);
-    if (recording.settings.children)
-        settle(process, NULL, missing_ns);
+    if (!recording.settings.children)
+        return;
+    settle(process, NULL, missing_ns);
+    charge_elapsed(process, missing_ns);
 }
 
 void account_settle_process(struct process *process)
@@ -94,7 +115,8 @@ void account_settle_process(struct process *process)
     struct account *account = &process->account;
     if (account->loading_ns)
         cell_charge_marker(process_rest(process), MARKER_UNSAMPLED, COLUMN_TIME, account->loading_ns);
-    account->loading_ns = 0;
+    charge_elapsed(process, account->loading_wall_ns);
+    account->loading_ns = account->loading_wall_ns = 0;
     int64_t missing_ns = (int64_t)process->usage.cpu_ns - account->settled_ns;
     /* A running thread's next sample covers the time since its last. */
     if (!process->is_ended)
@@ -111,6 +133,8 @@ void account_settle_process(struct process *process)
     struct process *parent = process_find(process->parent_pid);
     if (parent) {
         parent->account.settled_children_ns += process->usage.cpu_ns + process->usage.children_ns;
+        parent->account.exit_allowance_ns =
+            account_clamp(parent->account.exit_allowance_ns + longest_exit_ns(process));
         parent->account.children++;
     }
 }

@@ -11,7 +11,7 @@ static inline int64_t account_clamp(uint64_t ns)
 }
 
 /* When it joins, with its `usage` of that moment. */
-void account_begin(struct process *process);
+void account_begin(struct process *process, uint64_t joined_ns);
 
 /* Returns the weight to charge. */
 int64_t account_sample(struct thread *thread, int64_t weight_ns, bool is_first);

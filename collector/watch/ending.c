@@ -4,7 +4,10 @@
 #include "collector/output/notes.h"
 #include "collector/timers/timers.h"
 #include "collector/watch/account.h"
+#include "collector/watch/slots.h"
+#include "collector/watch/title.h"
 
+#include <sys/param.h>
 #include <sys/wait.h>
 
 static void raise_to(uint64_t *value, uint64_t least)
@@ -19,6 +22,12 @@ struct shared_usage ending_read_usage(const struct shared_usage *shared)
                                   account_clamp(shared->peak_resident_bytes) };
 }
 
+static uint64_t less_ours(const struct process *process, uint64_t resident_bytes)
+{
+    uint64_t ours = slots_resident_bytes(process);
+    return resident_bytes > ours ? resident_bytes - ours : 0;
+}
+
 static void take_usage(struct process *process, struct shared_usage usage)
 {
     raise_to(&process->usage.cpu_ns, usage.cpu_ns);
@@ -26,7 +35,7 @@ static void take_usage(struct process *process, struct shared_usage usage)
     raise_to(&process->usage.children_ns, usage.children_ns);
     /* The kernel's peak outlives an exec, so it is this program's only if it has grown. */
     if (usage.peak_resident_bytes > process->base.peak_resident_bytes)
-        raise_to(&process->peak_resident_bytes, usage.peak_resident_bytes);
+        raise_to(&process->peak_resident_bytes, less_ours(process, usage.peak_resident_bytes));
 }
 
 static bool has_announced_exec(const struct process *process)
@@ -41,9 +50,8 @@ void ending_take_status(struct process *process, const struct proc_status *statu
         return;
     }
     take_usage(process, status->usage);
-    if (status->resident_bytes)
-        process->resident_bytes = status->resident_bytes;
-    raise_to(&process->peak_resident_bytes, status->resident_bytes);
+    process->resident_bytes = less_ours(process, status->resident_bytes) ?: process->resident_bytes;
+    raise_to(&process->peak_resident_bytes, process->resident_bytes);
 }
 
 static uint64_t news(const _Atomic uint64_t *count, _Atomic uint64_t *reported)
@@ -68,8 +76,7 @@ void ending_report_losses(struct process *process)
                   "%s was not profiled after it installed a seccomp filter that forbids the profiler's calls",
                   process->name);
     note_count(process, NOTE_LOST_SAMPLES, samples);
-    note_count(process, NOTE_LOST_EVENTS, events + process->heap.skipped);
-    process->heap.skipped = 0;
+    note_count(process, NOTE_LOST_EVENTS, events);
     timers_report_losses(process);
     if (!time_ns && !calls && !bytes)
         return;
@@ -87,6 +94,7 @@ static void take_own_word(struct process *process)
     if (ending == ENDING_RUNNING || ending > ENDING_EXEC)
         return;
     take_usage(process, ending_read_usage(&shared->at_end));
+    title_conclude(process);
     if (!process->is_foreign)
         process->parent_pid = (pid_t)shared->parent_pid;
     if (process->ending == ENDING_RUNNING) {
@@ -164,6 +172,9 @@ void ending_conclude(struct process *process)
     }
     process->is_ended = process->changed = true;
     process->end_ns = recording_now();
+    if (has_announced_exec(process) && process->ending == ENDING_EXEC)
+        process->end_ns =
+            MIN(MAX(recording_time(process->shared->end_ns), process->start_ns), process->end_ns);
     process->is_hidden = !process->shared && !process->is_root;
     if (!process->is_hidden)
         account_settle_process(process);

@@ -1,22 +1,22 @@
 #include "collector/watch/members.h"
 
 #include "collector/catalog/modules.h"
-#include "collector/ingest.h"
+#include "collector/drain.h"
 #include "collector/monitors/monitors.h"
 #include "collector/output/notes.h"
-#include "collector/waiting/locks.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
 #include "collector/watch/ending.h"
-#include "collector/watch/perf.h"
 #include "collector/watch/proc.h"
 #include "collector/watch/slots.h"
+#include "collector/watch/title.h"
 #include "collector/watch/waiter.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 static uint32_t current_modes;
 static bool some_are_dead;
@@ -74,18 +74,6 @@ void members_expect(pid_t pid, struct process *parent, bool will_join)
     watch(process);
 }
 
-static uint64_t drain(struct process *process)
-{
-    uint64_t most = 0;
-    array_each(slot, &process->slots) {
-        uint64_t words = ingest_slot(*slot);
-        most = words > most ? words : most;
-        perf_tend(*slot);
-    }
-    locks_pair(process);
-    return most;
-}
-
 static void end(struct process *process)
 {
     drain(process);
@@ -115,7 +103,14 @@ static struct process *succeed(struct process *old)
     end(old);
     process->account = old->account;
     process->base = old->usage;
+    process->start_ns = old->end_ns;
     return process;
+}
+
+static void tell_modes(struct process *process, uint32_t scope_modes)
+{
+    bool has_blocks = process->was_paused && recording.settings.modes & MODE_ALLOCATIONS;
+    atomic_store(&process->shared->modes, current_modes | scope_modes | (has_blocks ? MODE_FREES : 0));
 }
 
 static pid_t find_foreign_parent(const struct process *process, pid_t own_parent)
@@ -139,7 +134,8 @@ static struct process *admit(struct shared_process *shared)
     struct shared_usage at_start = ending_read_usage(&shared->at_start);
 
     struct process *process = process_find(pid);
-    if (process && process->shared) {
+    bool is_successor = process && process->shared;
+    if (is_successor) {
         process = succeed(process);
     } else {
         if (!process)
@@ -151,12 +147,14 @@ static struct process *admit(struct shared_process *shared)
     process->is_awaited = process->changed = process->is_active = true;
     process->jit.pid = own_pid;
     process->usage = at_start;
-    account_begin(process);
+    uint64_t joined_ns = recording_time(shared->start_ns);
+    if (!is_successor && process->serial != 1) /* It is at least as old as its CPU clock. */
+        process->start_ns = joined_ns - MIN(at_start.cpu_ns, joined_ns);
+    account_begin(process, joined_ns);
     process->base.peak_resident_bytes = at_start.peak_resident_bytes;
-    if (process->serial != 1)
-        process->start_ns = recording_time(shared->start_ns);
-    memcpy(process->name, shared->name, sizeof process->name - 1);
-    atomic_store(&shared->modes, current_modes);
+    title_begin(process);
+    process->was_paused = shared->modes & ~current_modes & MODE_ALLOCATIONS;
+    tell_modes(process, 0);
 
     process->pid_namespace = namespace;
     pid_t own_parent = (pid_t)shared->parent_pid;
@@ -224,6 +222,8 @@ void members_refresh(struct process *process)
     bool found = proc_status(process->pid, &status);
     if (found)
         ending_take_status(process, &status);
+    if (found && process->shared && process->shared->ending == ENDING_RUNNING)
+        title_refresh(process, status.name);
     if (process->pidfd < 0 &&
         (found ? status.state == 'Z' && status.threads <= 1 : kill(process->pid, 0) != 0 && errno == ESRCH))
         mark_dead(process);
@@ -248,15 +248,18 @@ void members_end_announced(void)
 
 void members_set_scope(struct process *process, uint32_t modes)
 {
-    atomic_store(&process->shared->modes, current_modes | modes);
+    tell_modes(process, modes);
     wall_follow();
 }
 
 void members_set_modes(uint32_t modes)
 {
+    bool pauses = current_modes && !modes;
     atomic_store(&recording.arena->modes, current_modes = modes);
-    array_each(process, &processes)
+    array_each(process, &processes) {
+        (*process)->was_paused |= pauses;
         if ((*process)->shared)
-            atomic_store(&(*process)->shared->modes, modes | (*process)->scope_modes);
+            tell_modes(*process, (*process)->scope_modes);
+    }
     wall_follow();
 }

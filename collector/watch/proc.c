@@ -20,14 +20,14 @@ bool proc_is_ours(void)
     return answer > 0;
 }
 
-bool proc_read(char *text, size_t size, const char *format, ...)
+size_t proc_read(char *text, size_t size, const char *format, ...)
 {
     char path[96] = "/proc/";
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(path + strlen(path), sizeof path - strlen(path), format, arguments);
     va_end(arguments);
-    return proc_is_ours() && text_read(path, text, size);
+    return proc_is_ours() ? text_read(path, text, size) : 0;
 }
 
 bool proc_status(pid_t pid, struct proc_status *status)
@@ -47,6 +47,7 @@ bool proc_status(pid_t pid, struct proc_status *status)
     if (!proc_read(text, sizeof text, "%d/stat", pid) || !(rest = strrchr(text, ')')) || strlen(rest) < 4)
         return false;
     char state = rest[2];
+    *rest = '\0';
     rest += 3;
     uint64_t fields[EXIT_CODE + 1] = { 0 };
     for (int i = PARENT; i <= EXIT_CODE; i++)
@@ -65,6 +66,7 @@ bool proc_status(pid_t pid, struct proc_status *status)
                    .system_ns = fields[SYSTEM] * unit_ns,
                    .children_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * unit_ns },
     };
+    snprintf(status->name, sizeof status->name, "%s", strchrnul(text, '(') + 1);
     return true;
 }
 

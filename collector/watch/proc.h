@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 struct proc_status {
+    char name[16]; /* Its first thread's. */
     char state;
     pid_t parent;
     uint64_t threads;
@@ -17,9 +18,9 @@ struct proc_status {
 /* Whether /proc is there, and is that of our pid namespace. */
 bool proc_is_ours(void);
 
-/* Reads the file that the format names under /proc, as text. Returns false if it is not there, or if /proc
- * belongs to another pid namespace. */
-bool proc_read(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
+/* Reads the file that the format names under /proc, as text. Returns its length: 0 if it is not there, or if
+ * /proc belongs to another pid namespace. */
+size_t proc_read(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 bool proc_status(pid_t pid, struct proc_status *status);
 

@@ -4,6 +4,7 @@
 #include "collector/watch/perf.h"
 
 #include <sys/mman.h>
+#include <sys/param.h>
 
 /* Each stays mapped when it is released, because it is likely to be claimed again soon. */
 static ARRAY(struct slot *) slots;
@@ -48,12 +49,30 @@ static int compare_arrivals(const void *a, const void *b)
     return COMPARE(left->order, right->order);
 }
 
+static bool is_ready(uint32_t index)
+{
+    return index < recording.shared.slot_count && recording.arena->slot_states[index] == SLOT_READY &&
+           !slot_get(index);
+}
+
+void slots_adopt_threads(struct process *process)
+{
+    uint32_t used = slots_are_new() ? atomic_load(&recording.arena->slots_used) : 0;
+    for (uint32_t index = 0; index < used && index < ARENA_MAX_SLOTS; index++) {
+        struct slot *slot = is_ready(index) ? map(index) : NULL;
+        if (slot && slot->shared->leader == process->slots.items[0]->index) {
+            recording.arena->slot_states[index] = SLOT_ADOPTED;
+            slot->process = process;
+            array_push(&process->slots, slot);
+        }
+    }
+}
+
 static bool take(uint32_t index, uint32_t first_order, struct arrival *arrival)
 {
-    _Atomic uint8_t *state = &recording.arena->slot_states[index];
-    if (index >= recording.shared.slot_count || atomic_load(state) != SLOT_READY || slot_get(index))
+    if (!is_ready(index))
         return false;
-    atomic_store(state, SLOT_ADOPTED);
+    recording.arena->slot_states[index] = SLOT_ADOPTED;
     struct slot *slot = map(index);
     if (!slot)
         atomic_fetch_add(&recording.arena->refusals, 1);
@@ -99,4 +118,21 @@ void slot_release(struct slot *slot)
     slot->thread = NULL;
     slot->perf_ticks = 0;
     atomic_store(&recording.arena->slot_states[slot->index], SLOT_FREE);
+}
+
+static uint64_t touched_words(const struct ring *ring, uint64_t capacity)
+{
+    return MIN(MAX(ring->longest_lap, ring->head % capacity), capacity);
+}
+
+uint64_t slots_resident_bytes(const struct process *process)
+{
+    /* The slot's first page, the thread's state, and the pages that its walkers begin with. */
+    enum { BYTES_PER_THREAD = 16384 };
+    uint64_t bytes = 0;
+    array_each(slot, &process->slots)
+        bytes += BYTES_PER_THREAD +
+                 sizeof(uint64_t) * (touched_words(&(*slot)->shared->hooks, recording.shared.hook_words) +
+                                     touched_words(&(*slot)->shared->samples, SLOT_SAMPLE_WORDS));
+    return bytes;
 }

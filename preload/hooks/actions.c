@@ -1,12 +1,9 @@
 /* actions.c: the calls that say what a signal does and on which stack. See safe/signals.h. */
+#include "preload/hooks/altstack.h"
 #include "preload/next.h"
 #include "preload/safe/signals.h"
-#include "preload/safe/thread.h"
 
-/* What our handler needs above the kernel's frame, and what a small handler of the program's may. */
-enum { HANDLER_BYTES = 2048 };
-
-static _Atomic bool stacks_are_tight;
+static _Atomic bool stacks_are_tight; /* Some thread has an alternate stack with no room for two signals. */
 
 /* The handlers whose real mask is not the one that the program asked for. */
 static struct fitting {
@@ -14,15 +11,36 @@ static struct fitting {
     uint64_t asked, given;
 } fittings[NSIG];
 
-/* A handler that blocks everything is still sampled, but one on a tight alternate stack is not. */
+/* A handler that blocks everything is still sampled. */
+static uint64_t sampled_mask(uint64_t asked)
+{
+    return asked & signal_bit(WITNESS_SIGNAL) && !signals_are_shared() ? asked & ~signal_bit(SIGPROF) : asked;
+}
+
+static bool may_be_tight(const struct sigaction *action)
+{
+    return action->sa_flags & SA_ONSTACK && stacks_are_tight;
+}
+
 static uint64_t fit_mask(const struct sigaction *action)
 {
-    uint64_t mask = signal_bits(&action->sa_mask);
-    if (!signals_has_handler(action))
-        return mask;
-    if (action->sa_flags & SA_ONSTACK && stacks_are_tight)
-        return mask | signal_bit(SIGPROF) | signal_bit(SPARE_SIGNAL);
-    return mask & signal_bit(WITNESS_SIGNAL) && !signals_are_shared() ? mask & ~signal_bit(SIGPROF) : mask;
+    uint64_t asked = signal_bits(&action->sa_mask);
+    return may_be_tight(action) ? asked | signal_bit(SIGPROF) | signal_bit(SPARE_SIGNAL)
+                                : sampled_mask(asked);
+}
+
+/* Stands in for a handler that starts with our signals blocked, and ends in a jump to it. */
+static void on_tight_stack(int number, siginfo_t *info, void *context)
+{
+    const struct fitting *fitting = &fittings[number];
+    if (!(sampled_mask(fitting->asked) & signal_bit(local.clock_signal)))
+        altstack_admit_samples();
+    ((__typeof__(on_tight_stack) *)(void (*)(void))fitting->handler)(number, info, context);
+}
+
+static sighandler_t unwrap(sighandler_t handler, const struct fitting *fitting)
+{
+    return handler == (sighandler_t)(void (*)(void))on_tight_stack ? fitting->handler : handler;
 }
 
 static int exchange_fitted(int number, const struct sigaction *action, struct sigaction *old)
@@ -32,19 +50,26 @@ static int exchange_fitted(int number, const struct sigaction *action, struct si
     const uint64_t unblockable = signal_bit(SIGKILL) | signal_bit(SIGSTOP);
     struct fitting before = fittings[number];
     struct sigaction fitted;
-    if (action &&
-        (fit_mask(action) != signal_bits(&action->sa_mask) || before.handler == action->sa_handler) &&
-        signals_has_handler(action) && !process_is_borrowed()) {
+    if (action && signals_has_handler(action) &&
+        (may_be_tight(action) || fit_mask(action) != signal_bits(&action->sa_mask) ||
+         before.handler == action->sa_handler) &&
+        !process_is_borrowed()) {
         fitted = *action;
         fitted.sa_mask.__val[0] = fit_mask(action);
-        fittings[number] = (struct fitting){ action->sa_handler, signal_bits(&action->sa_mask) & ~unblockable,
+        if (may_be_tight(action))
+            fitted.sa_sigaction = on_tight_stack;
+        fittings[number] = (struct fitting){ unwrap(action->sa_handler, &before),
+                                             signal_bits(&action->sa_mask) & ~unblockable,
                                              signal_bits(&fitted.sa_mask) & ~unblockable };
         action = &fitted;
     }
     int result = next.sigaction(number, action, old);
-    if (result == 0 && old && old->sa_handler == before.handler && signal_bits(&old->sa_mask) == before.given)
+    if (result != 0 || !old)
+        return result;
+    old->sa_handler = unwrap(old->sa_handler, &before);
+    if (old->sa_handler == before.handler && signal_bits(&old->sa_mask) == before.given)
         old->sa_mask.__val[0] = before.asked;
-    return result;
+    return 0;
 }
 
 static void fit_all_again(void)
@@ -85,7 +110,8 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags, __t
     struct sigaction action = { .sa_handler = handler, .sa_flags = flags }, old;
     if (handler != SIG_ERR && exchange_view(number, &action, &old))
         return old.sa_handler;
-    return (*real)(number, handler);
+    sighandler_t before = (*real)(number, handler);
+    return before == SIG_ERR ? before : unwrap(before, &fittings[number]);
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler)
@@ -119,31 +145,18 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
     return sigismember(&mask, number) ? SIG_HOLD : old.sa_handler;
 }
 
-static void make_room(size_t stack_bytes)
-{
-    size_t signal_bytes = sysconf(_SC_MINSIGSTKSZ) + HANDLER_BYTES;
-    if (stack_bytes >= 2 * signal_bytes || process_is_borrowed())
-        return;
-    if (stack_bytes < signal_bytes)
-        signals_avoid_alternate_stacks();
-    if (!atomic_exchange(&stacks_are_tight, true))
-        fit_all_again();
-}
-
-/* Our stack stands in whenever the program has none, so that a signal never lands on a nearly full one. */
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
     process_modes();
     if (!local.thread || !(local.clock_signal || session.settings.modes & MODES_SAMPLED))
         return next.sigaltstack(stack, old);
-    if (stack && !(stack->ss_flags & SS_DISABLE) && local.clock_signal)
-        make_room(stack->ss_size);
-    stack_t ours = thread_signal_stack(local.thread), before;
-    if (next.sigaltstack(stack && stack->ss_flags & SS_DISABLE ? &ours : stack, &before) != 0)
-        return -1;
-    if (old)
-        *old = before.ss_sp == ours.ss_sp ? (stack_t){ .ss_flags = SS_DISABLE } : before;
-    return 0;
+    if (stack && local.clock_signal && altstack_is_tight(stack) && !process_is_borrowed()) {
+        if (altstack_is_tiny(stack))
+            signals_avoid_alternate_stacks();
+        if (!atomic_exchange(&stacks_are_tight, true))
+            fit_all_again();
+    }
+    return altstack_exchange(stack, old);
 }
 
 /* gprof's runtime sets its handler from inside glibc, past any hook. */

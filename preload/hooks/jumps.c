@@ -1,20 +1,22 @@
 /* jumps.c: a signal handler may interrupt a hook and jump away or exit, so that the hook never finishes.
  * Nor does a jump run the cleanup that stops a block's timer. */
 #include "preload/api/api.h"
+#include "preload/hooks/altstack.h"
 #include "preload/hooks/jump.h"
 #include "preload/hooks/locks.h"
 #include "preload/next.h"
+#include "preload/safe/thread.h"
 
 static void abandon_hook(void)
 {
     next_resolve();
     local.is_waiting = false;
+    local.new_size = 0;
+    local.deleting = NULL;
     if (likely(!local.inside))
         return;
-    if (local.thread) {
-        local.thread->hooks.known = 0;
-        unwind_walker_reset(local.thread->hooks.walker);
-    }
+    if (local.thread && process.shared)
+        thread_abandon_event(local.thread);
     guest_leave(INSIDE_PROGRAM);
 }
 
@@ -33,6 +35,7 @@ static inline void leave_frames(const jmp_buf target)
     {                                                    \
         abandon_hook();                                  \
         leave_frames(target);                            \
+        altstack_leave(target, value);                   \
         void (*volatile jump)(jmp_buf, int) = next.real; \
         jump(target, value);                             \
     }
@@ -41,6 +44,12 @@ JUMP(hook_longjmp, "longjmp", siglongjmp)
 JUMP(hook_bsd_longjmp, "_longjmp", siglongjmp)
 JUMP(hook_siglongjmp, "siglongjmp", siglongjmp)
 JUMP(hook_checked_longjmp, "__longjmp_chk", __longjmp_chk)
+
+EXPORT int setcontext(const ucontext_t *context)
+{
+    abandon_hook();
+    return next.setcontext(context);
+}
 
 EXPORT void hook_exit(int status) __asm__("exit");
 

@@ -16,12 +16,6 @@ struct kernel_action {
     uint64_t mask;
 };
 
-/* The linker sends the library's own calls here. */
-long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-    return next.syscall(number, a, b, c, d, e, f);
-}
-
 static bool is_recorded(void)
 {
     process_modes();
@@ -33,7 +27,7 @@ static long after_fork(long child, uint64_t mask)
 {
     if (child == 0)
         process_modes();
-    signals_mask(SIG_SETMASK, mask);
+    signals_release(mask, child ? SAMPLE_HELD : 0);
     return child;
 }
 

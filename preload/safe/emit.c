@@ -34,10 +34,12 @@ static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer
         if (event)
             return event;
         arena_wake_collector(session.arena);
+        uint32_t rounds = session.arena->rounds;
         int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
         ring_wait(writer, tail, WAIT_NS);
         int64_t slept_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
-        waited_ns += slept_ns < WAIT_NS ? slept_ns : WAIT_NS;
+        /* A collector that is busy with thousands of other rings gets longer. */
+        waited_ns += (slept_ns < WAIT_NS ? slept_ns : WAIT_NS) / (rounds == session.arena->rounds ? 1 : 32);
 
         uint64_t moved = atomic_load(&writer->ring->tail);
         if (moved != tail)

@@ -5,6 +5,7 @@
 #include "preload/unwind/arch.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 /* The kernel's CPU clocks that advance by whole ticks: user and system time, and user time alone. A thread
  * that lives for less than a tick has a tick's weight with the right probability, so short lives add up. */
@@ -44,6 +45,8 @@ void sampler_start(struct thread *thread, bool is_new)
     thread->cpu_seen_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_PROF);
     thread->user_seen_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_VIRT);
     thread->charged_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    thread->drift_ns = thread->charged_ns - thread->cpu_seen_ns;
+    thread->is_dodging = thread->is_nudged = false;
     if (!session.settings.process_clock)
         thread->timer = start_timer(CLOCK_THREAD_PROF, thread->tid);
     else if (!process.timer && thread->tid == process.pid)
@@ -73,10 +76,33 @@ void sampler_stop(struct thread *thread)
     }
 }
 
+static bool is_nudge(const siginfo_t *info)
+{
+    return info->si_code == SI_TIMER && info->si_value.sival_ptr == &session;
+}
+
+void sampler_catch_up(struct thread *thread)
+{
+    /* A thread that runs in short bursts misses a few ticks in a row by chance. */
+    enum { CHANCE_TICKS = 6 };
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+    if (now_ns == thread->checked_ns || !thread->timer || thread->is_nudged)
+        return;
+    thread->checked_ns = now_ns;
+    int64_t dodged_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - clock_ns(CLOCK_THREAD_PROF) - thread->drift_ns;
+    int64_t step_ns = MAX(session.settings.tick_ns, (int64_t)session.settings.period_ns);
+    if (dodged_ns < (thread->is_dodging ? 1 : CHANCE_TICKS) * step_ns || process_is_borrowed())
+        return;
+    siginfo_t info = { .si_signo = local.clock_signal, .si_code = SI_TIMER };
+    info.si_value.sival_ptr = &session;
+    thread->is_nudged = true;
+    syscall(SYS_rt_tgsigqueueinfo, process.pid, thread->tid, local.clock_signal, &info);
+}
+
 bool sampler_owns(const siginfo_t *info)
 {
     if (info->si_code == SI_TIMER)
-        return info->si_value.sival_ptr == &process || summons_is(info);
+        return info->si_value.sival_ptr == &process || is_nudge(info) || summons_is(info);
     return info->si_code == POLL_IN && process.shared && local.thread &&
            info->si_fd == atomic_load_explicit(&local.thread->slot->perf_fd, memory_order_relaxed);
 }
@@ -103,20 +129,22 @@ static int64_t weigh_tick(struct thread *thread)
     return weight_ns;
 }
 
-/* A tick is charged whole to the thread that it finds, so on a busy machine ticks drift from the exact clock
- * by a tenth or more. This steers the sum back. A larger shortfall is time that dodged the ticks: it is left
- * as unsampled. */
+/* A tick is charged whole to the thread that it finds, so on a busy machine ticks drift from the exact clock,
+ * by a tenth as a rule, and without limit if the thread keeps step with them. This steers the sum back. A
+ * shortfall that one sample cannot speak for is left as unsampled. */
 static int64_t correct_weight(struct thread *thread, int64_t weight_ns)
 {
-    int64_t tick_ns = session.settings.tick_ns;
-    int64_t owed_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - thread->charged_ns;
-    if (owed_ns > weight_ns + 4 * tick_ns) {
-        thread->charged_ns += owed_ns - weight_ns;
-        return weight_ns;
+    enum { MOST_DODGED_TICKS = 16, MOST_OWED_TICKS = 4 };
+    int64_t tick_ns = session.settings.tick_ns, exact_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t owed_ns = exact_ns - thread->charged_ns, drift_ns = exact_ns - thread->cpu_seen_ns;
+    int64_t step_ns = MAX(tick_ns, (int64_t)session.settings.period_ns);
+    int64_t most_ns = weight_ns + MIN(MAX(drift_ns - thread->drift_ns, 0), MOST_DODGED_TICKS * step_ns);
+    thread->drift_ns = drift_ns;
+    if (owed_ns > most_ns + MOST_OWED_TICKS * tick_ns) {
+        thread->charged_ns += owed_ns - most_ns;
+        return most_ns;
     }
-    if (owed_ns > weight_ns)
-        return owed_ns < weight_ns + tick_ns ? owed_ns : weight_ns + tick_ns;
-    return weight_ns < owed_ns + tick_ns ? weight_ns : owed_ns + tick_ns;
+    return owed_ns >= weight_ns ? MIN(owed_ns, most_ns + tick_ns) : MIN(weight_ns, owed_ns + tick_ns);
 }
 
 /* Whether this is a tick that fell while the kernel was delivering the perf clock's signal. That clock runs
@@ -142,19 +170,24 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         delete_timer(&thread->timer); /* It was started for a scope, which has ended. */
         return;
     }
+    bool is_polled = is_nudge(info);
+    thread->is_nudged = false; /* A nudge may have merged with another signal. */
     int64_t weight_ns = is_tick ? weigh_tick(thread) : (int64_t)session.settings.perf_period_ns;
     if (is_counted_already(thread, is_tick, context))
         return;
-    if (is_tick && weight_ns > 0)
-        weight_ns = correct_weight(thread, weight_ns);
+    if (is_polled || (is_tick && weight_ns > 0)) {
+        weight_ns = correct_weight(thread, MAX(weight_ns, 0));
+        thread->is_dodging = is_polled;
+    }
     thread->charged_ns += weight_ns > 0 ? weight_ns : 0;
     if (weight_ns <= 0 || !thread->ticks ||
         !(atomic_load_explicit(process.modes, memory_order_relaxed) & MODES_SAMPLED))
         return;
 
     uint8_t before = guest_enter(INSIDE_US);
-    uint32_t flags =
-        (before == INSIDE_US ? SAMPLE_OURS : 0) | (is_tick && thread->ticks == 1 ? SAMPLE_FIRST : 0);
+    uint32_t flags = local.sample_flags | (before == INSIDE_US ? SAMPLE_OURS : 0);
+    if (is_tick)
+        flags |= is_polled ? SAMPLE_POLLED : SAMPLE_TICK | (thread->ticks == 1 ? SAMPLE_FIRST : 0);
     struct channel *channel = &thread->samples;
     uint64_t head,
         *event = emit_reserve_stack(thread, channel, 2, unwind_from_signal(channel->walker, context), &head);

@@ -11,6 +11,9 @@ void sampler_start(struct thread *thread, bool is_new);
 /* Stops the calling thread's clocks. Signals that they have already raised stay pending. */
 void sampler_stop(struct thread *thread);
 
+/* Takes a sample here if the calling thread has run for several ticks' time without meeting one. */
+void sampler_catch_up(struct thread *thread);
+
 /* Whether one of our clocks raised this signal. */
 bool sampler_owns(const siginfo_t *info);
 

@@ -78,6 +78,12 @@ void signals_avoid_alternate_stacks(void)
         install_again(0);
 }
 
+bool signals_use_alternate_stack(void)
+{
+    const struct sigaction *view = &claim_of(local.clock_signal)->view;
+    return local.clock_signal && (signals_has_handler(view) ? view->sa_flags & SA_ONSTACK : !stacks_are_tiny);
+}
+
 bool signals_are_shared(void)
 {
     return !claims[0].taken || signals_has_handler(&claims[0].view);
@@ -230,6 +236,16 @@ static uint64_t apply(int how, uint64_t mask, uint64_t change)
     return how == SIG_BLOCK ? mask | change : how == SIG_UNBLOCK ? mask & ~change : change;
 }
 
+/* Through libc, so that its time has the name that it has without us. libc would drop its own two signals. */
+static uint64_t change_for_program(int how, uint64_t bits)
+{
+    if (bits & (signal_bit(32) | signal_bit(33)))
+        return signals_mask(how, bits);
+    sigset_t before = { 0 };
+    next.pthread_sigmask(how, &(sigset_t){ { bits } }, &before);
+    return signal_bits(&before);
+}
+
 /* The usual changes take one system call, as they do without us. */
 uint64_t signals_change_view(int how, uint64_t bits)
 {
@@ -238,7 +254,7 @@ uint64_t signals_change_view(int how, uint64_t bits)
         return signals_mask(how, bits);
     uint64_t bit = signal_bit(number), witness = signal_bit(WITNESS_SIGNAL);
     uint64_t hidden = !local.spared * bit, passed = how != SIG_UNBLOCK && bits & witness ? bits & ~bit : bits;
-    uint64_t real = signals_mask(how, passed), real_now = apply(how, real, passed);
+    uint64_t real = change_for_program(how, passed), real_now = apply(how, real, passed);
     uint64_t view = real & witness ? real | hidden : real, view_now = apply(how, view, bits);
 
     /* What was really blocked stays so: this may be a handler with no room for a signal on top. */

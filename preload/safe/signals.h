@@ -43,6 +43,14 @@ static inline uint64_t signals_hold(void)
     return signals_mask(SIG_SETMASK, ~(signal_bit(32) | signal_bit(33)));
 }
 
+/* Ends a hold. A tick that has waited for this is marked with `flag`, as the time of the call in between. */
+static inline void signals_release(uint64_t mask, enum sample_flag flag)
+{
+    local.sample_flags = flag;
+    signals_mask(SIG_SETMASK, mask);
+    local.sample_flags = 0;
+}
+
 /* The mask as the program sees it, given the real one. */
 static inline uint64_t signals_view(uint64_t real)
 {
@@ -63,6 +71,9 @@ bool signals_are_shared(void);
 
 /* Keeps our handler off alternate stacks: the program has one that is too small for it. */
 void signals_avoid_alternate_stacks(void);
+
+/* Whether the calling thread has a clock signal, and it would be handled on the alternate stack. */
+bool signals_use_alternate_stack(void);
 
 /* Takes a clock signal for the calling thread, and gives the handler a stack. */
 void signals_adopt_thread(const struct thread *thread);

@@ -28,8 +28,10 @@ void summons_answer(const siginfo_t *info, ucontext_t *context)
     struct thread *thread = local.thread ?: thread_acquire();
     if (!thread)
         return;
-    if (!local.thread)
+    if (!local.thread) {
         thread_attach(thread, false);
+        thread_release(thread); /* No destructor will. */
+    }
     signals_adopt_interrupted(thread, context);
     if (local.clock_signal)
         sampler_start(thread, false);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 
 _Thread_local struct local local __attribute__((tls_model("initial-exec")));
@@ -15,18 +16,29 @@ struct process process;
  * of the program's handlers that ask for an alternate stack and were given none. */
 enum { SIGNAL_STACK_BYTES = 128 << 10, THREAD_BYTES = (sizeof(struct thread) + 63) & -64 };
 
+/* By number. What a fork's child inherits here is overwritten as it numbers its own. */
+static struct thread *numbered[ARENA_MAX_SLOTS];
+
+static size_t walker_bytes(void)
+{
+    return (unwind_walker_bytes() + 63) & -64;
+}
+
+static size_t mapping_bytes(void)
+{
+    return LARGEST_PAGE + SIGNAL_STACK_BYTES + THREAD_BYTES + 2 * walker_bytes();
+}
+
 struct thread *thread_create(void)
 {
-    size_t walker_bytes = (unwind_walker_bytes() + 63) & -64;
-    size_t bytes = LARGEST_PAGE + SIGNAL_STACK_BYTES + THREAD_BYTES + 2 * walker_bytes;
-    char *memory = (char *)syscall(SYS_mmap, NULL, bytes, PROT_READ | PROT_WRITE,
+    char *memory = (char *)syscall(SYS_mmap, NULL, mapping_bytes(), PROT_READ | PROT_WRITE,
                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0L);
     if (memory == MAP_FAILED)
         return NULL;
     syscall(SYS_mprotect, memory, LARGEST_PAGE, PROT_NONE);
     struct thread *thread = (struct thread *)(memory + LARGEST_PAGE + SIGNAL_STACK_BYTES);
     thread->hooks.walker = (struct unwind_walker *)((char *)thread + THREAD_BYTES);
-    thread->samples.walker = (struct unwind_walker *)((char *)thread->hooks.walker + walker_bytes);
+    thread->samples.walker = (struct unwind_walker *)((char *)thread->hooks.walker + walker_bytes());
     return thread;
 }
 
@@ -50,6 +62,8 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
                                                    .capacity = SLOT_SAMPLE_WORDS };
     slot->leader = process.leader;
     slot_publish(slot);
+    thread->number = atomic_fetch_add(&process.thread_count, 1) % ARENA_MAX_SLOTS;
+    numbered[thread->number] = thread;
     thread->next_in_process = atomic_load(&process.threads);
     while (!atomic_compare_exchange_weak(&process.threads, &thread->next_in_process, thread))
         continue;
@@ -60,9 +74,7 @@ void thread_release(struct thread *thread)
     if (thread->is_released)
         return;
     thread->is_released = true;
-    thread->next_ended = atomic_load(&process.ended);
-    while (!atomic_compare_exchange_weak(&process.ended, &thread->next_ended, thread))
-        continue;
+    atomic_fetch_or(&process.released[thread->number / 64], UINT64_C(1) << thread->number % 64);
 }
 
 /* A thread frees memory and takes signals after its last destructor, so only the kernel can say that it is
@@ -72,45 +84,55 @@ static bool has_gone(const struct thread *thread)
     return !thread->tid || (syscall(SYS_tgkill, process.pid, thread->tid, 0) != 0 && errno == ESRCH);
 }
 
-/* Any thread may add to the list's head, and one at a time takes from it. */
-static struct thread *take_ended(void)
+/* Takes no lock, so threads that start at the same moment never have to make new state for want of a turn. */
+static struct thread *take_released(void)
 {
-    if (atomic_flag_test_and_set(&process.taking_ended))
-        return NULL;
-    struct thread *before = NULL, *thread = atomic_load(&process.ended);
-    while (thread && !has_gone(thread)) {
-        before = thread;
-        thread = thread->next_ended;
+    uint32_t count = MIN(process.thread_count, ARENA_MAX_SLOTS);
+    for (uint32_t first = 0; first < count; first += 64) {
+        _Atomic uint64_t *word = &process.released[first / 64];
+        for (uint64_t bits = *word; bits; bits &= bits - 1) {
+            uint64_t bit = bits & -bits;
+            if (!(atomic_fetch_and(word, ~bit) & bit))
+                continue;
+            struct thread *thread = numbered[first + __builtin_ctzll(bit)];
+            if (has_gone(thread))
+                return thread;
+            atomic_fetch_or(word, bit);
+        }
     }
-    struct thread *head = thread;
-    if (thread && !before && !atomic_compare_exchange_strong(&process.ended, &head, thread->next_ended))
-        for (before = head; before->next_ended != thread;)
-            before = before->next_ended;
-    if (thread && before)
-        before->next_ended = thread->next_ended;
-    atomic_flag_clear(&process.taking_ended);
-    return thread;
+    return NULL;
+}
+
+static struct thread *create_with_slot(void)
+{
+    struct thread *thread = thread_create();
+    struct shared_slot *slot = thread ? slot_claim(-1) : NULL;
+    if (slot)
+        thread_use_slot(thread, slot);
+    else if (thread)
+        syscall(SYS_munmap, (char *)thread - SIGNAL_STACK_BYTES - LARGEST_PAGE, mapping_bytes());
+    return slot ? thread : NULL;
 }
 
 struct thread *thread_acquire(void)
 {
     int saved_errno = errno;
-    struct thread *thread = take_ended();
-    if (thread || (thread = thread_create())) {
+    struct thread *thread = take_released() ?: create_with_slot();
+    if (thread) {
         thread->tid = 0;
         thread->is_released = false;
-        struct shared_slot *slot = thread->slot;
-        if (!slot && (slot = slot_claim(-1)))
-            thread_use_slot(thread, slot);
-        if (!slot) {
-            thread_release(thread);
-            thread = NULL;
-        }
-    }
-    if (!thread)
+    } else {
         atomic_fetch_add(&session.arena->refusals, 1);
+    }
     errno = saved_errno;
     return thread;
+}
+
+void thread_abandon_event(struct thread *thread)
+{
+    ring_rewind(&thread->hooks.writer);
+    thread->hooks.known = 0;
+    unwind_walker_reset(thread->hooks.walker);
 }
 
 static void announce(struct thread *thread, enum event_kind kind, int64_t cpu_ns)
@@ -126,8 +148,8 @@ void thread_attach(struct thread *thread, bool is_new)
     uint8_t before = guest_enter(INSIDE_US);
     thread->tid = gettid();
     thread->ticks = 0;
-    thread->hooks.known = thread->samples.known = 0;
-    unwind_walker_reset(thread->hooks.walker);
+    thread->samples.known = 0;
+    thread_abandon_event(thread); /* The last owner may have ended in the middle of one. */
     atomic_store(&thread->slot->perf, perf_word(thread->tid, PERF_BARRED));
     announce(thread, EVENT_THREAD_START, is_new ? 0 : clock_ns(CLOCK_THREAD_CPUTIME_ID));
     local.thread = thread;

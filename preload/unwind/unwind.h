@@ -8,7 +8,9 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-enum { UNWIND_MAX_DEPTH = 1024 };
+/* A deeper stack keeps so many outermost frames, then has UNWIND_ELIDED, then its innermost 384 or more. */
+enum { UNWIND_MAX_DEPTH = 1024, UNWIND_OUTER_FRAMES = 128 };
+#define UNWIND_ELIDED ((UINT64_C(1) << 48) - 1)
 
 struct unwind_module {
     const char *path; /* As the loader has it: empty for the program, and perhaps relative. */
@@ -59,8 +61,7 @@ struct unwind_stack {
     const uint64_t *frames; /* Outermost first. Valid until the walker's next walk. */
     uint32_t depth;
     uint32_t kept;  /* So many outermost frames are the same as in this walker's previous result. */
-    bool truncated; /* It does not reach the thread's first frame. The innermost frames are there:
-                     * of a stack that is too deep, more than half of UNWIND_MAX_DEPTH. */
+    bool truncated; /* It does not reach the thread's first frame. */
 };
 
 /* The registers of a hook's caller, as they will be when the hook returns. */

@@ -51,6 +51,7 @@ struct check {
 struct care {
     enum gate_patience patience;
     bool doubtful;                /* A step was guessed, so what follows may be no frame at all. */
+    uint32_t elided;              /* At least so many frames were left out of the middle. */
     bool truncated;               /* Set by the step that ends the walk. */
     const struct visit *barrier;  /* The outermost frame whose step marks cannot vouch for. */
     const struct visit *base;     /* From this frame on, each step had a table. */
@@ -60,12 +61,23 @@ struct care {
     uintptr_t full_fp;            /* The slot for FP after a full step. */
 };
 
+/* The outer end of the latest stack that was too deep. While it stands, no walk need go through the middle.
+ */
+struct outer_end {
+    uint64_t generation; /* Of the modules. 0: there is none. */
+    bool truncated;
+    uint32_t markable;                            /* How many visits come before the barrier. */
+    struct visit visits[UNWIND_OUTER_FRAMES + 1]; /* Outermost first. The last is elided. */
+    uintptr_t fps[UNWIND_OUTER_FRAMES + 1];
+};
+
 /* The arrays grow away from two points, so that a shallow stack touches little memory. */
 struct unwind_walker {
     struct visit visits[WALK_LIMIT + 1]; /* From the end downwards: the caller of `visit` is `visit - 1`. */
     struct unwind_stack result;
     uint64_t generation;  /* Of the modules, when the marks were made. 0 if they are not to be used. */
     uint32_t least_depth; /* With fewer frames, those that were cut off may fit again. */
+    bool has_outer_end;
     uint32_t warm_up;     /* Walks so far, up to SHORTCUT_WARM_UP. */
     uintptr_t pc, sp, fp; /* Of the innermost frame. They serve as its slots. */
     struct own_stack own;
@@ -74,6 +86,7 @@ struct unwind_walker {
     struct check checks[MAX_CHECKS + 2];     /* From the end downwards, outermost first. */
     struct mark marks[UNWIND_MAX_DEPTH + 1]; /* In the order of `frames`. */
     _Alignas(64) struct shortcut shortcuts[1 << SHORTCUT_BITS];
+    struct outer_end outer_end;
 };
 
 static inline struct visit *walker_innermost(struct unwind_walker *walker)

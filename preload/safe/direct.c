@@ -1,0 +1,34 @@
+/* direct.c: the linker sends the library's own calls to these two here, past their hooks. */
+#include "preload/next.h"
+
+#include <errno.h>
+
+/* Not through libc, where a sample would look like a call of the program's. */
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+#ifdef __aarch64__
+    register long x8 __asm__("x8") = number, result __asm__("x0") = a, x1 __asm__("x1") = b;
+    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0"
+                     : "+r"(result)
+                     : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+                     : "memory");
+#else
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    long result = number;
+    __asm__ volatile("syscall"
+                     : "+a"(result)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+#endif
+    long answer = result;
+    if (answer >= 0 || answer < -4095)
+        return answer;
+    errno = (int)-answer;
+    return -1;
+}
+
+int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
+{
+    return next.clock_gettime(clock, time);
+}
