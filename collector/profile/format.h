@@ -49,6 +49,7 @@ enum marker {
     MARKER_RELEASED_BY,    /* Between the two stacks of COLUMN_LOCK_RELEASE. */
     MARKER_BLOCKED,        /* Alone: blocked in a call that could not be seen. */
     MARKER_UNSEEN_RELEASE, /* In place of the releaser's stack. */
+    MARKER_ELIDED,         /* Between the outermost and the innermost frames of a stack that is too deep. */
     MARKER_COUNT,
 };
 
