@@ -1,7 +1,7 @@
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-add_library(base STATIC error.c format.c idmap.c intern.c)
+add_library(base STATIC error.c format.c idmap.c intern.c quantity.c)
 target_include_directories(base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(base PUBLIC ${IBERTY_LIBRARY})
 
