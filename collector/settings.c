@@ -1,41 +1,18 @@
 #include "collector/settings.h"
 
 #include "symbolize/base/array.h"
+#include "symbolize/base/quantity.h"
 
 #include <stdio.h>
-#include <strings.h>
 
 enum { MAX_RATE_HZ = 10000 };
 #define SHORTEST_ROTATION_NS UINT64_C(100000000)
 #define LONGEST_ROTATION_NS (UINT64_C(365) * 86400 * 1000000000)
 #define MAX_SAMPLE_BYTES ((uint64_t)1 << 32)
 
-/* A word and what it stands for. Lists of them end with a null name. */
-struct word {
-    const char *name;
-    double value;
-};
-
-static const struct word *word_find(const struct word *words, const char *text)
-{
-    struct bytes item;
-    list_next(&text, "", &item);
-    for (; words->name; words++)
-        if (strlen(words->name) == item.size && strncasecmp(words->name, item.data, item.size) == 0)
-            return words;
-    return NULL;
-}
-
-/* A number and one of the units, which must come to at most `most`. */
 static bool parse_quantity(const char *text, const struct word *units, uint64_t most, uint64_t *result)
 {
-    char *end;
-    double number = strtod(text, &end);
-    const struct word *unit = word_find(units, end);
-    if (end == text || !unit || !(number >= 0 && number * unit->value <= (double)most))
-        return false;
-    *result = (uint64_t)(number * unit->value + 0.5);
-    return *result > 0 || number == 0;
+    return quantity_parse_whole(text, units, result) && *result <= most;
 }
 
 static bool parse_modes(const char *text, void *field, struct error *err)
@@ -87,13 +64,8 @@ static bool parse_size(const char *text, void *field, struct error *err)
 
 static bool parse_period(const char *text, void *field, struct error *err)
 {
-    static const struct word units[] = {
-        { "", 1e9 },         { "ms", 1e6 },    { "s", 1e9 },        { "sec", 1e9 },      { "seconds", 1e9 },
-        { "m", 60e9 },       { "min", 60e9 },  { "minutes", 60e9 }, { "h", 3600e9 },     { "hour", 3600e9 },
-        { "hours", 3600e9 }, { "d", 86400e9 }, { "day", 86400e9 },  { "days", 86400e9 }, { 0 },
-    };
     const uint64_t *ns = field;
-    return (parse_quantity(text, units, LONGEST_ROTATION_NS, field) &&
+    return (parse_quantity(text, time_units, LONGEST_ROTATION_NS, field) &&
             (!*ns || *ns >= SHORTEST_ROTATION_NS)) ||
            error_set(err, "\"%s\" is not a time from 100ms to 365d, such as 10m", text);
 }
