@@ -131,6 +131,8 @@ static void conclude_unprofiled(struct process *process)
     struct process *parent = process_find(process->parent_pid);
     if (parent && parent != process)
         parent->account.has_unprofiled_child = true;
+    note_count(NULL, NOTE_UNSEEN_TIME,
+               1); /* It may be too brief to time, but a gate must know that it ran. */
     if (!process->is_root)
         return;
     struct shared_usage all = process->shared ? process->successor_usage : process->usage;
