@@ -1,11 +1,14 @@
 /* control.h: requests to the collector of a running recording. It obeys its owner alone.
  * A recording is running, or finishing, for as long as the collector holds an exclusive flock() on its file.
+ * Where no lock shows, the collector's having the file open says so, and failing that the file's growth.
  */
 #pragma once
 
 #include "collector/shared/socket.h"
 #include "symbolize/base/error.h"
 
+/* `fd` is as for control_send(). May take seconds for a file that another machine has just left unfinished.
+ */
 bool control_is_running(int fd);
 
 /* `fd` is the profile, open for reading at its start, where it is left. Returns when the request has been
