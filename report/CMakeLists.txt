@@ -24,18 +24,21 @@ add_library(report STATIC
     exports/speedscope.c
     leaks/runtime.c
     leaks/suppressions.c
+    model/alike.c
     model/categories.c
     model/comparison.c
     model/files.c
     model/filter.c
+    model/gate.c
     model/load.c
     model/load_code.c
+    model/losses.c
     model/metric.c
     model/notes.c
     model/order.c
-    model/pools.c
     model/profile.c
     model/ranks.c
+    model/series.c
     model/spans.c
     model/stacks.c
     model/sums.c

@@ -1,5 +1,7 @@
 #include "report/options.h"
 
+#include "symbolize/base/quantity.h"
+
 #include <ctype.h>
 #include <getopt.h>
 #include <math.h>
@@ -114,27 +116,11 @@ TAKER(take_category)
     return categories_add(field, text, err);
 }
 
-struct suffix {
-    const char *name;
-    double factor;
-};
-
-/* A number that is not negative, followed by one of the suffixes. */
-static bool parse_number(const char *text, const struct suffix *suffix, double *number)
-{
-    char *end;
-    *number = strtod(text, &end);
-    while (suffix->name && !is_choice(end, suffix->name))
-        suffix++;
-    *number *= suffix->factor;
-    return end != text && suffix->name && *number >= 0 && *number < 0x1p62;
-}
-
 TAKER(take_rows)
 {
     double rows = INFINITY;
     if (!is_choice(text, "all") &&
-        (!parse_number(text, (struct suffix[]){ { "", 1 }, { 0 } }, &rows) || rows != floor(rows)))
+        (!quantity_parse(text, (struct word[]){ { "", 1 }, { 0 } }, &rows) || rows != floor(rows)))
         return error_set(err, "\"%s\" is not a number of rows, or \"all\"", text);
     *(size_t *)field = rows && rows < INT32_MAX ? (size_t)rows : INT32_MAX;
     return true;
@@ -142,15 +128,8 @@ TAKER(take_rows)
 
 TAKER(take_moment)
 {
-    static const struct suffix units[] = { { "", 1e9 },         { "s", 1e9 },    { "sec", 1e9 },
-                                           { "seconds", 1e9 },  { "ms", 1e6 },   { "us", 1e3 },
-                                           { "µs", 1e3 },       { "m", 60e9 },   { "min", 60e9 },
-                                           { "minutes", 60e9 }, { "h", 3600e9 }, { 0 } };
-    double ns;
-    if (!parse_number(text, units, &ns))
-        return error_set(err, "\"%s\" is not a time such as 1.5, 200ms or 10m", text);
-    *(uint64_t *)field = llround(ns);
-    return true;
+    return quantity_parse_whole(text, time_units, field) ||
+           error_set(err, "\"%s\" is not a time such as 1.5, 200ms, 10m or 1d", text);
 }
 
 TAKER(take_end)
@@ -162,7 +141,7 @@ TAKER(take_gate)
 {
     struct options *options = field;
     options->gate =
-        parse_number(text, (struct suffix[]){ { "", 1 }, { "%", 1 }, { 0 } }, &options->fail_above);
+        quantity_parse(text, (struct word[]){ { "", 1 }, { "%", 1 }, { 0 } }, &options->fail_above);
     return options->gate || error_set(err, "\"%s\" is not a percentage such as 10%%", text);
 }
 
@@ -191,15 +170,13 @@ static const struct option_row rows[] = {
     { "timer", 0, "NAME", "only what ran inside this timer", FOR_ALL, take_word, .offset = AT(filter.timers) },
     { "category", 0, "NAME=REGEX", "make a timer of the matching functions, from the samples",
       FOR_REPORT, take_category, .offset = AT(categories) },
-    { "from", 0, "SECONDS", "start this far into the recording", FOR_FILES, take_moment, .offset = AT(filter.from_ns) },
-    { "to", 0, "SECONDS", "stop this far into the recording", FOR_FILES, take_end, .offset = AT(filter.to_ns) },
+    { "from", 0, "TIME", "start this far into the recording", FOR_FILES, take_moment, .offset = AT(filter.from_ns) },
+    { "to", 0, "TIME", "stop this far into the recording", FOR_FILES, take_end, .offset = AT(filter.to_ns) },
     { "rows", 'n', "N", "this many rows, or all; the rest become [other]",
       FOR_ALL, take_rows, .offset = AT(filter.rows) },
     { "own", 0, NULL, "charge libraries' cost to your code that called them",
       FOR_ALL, take_flag, .offset = AT(filter.own) },
     { "raw", 0, NULL, "whole names, and no frame folded into its caller", FOR_ALL, take_flag, .offset = AT(filter.raw) },
-    { "idle", 0, NULL, "wall: count the waiting of every thread of an idle pool",
-      FOR_ALL, take_flag, .offset = AT(filter.idle) },
     { "debug-dir", 0, "DIR", "also look here for debug information",
       FOR_ALL, take_word, .offset = AT(filter.debug_dirs) },
     { "source-dir", 0, "DIR", "also look here for source files", FOR_ANNOTATE, take_word, .offset = AT(source_dirs) },

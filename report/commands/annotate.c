@@ -31,6 +31,21 @@ static bool find_functions(const struct stacks *stacks, const char *wanted, row_
     return ok;
 }
 
+static void explain_no_lines(const struct profile *profile, const struct function *function,
+                             struct error *err)
+{
+    const struct module *module = &profile->modules.items[function->module];
+    if (!function->module)
+        error_set(err, "%s is not a function, so it has no source", function->name);
+    else if (module->file.kind == SYMBOL_JIT)
+        error_set(err, "%s is generated code, and a perf map has names but no lines", function->name);
+    else if (module->file.kind == SYMBOL_VDSO)
+        error_set(err, "%s is the kernel's code, in the vDSO, which has no line information", function->name);
+    else
+        error_set(err, "%s has no line information: build %s with -g, or install its debug information",
+                  function->name, module->name);
+}
+
 static bool annotate(const struct stacks *stacks, const row_list *rows, const struct options *options,
                      FILE *out, struct error *err)
 {
@@ -53,9 +68,7 @@ static bool annotate(const struct stacks *stacks, const row_list *rows, const st
     source_lines_free(&lines);
     if (!first_lacking)
         return true;
-    error_set(err, "%s has no line information: build %s with -g, or install its debug information",
-              first_lacking->name,
-              first_lacking->module ? profile->modules.items[first_lacking->module].name : "it");
+    explain_no_lines(profile, first_lacking, err);
     if (shown)
         profile_note(profile, "%s", err->message);
     return shown;

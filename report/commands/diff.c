@@ -1,21 +1,17 @@
 #include "report/commands/commands.h"
 #include "report/model/files.h"
+#include "report/model/gate.h"
 #include "report/names/across.h"
 #include "report/text/terminal.h"
-
-static const char *path_of(const struct profile *profile)
-{
-    return profile->recordings.items[1].path;
-}
 
 /* A gate must not pass because a part of the run is missing, or because a filter has a slip in it. */
 static bool check_gate_inputs(const struct stacks sides[SIDE_COUNT], struct error *err)
 {
+    struct error why;
     for (int side = 0; side < SIDE_COUNT; side++)
-        if (sides[side].profile->recordings.items[1].state != RECORDING_FINISHED)
-            return error_set(err,
-                             "--fail-above needs finished recordings, and %s is cut short or still running",
-                             path_of(sides[side].profile));
+        if (!gate_can_judge(&sides[side], &why))
+            return error_set(err, "--fail-above cannot judge %s: %s",
+                             sides[side].profile->recordings.items[1].path, why.message);
     if (!sides[SIDE_BASE].total && !sides[SIDE_NEW].total && filter_narrows(sides->filter))
         return error_set(err, "the filters leave nothing of either profile for --fail-above to judge");
     return true;

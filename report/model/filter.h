@@ -21,7 +21,6 @@ struct filter {
     size_t rows;             /* 0: the view's own choice. */
     enum space space;
     bool own, raw;
-    bool idle; /* Keep the waiting of every thread of an idle pool. */
     word_list debug_dirs;
     bool ask_servers; /* debuginfod's, for debug information. */
 };

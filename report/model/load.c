@@ -1,7 +1,10 @@
 #include "collector/profile/reader.h"
 #include "report/model/loader.h"
+#include "report/model/losses.h"
+#include "report/model/series.h"
 #include "report/text/progress.h"
 
+#include <sys/param.h>
 #include <sys/stat.h>
 
 /* Below this, no sum or difference that a view makes can overflow. */
@@ -49,6 +52,8 @@ static void load_recording(struct loader *loader, const struct record_recording 
     to->sample_bytes = from->sample_bytes;
     to->rank = (int64_t)from->rank - 1;
     loader->file.identity = (from->start_unix_ns + (uintptr_t)to->host) * 0x9e3779b97f4a7c15 + from->rank;
+    uint32_t *series = idmap_at(&loader->series, 0, loader->file.identity);
+    to->series = *series = *series ?: loader->file.recording;
 }
 
 static const char *arguments_text(struct loader *loader, struct bytes bytes)
@@ -71,9 +76,19 @@ static void add_usage(struct loader *loader, struct process *to, const struct re
     struct load_usage *before = &loader->file.usages.items[from->id];
     to->user_ns += from->user_ns - before->user_ns;
     to->system_ns += from->system_ns - before->system_ns;
-    *before = (struct load_usage){ from->user_ns, from->system_ns };
+    uint64_t ready_ns = from->ready_ns ? from->ready_ns - 1 : before->ready_ns;
+    to->ready_ns += ready_ns - before->ready_ns;
+    to->knows_ready |= from->ready_ns != 0;
+    *before = (struct load_usage){ from->user_ns, from->system_ns, ready_ns };
+    to->threads = MAX(to->threads, MIN(from->threads, UINT32_MAX));
     if (from->peak_resident_bytes > to->peak_resident_bytes)
         to->peak_resident_bytes = from->peak_resident_bytes;
+}
+
+/* Files may be named in any order, and the latest knows most about a process or a thread. */
+static bool is_latest(struct loader *loader, uint32_t other_recording)
+{
+    return recording_of(loader)->begin_ns >= loader->profile->recordings.items[other_recording].begin_ns;
 }
 
 static void load_process(struct loader *loader, const struct record_process *from)
@@ -94,11 +109,12 @@ static void load_process(struct loader *loader, const struct record_process *fro
     uint32_t id = file->processes.items[from->id], parent = file->processes.items[from->parent];
     struct process *to = &profile->processes.items[id];
     add_usage(loader, to, from);
-    if (id < file->first_process && from->end_ns < to->end_ns)
-        return; /* Another file knows more of its life. */
+    to->parent = parent && parent < id ? parent : to->parent;
+    if (!is_latest(loader, to->recording))
+        return;
+    to->recording = file->recording;
     to->name = text_of(loader, from->name);
     to->arguments = arguments_text(loader, from->arguments);
-    to->parent = parent && parent < id ? parent : to->parent;
     to->pid = from->pid;
     to->ending = from->ending <= ENDING_EXEC ? from->ending : ENDING_RUNNING;
     to->status = from->status;
@@ -120,7 +136,10 @@ static void load_thread(struct loader *loader, const struct record_thread *from)
         array_push(&file->threads, *id);
     }
     struct thread *to = &profile->threads.items[file->threads.items[from->id]];
+    if (!is_latest(loader, to->recording))
+        return;
     *to = (struct thread){ .name = text_of(loader, from->name),
+                           .recording = file->recording,
                            .process = process,
                            .tid = from->tid,
                            .flags = from->flags,
@@ -215,26 +234,34 @@ static void load_note(struct loader *loader, const struct record_note *from)
     /* With no process it is about the whole recording. */
     struct doubts *doubts =
         process ? &profile->processes.items[process].doubts : &recording_of(loader)->doubts;
+    struct losses *losses = &profile->processes.items[process].losses;
+    const char *text = text_of(loader, from->text);
     switch (from->kind) {
+    case NOTE_TEXT:
+        losses_take_note(losses, text);
+        break;
     case NOTE_LOST_SAMPLES:
-        add_to_sum(&profile->lost_samples, from->count);
+        add_to_sum(&losses->samples, from->count);
         break;
     case NOTE_LOST_EVENTS:
-        add_to_sum(&profile->lost_events, from->count);
+        add_to_sum(&losses->events, from->count);
         doubts->lost_events = true;
         break;
     case NOTE_UNSEEN_TIME:
-        add_to_sum(&profile->unseen_ns, from->count);
+        add_to_sum(&losses->unseen_ns, from->count);
         break;
     case NOTE_PAUSED:
-        add_to_sum(&profile->paused_ns, from->count);
+        add_to_sum(&recording_of(loader)->paused_ns, from->count);
         doubts->paused = true;
         break;
+    case NOTE_TICK_ONLY:
+        profile->why_tick_only = *text ? text : "no perf clock ran";
+        return;
     default:
         break;
     }
     if (from->text.size)
-        profile_note(profile, "%s", text_of(loader, from->text));
+        profile_note(profile, "%s", text);
 }
 
 static void load_record(struct loader *loader, const struct record *record)
@@ -339,6 +366,7 @@ bool loader_read(struct loader *loader, int fd, const char *path, bool running, 
                                        .first_peak = loader->peak_count + 1 };
     struct recording recording = profile->recordings.items[0];
     recording.path = profile_text(profile, path, strlen(path));
+    recording.series = loader->file.recording;
     recording.state = running ? RECORDING_RUNNING : RECORDING_CUT;
     array_push(&profile->recordings, recording);
 
@@ -391,6 +419,8 @@ void loader_finish(struct loader *loader)
         if (recording->end_ns > profile->end_ns)
             profile->end_ns = recording->end_ns;
     }
+    series_join(profile);
+    idmap_free(&loader->series);
     idmap_free(&loader->processes);
     idmap_free(&loader->threads);
     idmap_free(&loader->timers);

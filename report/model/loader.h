@@ -11,7 +11,7 @@ struct peak_serials {
 };
 
 struct load_usage {
-    uint64_t user_ns, system_ns;
+    uint64_t user_ns, system_ns, ready_ns;
 };
 
 /* What lasts for one file. */
@@ -28,7 +28,7 @@ struct load_file {
 struct loader {
     struct profile *profile;
     struct load_file file;
-    struct idmap processes, threads, timers, modules, locations;
+    struct idmap series, processes, threads, timers, modules, locations;
     ARRAY(struct peak_serials) current_peaks; /* By process. */
     uint32_t peak_count;
     uint64_t sums[COLUMN_COUNT + 1]; /* Of magnitudes; the last is for all other amounts. */

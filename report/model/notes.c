@@ -1,6 +1,8 @@
 #include "report/model/notes.h"
 
+#include "report/model/losses.h"
 #include "report/model/ranks.h"
+#include "report/model/series.h"
 
 enum {
     MS = 1000000,
@@ -26,13 +28,31 @@ static void note_state(struct profile *profile, const struct recording *recordin
                      recording->path, duration(recording->end_ns - recording->begin_ns).text);
 }
 
+static void note_gaps(struct profile *profile)
+{
+    size_t gaps = 0;
+    array_each(recording, &profile->recordings) {
+        const struct recording *previous = &profile->recordings.items[recording->previous];
+        if (series_has_gap_before(profile, recording) && gaps++ < FILES_NAMED)
+            profile_note(profile, "a file %s missing between %s and %s: the figures lack the %s from %s on",
+                         previous->state == RECORDING_FINISHED ? "is" : "may be", previous->path,
+                         recording->path, duration(recording->begin_ns - previous->end_ns).text,
+                         duration(previous->end_ns).text);
+    }
+    if (gaps > FILES_NAMED)
+        profile_note(profile, "files are missing in %zu more places", gaps - FILES_NAMED);
+}
+
 void notes_on_recordings(struct profile *profile)
 {
     size_t unfinished = 0, failed = 0;
+    note_gaps(profile);
     for (size_t id = 1; id < profile->recordings.count; id++) {
         const struct recording *recording = &profile->recordings.items[id];
         if (recording->state != RECORDING_FINISHED && unfinished++ < FILES_NAMED)
             note_state(profile, recording);
+        if (recording->previous)
+            continue;
         uint32_t program = process_after_execs(profile, recording->program);
         const struct process *process = &profile->processes.items[program];
         if ((process->ending == ENDING_SIGNAL || process->status) && failed++ < FILES_NAMED)
@@ -58,23 +78,34 @@ static void note_rate(const struct stacks *stacks)
     int64_t sampled =
         stacks->total - stacks_marked(stacks, MARKER_UNSAMPLED) - stacks_marked(stacks, MARKER_LOST);
     double rate = sampled > 0 ? 1e9 * (double)samples / (double)sampled : asked;
-    if (samples >= SAMPLES_FOR_A_RATE && rate < 0.7 * asked)
-        profile_note(
-            profile,
-            "sampled at %.0f Hz, not the %u Hz asked: the kernel's tick limits CPU timers and time in "
-            "the kernel; the totals still hold",
-            rate, asked);
+    if (samples < SAMPLES_FOR_A_RATE || rate >= 0.7 * asked)
+        return;
+    const char *why =
+        profile->why_tick_only
+            ? profile_format(profile, "%s, which leaves only the kernel's tick", profile->why_tick_only)
+            : "the kernel's tick limits CPU timers and time in the kernel";
+    profile_note(profile, "sampled at %.0f Hz, not the %u Hz asked: %s; the totals still hold", rate, asked,
+                 why);
 }
 
-static void note_time(const struct stacks *stacks)
+/* These point to no row, because many views and metrics have none for [lost]. */
+static void note_losses(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
-    note_rate(stacks);
-    if (profile->unseen_ns >= MS)
+    const struct metric *metric = stacks->metric;
+    struct losses losses = losses_sum(profile, stacks->filter, metric->modes);
+    if (metric->column == COLUMN_TIME && losses.unseen_ns >= MS)
         profile_note(profile,
-                     "%s of CPU time went to programs that were not profiled (static, setuid, or started "
-                     "without ringprof's variables)",
-                     duration(profile->unseen_ns).text);
+                     "%s of CPU time went to programs that were not profiled (static, setuid, left out by "
+                     "--no-children, or started without ringprof's variables)",
+                     duration(losses.unseen_ns).text);
+    if (metric->charge == CHARGE_ALLOCATION && losses.events)
+        profile_note(profile, "%s allocation events were lost, so the heap figures are incomplete",
+                     amount(UNIT_COUNT, (int64_t)losses.events).text);
+    if (metric->charge != CHARGE_ALLOCATION && losses.samples)
+        profile_note(profile,
+                     "%s samples were lost because the collector fell behind, so the stacks are incomplete",
+                     amount(UNIT_COUNT, (int64_t)losses.samples).text);
 }
 
 static size_t count_peaks(const struct stacks *stacks)
@@ -153,9 +184,6 @@ static void note_memory(const struct stacks *stacks)
     if (stacks->estimated)
         profile_note(profile, "heap figures are estimates, from one allocation sampled in about every %s",
                      size(sample_bytes).text);
-    if (profile->lost_events)
-        profile_note(profile, "%s allocation events were lost, so the heap figures are incomplete",
-                     amount(UNIT_COUNT, (int64_t)profile->lost_events).text);
     if (stacks->metric->column == COLUMN_PEAK)
         note_peak(stacks);
     if (stacks->metric->column == COLUMN_LIVE && (stacks->filter->from_ns || profile->begin_ns))
@@ -186,12 +214,10 @@ void notes_on_stacks(const struct stacks *stacks)
     struct profile *profile = stacks->profile;
     const struct metric *metric = stacks->metric;
     if (metric->column == COLUMN_TIME)
-        note_time(stacks);
+        note_rate(stacks);
+    note_losses(stacks);
     if (metric->charge == CHARGE_ALLOCATION)
         note_memory(stacks);
-    else if (profile->lost_samples)
-        profile_note(profile, "%s samples were lost because the collector fell behind: see [lost]",
-                     amount(UNIT_COUNT, (int64_t)profile->lost_samples).text);
     int64_t cut = stacks_marked(stacks, MARKER_TRUNCATED);
     if (cut > stacks->total / 100)
         profile_note(profile, "stacks that were cut short, under [truncated], have %s of the %s",

@@ -11,6 +11,7 @@ const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_RELEASED_BY] = "[released by]", [MARKER_OTHER] = "[other]",
     [MARKER_BLOCKED] = "[blocked]",         [MARKER_UNSEEN_RELEASE] = "[unseen release]",
     [MARKER_HIDDEN] = "[hidden]",           [MARKER_UNKNOWN] = "[unknown]",
+    [MARKER_ELIDED] = "[frames omitted]",
 };
 
 void profile_init(struct profile *profile)
@@ -198,7 +199,7 @@ static const char *label(struct profile *profile, const struct process *process,
         name = *process->name ? process->name : marker_names[MARKER_UNKNOWN];
     if (!id)
         return name;
-    return rank < 0 || profile->recordings.count <= 2
+    return rank < 0 || profile->series_count <= 1
                ? profile_format(profile, "%s (%u)", name, id)
                : profile_format(profile, "rank %lld: %s (%u)", (long long)rank, name, id);
 }
@@ -235,11 +236,25 @@ const char *process_fate(struct profile *profile, uint32_t id)
     }
 }
 
+/* Files may have been read in any order, so ids settle only ties. */
+static bool started_before(const struct process *a, const struct process *b)
+{
+    return (COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a, b)) < 0;
+}
+
 uint32_t process_after_execs(const struct profile *profile, uint32_t id)
 {
-    const struct process *all = profile->processes.items;
-    for (uint32_t later = id + 1; later < profile->processes.count && all[id].ending == ENDING_EXEC; later++)
-        if (all[later].pid == all[id].pid && all[later].recording == all[id].recording)
-            id = later;
-    return id;
+    const struct process *last = &profile->processes.items[id];
+    uint32_t series = profile->recordings.items[last->recording].series;
+    while (last->ending == ENDING_EXEC) {
+        const struct process *next = NULL;
+        array_each(other, &profile->processes)
+            if (other->pid == last->pid && profile->recordings.items[other->recording].series == series &&
+                started_before(last, other) && (!next || started_before(other, next)))
+                next = other;
+        if (!next)
+            break;
+        last = next;
+    }
+    return last - profile->processes.items;
 }

@@ -18,6 +18,15 @@ enum recording_state { RECORDING_FINISHED, RECORDING_RUNNING, RECORDING_CUT };
 /* Reasons why blocks that seem live may have been freed. */
 struct doubts {
     bool paused, lost_events;
+    bool partial; /* Some of its life is in a rotated file that was not given. */
+};
+
+/* What a process did that the costs lack. */
+struct losses {
+    uint64_t samples, events;
+    uint64_t unseen_ns;   /* CPU time of programs that it ran and that were not profiled. */
+    uint32_t blind_modes; /* Those that saw only a part of it, or nothing. */
+    const char *why_blind;
 };
 
 /* One file. */
@@ -29,6 +38,9 @@ struct recording {
     uint64_t sample_bytes; /* Not 0: heap figures are estimates. */
     int64_t rank;          /* -1: none. */
     uint32_t program;      /* The process that the user started. */
+    uint32_t series;       /* The rotated files of one recording share this: the id of their earliest. */
+    uint32_t previous;     /* The file before it in its series, or 0. */
+    uint64_t paused_ns;
     struct doubts doubts;
 };
 
@@ -40,17 +52,24 @@ struct peak {
 struct process {
     const char *name;
     const char *arguments; /* Joined with spaces. Empty unless they were recorded. */
-    uint32_t recording, parent, pid;
+    uint32_t recording;    /* The latest file that it is in. */
+    uint32_t parent, pid;
     enum ending ending;
     uint32_t status;
     uint64_t start_ns, end_ns, user_ns, system_ns, peak_resident_bytes;
+    uint64_t threads;  /* All that it started, with or without a cost. 0: not known. */
+    uint64_t ready_ns; /* How long they waited for a CPU, if `knows_ready`. */
+    bool knows_ready;
+    struct losses losses; /* Entry 0 has those of no particular process. */
     struct peak peaks[SPACE_COUNT];
     struct doubts doubts; /* Its recording's included. */
 };
 
 struct thread {
     const char *name;
-    uint32_t process, tid, flags; /* enum thread_flag */
+    uint32_t recording;      /* The latest file that it is in. */
+    uint32_t process, flags; /* enum thread_flag */
+    uint32_t tid;            /* 0: no thread, but what is left of its process's costs. */
     uint64_t start_ns, end_ns;
 };
 
@@ -159,7 +178,10 @@ struct profile {
 
     uint32_t modes;            /* Of all the recordings. */
     uint64_t begin_ns, end_ns; /* Likewise. */
-    uint64_t lost_samples, lost_events, unseen_ns, paused_ns;
+    uint64_t paused_ns;        /* Of the recording that was paused longest. */
+    uint32_t series_count;
+    bool has_gaps;             /* A file is missing from the middle of a series. */
+    const char *why_tick_only; /* Why no perf clock ran, or NULL. */
 
     struct intern strings;
     struct idmap function_ids, frame_ids, raw_ids, note_ids;

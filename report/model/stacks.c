@@ -37,7 +37,7 @@ struct builder {
 
 enum { LOOK_AHEAD = 12 }; /* In costs. Their stacks are scattered over arrays far larger than any cache. */
 
-bool run_is_selected(const struct stacks *stacks, const struct cost_run *run, enum column column)
+static bool run_is_selected(const struct stacks *stacks, const struct cost_run *run, enum column column)
 {
     const struct selection *selection = &stacks->selection;
     enum space space = stacks->metric->charge == CHARGE_ALLOCATION ? stacks->filter->space : SPACE_HEAP;
@@ -58,7 +58,7 @@ bool stacks_next_share(const struct stacks *stacks, enum column column, struct s
             }
             share->node = stacks->node_of[cost->node];
             share->value = cost->value;
-            if (share->node && share->value && !pools_leave_out(&stacks->pools, share->thread, cost->node))
+            if (share->node && share->value)
                 return true;
         }
         while (share->run < profile->runs.count &&
@@ -82,8 +82,7 @@ int64_t *stacks_sum_recorded(const struct stacks *stacks, enum column column)
     array_each(run, &profile->runs)
         if (run_is_selected(stacks, run, column))
             for (size_t i = run->first; i < (size_t)run->first + run->count; i++)
-                if (!pools_leave_out(&stacks->pools, run->thread, profile->costs.items[i].node))
-                    values[profile->costs.items[i].node] += profile->costs.items[i].value;
+                values[profile->costs.items[i].node] += profile->costs.items[i].value;
     return values;
 }
 
@@ -125,7 +124,7 @@ static struct place descend(struct builder *builder, struct place place, const s
                 ? !place.node
                 : !builder->folds_recursion || builder->tree.nodes.items[place.node].key != step->key)
             place.node = tree_child(&builder->tree, step->restarts ? place.charged : place.node, step->key);
-        if (step->restarts || step->rank >= place.rank) {
+        if (step->restarts || (step->rank && step->rank >= place.rank)) {
             place.charged = builder->is_flat ? step->key : place.node;
             place.rank = step->restarts ? 0 : step->rank;
         }
@@ -178,9 +177,8 @@ static void build(struct stacks *stacks)
                                .folds_recursion = stacks->grain == GRAIN_CALLER && !stacks->filter->raw,
                                .steps = xcalloc(profile->frames.count, sizeof *builder.steps),
                                .marks = xcalloc(profile->functions.count, sizeof *builder.marks) };
-    /* The notes on ranks and on idle pools look at whole stacks. */
-    builder.is_flat = stacks->grain == GRAIN_CHARGED && profile->recordings.count <= 2 &&
-                      stacks->metric->column != COLUMN_WALL;
+    /* The note on ranks looks at whole stacks. */
+    builder.is_flat = stacks->grain == GRAIN_CHARGED && profile->recordings.count <= 2;
     tree_init(&builder.tree);
     stacks->node_of = xcalloc(count, sizeof *stacks->node_of);
     int64_t *values = stacks_sum_recorded(stacks, stacks->metric->column);
@@ -231,8 +229,6 @@ void stacks_build_selected(struct stacks *stacks, struct profile *profile, const
     };
     if (metric->column == COLUMN_PEAK)
         choose_peak_process(stacks);
-    if (metric->column == COLUMN_WALL)
-        pools_find(stacks);
     build(stacks);
 }
 
@@ -253,7 +249,6 @@ bool stacks_build(struct stacks *stacks, struct profile *profile, const struct f
         return false;
     stacks_build_selected(stacks, profile, filter, metric, grain, stacks->selection);
     notes_on_stacks(stacks);
-    pools_note(stacks);
     names_note_missing(stacks);
     return true;
 }
@@ -262,8 +257,6 @@ void stacks_free(struct stacks *stacks)
 {
     selection_free(&stacks->selection);
     array_free(&stacks->nodes);
-    free(stacks->pools.idle_nodes);
-    stacks->pools.idle_nodes = NULL;
     free(stacks->node_of);
     stacks->node_of = NULL;
 }

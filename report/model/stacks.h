@@ -4,7 +4,6 @@
 
 #include "report/model/filter.h"
 #include "report/model/metric.h"
-#include "report/model/pools.h"
 
 enum grain {
     GRAIN_FUNCTION, /* Calls from different lines of a function are one node. */
@@ -40,8 +39,7 @@ struct stacks {
     bool estimated;        /* From sampled allocations. */
     uint32_t peak_process; /* The metric `peak`: whose it is. */
     struct selection selection; /* For `peak`, that process alone. */
-    struct pools pools;
-    uint32_t *node_of; /* For each of profile.nodes: the node that it is charged to, or 0. */
+    uint32_t *node_of;          /* For each of profile.nodes: the node that it is charged to, or 0. */
 };
 
 /* The profile and the filter must outlive the result. Adds to the profile's notes. Fails if the metric was
@@ -70,8 +68,6 @@ typedef ARRAY(uint32_t) id_list;
 
 /* Replaces `path` with the nodes from `node` out to the root, which is left out. */
 void stacks_path(const struct stacks *stacks, uint32_t node, id_list *path);
-
-bool run_is_selected(const struct stacks *stacks, const struct cost_run *run, enum column column);
 
 /* A part of one node's self. Shares come thread by thread, and in the order recorded within a thread. Those
  * of `live` are changes, and may be negative. The process is the thread's. */

@@ -71,7 +71,7 @@ static const struct rule {
 };
 
 /* A frame is passed over in favour of any caller of a higher rank. */
-enum rank { RANK_FOLDED, RANK_STANDARD, RANK_LIBRARY, RANK_USER };
+enum rank { RANK_NEVER, RANK_FOLDED, RANK_STANDARD, RANK_LIBRARY, RANK_USER };
 
 static uint8_t match(enum subject subject, const char *text)
 {
@@ -118,6 +118,8 @@ uint8_t charge_rank(const struct profile *profile, const struct frame *frame, en
                     const struct filter *filter)
 {
     uint8_t origins = profile->functions.items[frame->function].origins;
+    if (frame->function == marker_function(MARKER_ELIDED))
+        return RANK_NEVER;
     if (filter->raw)
         return RANK_USER;
     if (frame->function == marker_function(MARKER_TRUNCATED))

@@ -17,6 +17,6 @@ enum origin {
 void charge_classify(struct profile *profile);
 
 /* The innermost of a stack's frames that have the highest rank is charged, and the frames inside it are left
- * out. Heeds the filter's `own` and `raw`. It is asked once for each frame. */
+ * out. Rank 0 is never charged. Heeds the filter's `own` and `raw`. It is asked once for each frame. */
 uint8_t charge_rank(const struct profile *profile, const struct frame *frame, enum charge_kind kind,
                     const struct filter *filter);

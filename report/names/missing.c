@@ -18,7 +18,7 @@ static const struct {
                     "; pass --debug-dir with a folder that holds the build that ran" },
     [LACK_PERF_MAP] = { "generated code has no names without its lines in ",
                         ": record with node --perf-basic-prof, python -X perf or java "
-                        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit" },
+                        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer" },
 };
 
 static enum lack lack_of(const struct profile *profile, uint32_t module)

@@ -16,7 +16,11 @@ function fillMenu(menu, all, entries) {
  * @param {number} chosen A process, or -1.
  */
 function threadEntries({ threads }, chosen) {
-    const entries = threads.map(({ name, tid, process }, id) => ({ id, process, label: `${name} (${tid})` }));
+    const entries = threads.map(({ name, tid, process }, id) => ({
+        id,
+        process,
+        label: tid ? `${name} (${tid})` : name,
+    }));
     return entries.filter(({ process }) => chosen < 0 || process === chosen);
 }
 

@@ -32,11 +32,11 @@ static const char *blocks_text(struct profile *profile, struct blocks blocks)
                           amount(UNIT_COUNT, blocks.count).text, blocks.count == 1 ? "" : "s");
 }
 
-/* Why the process's last blocks cannot be called leaks, or NULL if they can. */
+/* Why the process's last blocks cannot be called "not freed", or NULL if they can. */
 static const char *excuse_of(const struct leak_report *report, uint32_t id)
 {
     const struct process *process = &report->profile->processes.items[id];
-    if (report->filter->from_ns || report->filter->to_ns)
+    if (report->filter->from_ns || report->filter->to_ns || process->doubts.partial)
         return "was seen for only a part of its run";
     if (process->ending == ENDING_QUICK)
         return "ended by _exit, without cleaning up";
@@ -104,10 +104,11 @@ static void print_section(struct leak_report *report, const struct stacks *stack
             array_push(&rows, (struct row){ stacks_name(stacks, id), id, own[id].bytes, own[id].count });
     }
     if (rows.count)
-        terminal_print(&report->terminal, STYLE_BOLD, "%s: %s%s", excuse ? "Still live" : "Leaked",
+        terminal_print(&report->terminal, STYLE_BOLD, "%s: %s%s", excuse ? "Still live" : "Not freed",
                        stacks->estimated ? "about " : "", blocks_text(profile, all));
     else
-        terminal_print(&report->terminal, STYLE_BOLD, "%s%s", excuse ? "No live blocks" : "No leaks",
+        terminal_print(&report->terminal, STYLE_BOLD, "%s%s",
+                       excuse ? "No live blocks" : "No leaks",
                        stacks->estimated ? " among the sampled blocks" : "");
     fprintf(out, "%s%s\n", !excuse ? "" : rows.count ? ", as " : "; ", excuse ? excuse : "");
 

@@ -1,23 +1,29 @@
 /* summary.c: the view that `record` ends with. */
+#include "report/model/alike.h"
+#include "report/model/losses.h"
 #include "report/options.h"
 #include "report/text/screen.h"
 #include "report/text/text.h"
 #include "report/views/parts.h"
 #include "report/views/rows.h"
 
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
     SCREEN_ROWS = 10, /* For functions, shared among the metrics. */
     LEAST_ROWS = 3,
+    USUAL_TEAMS = 5,
     FEW_SAMPLES = 100,
     NOTICEABLE_NS = 100000000,
     PATH_WIDTH = 110,
+    TEAM_NAME_WIDTH = 40,
     LEAST_PATH_SHARE = 10,
 };
 
 /* When the screen is too small, the lines with the highest of these go first. */
 enum {
+    SPARE_TEAM = 4, /* Times its place among the teams. */
     SPARE_FIRST_PATH = 5,
     SPARE_ROW = 10, /* Times the number of rows above it. */
     SPARE_COMMAND = 15,
@@ -53,11 +59,28 @@ static const char *counted(struct profile *profile, size_t count, const char *ma
     return count > 1 ? profile_format(profile, ", %s %s", amount(UNIT_COUNT, (int64_t)count).text, many) : "";
 }
 
+static size_t count_threads(const struct summary *summary, const struct selection *selection)
+{
+    const struct profile *profile = summary->profile;
+    size_t *listed = xcalloc(profile->processes.count, sizeof *listed), count = 0;
+    for (uint32_t id = 1; id < profile->threads.count; id++)
+        listed[profile->threads.items[id].process] +=
+            selection->threads[id] && profile->threads.items[id].tid;
+    for (uint32_t id = 1; id < profile->processes.count; id++) {
+        const struct process *process = &profile->processes.items[id];
+        size_t all = summary->filter->threads.count ? listed[id] : MAX(listed[id], process->threads ?: 1);
+        if (selection->processes[id] && all)
+            count += all - (process->ending == ENDING_EXEC); /* One goes on in the next program. */
+    }
+    free(listed);
+    return count;
+}
+
 static void print_run(struct summary *summary, const struct selection *selection)
 {
     struct profile *profile = summary->profile;
     uint64_t user_ns = 0, system_ns = 0, resident = 0;
-    size_t processes = 0, threads = 0, chosen = 0;
+    size_t processes = 0, threads = count_threads(summary, selection), chosen = 0;
     uint32_t program = profile->recordings.items[1].program;
     for (uint32_t id = 1; id < profile->processes.count; id++) {
         const struct process *process = &profile->processes.items[id];
@@ -69,8 +92,6 @@ static void print_run(struct summary *summary, const struct selection *selection
         system_ns += process->system_ns;
         resident = process->peak_resident_bytes > resident ? process->peak_resident_bytes : resident;
     }
-    for (uint32_t id = 1; id < profile->threads.count; id++)
-        threads += selection->threads[id] && thread_process(profile, id)->ending != ENDING_EXEC;
     summary->cpu_ns = user_ns + system_ns;
 
     FILE *out = summary->screen.terminal.out;
@@ -95,9 +116,8 @@ static const char *heading_details(const struct summary *summary, const struct s
         if (!samples && !filter_narrows(summary->filter))
             profile_note(profile, "it used too little CPU time to be sampled");
         else if (samples < FEW_SAMPLES && !filter_narrows(summary->filter))
-            profile_note(profile,
-                         "too few samples (%lld) to trust the shares: run it for longer, or raise -F",
-                         (long long)samples);
+            profile_note(profile, "too few samples (%lld) to trust the shares: run it for longer%s",
+                         (long long)samples, profile->why_tick_only ? "" : ", or raise -F");
         return profile_format(profile, " in %s sample%s", amount(UNIT_COUNT, samples).text,
                               samples == 1 ? "" : "s");
     }
@@ -169,9 +189,8 @@ static uint32_t hottest_path_end(const struct stacks *stacks)
 }
 
 /* As much of its inner end as fits. */
-static void print_path(const struct summary *summary, const struct stacks *stacks)
+static void print_path(const struct summary *summary, const struct stacks *stacks, const char *lead)
 {
-    static const char lead[] = "  hottest path: ";
     id_list path = { 0 };
     uint32_t end = hottest_path_end(stacks);
     stacks_path(stacks, end, &path);
@@ -198,6 +217,79 @@ static void print_path(const struct summary *summary, const struct stacks *stack
     array_free(&path);
 }
 
+/* The outermost function of the user's on the hottest path. One that starts other teams too says less, so it
+ * is taken only if there is no other. */
+static const char *work_name(const struct stacks *team, const struct stacks *all)
+{
+    struct sum *sums = stacks_sum_functions(all);
+    uint32_t distinct = 0, own = 0, entry = 0;
+    for (uint32_t id = hottest_path_end(team); id && !entry; id = team->nodes.items[id].parent) {
+        const struct stack_node *node = &team->nodes.items[id];
+        if (!function_is_marker(node->function) && !team->profile->functions.items[node->function].origins) {
+            own = id;
+            distinct = node->total > sums[node->function].total / 4 * 3 ? id : distinct;
+        }
+        entry = is_entry_point(team, id) ? id : 0;
+    }
+    free(sums);
+    return entry ? stacks_name(team, distinct ?: own ?: entry) : NULL;
+}
+
+static void print_team(const struct summary *summary, const struct stacks *all, const struct team *team)
+{
+    struct profile *profile = summary->profile;
+    struct selection selection;
+    selection_make(&selection, profile, summary->filter, &(struct error){ "" });
+    memset(selection.threads, false, profile->threads.count);
+    array_each(id, &team->threads)
+        selection.threads[*id] = true;
+    struct stacks stacks;
+    stacks_build_selected(&stacks, profile, summary->filter, all->metric, GRAIN_CALLER, selection);
+
+    FILE *out = summary->screen.terminal.out;
+    uint32_t first = team->threads.items[0];
+    if (team->threads.count > 1) {
+        fprintf(out, "  %s threads like `", amount(UNIT_COUNT, (int64_t)team->threads.count).text);
+        text_print_fitted(out, team_name(profile, team) ?: work_name(&stacks, all) ?: profile->threads.items[first].name,
+                          TEAM_NAME_WIDTH);
+        fputc('`', out);
+    } else {
+        fprintf(out, "  thread %s", thread_label(profile, first));
+    }
+    fprintf(out, ": %s, %s of it blocked\n", duration(team->wall_ns).text,
+            percentage(team->wall_ns - team->running_ns, team->wall_ns).text);
+    print_path(summary, &stacks, "    hottest path: ");
+    stacks_free(&stacks);
+}
+
+/* One path for all threads would be that of the largest idle pool. Returns false if there is only one thread.
+ */
+static bool print_teams(struct summary *summary, const struct stacks *stacks)
+{
+    team_list teams = teams_find(stacks);
+    bool several = teams.count > 1 || (teams.count && teams.items->threads.count > 1);
+    uint64_t least_ns = (stacks->selection.end_ns - stacks->selection.begin_ns) / LEAST_PATH_SHARE;
+    size_t shown = 0, others = 0;
+    for (size_t i = 0; several && i < teams.count; i++) {
+        const struct team *team = &teams.items[i];
+        if (shown == rows_limit(summary->filter, USUAL_TEAMS) ||
+            (shown && (uint64_t)team->wall_ns < least_ns)) {
+            others += team->threads.count;
+        } else {
+            print_team(summary, stacks, team);
+            screen_mark(&summary->screen, SPARE_TEAM * ++shown, 0);
+        }
+    }
+    if (others) {
+        terminal_print(&summary->screen.terminal, STYLE_DIM, "  and %s more thread%s: see --view threads",
+                       amount(UNIT_COUNT, (int64_t)others).text, others == 1 ? "" : "s");
+        fputc('\n', summary->screen.terminal.out);
+        screen_mark(&summary->screen, SPARE_TEAM * shown, 0);
+    }
+    teams_free(&teams);
+    return several;
+}
+
 static bool print_metric(struct summary *summary, const struct metric *metric, size_t limit,
                          struct error *err)
 {
@@ -213,7 +305,8 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
         stacks.selection = (struct selection){ 0 };
         stacks_free(&stacks);
         stacks_build_selected(&stacks, summary->profile, summary->filter, metric, GRAIN_CALLER, selection);
-        print_path(summary, &stacks);
+        if (metric->column != COLUMN_WALL || !print_teams(summary, &stacks))
+            print_path(summary, &stacks, "  hottest path: ");
         screen_mark(&summary->screen, spare, 0);
     }
     stacks_free(&stacks);
@@ -288,18 +381,34 @@ static void print_next(struct summary *summary)
     }
 }
 
+static void note_time_off_cpu(const struct summary *summary)
+{
+    struct profile *profile = summary->profile;
+    uint64_t wall_ns = profile->end_ns - profile->begin_ns;
+    uint64_t cpu_ns = summary->cpu_ns + losses_sum(profile, summary->filter, 0).unseen_ns;
+    if (wall_ns < NOTICEABLE_NS || cpu_ns >= wall_ns / 2 || profile->has_gaps ||
+        summary->filter->processes.count || !(profile->modes & (MODE_TIME | MODE_TIME_THREAD)) ||
+        profile->modes & MODE_WALL)
+        return;
+    uint64_t ready_ns = 0, unknown_ns = 0, half_off_ns = (wall_ns - cpu_ns) / 2;
+    array_each(process, &profile->processes) {
+        ready_ns += process->ready_ns;
+        unknown_ns += process->knows_ready ? 0 : process->end_ns - process->start_ns;
+    }
+    struct short_text share = percentage((int64_t)cpu_ns, (int64_t)wall_ns);
+    if (ready_ns >= half_off_ns)
+        profile_note(profile, "the machine was busy: it waited %s for a CPU, and had one %s of the time",
+                     duration(ready_ns).text, share.text);
+    else
+        profile_note(profile, "it mostly waited%s (on a CPU %s of the time): `-m wall` shows where",
+                     ready_ns + unknown_ns < half_off_ns ? "" : ", or the machine was busy", share.text);
+}
+
 /* They are part of the summary, so they are not printed on stderr as well. */
 static void print_notes(struct summary *summary)
 {
     struct profile *profile = summary->profile;
-    uint64_t wall_ns = profile->end_ns - profile->begin_ns;
-    if (wall_ns >= NOTICEABLE_NS && summary->cpu_ns + profile->unseen_ns < wall_ns / 2 &&
-        !summary->filter->processes.count && (profile->modes & (MODE_TIME | MODE_TIME_THREAD)) &&
-        !(profile->modes & MODE_WALL))
-        profile_note(
-            profile,
-            "it mostly waited, or the machine was busy (on a CPU %s of the time): `-m wall` shows where",
-            percentage((int64_t)summary->cpu_ns, (int64_t)wall_ns).text);
+    note_time_off_cpu(summary);
     uint32_t program = process_after_execs(profile, profile->recordings.items[1].program);
     const char *said =
         profile_format(profile, "%s %s", process_label(profile, program), process_fate(profile, program));

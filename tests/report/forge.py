@@ -12,9 +12,10 @@ Field = Union[int, str, bytes, list[tuple[int, ...]]]
 MODES = ["time", "time_thread", "allocations", "timers", "wall", "locks"]
 COLUMNS = ["time", "samples", "bytes", "calls", "temporary", "live", "live_blocks", "peak", "wall", "blocked",
            "lock_wait", "lock_count", "lock_release"]
-MARKERS = ["[truncated]", "[lost]", "[unsampled]", "[ringprof]", "[released by]"]
+MARKERS = ["[truncated]", "[lost]", "[unsampled]", "[ringprof]", "[released by]", "[blocked]", "[unseen release]",
+           "[frames omitted]"]
 ENDINGS = ["running", "exit", "quick", "signal", "exec"]
-NOTES = ["text", "lost_samples", "lost_events", "unseen_time", "paused"]
+NOTES = ["text", "lost_samples", "lost_events", "unseen_time", "paused", "tick_only"]
 SPACES = ["heap", "mapped", "pool"]
 MS = 10**6
 
@@ -54,9 +55,10 @@ class Forge:
         return self.known[(kind, *fields)]
 
     def process(self, name: str = "app", pid: int = 100, parent: int = 0, ending: str = "exit", status: int = 0,
-                end: int = 1000 * MS, user: int = 1000 * MS, resident: int = 2**20, arguments: str = "") -> int:
-        return self.put(PROCESS, self.counts.get(PROCESS, 0) + 1, parent, pid, 0, end, ENDINGS.index(ending), status,
-                        user, 0, resident, name, arguments)
+                end: int = 1000 * MS, user: int = 1000 * MS, resident: int = 2**20, arguments: str = "",
+                start: int = 0, threads: int = 0, ready: int = -1) -> int:
+        return self.put(PROCESS, self.counts.get(PROCESS, 0) + 1, parent, pid, start, end, ENDINGS.index(ending),
+                        status, user, 0, resident, name, arguments, threads, ready + 1)
 
     def thread(self, name: str = "app", tid: int = 100, process: int = 1, main: bool = False) -> int:
         return self.put(THREAD, self.counts.get(THREAD, 0) + 1, process, tid, 2 | main, 0, 0, name)

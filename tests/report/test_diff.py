@@ -1,7 +1,8 @@
 """`diff`, and its gate."""
 
-from forge import simple
-from harness import BUILD, ringprof
+import pytest
+from forge import MS, Forge, simple
+from harness import BUILD, SUBJECTS, record, ringprof
 from reading import squeezed
 
 
@@ -66,3 +67,49 @@ def test_the_gate_does_not_pass_on_what_it_cannot_judge():
     assert "cut short" in ringprof("diff", "--fail-above", "5", base, timed("cut", False, solve=1), status=2).stderr
     assert "leave nothing" in ringprof("diff", "--fail-above", "5", "--focus", "slove", base, base, status=2).stderr
     assert "no metric time" in ringprof("diff", base, allocating("new", 1), status=2).stderr
+
+
+def gate(*arguments, status):
+    return ringprof("diff", "--fail-above", "5", *arguments, status=status).stderr
+
+
+@pytest.mark.parametrize("wrapper", [[], ["env"], ["sh", "-c", '"$@"; true', "sh"]])
+def test_the_gate_does_not_pass_a_static_build(wrapper):
+    for name, program in ("base", "report_blocks"), ("static", "report_blocks_static"):
+        record(*wrapper, SUBJECTS / program, 10, mode="time,allocations", output=name)
+    for metric in "time", "calls":
+        gate("-m", metric, "base", "base", status=0)
+        assert "cannot judge static" in gate("-m", metric, "base", "static", status=2)
+        assert "cannot judge static" in gate("-m", metric, "static", "base", status=2)
+    ringprof("diff", "base", "static")
+
+
+def test_the_gate_does_not_pass_work_that_it_did_not_see():
+    blocks = SUBJECTS / "report_blocks"
+    record(blocks, 10, mode="allocations", output="base")
+    record("env", "-u", "LD_PRELOAD", SUBJECTS / "report_blocks_static", 10, mode="allocations")
+    assert "not profiled" in gate("base", "out.rprof", status=2)
+    record(blocks, 10, mode="allocations", flags=["--paused"])
+    assert "paused" in gate("base", "out.rprof", status=2)
+    record(blocks, 0, mode="allocations")
+    assert gate("base", "out.rprof", status=0) == gate("out.rprof", "out.rprof", status=0) == ""
+
+
+@pytest.mark.parametrize("note, metric, status", [
+    (("lost_events", 1), "calls", 2), (("lost_events", 1), "time", 0), (("lost_samples", 50), "time", 2),
+    (("lost_samples", 1), "time", 0), (("lost_samples", 1), "lock_wait", 2), (("lost_samples", 50), "calls", 0),
+    (("unseen_time", 200 * MS), "calls", 2), (("unseen_time", 2 * MS), "time", 0)])
+def test_the_gate_stops_for_the_losses_that_matter_to_its_metric(note, metric, status):
+    forge = simple(BUILD, "time,allocations,locks")
+    forge.cost("main", time=1000 * MS, samples=1000, calls=5, lock_wait=MS)
+    forge.save("base")
+    forge.note(*note, 1)
+    gate("-m", metric, "base", forge.save("new"), status=status)
+
+
+def test_the_gate_does_not_pass_an_empty_or_nameless_profile():
+    base = timed("base", solve=600)
+    assert "recorded nothing" in gate(base, Forge(BUILD).save(), status=2)
+    assert "no samples" in gate(base, timed("new"), status=2)
+    assert "no names" in gate("--focus", "solve", base, timed("new", **{"?": 900}), status=2)
+    gate("--focus", "solve", base, timed("new", other=900), status=0)

@@ -18,7 +18,7 @@ def leaking(*stacks):
 def test_leaks_are_listed_by_stack_largest_first():
     leaking("_start main:1 small:2", "_start main:3 load:4 large:5")
     assert squeezed(view("leaks")) == [
-        "Leaked: 300 B in 3 blocks", "", "200 B in 2 blocks", "at large app.c:5", "from load app.c:4",
+        "Not freed: 300 B in 3 blocks", "", "200 B in 2 blocks", "at large app.c:5", "from load app.c:4",
         "from main app.c:3", "", "100 B in 1 block", "at small app.c:2", "from main app.c:1"]
     assert squeezed(view("leaks", "-n", 1))[-1] == "100 B in 1 block: [other], from 1 more stack"
 
@@ -49,8 +49,8 @@ def test_the_runtime_s_own_blocks_are_set_apart_without_its_private_names(frames
     for short, module in modules.items():
         frames = f" {frames}".replace(f" {short}", f" {module}")
     leaking(f"_start main {frames}")
-    assert view("leaks").startswith("No leaks\n\nSet apart: 100 B" if kept else "Leaked: 100 B")
-    assert view("leaks", "--raw").startswith("Leaked: 100 B")
+    assert view("leaks").startswith("No leaks\n\nSet apart: 100 B" if kept else "Not freed: 100 B")
+    assert view("leaks", "--raw").startswith("Not freed: 100 B")
 
 
 @pytest.mark.parametrize("lines, left", [
@@ -60,7 +60,7 @@ def test_the_runtime_s_own_blocks_are_set_apart_without_its_private_names(frames
 def test_suppressions_match_as_in_leak_sanitizer(lines, left):
     leaking("main load inner", "main libfoo.so!?", "main _ZN5Cache3getEi")
     Path("supp").write_text(lines)
-    assert view("leaks", "--suppressions", "supp").startswith(f"Leaked: {left} B" if left else "No leaks")
+    assert view("leaks", "--suppressions", "supp").startswith(f"Not freed: {left} B" if left else "No leaks")
 
 
 def test_a_file_of_another_kind_is_not_taken_for_suppressions():

@@ -1,8 +1,8 @@
 """The report says when its numbers lack something, and otherwise says nothing."""
 
 import pytest
-from forge import MS, PEAK, Forge, simple
-from harness import BUILD, ringprof
+from forge import COSTS, FUNCTION, LOCATION, MODULE, MS, NAME, NODE, PEAK, STRING, Forge, simple
+from harness import BUILD, folded, listing, record, ringprof
 from reading import notes, view
 
 
@@ -53,12 +53,70 @@ def test_the_ending_is_that_of_the_last_program_in_the_process():
     assert notes() == "ringprof: app (100) was killed by SIGABRT\n"
 
 
-def test_summary_says_when_the_program_mostly_waited():
+@pytest.mark.parametrize("ready, child_ready, words", [
+    (-1, -1, "it mostly waited, or the machine was busy (on a CPU 2.0%"), (5 * MS, 0, "it mostly waited (on a CPU"),
+    (5 * MS, -1, "or the machine was busy"), (0, 900 * MS, "the machine was busy: it waited 900 ms for a CPU")])
+def test_summary_says_why_the_program_was_off_the_cpu(ready, child_ready, words):
     forge = Forge(BUILD)
-    forge.thread(process=forge.process(user=20 * MS))
+    forge.thread(process=forge.process(user=20 * MS, ready=ready))
+    forge.process("child", 101, 1, user=0, ready=child_ready)
     forge.time("main", 20)
     forge.save()
-    assert "mostly waited" in view("summary") and "too few samples (20)" in view("summary")
+    assert words in view("summary") and "too few samples (20)" in view("summary")
+
+
+def test_why_no_perf_clock_ran_is_said_only_of_a_low_rate():
+    forge = healthy()
+    forge.note("tick_only", text="perf_event_open was refused")
+    forge.save()
+    assert notes() == ""
+    forge.cost("main solve", time=3000 * MS)
+    forge.save()
+    assert "1000 Hz asked: perf_event_open was refused" in notes() and notes().count("\n") == 1
+
+
+def test_a_loss_points_to_no_row_and_is_said_only_of_its_process():
+    forge = healthy()
+    forge.note("lost_samples", 5, forge.process("child", 101, 1))
+    forge.save()
+    assert "5 samples were lost" in notes() and "[lost]" not in notes()
+    assert notes("--process", "app") == ""
+
+
+def test_advice_on_generated_code_fits_it():
+    forge = simple(BUILD)
+    module = forge.put(MODULE, 2, 0, 0, "/tmp/perf-100.map", "")
+    named, unnamed = (forge.put(LOCATION, module, address) for address in (64, 128))
+    forge.put(NAME, named, 2, [(forge.put(FUNCTION, module, forge.put(STRING, "fib"), 0, 0, 64), 0, 0)])
+    forge.put(COSTS, 1, 0, 0, 0, [(forge.put(NODE, 0, location), 500 * MS) for location in (named, unnamed)])
+    forge.time("[unsampled]", 10)
+    forge.save()
+    assert "-XX:+PreserveFramePointer" in notes()
+    assert "fib is generated code" in ringprof("annotate", "fib", status=1).stderr
+    assert "is not a function" in ringprof("annotate", "[unsampled]", status=1).stderr
+
+
+@pytest.mark.parametrize("flags", [[], ["--raw"], ["--own"]])
+def test_the_omitted_middle_of_a_stack_has_no_cost_and_no_note(flags):
+    forge = simple(BUILD)
+    forge.time(["main", "walk", "[frames omitted]", "walk", "leaf"], 600)
+    forge.time(["main", "[frames omitted]", "libc.so.6!qsort"], 400)
+    forge.save()
+    assert folded(*flags)["main", "walk", "[frames omitted]", "walk", "leaf"] == 600 and notes(*flags) == ""
+    assert listing("--hide", "walk|leaf|qsort", *flags) == {"main": 1000, "TOTAL": 1000}
+    assert "[frames omitted]" not in listing(*flags)
+
+
+@pytest.mark.parametrize("time", ["1d", "1 Day", "24hours", " 1440 MIN\r", "86400"])
+def test_a_time_is_read_alike_in_recording_and_reporting(time):
+    record("true", flags=["--rotate", time])
+    forge = simple(BUILD)
+    forge.time("early", 10)
+    forge.now = 86400 * 1000 * MS
+    forge.slice()
+    forge.time("late", 20)
+    forge.save()
+    assert listing("--from", time) == {"late": 20, "TOTAL": 20}
 
 
 @pytest.mark.parametrize("flags, reason", [

@@ -12,4 +12,4 @@ def test_the_sample_has_its_totals_names_and_lines():
     assert {metric: listing("--metric", metric, profile=SAMPLE)["TOTAL"] for metric in totals} == totals
     assert "212 ms 88.4% 212 ms 88.4% solve steps.c:19" in squeezed(view("lines", profile=SAMPLE))
     assert squeezed(view("leaks", profile=SAMPLE))[:4] == [
-        "Leaked: 64.6 KiB in 9 blocks", "", "32.0 KiB in 1 block", "at leak_opendir tidy.cpp:37"]
+        "Not freed: 64.6 KiB in 9 blocks", "", "32.0 KiB in 1 block", "at leak_opendir tidy.cpp:37"]

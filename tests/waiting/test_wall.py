@@ -25,7 +25,7 @@ if platform.machine() == "aarch64":
 
 
 def check_times(result, percent=5):
-    stacks, times = folded("--metric", "wall", "--idle"), measured_ms(result)
+    stacks, times = folded("--metric", "wall"), measured_ms(result)
     assert times
     for name, ms in times.items():
         assert under(stacks, name) == approx(ms, rel=percent / 100), (name, stacks)
@@ -133,13 +133,13 @@ def test_time_that_the_collector_missed_is_not_put_on_running_code():
     assert under(stacks, "[unsampled]") + under(stacks, "await_request") > 900
 
 
-def test_an_idle_pool_counts_once_unless_asked():
+def test_an_idle_pool_is_counted_in_full_and_does_not_drown_the_summary():
     times = measured_ms(record(WORK, "pool", 200, mode="wall"))
-    life = sum(times.values())
-    assert life * 0.9 < under(folded(), "await_work") < 1.1 * listing("--thread", "main")["TOTAL"] + 200
-    assert under(folded("--idle"), "await_work") > 0.9 * 200 * life
+    assert under(folded(), "await_work") > 0.9 * 200 * sum(times.values())
     assert under(folded(), "doze") == approx(times["doze"], rel=0.1)
-    assert re.search(r"199 threads' waiting, mostly in await_work; --idle", ringprof("report", "out.rprof").stderr)
+    summary = ringprof("report", "--view", "summary", "out.rprof").stdout
+    assert re.search(r"200 threads like `await_work`: .*\n +hottest path: await_work > .*pause", summary)
+    assert re.search(r"thread waiting_work .*\n +hottest path: main > .*(doze|compute)", summary)
 
 
 def test_a_closed_process_keeps_its_times_and_says_what_is_missing():

@@ -1,0 +1,47 @@
+#include "report/model/series.h"
+
+#include <sys/param.h>
+
+static int by_series_and_time(const void *left, const void *right, void *context)
+{
+    const struct recording *all = context;
+    const struct recording *a = &all[*(const uint32_t *)left], *b = &all[*(const uint32_t *)right];
+    return COMPARE(a->series, b->series) ?: COMPARE(a->begin_ns, b->begin_ns) ?: COMPARE(a, b);
+}
+
+/* `covered_from` says, by file, since when its series has had no gap. */
+static void find_partial_lives(struct profile *profile, const uint64_t *covered_from)
+{
+    array_each(process, &profile->processes)
+        process->doubts.partial = process->start_ns < covered_from[process->recording];
+}
+
+void series_join(struct profile *profile)
+{
+    struct recording *all = profile->recordings.items;
+    size_t count = profile->recordings.count;
+    uint32_t *ids = XNEWVEC(uint32_t, count);
+    uint64_t *covered_from = xcalloc(count, sizeof *covered_from), paused_ns = 0;
+    for (uint32_t id = 0; id < count; id++)
+        ids[id] = id;
+    qsort_r(ids, count, sizeof *ids, by_series_and_time, all);
+    for (size_t i = 1; i < count; i++)
+        all[ids[i]].previous = all[ids[i]].series == all[ids[i - 1]].series ? ids[i - 1] : 0;
+
+    for (const uint32_t *id = ids + 1; id < ids + count; id++) {
+        struct recording *recording = &all[*id];
+        uint32_t previous = recording->previous;
+        bool has_gap = series_has_gap_before(profile, recording);
+        recording->series = previous ? all[previous].series : *id;
+        /* A later file begins with whichever process was left. */
+        recording->program = all[recording->series].program ?: recording->program;
+        covered_from[*id] = previous && !has_gap ? covered_from[previous] : recording->begin_ns;
+        paused_ns = MIN((previous ? paused_ns : 0) + recording->paused_ns, INT64_MAX / 2);
+        profile->paused_ns = MAX(profile->paused_ns, paused_ns);
+        profile->series_count += !previous;
+        profile->has_gaps |= has_gap;
+    }
+    find_partial_lives(profile, covered_from);
+    free(covered_from);
+    free(ids);
+}
