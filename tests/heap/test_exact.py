@@ -83,7 +83,7 @@ def test_a_clean_program_shows_no_leak():
 
 def test_blocks_of_a_killed_program_are_live_not_leaked():
     allocations(SCENES, "peak")
-    assert ringprof("report", "--view", "leaks").stdout.startswith("Leaked: 7.59 KiB in 10 blocks")
+    assert ringprof("report", "--view", "leaks").stdout.startswith("Not freed: 7.59 KiB in 10 blocks")
     allocations(SCENES, "killed", status=137)
     text = ringprof("report", "--view", "leaks").stdout.lower()
     assert "live" in text and "leaked" not in text
