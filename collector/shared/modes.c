@@ -5,7 +5,8 @@
 const struct mode_info mode_table[] = {
     { "time", MODE_TIME, "CPU time of the whole process tree" },
     { "time_thread", MODE_TIME_THREAD, "CPU time of each thread apart" },
-    { "allocations", MODE_ALLOCATIONS, "every allocation and free: bytes, calls, peak, leaks and churn" },
+    { "allocations", MODE_ALLOCATIONS,
+      "every allocation and free: bytes, calls, peak, what is not freed, churn" },
     { "timers", MODE_TIMERS, "the program's own named timers" },
     { "wall", MODE_WALL, "elapsed time of every thread, running or blocked" },
     { "locks", MODE_LOCKS, "time spent waiting for mutexes and rwlocks" },

@@ -21,6 +21,19 @@ static int revealers; /* Calls under way that need an ignored signal to be reall
 
 static void on_signal(int number, siginfo_t *info, void *context);
 
+/* Not inline: in the file that defines the hook on syscall(), our own calls would reach that hook. */
+uint64_t signals_hold(void)
+{
+    return signals_mask(SIG_SETMASK, ~(signal_bit(32) | signal_bit(33)));
+}
+
+void signals_release(uint64_t mask, enum sample_flag flag)
+{
+    local.sample_flags = flag;
+    signals_mask(SIG_SETMASK, mask);
+    local.sample_flags = 0;
+}
+
 static uint64_t lock_claims(void)
 {
     uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);

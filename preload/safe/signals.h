@@ -38,18 +38,10 @@ static inline uint64_t signals_mask(int how, uint64_t bits)
 }
 
 /* Blocks all signals but glibc's own two, and returns the real mask from before. */
-static inline uint64_t signals_hold(void)
-{
-    return signals_mask(SIG_SETMASK, ~(signal_bit(32) | signal_bit(33)));
-}
+uint64_t signals_hold(void);
 
 /* Ends a hold. A tick that has waited for this is marked with `flag`, as the time of the call in between. */
-static inline void signals_release(uint64_t mask, enum sample_flag flag)
-{
-    local.sample_flags = flag;
-    signals_mask(SIG_SETMASK, mask);
-    local.sample_flags = 0;
-}
+void signals_release(uint64_t mask, enum sample_flag flag);
 
 /* The mask as the program sees it, given the real one. */
 static inline uint64_t signals_view(uint64_t real)

@@ -1,6 +1,8 @@
 #include "report/model/filter.h"
 
 #include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 
 void filter_free(struct filter *filter)
 {
@@ -100,13 +102,25 @@ static bool is_cut_name(const char *word, const char *name)
     return is_name(word, name) || (strlen(name) == 15 && strncasecmp(word, name, 15) == 0);
 }
 
+/* A process that has renamed itself, as in "postgres: checkpointer", is also known by each part. */
+static bool is_title(const char *word, const char *title)
+{
+    for (const char *part = title, *end; (end = strstr(part, ": ")); part = end + 2) {
+        char name[NAME_MAX];
+        snprintf(name, sizeof name, "%.*s", (int)(end - part), part);
+        if (is_cut_name(word, name) || is_cut_name(word, end + 2))
+            return true;
+    }
+    return is_cut_name(word, title);
+}
+
 static bool is_process(struct profile *profile, uint32_t id, const char *word)
 {
     const struct process *process = &profile->processes.items[id];
     int64_t rank = profile->recordings.items[process->recording].rank;
     if (rank >= 0 && strncasecmp(word, "rank", 4) == 0 && is_number(word + 4 + strspn(word + 4, " :="), rank))
         return true;
-    return is_cut_name(word, process->name) || is_number(word, process->pid) ||
+    return is_title(word, process->name) || is_number(word, process->pid) ||
            (strchr(word, '(') && strcmp(word, process_label(profile, id)) == 0);
 }
 

@@ -19,6 +19,7 @@ HOOKS = """
     __monstartup monstartup profil
     pthread_sigmask sigprocmask sighold sigrelse sigblock sigsetmask sigwait sigwaitinfo sigtimedwait
     sigsuspend ppoll pselect epoll_pwait epoll_pwait2 sigpending signalfd
+    setcontext clock_gettime clock getrusage times sched_yield
     exit _Fork clone prctl syscall longjmp _longjmp siglongjmp __longjmp_chk __asan_default_options
     pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_mutex_unlock pthread_rwlock_unlock
     pthread_rwlock_rdlock pthread_rwlock_timedrdlock pthread_rwlock_clockrdlock

@@ -22,12 +22,9 @@ DISTINCT static void read_zeros(long us)
     static char buffer[1 << 20];
     static int fd;
     fd = fd ? fd : open("/dev/zero", O_RDONLY);
-    /* As in SPIN_US: a thread that often reads its CPU clock dodges the ticks of a busy machine. */
-    for (long long end = clock_us(CLOCK_THREAD_CPUTIME_ID) + us, left = us; left > 0;
-         left = end - clock_us(CLOCK_THREAD_CPUTIME_ID))
-        for (long long until = clock_us(CLOCK_MONOTONIC) + left; clock_us(CLOCK_MONOTONIC) < until;)
-            for (int i = 0; i < 16; i++)
-                REQUIRE(read(fd, buffer, sizeof buffer) == sizeof buffer);
+    for (long long end = clock_us(CLOCK_THREAD_CPUTIME_ID) + us; clock_us(CLOCK_THREAD_CPUTIME_ID) < end;)
+        for (int i = 0; i < 16; i++)
+            REQUIRE(read(fd, buffer, sizeof buffer) == sizeof buffer);
 }
 
 /* Half of its CPU time is in read(). */
