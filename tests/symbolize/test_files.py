@@ -132,6 +132,7 @@ def test_relative_paths_in_another_folder():
     assert listing().items() >= (LIBRARY_ROWS | {"afterwards": 7001}).items()
 
 
+@pytest.mark.root(required=False)
 def test_inside_a_chroot():
     enter = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]
     if run(*enter, "chroot", "/", "true", status=None).returncode:

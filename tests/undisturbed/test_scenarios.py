@@ -9,7 +9,8 @@ from recordings import finished_notes, shell_status
 
 CANNOT_RUN_HERE = 77
 PROGRAMS = [SUBJECTS / f"undisturbed_{area}" for area in ("confined", "handlers", "masks", "processes", "stacks")]
-SCENARIOS = [pytest.param(program, name, int(status), id=name) for program in PROGRAMS
+MARKS = {"root_is_dropped": pytest.mark.root}
+SCENARIOS = [pytest.param(program, name, int(status), id=name, marks=MARKS.get(name, ())) for program in PROGRAMS
              for name, status in map(str.split, reversed(run(program).stdout.splitlines()))]
 
 

@@ -133,6 +133,7 @@ def test_fork_is_no_cancellation_point():
     record(compile_c(FORK_WHILE_CANCELLED), flags=["--args"], status=7)
 
 
+@pytest.mark.root
 def test_record_says_why_a_setuid_program_is_not_profiled():
     need("chown", os.getuid() + 1, shutil.copy("/bin/true", "program"))
     Path("program").chmod(0o755 | stat.S_ISUID)

@@ -74,7 +74,7 @@ def test_control_says_why_it_cannot():
         assert "out.rprof: the recording has ended" in ringprof(*command, "out.rprof", status=1).stderr
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="needs a second user")
+@pytest.mark.root
 def test_only_the_owner_steers():
     with Server("-m", "allocations") as server, unprivileged() as run_there, open("out.rprof") as profile:
         os.chmod("out.rprof", 0o644)
