@@ -8,6 +8,7 @@ import pytest
 
 from harness import BUILD, SOURCE, parse_listings, run
 from installed import install
+from privileges import as_caller
 
 # A shell and its child, which must find the library again after the exec.
 PROGRAM = ["sh", "-c", "perl -e 'my %h; $h{$_} = $_ for 1 .. 300000'; true"]
@@ -27,7 +28,8 @@ def check_records(tree, command=None):
 
 
 def pack(generator, pattern):
-    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", Path.cwd())
+    with as_caller():
+        run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", generator, "-B", Path.cwd())
     package, = Path.cwd().glob(pattern)
     return package
 

@@ -122,11 +122,13 @@ def public(monkeypatch):
         yield Path(name)
 
 
+@pytest.mark.root
 def test_program_started_after_dropping_root_is_profiled(public):
     assert run("bin/ringprof", "record", "-q", "-o", "out.rprof", "./subject", "exec_as_nobody").stderr == ""
     assert under(folded(), "marker") > 0
 
 
+@pytest.mark.root
 @pytest.mark.skipif(WITH_ASAN, reason="LeakSanitizer needs a process of its own")
 @pytest.mark.parametrize("processes", [1, 2, 3, 4, 5])
 def test_few_processes_allowed(public, processes):
@@ -136,6 +138,7 @@ def test_few_processes_allowed(public, processes):
         "./subject", "just_marker")
 
 
+@pytest.mark.root
 def test_another_user_can_neither_read_nor_join(public):
     with recording(PROCESSES, "two_halves", mode="time") as process:
         program = int(process.stdout.readline())
