@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import privileges
@@ -37,6 +38,10 @@ def without_root(tmp_path_factory):
     base = tmp_path_factory.getbasetemp()
     base.chmod(0o1777)
     os.chdir(base)
+    manifest = BUILD / "install_manifest.txt"  # `cmake --install` insists on writing it.
+    with suppress(OSError):
+        manifest.touch()
+        os.chown(manifest, privileges.user, -1)
     if not privileges.can(os.W_OK, tempfile.gettempdir()):
         tempfile.tempdir = os.environ["TMPDIR"] = "/tmp"
     for name in list(os.environ):

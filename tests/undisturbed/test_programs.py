@@ -41,7 +41,9 @@ JAVA = """public class Work { public static void main(String[] words) throws Exc
         .filter(text -> text.contains("7")).count() + " " + new ProcessBuilder("false").start().waitFor());
 } }"""
 
-REDIS = """redis-server --port 0 --unixsocket socket --save '' > /dev/null &
+# The checker is the server under another name, and comes without a service.
+REDIS = """ln -sf "$(command -v redis-check-rdb)" redis-server
+    ./redis-server --port 0 --unixsocket socket --save '' > /dev/null &
     until redis-cli -s socket ping > /dev/null 2>&1; do sleep 0.01; done
     redis-cli -s socket eval "for i = 1, 50000 do redis.call('set', i, i * i) end" 0
     redis-cli -s socket bgsave; redis-cli -s socket dbsize; redis-cli -s socket shutdown nosave; wait $!"""
@@ -57,7 +59,7 @@ COMMANDS = {
                            "eval { alarm 1; kill ALRM, $$; sleep 9 }; fork ? wait : exit 2; print $?, ' ', 0 + %h"],
     "node": ["node", "-e", "let n = 0; for (let i = 0; i < 2e5; i++) n += JSON.stringify({i}).length;"
                            "console.log(n, '' + require('child_process').execSync('echo child'))"],
-    "redis-server": ["sh", "-c", REDIS],
+    "redis-check-rdb": ["sh", "-c", REDIS],
 }
 
 
