@@ -26,8 +26,9 @@ def scope(mode, case):
 
 
 def check_time(rows, *names):
-    """Each function ran for 100 ms. On a busy machine, some of that may dodge the clocks."""
-    assert rows["TOTAL"] == pytest.approx(100 * len(names), rel=0.3)
+    """Each function used 100 ms of CPU time. A tick or two at either end may be missed, or fall elsewhere."""
+    assert rows["TOTAL"] == pytest.approx(100 * len(names), rel=0.08)
+    assert {name: rows.get(name) for name in names} == {name: pytest.approx(100, rel=0.12) for name in names}
     assert {name for name in rows if name.startswith("in_")} == set(names) and not {"before", "after"} & set(rows)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import folded, listing, record, ringprof, run, under
+from harness import SOURCE, folded, listing, record, ringprof, run, under
 from building import build, build_caller, chains, record_allocations
 
 
@@ -85,10 +85,25 @@ def test_java_writes_its_map_at_exit():
     assert share(stacks, "Hot.") > 0.3
 
 
+OWN_PYTHON = SOURCE / "build/python/bin/python3"
+PYTHON_SCRIPT = """import os, time
+def light():
+    for i in range(8 * 10**6): pass
+def heavy():
+    for i in range(16 * 10**6): pass
+with open("took", "w") as took:
+    for function in light, heavy:
+        start = time.thread_time()
+        function()
+        print(1000 * (time.thread_time() - start), file=took)
+print(os.getpid())"""
+
+
 def test_cpython():
-    python = os.environ.get("PYTHON_WITH_PERF_MAP", "/usr/bin/python3")
-    if run(python, "-c", "import sys; sys.activate_stack_trampoline('perf'); import os; "
-           "os.remove(f'/tmp/perf-{os.getpid()}.map')", status=None).returncode:
-        pytest.skip("needs CPython 3.12")
-    script = "import os\ndef spin():\n    for i in range(10**7): pass\nspin()\nprint(os.getpid())"
-    assert share(record_with_map(python, "-X", "perf", "-c", script), "py::spin") > 0.3
+    python = os.environ.get("PYTHON_WITH_PERF_MAP", OWN_PYTHON if OWN_PYTHON.exists() else "/usr/bin/python3")
+    if run(python, "-c", "from sys import activate_stack_trampoline", status=None).returncode:
+        pytest.skip("needs CPython 3.12, which `./bootstrap test` installs")
+    stacks = record_with_map(python, "-X", "perf", "-c", PYTHON_SCRIPT)
+    for function, ms in zip(["light", "heavy"], map(float, Path("took").read_text().split())):
+        named = sum(count for stack, count in stacks.items() if f"py::{function}" in ";".join(stack))
+        assert named == pytest.approx(ms, rel=0.1)

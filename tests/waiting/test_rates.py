@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 from harness import RINGPROF, SUBJECTS, folded, listing, record, ringprof, run, under
 from pytest import approx
-from serving import RECORD, unprivileged
 
 WORK = SUBJECTS / "waiting_work"
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
@@ -21,11 +20,10 @@ def samples():
 @pytest.mark.skipif(IS_FILTERED or not PARANOID.exists() or int(PARANOID.read_text()) > 2, reason="perf is refused")
 @pytest.mark.parametrize("rate", [1000, 10000])
 def test_an_unprivileged_user_gets_more_than_the_kernels_tick(rate):
-    """How close it comes to the rate depends on how soon the collector gets a CPU: the benchmark has that."""
-    with unprivileged("waiting_work") as run_there:
-        run_there(*RECORD, "-F", rate, "./waiting_work", "compute", 600)
-    assert listing()["TOTAL"] == approx(600, rel=0.1)
-    assert 0.6 * rate * 0.6 < samples() < 1.1 * rate * 0.6
+    """The first few ticks pass before the collector has opened the clock."""
+    record(WORK, "compute", 1000, flags=["-F", rate])
+    assert listing()["TOTAL"] == approx(1000, rel=0.03)
+    assert 0.92 * rate < samples() < 1.04 * rate
 
 
 def test_with_perf_refused_the_total_holds_and_the_true_rate_is_given():
