@@ -1,6 +1,6 @@
 subject_library(unwind_compare compare.c)
 target_link_libraries(subject_unwind_compare PRIVATE unwinder)
-target_link_options(subject_unwind_compare PRIVATE -Wl,-z,now)
+target_link_options(subject_unwind_compare PRIVATE -Wl,-z,now -Wl,--wrap=gate_run)
 
 subject_library(unwind_early early.c)
 target_link_libraries(subject_unwind_early PRIVATE subject_unwind_compare)
@@ -33,8 +33,7 @@ endfunction()
 
 unwind_subject(shapes shapes.c odd_frames.S)
 unwind_cases(shapes COMPARE_EVERY=5
-    quick_frames frames_with_tables frames_on_signal_stack stale_return_addresses full_steps)
-unwind_cases(shapes "COMPARE_EVERY=5;COMPARE_RETRIES=5000" frames_in_threads)
+    quick_frames frames_with_tables frames_on_signal_stack stale_return_addresses full_steps frames_in_threads)
 unwind_cases(shapes COMPARE_EVERY=101 deep_recursion)
 unwind_cases(shapes COMPARE_REFERENCE=0 frames_without_tables frames_in_coroutine)
 
@@ -45,7 +44,7 @@ unwind_cases(shapes_framed COMPARE_EVERY=5 quick_frames frames_with_tables)
 unwind_subject(loader loader.c)
 target_link_libraries(subject_unwind_loader PRIVATE subject_unwind_early)
 set_target_properties(subject_unwind_loader PROPERTIES ENABLE_EXPORTS ON)
-unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_RETRIES=5000" concurrent_unloading constructors)
+unwind_cases(loader COMPARE_REFERENCE=0 concurrent_unloading constructors)
 
 unwind_subject(stacks stacks.c odd_frames.S)
 unwind_cases(stacks COMPARE_REFERENCE=0

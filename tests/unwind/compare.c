@@ -6,12 +6,12 @@
  *   COMPARE_TICK_US=N     sends the main thread a signal so often
  *   COMPARE_REFERENCE=0   leaves out libunwind's own walk, where it would crash or hang
  *   COMPARE_SIGNALS=0     the same at signals only
- *   COMPARE_RETRIES=N     repeats a signal's walk that was cut, as when another thread held the gate
  *   COMPARE_LOADER=0      skips the loader's allocations, as sampling may */
 #define UNW_LOCAL_ONLY
 #include "tests/unwind/compare.h"
 
 #include "preload/unwind/arch.h"
+#include "preload/unwind/gate.h"
 #include "preload/unwind/rules.h"
 
 #include <dlfcn.h>
@@ -44,12 +44,12 @@ struct lane {
 };
 
 static struct {
-    atomic_long walks, truncated, compared, different, frames, kept;
+    atomic_long walks, truncated, compared, different, frames, kept, crowded_out;
 } totals[SOURCES];
 
 static _Thread_local struct {
     struct lane *lanes[SOURCES];
-    bool busy, jumped;
+    bool busy, jumped, crowded_out;
     long calls;
 } self __attribute__((tls_model("initial-exec")));
 
@@ -58,7 +58,7 @@ static __typeof__(unw_step) *reference_step;
 static __typeof__(unw_get_reg) *reference_get;
 static __typeof__(unw_flush_cache) *reference_flush;
 static unw_addr_space_t *reference_space;
-static long every = 1, retries;
+static long every = 1;
 static bool started, with_reference, at_signals, from_loader;
 
 void *__libc_malloc(size_t size);
@@ -128,7 +128,7 @@ static bool agrees(const struct lane *lane, unsigned depth, bool interrupted)
         interrupted = trampoline;
     }
     /* Past the loader's entry, which has no table, libunwind guesses: what it finds is in no module. */
-    return depth > UNWIND_MAX_DEPTH || stack->depth == depth ||
+    return depth > UNWIND_MAX_DEPTH || stack->depth == depth || compare_is_excused(stack) ||
            compare_frame_at(lane->expected[stack->depth]) == lane->expected[stack->depth];
 }
 
@@ -165,17 +165,33 @@ static void take(enum source source, const struct unwind_stack *stack)
     totals[source].kept += stack->kept;
 }
 
+/* A handler never waits, so its walk may be cut, but only by another thread that is at the gate. The linker
+ * sends the unwinder's calls here. */
+bool real_gate_run(enum gate_patience patience, void (*work)(void *),
+                   void *argument) __asm__("__real_gate_run");
+bool watch_gate_run(enum gate_patience patience, void (*work)(void *),
+                    void *argument) __asm__("__wrap_gate_run");
+
+bool watch_gate_run(enum gate_patience patience, void (*work)(void *), void *argument)
+{
+    static atomic_long arrivals, departures;
+    long departed = departures;
+    arrivals++;
+    bool ran = real_gate_run(patience, work, argument);
+    self.crowded_out |= !ran && patience == GATE_TRY && arrivals - departed > 1;
+    departures++;
+    return ran;
+}
+
 static void on_tick(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
     int saved_errno = errno;
     bool was_busy = self.busy;
     self.busy = true;
+    self.crowded_out = false;
     take(SIGNAL, unwind_from_signal(lane_for(SIGNAL)->walker, context));
-    for (long retry = 0; retry < retries && self.lanes[SIGNAL]->copy.truncated; retry++) {
-        usleep(1000);
-        take(SIGNAL, unwind_from_signal(lane_for(SIGNAL)->walker, context));
-    }
+    totals[SIGNAL].crowded_out += self.crowded_out;
     if (with_reference && at_signals && !was_busy)
         compare(SIGNAL, context, *arch_register(context, ARCH_SP));
     self.busy = was_busy;
@@ -247,7 +263,6 @@ __attribute__((constructor)) static void start(void)
     unwind_start(name_module);
     every = setting("COMPARE_EVERY", 1);
     from_loader = setting("COMPARE_LOADER", 1);
-    retries = setting("COMPARE_RETRIES", 0);
     with_reference = setting("COMPARE_REFERENCE", 1);
     at_signals = setting("COMPARE_SIGNALS", 1);
     if (with_reference)
@@ -312,6 +327,11 @@ EXPORT const struct unwind_stack *compare_last_stack(bool from_signal)
     return &lane_for(from_signal ? SIGNAL : HOOK)->copy;
 }
 
+EXPORT bool compare_is_excused(const struct unwind_stack *stack)
+{
+    return stack->truncated && self.crowded_out && stack == compare_last_stack(true);
+}
+
 EXPORT long compare_sample_count(void)
 {
     return totals[SIGNAL].walks;
@@ -346,6 +366,7 @@ __attribute__((destructor)) static void print_totals(void)
                 source == HOOK ? "hook" : "signal", totals[source].walks, totals[source].truncated,
                 totals[source].compared, totals[source].different, totals[source].frames,
                 totals[source].kept);
+    dprintf(STDERR_FILENO, "%ld samples met another thread at the gate\n", totals[SIGNAL].crowded_out);
     if (totals[HOOK].different || totals[SIGNAL].different)
         _exit(EXIT_FAILURE);
 }

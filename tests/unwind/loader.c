@@ -22,7 +22,7 @@ DISTINCT void check_plugin_frame(const void *caller)
     static _Thread_local unsigned turn;
     const struct trail *trail = TRAIL(caller);
     if (turn++ / 12 % 2)
-        REQUIRE(!sample_here(trail)->truncated);
+        REQUIRE(is_whole_or_excused(sample_here(trail)));
     REQUIRE(!walk_here(trail)->truncated);
     uint64_t frame = compare_frame_at(trail->return_address);
     replacements += trail->return_address == last_call.address && frame != last_call.frame;

@@ -111,7 +111,7 @@ DISTINCT static void descend(const struct trail *caller)
         if (roll(3))
             shapes[roll(nest.shape_count)](trail);
         else
-            REQUIRE(!(roll(16) ? walk_here(trail) : sample_here(trail))->truncated);
+            REQUIRE(is_whole_or_excused(roll(16) ? walk_here(trail) : sample_here(trail)));
     }
     nest.depth--;
 }

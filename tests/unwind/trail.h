@@ -30,7 +30,7 @@ static inline bool stack_follows(const struct unwind_stack *stack, unsigned skip
         if (!gap && stack->frames[index--] != frame)
             return false;
     }
-    return !trail || (stack->truncated && stack->depth > UNWIND_MAX_DEPTH / 2);
+    return !trail || compare_is_excused(stack) || (stack->truncated && stack->depth > UNWIND_MAX_DEPTH / 2);
 }
 
 /* Allocates, checks the walk against the trail, and returns it. */
@@ -51,6 +51,11 @@ DISTINCT __attribute__((unused)) static const struct unwind_stack *sample_here(c
     const struct unwind_stack *stack = compare_last_stack(true);
     REQUIRE(stack_follows(stack, 1, &(struct trail){ TRAIL(trail), 0 }));
     return stack;
+}
+
+static inline bool is_whole_or_excused(const struct unwind_stack *stack)
+{
+    return !stack->truncated || compare_is_excused(stack);
 }
 
 static inline void require_whole_stack(const struct trail *trail)
