@@ -301,6 +301,7 @@ uint32_t process_begin(void)
 EXPORT __attribute__((constructor)) void __gmon_start__(void)
 {
     process_modes();
+    modules_after_load((uintptr_t)__builtin_return_address(0));
 }
 
 /* Otherwise AddressSanitizer refuses to start behind a preloaded library. Our hooks pass every call on to it.

@@ -22,7 +22,8 @@ struct shared_module {
     _Atomic uint32_t bytes; /* Setting this claims the entry. 0: the end of the table. */
     _Atomic uint32_t ready;
     uint32_t pid; /* A process that has it mapped at `start`. */
-    uint8_t is_ours;
+    uint8_t is_ours : 1;
+    uint8_t is_plugin : 1; /* Not loaded with the program. */
     uint8_t is_vdso;
     uint8_t build_id_size;
     _Atomic uint8_t

@@ -1,6 +1,7 @@
 /* loader.c: dlopen() is left alone, because a wrapper would change whose RUNPATH is searched. */
 #include "preload/guest.h"
 #include "preload/next.h"
+#include "preload/safe/modules.h"
 
 static void tell_unwinder(void (*function)(void))
 {
@@ -15,6 +16,7 @@ EXPORT int dlclose(void *handle)
     if (!session.arena || session.is_confined)
         return next.dlclose(handle);
     tell_unwinder(unwind_before_unload);
+    tell_unwinder(modules_before_unload);
     int result = next.dlclose(handle);
     tell_unwinder(unwind_after_unload);
     if (process.shared)

@@ -15,6 +15,7 @@ struct unwind_module {
     const uint8_t *build_id;
     size_t build_id_size;
     uintptr_t start; /* Its lowest mapped address. */
+    bool is_plugin;  /* Not loaded with the program. */
 };
 
 /* Returns the number to add to an address in the module's file to make a frame. Called when a module is first
@@ -33,6 +34,10 @@ bool unwind_start(unwind_module_namer *namer);
 void unwind_before_fork(void);
 void unwind_after_fork_in_parent(void);
 void unwind_after_fork_in_child(void);
+
+/* From the start-up code of the library at `address`: introduces it, and those loaded with it, to the namer.
+ * Returns false if it was loaded with the program. */
+bool unwind_after_load(uintptr_t address);
 
 /* Call before and after dlclose(): forgets what was learnt about modules that are gone. */
 void unwind_before_unload(void);
