@@ -7,9 +7,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 enum { NUMBERS = ARENA_MODULE_BYTES / ARENA_MODULE_UNIT, RECENT_ROOTS = 64 };
+enum { FRESH_SECONDS = 600, COPY_LIMIT_BYTES = 16 << 20, LEAST_ID_BYTES = 8 };
 
 static ARRAY(struct module *) modules;
 static ARRAY(uint32_t) by_number;
@@ -35,6 +39,22 @@ static void hold(struct module *module, int fd)
     module->device = status.st_dev;
     module->inode = status.st_ino;
     module->fd = fd;
+}
+
+/* A plugin that has just been written may be written over as soon as it is unloaded, and holding it open is
+ * no help then. A memfd that is kept for the purpose counts as well. */
+static void copy_if_fresh(struct module *module)
+{
+    struct stat status;
+    if (!module->is_plugin || fstat(module->fd, &status) != 0 || status.st_size > COPY_LIMIT_BYTES ||
+        status.st_ctime < time(NULL) - FRESH_SECONDS)
+        return;
+    int copy = memfd_create("plugin", MFD_CLOEXEC);
+    if (copy >= 0 && sendfile(copy, module->fd, &(off_t){ 0 }, status.st_size) == status.st_size &&
+        futimens(copy, (struct timespec[]){ status.st_atim, status.st_mtim }) == 0)
+        copy = atomic_exchange(&module->fd, copy);
+    if (copy >= 0)
+        close(copy);
 }
 
 static uint32_t add(struct module module)
@@ -77,12 +97,47 @@ static bool search_roots(struct module *module)
     return false;
 }
 
+static void rename_module(struct module *module, const char *path)
+{
+    free((char *)module->identity.path);
+    module->identity.path = xstrdup(path);
+}
+
+/* What follows the start of a path that means something else to each process, or NULL. */
+static const char *after_self(const char *path)
+{
+    static const char *const starts[] = { "/proc/self/", "/proc/thread-self/" };
+    for (size_t i = 0; i < COUNT_OF(starts); i++)
+        if (strncmp(path, starts[i], strlen(starts[i])) == 0)
+            return path + strlen(starts[i]);
+    return strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0 ? path + strlen("/dev/") : NULL;
+}
+
+/* A descriptor's number is no name for a library. */
+static void name_after_file(struct module *module)
+{
+    char link[32], path[PATH_MAX] = { 0 };
+    snprintf(link, sizeof link, "/proc/self/fd/%d", module->fd);
+    if (readlink(link, path, sizeof path - 1) <= 0)
+        return;
+    char *mark = strstr(path, " (deleted)");
+    if (mark)
+        *mark = '\0';
+    rename_module(module, path);
+}
+
 /* The process may have changed its folder or its root, or the file may be deleted or a memfd. */
 static void open_file(struct module *module, uint32_t pid, uint64_t start)
 {
     char path[2 * PATH_MAX + 64];
-    if (try_file(module, module->identity.path))
+    const char *own = after_self(module->identity.path);
+    if (own)
+        snprintf(path, sizeof path, "/proc/%u/%s", pid, own);
+    if (try_file(module, own ? path : module->identity.path)) {
+        if (own || strncmp(module->identity.path, "/proc/", strlen("/proc/")) == 0)
+            name_after_file(module);
         return;
+    }
     modules_note_root((pid_t)pid);
     snprintf(path, sizeof path, "/proc/%u/root%s", pid, module->identity.path);
     if (try_file(module, path) || search_roots(module))
@@ -97,12 +152,10 @@ static void open_file(struct module *module, uint32_t pid, uint64_t start)
             continue;
         snprintf(path, sizeof path, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping.start,
                  mapping.end);
-        if (try_file(module, mapping.path)) {
-            free((char *)module->identity.path);
-            module->identity.path = xstrdup(mapping.path);
-        } else {
+        if (try_file(module, mapping.path))
+            rename_module(module, mapping.path);
+        else
             try_file(module, path);
-        }
         break;
     }
     if (maps)
@@ -125,13 +178,16 @@ static uint32_t find_twin(const struct symbol_module *wanted)
 /* The loader and the kernel may have different paths for one file. */
 static bool is_same_file(const struct module *known, const struct symbol_module *wanted, int fd)
 {
-    struct stat status;
+    struct stat status, held;
     const struct symbol_module *identity = &known->identity;
     if (identity->build_id_size != wanted->build_id_size || identity->modified_ns != wanted->modified_ns ||
         (wanted->build_id_size && memcmp(identity->build_id, wanted->build_id, wanted->build_id_size) != 0))
         return false;
-    return known->is_ours ||
-           (fstat(fd, &status) == 0 && status.st_dev == known->device && status.st_ino == known->inode);
+    if (known->is_ours)
+        return true;
+    return fstat(fd, &status) == 0 &&
+           ((status.st_dev == known->device && status.st_ino == known->inode) ||
+            (fstat(known->fd, &held) == 0 && status.st_dev == held.st_dev && status.st_ino == held.st_ino));
 }
 
 /* `fd` is its file, and stays the caller's. */
@@ -158,14 +214,39 @@ uint32_t module_of_file(const struct symbol_module *identity, int fd)
     return add(module);
 }
 
+int module_held_file(uint64_t inode, const void *head, size_t head_size)
+{
+    modules_poll();
+    for (uint32_t id = modules.count; id; id--) {
+        const struct module *module = module_get(id);
+        size_t id_size = module->identity.build_id_size;
+        if (module->fd >= 0 &&
+            (id_size >= LEAST_ID_BYTES ? memmem(head, head_size, module->identity.build_id, id_size) != NULL
+                                       : module->inode == inode))
+            return module->fd;
+    }
+    return -1;
+}
+
+/* The path as the process gave it. The caller frees it. */
+static char *announced_path(const struct shared_module *entry)
+{
+    const char *path = entry->text + entry->build_id_size;
+    const char *end = recording.arena->modules + ARENA_MODULE_BYTES;
+    return xstrndup(path < end ? path : end, path < end ? MIN(end - path, 2 * PATH_MAX) : 0);
+}
+
 static void recall(struct module *module, const struct shared_module *entry)
 {
     /* A copy, because the search may change the path while the naming thread reads it. */
-    struct module found = { .identity = module->identity, .fd = -1 };
-    found.identity.path = xstrdup(found.identity.path);
+    struct module found = { .identity = module->identity, .fd = -1, .is_plugin = module->is_plugin };
+    found.identity.path = announced_path(entry);
     if (module->is_unused && module->fd < 0) {
         open_file(&found, entry->pid, entry->start);
-        hold(module, found.fd);
+        copy_if_fresh(&found);
+        module->device = found.device;
+        module->inode = found.inode;
+        module->fd = found.fd;
     }
     free((char *)found.identity.path);
     module->is_unused = false;
@@ -213,15 +294,19 @@ static uint32_t take_in(const struct shared_module *shared, size_t bytes)
                                            .file_size = entry->file_size,
                                            .modified_ns = entry->modified_ns },
                              .fd = -1,
-                             .is_ours = entry->is_ours };
+                             .is_ours = entry->is_ours,
+                             .is_plugin = entry->is_plugin };
     uint32_t twin = find_twin(&module.identity);
     if (twin) {
-        recall(modules.items[twin - 1], entry);
+        recall(modules.items[twin - 1], shared);
         return twin;
     }
     module.identity.path = xstrdup(module.identity.path);
     module.identity.build_id = xmemdup(entry->text, entry->build_id_size, entry->build_id_size + 1);
-    if (!entry->is_vdso && !module.is_ours)
+    struct stat status;
+    if (module.is_ours)
+        module.inode = stat(module.identity.path, &status) == 0 ? status.st_ino : 0;
+    else if (!entry->is_vdso)
         open_file(&module, entry->pid, entry->start);
     for (uint32_t id = modules.count; id; id--)
         if (module_get(id)->is_found && is_same_file(module_get(id), &module.identity, module.fd)) {
@@ -231,6 +316,7 @@ static uint32_t take_in(const struct shared_module *shared, size_t bytes)
             free((uint8_t *)module.identity.build_id);
             return id;
         }
+    copy_if_fresh(&module);
     return add(module);
 }
 

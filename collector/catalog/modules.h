@@ -13,7 +13,8 @@ struct module {
     uint64_t device, inode; /* Of the file that was last open. */
     bool is_unused;         /* No process has asked for it since it was marked so. */
     bool is_ours;
-    bool is_found; /* In a process's maps, before any process announced it. */
+    bool is_plugin; /* Not loaded with the program. It may be loaded again from another copy. */
+    bool is_found;  /* In a process's maps, before any process announced it. */
 };
 
 const struct module *module_get(uint32_t id);
@@ -34,6 +35,10 @@ uint32_t module_of_number(uint32_t number);
 
 /* The module of a file that was found mapped, whether or not it has been announced. */
 uint32_t module_of_file(const struct symbol_module *identity, int fd);
+
+/* The open file of a library that can no longer be reached by its path, or -1. It stays ours. `head` is the
+ * library's first bytes. */
+int module_held_file(uint64_t inode, const void *head, size_t head_size);
 
 /* The code that a process has generated. `pid` is as the process sees it. */
 uint32_t module_add_jit(pid_t pid);

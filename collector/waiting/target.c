@@ -1,5 +1,6 @@
 #include "collector/waiting/target.h"
 
+#include "collector/catalog/modules.h"
 #include "collector/waiting/tables.h"
 #include "collector/watch/proc.h"
 
@@ -94,11 +95,18 @@ static void read_maps(struct target *target)
     if (!maps)
         return;
     forget_code(target);
-    for (struct proc_mapping mapping; proc_next_mapping(maps, &mapping);)
+    uint64_t head = 0, head_inode = 0;
+    for (struct proc_mapping mapping; proc_next_mapping(maps, &mapping);) {
+        if (mapping.path && !mapping.offset) {
+            head = mapping.start;
+            head_inode = mapping.inode;
+        }
         if (mapping.is_code)
             array_push(&target->codes,
                        (struct code){ mapping.start, mapping.end, mapping.offset, mapping.inode,
+                                      .head = head_inode == mapping.inode ? head : 0,
                                       .path = mapping.path ? xstrdup(mapping.path) : NULL });
+    }
     fclose(maps);
     target->next_maps_ns = recording_now() + MAPS_REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
@@ -126,9 +134,18 @@ static int open_file(pid_t pid, const struct code *code)
     return fd;
 }
 
-static void identify(pid_t pid, struct code *code)
+/* Only root can open a deleted file through /proc, but its module was opened when it was loaded. */
+static int open_held(const struct target *target, const struct code *code)
 {
-    int fd = open_file(pid, code);
+    char head[PAGE];
+    int fd = module_held_file(code->inode, head, target_read(target, code->head, head, PAGE) ? PAGE : 0);
+    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+static void identify(const struct target *target, struct code *code)
+{
+    int fd = open_file(target->process->pid, code);
+    fd = fd >= 0 ? fd : open_held(target, code);
     uint32_t module = fd >= 0 ? tables_identify(fd, code->path) : 0;
     uint64_t address;
     if (module && tables_address(tables_of(module), code->offset, &address)) {
@@ -163,6 +180,6 @@ const struct code *target_code(struct target *target, uint64_t address, bool is_
         code = find(target, address);
     }
     if (code && code->path)
-        identify(target->process->pid, code);
+        identify(target, code);
     return code;
 }

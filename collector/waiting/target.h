@@ -8,6 +8,7 @@
 struct code {
     uint64_t start, end;
     uint64_t offset, inode;
+    uint64_t head;   /* Where the start of its file is mapped. */
     char *path;      /* NULL once `module` has been looked for. */
     uint32_t module; /* 0: generated code, or a file that cannot be read. */
     uint64_t bias;   /* An address less this is the file's. */

@@ -11,31 +11,40 @@
 enum { REST_FACTOR = 500 }; /* A review is followed by a rest at least so many times as long. */
 
 /* Gathers the inodes of the code that the members have mapped. Returns false if some could not be read.
- * Devices are left out: on an overlay, the maps show another one than stat() does. */
-static bool find_mapped(struct idmap *inodes)
+ * Devices are left out: on an overlay, the maps show another one than stat() does. A stranger is a file that
+ * is no module's. */
+static bool find_mapped(struct idmap *inodes, bool *has_stranger)
 {
+    struct idmap known = { 0 };
+    for (uint32_t id = 1; id <= module_count(); id++)
+        *idmap_at(&known, 0, module_get(id)->inode) = true;
     bool is_whole = proc_is_ours();
     array_each(process, &processes) {
         FILE *maps = (*process)->shared ? proc_open_maps((*process)->pid, (*process)->pid) : NULL;
         bool has_code = false;
         for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping); has_code = true)
-            if (mapping.is_code)
+            if (mapping.is_code) {
                 *idmap_at(inodes, 0, mapping.inode) = true;
+                *has_stranger |= mapping.path && !idmap_get(&known, 0, mapping.inode);
+            }
         if (maps)
             fclose(maps);
         is_whole &= has_code || !(*process)->shared;
     }
+    idmap_free(&known);
     return is_whole;
 }
 
 static void review(bool at_once)
 {
     struct idmap inodes = { 0 };
-    bool is_sure = find_mapped(&inodes);
+    bool has_stranger = false, is_sure = find_mapped(&inodes, &has_stranger);
     modules_poll();
     for (uint32_t id = 1; id <= module_count() && (is_sure || at_once); id++) {
         const struct module *module = module_get(id);
         if (module->fd < 0 || idmap_get(&inodes, 0, module->inode))
+            continue;
+        if (module->is_plugin && has_stranger && !at_once) /* That may be a copy of it, now deleted. */
             continue;
         bool was_unused = module->is_unused;
         module_mark_unused(id);

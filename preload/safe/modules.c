@@ -9,7 +9,10 @@
 
 struct own_places own_places;
 
-#define OPEN_LIMIT_NS (200 * MILLISECOND)
+#define START_PATIENCE_NS (200 * MILLISECOND)
+#define PLUGIN_PATIENCE_NS SECOND
+
+enum { EARLY_LIMIT = ARENA_MODULE_BYTES / 256 };
 
 static uint32_t last_announced;
 
@@ -20,13 +23,50 @@ static void announce(void)
     arena_wake_collector(session.arena);
 }
 
+/* A collector that has not moved since it was last given up on is not waited for again. */
+static void await_opening(uint32_t count, int64_t patience_ns)
+{
+    static uint32_t given_up_at = UINT32_MAX;
+    _Atomic uint32_t *opened = &session.arena->modules_opened;
+    int saved_errno = errno;
+    int64_t limit_ns = 0;
+    for (uint32_t seen;
+         (seen = atomic_load(opened)) < count && seen != given_up_at && emit_collector_lives();) {
+        int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+        limit_ns = limit_ns ? limit_ns : now_ns + patience_ns;
+        if (now_ns < limit_ns)
+            futex_wait(opened, seen, 10 * MILLISECOND);
+        else
+            given_up_at = seen;
+    }
+    errno = saved_errno;
+}
+
 void modules_await_opening(void)
 {
-    _Atomic uint32_t *opened = &session.arena->modules_opened;
-    int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + OPEN_LIMIT_NS;
-    for (uint32_t seen; (seen = atomic_load(opened)) < last_announced && emit_collector_lives() &&
-                        clock_ns(CLOCK_MONOTONIC) < limit_ns;)
-        futex_wait(opened, seen, 10 * MILLISECOND);
+    await_opening(last_announced, START_PATIENCE_NS);
+}
+
+/* Some of the table is left for the modules that walks will need. */
+static bool may_announce_early(void)
+{
+    return session.arena && !session.is_confined && local.inside != INSIDE_US &&
+           atomic_load(&session.arena->modules_announced) < EARLY_LIMIT;
+}
+
+void modules_after_load(uintptr_t address)
+{
+    if (!may_announce_early())
+        return;
+    uint8_t before = guest_enter(INSIDE_US);
+    if (unwind_after_load(address)) /* Another process may just have announced the same file. */
+        await_opening(atomic_load(&session.arena->modules_announced), PLUGIN_PATIENCE_NS);
+    guest_leave(before);
+}
+
+void modules_before_unload(void)
+{
+    await_opening(last_announced, PLUGIN_PATIENCE_NS);
 }
 
 /* The path is a best guess: the collector checks the build, and asks /proc if it is wrong. */
@@ -52,6 +92,7 @@ static size_t describe(struct shared_module *entry, const struct unwind_module *
     entry->start = module->start;
     entry->is_unused = false;
     entry->is_ours = module->start == own_places.library;
+    entry->is_plugin = module->is_plugin;
     entry->is_vdso = module->start == own_places.vdso;
     entry->build_id_size = module->build_id_size <= UINT8_MAX ? module->build_id_size : 0;
     if (entry->build_id_size)

@@ -16,3 +16,10 @@ unwind_module_namer module_number;
 /* Waits, briefly, until the collector has the files that this process was the first to announce: a program
  * may delete or replace its own as soon as it runs. */
 void modules_await_opening(void);
+
+/* From the start-up code of the library at `address`, inside dlopen(): has the collector open the new files,
+ * which may be deleted as soon as that returns. */
+void modules_after_load(uintptr_t address);
+
+/* For a library without such code: waits for the files that walks have announced. */
+void modules_before_unload(void);

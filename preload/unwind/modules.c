@@ -50,7 +50,9 @@ static void find_build_id_in(const uint8_t *notes, size_t size, size_t alignment
 
 static struct unwind_module describe(const struct module *module)
 {
-    struct unwind_module about = { .path = module->map->l_name, .start = module->start };
+    struct unwind_module about = { .path = module->map->l_name,
+                                   .start = module->start,
+                                   .is_plugin = module->life != MODULE_LASTING };
     for (unsigned i = 0; i < module->header_count; i++) {
         const ElfW(Phdr) *header = &module->headers[i];
         uintptr_t notes = module->bias + header->p_vaddr;
@@ -193,6 +195,34 @@ const struct module *modules_find(uintptr_t address)
     read_opened(&new, &object);
     new.life = is_for_iconv(new.map->l_name) ? MODULE_FLEETING : MODULE_OPENED;
     return introduce(&new);
+}
+
+static bool is_known(const struct link_map *map)
+{
+    for (const struct module *module = modules + count - 1; module > modules; module--)
+        if (module->map == map && module_is_current(module, (uintptr_t)map->l_ld))
+            return true;
+    return false;
+}
+
+/* Start-up code runs under the loader's lock, so its list holds still. New libraries are at the end, and not
+ * all of them have such code. Some of the table is left for those that walks will need. */
+static void meet_new(void *address)
+{
+    const struct module *limit = modules + sizeof modules / sizeof *modules / 2;
+    const struct module *caller = modules + count < limit ? modules_find((uintptr_t)address) : NULL;
+    if (!caller)
+        return;
+    const struct link_map *map = caller->map;
+    while (map->l_next)
+        map = map->l_next;
+    for (; map && (map == caller->map || !is_known(map)); map = map->l_prev)
+        modules_find((uintptr_t)map->l_ld);
+}
+
+bool unwind_after_load(uintptr_t address)
+{
+    return !modules_lasting_at(address) && gate_run(GATE_WAIT, meet_new, (void *)address);
 }
 
 /* Reads nothing of the module's own, which another thread may be unmapping. */
