@@ -10,6 +10,7 @@
 
 enum {
     ARENA_MAX_SLOTS = 32768,
+    MODULE_FRESH_SECONDS = 600, /* A file that changed so lately may well change again. */
     ARENA_MODULE_BYTES = 896 << 10,
     ARENA_MODULE_UNIT = 32,       /* A module's number is its offset in these units, plus one. */
     ARENA_HEADER_BYTES = 1 << 20, /* Offsets and sizes suit pages of up to 64 KiB. */

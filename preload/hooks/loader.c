@@ -1,4 +1,4 @@
-/* loader.c: dlopen() is left alone, because a wrapper would change whose RUNPATH is searched. */
+/* loader.c: follows the unloading of libraries. */
 #include "preload/guest.h"
 #include "preload/next.h"
 #include "preload/safe/modules.h"
