@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 
 enum { NUMBERS = ARENA_MODULE_BYTES / ARENA_MODULE_UNIT, RECENT_ROOTS = 64 };
-enum { FRESH_SECONDS = 600, COPY_LIMIT_BYTES = 16 << 20, LEAST_ID_BYTES = 8 };
+enum { COPY_LIMIT_BYTES = 16 << 20, LEAST_ID_BYTES = 8 };
 
 static ARRAY(struct module *) modules;
 static ARRAY(uint32_t) by_number;
@@ -47,7 +47,7 @@ static void copy_if_fresh(struct module *module)
 {
     struct stat status;
     if (!module->is_plugin || fstat(module->fd, &status) != 0 || status.st_size > COPY_LIMIT_BYTES ||
-        status.st_ctime < time(NULL) - FRESH_SECONDS)
+        status.st_ctime < time(NULL) - MODULE_FRESH_SECONDS)
         return;
     int copy = memfd_create("plugin", MFD_CLOEXEC);
     if (copy >= 0 && sendfile(copy, module->fd, &(off_t){ 0 }, status.st_size) == status.st_size &&
@@ -126,6 +126,21 @@ static void name_after_file(struct module *module)
     rename_module(module, path);
 }
 
+static void take_early_file(struct module *module)
+{
+    for (uint32_t id = modules.count; id; id--) {
+        const struct module *early = module_get(id);
+        if (early->fd >= 0 && early->is_early && symbol_module_matches(&module->identity, early->fd)) {
+            module->fd = fcntl(early->fd, F_DUPFD_CLOEXEC, 0);
+            module->device = early->device;
+            module->inode = early->inode;
+            if (after_self(module->identity.path))
+                rename_module(module, early->identity.path);
+            return;
+        }
+    }
+}
+
 /* The process may have changed its folder or its root, or the file may be deleted or a memfd. */
 static void open_file(struct module *module, uint32_t pid, uint64_t start)
 {
@@ -160,6 +175,8 @@ static void open_file(struct module *module, uint32_t pid, uint64_t start)
     }
     if (maps)
         fclose(maps);
+    if (module->fd < 0 && module->identity.build_id_size)
+        take_early_file(module);
 }
 
 /* Two processes can announce one module at the same moment. */
@@ -175,19 +192,23 @@ static uint32_t find_twin(const struct symbol_module *wanted)
     return 0;
 }
 
+static bool is_held_by(const struct module *module, int fd)
+{
+    struct stat status, held;
+    return module->fd >= 0 && fstat(fd, &status) == 0 && fstat(module->fd, &held) == 0 &&
+           status.st_dev == held.st_dev && status.st_ino == held.st_ino;
+}
+
 /* The loader and the kernel may have different paths for one file. */
 static bool is_same_file(const struct module *known, const struct symbol_module *wanted, int fd)
 {
-    struct stat status, held;
+    struct stat status;
     const struct symbol_module *identity = &known->identity;
     if (identity->build_id_size != wanted->build_id_size || identity->modified_ns != wanted->modified_ns ||
         (wanted->build_id_size && memcmp(identity->build_id, wanted->build_id, wanted->build_id_size) != 0))
         return false;
-    if (known->is_ours)
-        return true;
-    return fstat(fd, &status) == 0 &&
-           ((status.st_dev == known->device && status.st_ino == known->inode) ||
-            (fstat(known->fd, &held) == 0 && status.st_dev == held.st_dev && status.st_ino == held.st_ino));
+    return known->is_ours || is_held_by(known, fd) ||
+           (fstat(fd, &status) == 0 && status.st_dev == known->device && status.st_ino == known->inode);
 }
 
 /* `fd` is its file, and stays the caller's. */
@@ -208,6 +229,13 @@ uint32_t module_of_file(const struct symbol_module *identity, int fd)
         }
     struct module module = { .identity = *identity, .fd = -1, .is_found = true };
     use(&module, fd);
+    for (uint32_t id = modules.count; id; id--)
+        if (module_get(id)->is_early &&
+            is_held_by(module_get(id), fd)) { /* A copy stands for the file that is mapped. */
+            module.device = module_get(id)->device;
+            module.inode = module_get(id)->inode;
+            break;
+        }
     module.identity.path = xstrdup(identity->path);
     module.identity.build_id =
         xmemdup(identity->build_id, identity->build_id_size, identity->build_id_size + 1);
@@ -303,6 +331,7 @@ static uint32_t take_in(const struct shared_module *shared, size_t bytes)
     }
     module.identity.path = xstrdup(module.identity.path);
     module.identity.build_id = xmemdup(entry->text, entry->build_id_size, entry->build_id_size + 1);
+    module.is_early = module.is_plugin && !entry->start;
     struct stat status;
     if (module.is_ours)
         module.inode = stat(module.identity.path, &status) == 0 ? status.st_ino : 0;

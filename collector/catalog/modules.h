@@ -14,6 +14,7 @@ struct module {
     bool is_unused;         /* No process has asked for it since it was marked so. */
     bool is_ours;
     bool is_plugin; /* Not loaded with the program. It may be loaded again from another copy. */
+    bool is_early;  /* Announced before it was loaded, and so without its build id. */
     bool is_found;  /* In a process's maps, before any process announced it. */
 };
 

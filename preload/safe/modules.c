@@ -1,6 +1,7 @@
 #include "preload/safe/modules.h"
 
 #include "preload/safe/emit.h"
+#include "preload/unwind/gate.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,8 +48,7 @@ void modules_await_opening(void)
     await_opening(last_announced, START_PATIENCE_NS);
 }
 
-/* Some of the table is left for the modules that walks will need. */
-static bool may_announce_early(void)
+bool modules_may_announce_early(void)
 {
     return session.arena && !session.is_confined && local.inside != INSIDE_US &&
            atomic_load(&session.arena->modules_announced) < EARLY_LIMIT;
@@ -56,11 +56,24 @@ static bool may_announce_early(void)
 
 void modules_after_load(uintptr_t address)
 {
-    if (!may_announce_early())
+    if (!modules_may_announce_early())
         return;
     uint8_t before = guest_enter(INSIDE_US);
     if (unwind_after_load(address)) /* Another process may just have announced the same file. */
         await_opening(atomic_load(&session.arena->modules_announced), PLUGIN_PATIENCE_NS);
+    guest_leave(before);
+}
+
+static void announce_file(void *path)
+{
+    module_number(&(struct unwind_module){ .path = path, .is_plugin = true });
+}
+
+void modules_before_load(const char *path)
+{
+    uint8_t before = guest_enter(INSIDE_US);
+    gate_run(GATE_WAIT, announce_file, (void *)path);
+    await_opening(atomic_load(&session.arena->modules_announced), PLUGIN_PATIENCE_NS);
     guest_leave(before);
 }
 
@@ -86,6 +99,25 @@ static size_t write_path(char *path, const struct unwind_module *module, bool is
     return length + name_length + 1;
 }
 
+/* A file without a build id is known by its size and time. If it has gone by the time that a walk meets it,
+ * these are what they were before it was loaded. */
+static void remember_or_recall(struct shared_module *entry, const char *path)
+{
+    static struct {
+        uint64_t path_hash, file_size, modified_ns;
+    } early[64];
+    uint64_t hash = 0;
+    for (; *path; path++)
+        hash = hash * 257 + (uint8_t)*path;
+    __typeof__(*early) *file = &early[hash % (sizeof early / sizeof *early)];
+    if (!entry->start) {
+        *file = (__typeof__(*file)){ hash, entry->file_size, entry->modified_ns };
+    } else if (!entry->file_size && file->path_hash == hash) {
+        entry->file_size = file->file_size;
+        entry->modified_ns = file->modified_ns;
+    }
+}
+
 static size_t describe(struct shared_module *entry, const struct unwind_module *module)
 {
     entry->pid = process.pid;
@@ -104,6 +136,8 @@ static size_t describe(struct shared_module *entry, const struct unwind_module *
     bool by_time = !entry->build_id_size && syscall(SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0;
     entry->file_size = by_time ? status.st_size : 0;
     entry->modified_ns = by_time ? status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec : 0;
+    if (module->is_plugin && !entry->build_id_size)
+        remember_or_recall(entry, path);
     return sizeof *entry + entry->build_id_size + path_bytes;
 }
 

@@ -20,7 +20,7 @@ WAYS = {
 
 
 def compile_c(output, source, *flags):
-    run("gcc", "-O1", "-g", "-I", SOURCE, PROGRAMS / source, *flags, "-o", output)
+    run("gcc", "-O1", "-g", "-D_GNU_SOURCE", "-I", SOURCE, PROGRAMS / source, *flags, "-o", output)
 
 
 def plugin(name, *flags):
@@ -54,10 +54,11 @@ def test_one_after_another_under_one_path(host, way, mode):
 
 
 @pytest.mark.parametrize("mode", ["allocations", "wall"])
+@pytest.mark.parametrize("flags", ["-Wl,--build-id=none", "-nostartfiles", "-nostartfiles -Wl,--build-id=none"])
 @pytest.mark.parametrize("way", ["deleted", "overwritten", "memfd"])
-def test_without_build_ids(host, way, mode):
-    plugin("first", "-Wl,--build-id=none")
-    plugin("second", "-Wl,--build-id=none")
+def test_without_build_ids_or_start_up_code(host, way, flags, mode):
+    plugin("first", *flags.split())
+    plugin("second", *flags.split())
     record(host, *WAYS[way].format("first").split(), *WAYS[way].format("second").split(), mode=mode)
     check_named(mode, "first", "second")
 
@@ -69,6 +70,12 @@ def test_dependency(host, flags, mode):
     plugin("outer", "-DNEEDED=inner", "./inner.so")
     record(host, *"load ./outer.so unlink inner.so unlink outer.so call outer".split(), mode=mode)
     check_named(mode, "inner", "outer")
+
+
+def test_the_callers_own_runpath_is_searched():
+    plugin("first")
+    compile_c("host", "host.c", "-Wl,--enable-new-dtags,-rpath,$ORIGIN")
+    record("./host", "load", "first.so")
 
 
 def test_first_used_long_after_it_was_loaded_again_from_another_copy(host):

@@ -1,5 +1,4 @@
 /* host STEP...: loads plugins and gets rid of their files. Each step is a word and its argument. */
-#define _GNU_SOURCE
 #include "tests/subject.h"
 
 #include <dlfcn.h>
