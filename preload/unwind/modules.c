@@ -122,6 +122,14 @@ const struct module *modules_lasting_at(uintptr_t address)
     return NULL;
 }
 
+const struct module *modules_known_at(uintptr_t address)
+{
+    for (const struct module *module = modules + 1; module < modules + count; module++)
+        if (address >= module->start && address < module->end && module_is_current(module, address))
+            return module;
+    return NULL;
+}
+
 static const struct module *introduce(const struct module *new)
 {
     struct module *module = modules + 1;
@@ -131,8 +139,9 @@ static const struct module *introduce(const struct module *new)
         return NULL;
     struct unwind_module about = describe(new);
     *module = *new;
-    module->identity = identity_of(&about);
     module->frame_offset = name_module(&about) - module->bias;
+    atomic_thread_fence(memory_order_release); /* Outside the gate, it is current once it has its identity. */
+    module->identity = identity_of(&about);
     count += module == modules + count;
     return module;
 }

@@ -38,6 +38,10 @@ bool modules_cover(uintptr_t address);
 /* The module at `address` if it was loaded with the program, or NULL. */
 const struct module *modules_lasting_at(uintptr_t address);
 
+/* The module at `address` if it has been introduced, or NULL. The address must be of a call under way, so
+ * that its module cannot be unloaded meanwhile. */
+const struct module *modules_known_at(uintptr_t address);
+
 /* Whether `address` is still in that module. */
 bool module_is_current(const struct module *module, uintptr_t address);
 

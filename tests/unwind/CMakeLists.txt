@@ -44,7 +44,7 @@ unwind_cases(shapes_framed COMPARE_EVERY=5 quick_frames frames_with_tables)
 unwind_subject(loader loader.c)
 target_link_libraries(subject_unwind_loader PRIVATE subject_unwind_early)
 set_target_properties(subject_unwind_loader PROPERTIES ENABLE_EXPORTS ON)
-unwind_cases(loader COMPARE_REFERENCE=0 concurrent_unloading constructors)
+unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_EARLY=1" concurrent_unloading)
 
 unwind_subject(stacks stacks.c odd_frames.S)
 unwind_cases(stacks COMPARE_REFERENCE=0
@@ -54,7 +54,7 @@ unwind_subject(gate gate.c)
 unwind_cases(gate COMPARE_REFERENCE=0
     fork_from_threads fork_without_handlers jump_out_of_walks suspended_thread cancelled_threads)
 
-unwind_cases(loader COMPARE_REFERENCE=0 unseen_dlclose)
+unwind_cases(loader COMPARE_REFERENCE=0 constructors unseen_dlclose)
 unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_LOADER=0;GCONV_PATH=${gconv}" reused_range iconv_modules)
 unwind_cases(stacks COMPARE_REFERENCE=0 seccomp_filter)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)

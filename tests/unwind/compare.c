@@ -6,6 +6,7 @@
  *   COMPARE_TICK_US=N     sends the main thread a signal so often
  *   COMPARE_REFERENCE=0   leaves out libunwind's own walk, where it would crash or hang
  *   COMPARE_SIGNALS=0     the same at signals only
+ *   COMPARE_EARLY=1       meets each library as it is loaded, and not in the first walk through it
  *   COMPARE_LOADER=0      skips the loader's allocations, as sampling may */
 #define UNW_LOCAL_ONLY
 #include "tests/unwind/compare.h"
@@ -59,7 +60,7 @@ static __typeof__(unw_get_reg) *reference_get;
 static __typeof__(unw_flush_cache) *reference_flush;
 static unw_addr_space_t *reference_space;
 static long every = 1;
-static bool started, with_reference, at_signals, from_loader;
+static bool started, with_reference, at_signals, from_loader, meets_early;
 
 void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
@@ -263,6 +264,7 @@ __attribute__((constructor)) static void start(void)
     unwind_start(name_module);
     every = setting("COMPARE_EVERY", 1);
     from_loader = setting("COMPARE_LOADER", 1);
+    meets_early = setting("COMPARE_EARLY", 0);
     with_reference = setting("COMPARE_REFERENCE", 1);
     at_signals = setting("COMPARE_SIGNALS", 1);
     if (with_reference)
@@ -309,6 +311,12 @@ EXPORT void *calloc(size_t count, size_t size)
 {
     on_allocation(UNWIND_CALLER());
     return __libc_calloc(count, size);
+}
+
+EXPORT void __gmon_start__(void)
+{
+    if (meets_early)
+        unwind_after_load((uintptr_t)__builtin_return_address(0));
 }
 
 EXPORT int dlclose(void *library)
