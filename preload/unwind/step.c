@@ -302,7 +302,7 @@ bool step_carefully(struct unwind_walker *walker, struct visit *visit, uint64_t 
 
     switch ((enum rule_kind)rule.kind) {
     case RULE_UNKNOWN:
-        module = modules_lasting_at(visit->pc - 1);
+        module = walker->care.doubtful ? modules_lasting_at(visit->pc - 1) : modules_known_at(visit->pc - 1);
         visit->frame += module ? module->frame_offset : 0;
         return give_up(walker, visit);
     case RULE_COROUTINE:
