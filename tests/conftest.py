@@ -48,7 +48,8 @@ def without_root(tmp_path_factory):
         if name.startswith("XDG_") or name in ("GOCACHE", "GOPATH"):
             del os.environ[name]
     with privileges.dropped():
-        os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
+        if privileges.user:
+            os.environ["HOME"] = str(tmp_path_factory.mktemp("home"))
         yield
 
 
