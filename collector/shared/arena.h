@@ -10,6 +10,7 @@
 
 enum {
     ARENA_MAX_SLOTS = 32768,
+    MODULE_FRESH_SECONDS = 600, /* A file that changed so lately may well change again. */
     ARENA_MODULE_BYTES = 896 << 10,
     ARENA_MODULE_UNIT = 32,       /* A module's number is its offset in these units, plus one. */
     ARENA_HEADER_BYTES = 1 << 20, /* Offsets and sizes suit pages of up to 64 KiB. */
@@ -22,7 +23,8 @@ struct shared_module {
     _Atomic uint32_t bytes; /* Setting this claims the entry. 0: the end of the table. */
     _Atomic uint32_t ready;
     uint32_t pid; /* A process that has it mapped at `start`. */
-    uint8_t is_ours;
+    uint8_t is_ours : 1;
+    uint8_t is_plugin : 1; /* Not loaded with the program. */
     uint8_t is_vdso;
     uint8_t build_id_size;
     _Atomic uint8_t

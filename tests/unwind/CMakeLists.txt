@@ -1,6 +1,6 @@
 subject_library(unwind_compare compare.c)
 target_link_libraries(subject_unwind_compare PRIVATE unwinder)
-target_link_options(subject_unwind_compare PRIVATE -Wl,-z,now)
+target_link_options(subject_unwind_compare PRIVATE -Wl,-z,now -Wl,--wrap=gate_run)
 
 subject_library(unwind_early early.c)
 target_link_libraries(subject_unwind_early PRIVATE subject_unwind_compare)
@@ -33,8 +33,7 @@ endfunction()
 
 unwind_subject(shapes shapes.c odd_frames.S)
 unwind_cases(shapes COMPARE_EVERY=5
-    quick_frames frames_with_tables frames_on_signal_stack stale_return_addresses full_steps)
-unwind_cases(shapes "COMPARE_EVERY=5;COMPARE_RETRIES=5000" frames_in_threads)
+    quick_frames frames_with_tables frames_on_signal_stack stale_return_addresses full_steps frames_in_threads)
 unwind_cases(shapes COMPARE_EVERY=101 deep_recursion)
 unwind_cases(shapes COMPARE_REFERENCE=0 frames_without_tables frames_in_coroutine)
 
@@ -45,7 +44,7 @@ unwind_cases(shapes_framed COMPARE_EVERY=5 quick_frames frames_with_tables)
 unwind_subject(loader loader.c)
 target_link_libraries(subject_unwind_loader PRIVATE subject_unwind_early)
 set_target_properties(subject_unwind_loader PROPERTIES ENABLE_EXPORTS ON)
-unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_RETRIES=5000" concurrent_unloading constructors)
+unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_EARLY=1" concurrent_unloading)
 
 unwind_subject(stacks stacks.c odd_frames.S)
 unwind_cases(stacks COMPARE_REFERENCE=0
@@ -55,7 +54,7 @@ unwind_subject(gate gate.c)
 unwind_cases(gate COMPARE_REFERENCE=0
     fork_from_threads fork_without_handlers jump_out_of_walks suspended_thread cancelled_threads)
 
-unwind_cases(loader COMPARE_REFERENCE=0 unseen_dlclose)
+unwind_cases(loader COMPARE_REFERENCE=0 constructors unseen_dlclose)
 unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_LOADER=0;GCONV_PATH=${gconv}" reused_range iconv_modules)
 unwind_cases(stacks COMPARE_REFERENCE=0 seccomp_filter)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
