@@ -156,9 +156,9 @@ def test_reused_address_range_keeps_both_names():
 
 
 def test_cut_stack_says_so():
-    record(SUBJECTS / "undisturbed_stacks", "deep_recursion")
-    deep = [stack for stack in folded() if "marker" in stack]
-    assert deep and all(stack[0] == "[truncated]" and stack.count("descend") > 100 for stack in deep)
+    record(SUBJECTS / "undisturbed_stacks", "frame_pointer_is_garbage")
+    cut = [stack for stack in folded() if "marker" in stack]
+    assert cut and all(stack[0] == "[truncated]" for stack in cut)
 
 
 def test_seccomp_filter_is_named():

@@ -118,10 +118,13 @@ static unsigned walk_reference(struct lane *lane, unw_context_t *context, uintpt
 static bool agrees(const struct lane *lane, unsigned depth, bool interrupted)
 {
     const struct unwind_stack *stack = &lane->copy;
-    if (depth > UNWIND_MAX_DEPTH ? !stack->truncated || stack->depth <= UNWIND_MAX_DEPTH / 2
-                                 : stack->depth > depth)
+    bool is_elided =
+        stack->depth > UNWIND_OUTER_FRAMES && stack->frames[UNWIND_OUTER_FRAMES] == UNWIND_ELIDED;
+    if (depth > UNWIND_MAX_DEPTH && compare_is_excused(stack))
+        return true;
+    if (depth > UNWIND_MAX_DEPTH ? !is_elided || stack->depth <= UNWIND_MAX_DEPTH / 2 : stack->depth > depth)
         return false;
-    for (unsigned i = 0; i < stack->depth; i++) {
+    for (unsigned i = 0; i < stack->depth - (depth > UNWIND_MAX_DEPTH ? UNWIND_OUTER_FRAMES + 1 : 0); i++) {
         uintptr_t pc = lane->expected[i];
         bool trampoline = !interrupted && arch_is_sigreturn((const uint8_t *)pc);
         if (stack->frames[stack->depth - 1 - i] != compare_frame_at(pc - !(interrupted || trampoline)))

@@ -231,8 +231,12 @@ DISTINCT static void recurse(const struct trail *caller, unsigned depth, unsigne
     const struct trail *trail = TRAIL(caller);
     for (int pass = 0; pass < 2; pass++) {
         const struct unwind_stack *stack = walk_here(trail);
-        REQUIRE(stack->truncated == (depth > UNWIND_MAX_DEPTH));
-        REQUIRE(stack->truncated || stack->depth == depth);
+        static uint64_t outer[UNWIND_OUTER_FRAMES];
+        if (depth == UNWIND_MAX_DEPTH && pass == 0)
+            memcpy(outer, stack->frames, sizeof outer);
+        REQUIRE(!stack->truncated);
+        REQUIRE(depth > UNWIND_MAX_DEPTH ? memcmp(outer, stack->frames, sizeof outer) == 0
+                                         : stack->depth == depth);
         nest.calls_left += stack->depth - stack->kept;
         if (depth == deepest)
             REQUIRE(sample_here(trail)->depth == UNWIND_MAX_DEPTH);

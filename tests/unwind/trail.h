@@ -23,6 +23,8 @@ static inline bool stack_follows(const struct unwind_stack *stack, unsigned skip
 {
     int index = (int)stack->depth - 1 - (int)skipped;
     for (bool gap = false; trail && index >= 0; trail = trail->caller) {
+        if (stack->frames[index] == UNWIND_ELIDED)
+            return stack->depth > UNWIND_MAX_DEPTH / 2;
         uint64_t frame = compare_frame_at(trail->return_address - 1);
         while (trail->return_address && gap && index > 0 && stack->frames[index] != frame)
             index--;
@@ -30,7 +32,7 @@ static inline bool stack_follows(const struct unwind_stack *stack, unsigned skip
         if (!gap && stack->frames[index--] != frame)
             return false;
     }
-    return !trail || compare_is_excused(stack) || (stack->truncated && stack->depth > UNWIND_MAX_DEPTH / 2);
+    return !trail || compare_is_excused(stack);
 }
 
 /* Allocates, checks the walk against the trail, and returns it. */
