@@ -1,6 +1,7 @@
 /* loader.c: dlopen() is left alone, because a wrapper would change whose RUNPATH is searched. */
 #include "preload/guest.h"
 #include "preload/next.h"
+#include "preload/rebind/rebind.h"
 
 static void tell_unwinder(void (*function)(void))
 {
@@ -17,6 +18,7 @@ EXPORT int dlclose(void *handle)
     tell_unwinder(unwind_before_unload);
     int result = next.dlclose(handle);
     tell_unwinder(unwind_after_unload);
+    rebind_after_unload();
     if (process.shared)
         atomic_fetch_add(&process.shared->unloads, 1);
     return result;

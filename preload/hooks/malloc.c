@@ -1,8 +1,6 @@
 /* malloc.c: the C allocator's entry points. Each passes its call on to the program's own allocator. */
-#include "preload/heap/heap.h"
+#include "preload/heap/calls.h"
 #include "preload/next.h"
-
-#include <errno.h>
 
 void heap_count_loss(size_t bytes, size_t calls)
 {
@@ -12,20 +10,6 @@ void heap_count_loss(size_t bytes, size_t calls)
     atomic_fetch_add(&lost->events, 1);
     atomic_fetch_add(&lost->bytes, bytes);
     atomic_fetch_add(&lost->calls, calls);
-}
-
-/* Whether this is the call through which operator new gets its block, which that hook records itself. */
-static inline bool serves_new(size_t size, size_t alignment)
-{
-    if (likely(!local.new_size) || size + 1 - local.new_size > alignment)
-        return false;
-    local.new_size = 0;
-    return true;
-}
-
-static inline bool is_passed_over(size_t size, size_t alignment)
-{
-    return !heap_is_watched() || serves_new(size, alignment) || sampling_passes_over(size);
 }
 
 #define ALLOCATE(size, alignment, call)  \
@@ -105,7 +89,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
     return failure;
 }
 
-static __attribute__((noinline, cold)) void take_back_free(void *block)
+__attribute__((noinline)) void take_back_free(void *block)
 {
     guest_enter(INSIDE_US);
     if (!session.settings.sample_bytes || sampling_remember(block, SPACE_HEAP))
@@ -113,7 +97,7 @@ static __attribute__((noinline, cold)) void take_back_free(void *block)
     guest_leave(INSIDE_PROGRAM);
 }
 
-ALWAYS_INLINE void *resize(void *block, size_t size, struct unwind_caller caller)
+EXPORT void *realloc(void *block, size_t size)
 {
     if (!heap_frees_are_watched())
         return next.realloc(block, size);
@@ -125,19 +109,5 @@ ALWAYS_INLINE void *resize(void *block, size_t size, struct unwind_caller caller
         take_back_free(block);
     return !moved || !heap_is_watched() || sampling_passes_over(size)
                ? moved
-               : heap_allocated(moved, size, SPACE_HEAP, caller);
-}
-
-EXPORT void *realloc(void *block, size_t size)
-{
-    return resize(block, size, UNWIND_CALLER());
-}
-
-EXPORT void *reallocarray(void *block, size_t count, size_t size)
-{
-    size_t bytes;
-    if (!__builtin_mul_overflow(count, size, &bytes))
-        return resize(block, bytes, UNWIND_CALLER());
-    errno = ENOMEM;
-    return NULL;
+               : heap_allocated(moved, size, SPACE_HEAP, UNWIND_CALLER());
 }

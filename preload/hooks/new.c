@@ -4,8 +4,9 @@
  * work as before. That operator may call malloc, another form of new, or nothing that we see. An exception
  * may pass through at any point, so no flag is held across it: the hooks leave notes in TLS, to record each
  * block once. */
-#include "preload/heap/heap.h"
+#include "preload/heap/calls.h"
 #include "preload/next.h"
+#include "preload/rebind/routes.h"
 
 #include <link.h>
 
@@ -35,7 +36,7 @@ static void *find_in_plugins(const char *name, const void *ours)
         void *module = *search.path ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
         if (!module)
             continue;
-        void *found = dlsym(module, name);
+        void *found = route_bypass(dlsym(module, name));
         Dl_info owner;
         bool usable = found && found != ours && dladdr(found, &owner) &&
                       dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
@@ -49,7 +50,7 @@ static __attribute__((noinline, cold)) void *find_operator(const char *name, con
 {
     process_modes();
     uint8_t before = guest_enter(INSIDE_US);
-    void *found = dlsym(RTLD_NEXT, name);
+    void *found = route_bypass(dlsym(RTLD_NEXT, name));
     if (!found) {
         found = find_in_plugins(name, ours);
         dlerror();
@@ -63,24 +64,13 @@ static __attribute__((noinline, cold)) void *find_operator(const char *name, con
     if (unlikely(!real))           \
     real = (__typeof__(name) *)find_operator(#name, (const void *)(name))
 
-ALWAYS_INLINE void *conclude_new(void *block, size_t size, uint64_t bytes_to_pass,
-                                 struct unwind_caller caller)
-{
-    local.new_size = 0;
-    bool is_counted =
-        (uintptr_t)block - local.recent_block <= local.recent_size || bytes_to_pass != local.bytes_to_pass;
-    return is_counted || sampling_passes_over(size) ? block : heap_allocated(block, size, SPACE_HEAP, caller);
-}
-
 #define NEW(name, parameters, ...)                                                    \
     EXPORT void *name parameters                                                      \
     {                                                                                 \
         FIND_REAL(name);                                                              \
         if (!heap_is_watched())                                                       \
             return real(__VA_ARGS__);                                                 \
-        local.new_size = size + 1;                                                    \
-        local.recent_block = local.recent_size = 0;                                   \
-        uint64_t bytes_to_pass = local.bytes_to_pass;                                 \
+        uint64_t bytes_to_pass = begin_new(size);                                     \
         return conclude_new(real(__VA_ARGS__), size, bytes_to_pass, UNWIND_CALLER()); \
     }
 
