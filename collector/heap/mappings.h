@@ -4,7 +4,13 @@
 
 #include "collector/heap/heap.h"
 
+struct process;
+
 void mappings_apply(struct heap *heap, struct heap_event event);
+
+/* Counts again the pages that were given back and have been touched since. Takes a small share of the time.
+ */
+void mappings_settle(struct process *process);
 
 /* Forgets the addresses. */
 void mappings_free(struct heap *heap);

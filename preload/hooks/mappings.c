@@ -1,28 +1,33 @@
 /* mappings.c: memory that the program takes from the kernel itself. Every call is recorded, also when
  * sampling. What the allocator maps is left out, because its blocks are counted already. */
+#include "preload/hooks/mappings.h"
+
 #include "preload/heap/heap.h"
 #include "preload/next.h"
+#include "preload/rebind/rebind.h"
 
-#include <gnu/libc-version.h>
+#include <errno.h>
 #include <stdarg.h>
 
-static bool is_within(const struct dl_find_object *module, const void *address)
-{
-    return address >= module->dlfo_map_start && address < module->dlfo_map_end;
-}
+#ifndef MADV_DONTNEED_LOCKED
+#define MADV_DONTNEED_LOCKED 24
+#endif
+
+static _Atomic pid_t emptier; /* This process, once it has given pages back. */
 
 /* The allocator also maps from its own threads, and in calls that sampling passes over. glibc's passes no
- * hook: a call that returns there is the last of a destructor or some other function of the program's. */
-static bool is_programs_call(const void *return_address)
-{
-    struct dl_find_object allocator;
-    if (!heap_is_watched())
-        return false;
-    return _dl_find_object((void *)next.malloc, &allocator) != 0 || !is_within(&allocator, return_address) ||
-           is_within(&allocator, (void *)gnu_get_libc_version);
-}
+ * hook. */
+#define IS_PROGRAMS_CALL() (heap_frees_are_watched() && !rebind_is_allocator(__builtin_return_address(0)))
 
-#define IS_PROGRAMS_CALL() is_programs_call(__builtin_return_address(0))
+/* Makes the call as the program did. Another library's mmap() may well use syscall(), which is the same call.
+ */
+#define PASS_ON(is_raw, name, ...)                                                                      \
+    ({                                                                                                  \
+        guest_enter(INSIDE_ALLOCATOR);                                                                  \
+        long result_ = (is_raw) ? next.syscall(SYS_##name, __VA_ARGS__) : (long)next.name(__VA_ARGS__); \
+        guest_leave(INSIDE_PROGRAM);                                                                    \
+        result_;                                                                                        \
+    })
 
 static void send_with_stack(enum event_kind kind, const void *start, size_t size, struct unwind_caller caller)
 {
@@ -44,23 +49,88 @@ static size_t whole_pages(size_t size)
     return (size + page - 1) & -page;
 }
 
+static void send_change(enum range_change change, const char *start, size_t size)
+{
+    if (change == RANGE_EMPTIED || change == RANGE_OFFERED || change == RANGE_MOVED_OUT)
+        emptier = process.pid;
+    send_range(EVENT_COMMIT, (const void *)((uintptr_t)start + change), whole_pages(size));
+}
+
 /* Otherwise the call fails, and changes nothing. */
 static bool is_range(const void *start, size_t size)
 {
-    return whole_pages((uintptr_t)start) == (uintptr_t)start && whole_pages(size) && size >> 56 == 0;
+    return whole_pages((uintptr_t)start) == (uintptr_t)start && size >> 56 == 0;
+}
+
+static void *map(bool is_raw, void *wanted, size_t size, int protection, int flags, int fd, off_t offset,
+                 struct unwind_caller caller)
+{
+    void *start =
+        (void *)PASS_ON(is_raw, mmap, wanted, size, (long)protection, (long)flags, (long)fd, offset);
+    if (start == MAP_FAILED)
+        return start;
+    bool is_reserved = flags & MAP_ANONYMOUS && protection == PROT_NONE;
+    if (flags & MAP_FIXED && is_reserved && !heap_is_watched())
+        send_change(RANGE_CLOSED, start, size);
+    else if (flags & MAP_FIXED)
+        send_range(EVENT_UNMAP, start, whole_pages(size));
+    if (flags & MAP_ANONYMOUS && heap_is_watched())
+        send_with_stack(is_reserved ? EVENT_RESERVE : EVENT_ALLOCATE, start, size, caller);
+    return start;
+}
+
+static int unmap(bool is_raw, void *start, size_t size)
+{
+    if (is_range(start, size))
+        send_range(EVENT_UNMAP, start, whole_pages(size));
+    return (int)PASS_ON(is_raw, munmap, start, size);
+}
+
+/* Runtimes reserve far more address space than they use, so it counts only while it can be used. */
+static int protect(bool is_raw, void *start, size_t size, int protection)
+{
+    int result = (int)PASS_ON(is_raw, mprotect, start, size, (long)protection);
+    if (result == 0 && (protection == PROT_NONE || heap_is_watched()))
+        send_change(protection == PROT_NONE ? RANGE_CLOSED : RANGE_OPENED, start, size);
+    return result;
+}
+
+static int advise(bool is_raw, void *start, size_t size, int advice)
+{
+    int result = (int)PASS_ON(is_raw, madvise, start, size, (long)advice);
+    bool empties = advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == MADV_REMOVE;
+    /* ENOMEM says that the range has holes. The rest of it has taken the advice. */
+    if ((empties || advice == MADV_FREE) && (result == 0 || errno == ENOMEM) && is_range(start, size))
+        send_change(empties ? RANGE_EMPTIED : RANGE_OFFERED, start, size);
+    return result;
+}
+
+static void *remap(bool is_raw, void *old, size_t old_size, size_t size, int flags, void *wanted,
+                   struct unwind_caller caller)
+{
+    bool leaves = !(flags & MREMAP_DONTUNMAP) && is_range(old, old_size);
+    if (leaves)
+        send_change(RANGE_MOVING, old, old_size);
+    void *start = (void *)PASS_ON(is_raw, mremap, old, old_size, size, (long)flags, wanted);
+    if (start == MAP_FAILED) {
+        if (leaves)
+            send_range(EVENT_RESIZE_FAILED, old, 0);
+        return start;
+    }
+    if (!leaves)
+        send_change(RANGE_MOVED_OUT, old, old_size);
+    if (heap_is_watched())
+        send_with_stack(EVENT_REMAP, start, size, caller);
+    else
+        send_range(EVENT_UNMAP, start, whole_pages(size));
+    return start;
 }
 
 EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
     if (!IS_PROGRAMS_CALL())
         return next.mmap(wanted, size, protection, flags, fd, offset);
-    void *start = next.mmap(wanted, size, protection, flags, fd, offset);
-    if (start != MAP_FAILED && flags & MAP_FIXED)
-        send_range(EVENT_UNMAP, start, whole_pages(size));
-    if (start != MAP_FAILED && flags & MAP_ANONYMOUS)
-        send_with_stack(protection == PROT_NONE ? EVENT_RESERVE : EVENT_ALLOCATE, start, size,
-                        UNWIND_CALLER());
-    return start;
+    return map(false, wanted, size, protection, flags, fd, offset, UNWIND_CALLER());
 }
 
 EXPORT void *mmap64(void *wanted, size_t size, int protection, int flags, int fd, off64_t offset)
@@ -68,20 +138,18 @@ EXPORT void *mmap64(void *wanted, size_t size, int protection, int flags, int fd
 
 EXPORT int munmap(void *start, size_t size)
 {
-    if (IS_PROGRAMS_CALL() && is_range(start, size))
-        send_range(EVENT_UNMAP, start, whole_pages(size));
-    return next.munmap(start, size);
+    return IS_PROGRAMS_CALL() ? unmap(false, start, size) : next.munmap(start, size);
 }
 
-/* Runtimes reserve far more address space than they use, so it counts only once it can be written. */
 EXPORT int mprotect(void *start, size_t size, int protection)
 {
-    if (!IS_PROGRAMS_CALL() || !(protection & PROT_WRITE))
-        return next.mprotect(start, size, protection);
-    int result = next.mprotect(start, size, protection);
-    if (result == 0)
-        send_range(EVENT_COMMIT, start, whole_pages(size));
-    return result;
+    return IS_PROGRAMS_CALL() ? protect(false, start, size, protection)
+                              : next.mprotect(start, size, protection);
+}
+
+EXPORT int madvise(void *start, size_t size, int advice)
+{
+    return IS_PROGRAMS_CALL() ? advise(false, start, size, advice) : next.madvise(start, size, advice);
 }
 
 EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
@@ -90,21 +158,57 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    if (!IS_PROGRAMS_CALL() || !is_range(old, old_size) || flags & MREMAP_DONTUNMAP)
+    if (!IS_PROGRAMS_CALL())
         return next.mremap(old, old_size, size, flags, wanted);
+    return remap(false, old, old_size, size, flags, wanted, UNWIND_CALLER());
+}
 
-    send_range(EVENT_UNMAP, old, whole_pages(old_size));
-    void *start = next.mremap(old, old_size, size, flags, wanted);
-    if (start == MAP_FAILED)
-        send_range(EVENT_RESIZE_FAILED, old, 0);
-    else
-        send_with_stack(EVENT_REMAP, start, size, UNWIND_CALLER());
-    return start;
+/* Does not start the library: allocators make such calls while they start. */
+long mappings_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (!process.modes || !IS_PROGRAMS_CALL())
+        return next.syscall(number, a, b, c, d, e, f);
+    switch (number) {
+    case SYS_mmap:
+        return (long)map(true, (void *)a, b, (int)c, (int)d, (int)e, f, UNWIND_CALLER());
+    case SYS_munmap:
+        return unmap(true, (void *)a, b);
+    case SYS_mprotect:
+        return protect(true, (void *)a, b, (int)c);
+    case SYS_madvise:
+        return advise(true, (void *)a, b, (int)c);
+    default:
+        return (long)remap(true, (void *)a, b, c, (int)d, (void *)e, UNWIND_CALLER());
+    }
+}
+
+static void await_collector(void)
+{
+    enum { NAPS = 100 };
+    struct ring_writer *writer = &local.thread->hooks.writer;
+    uint64_t tail, end = writer->position;
+    for (int nap = 0; nap < NAPS && (tail = atomic_load(&writer->ring->tail)) < end &&
+                      !session.arena->is_stalled && emit_collector_lives();
+         nap++) {
+        arena_wake_collector(session.arena);
+        ring_wait(writer, tail, 20 * MILLISECOND);
+    }
+}
+
+void mappings_before_end(void)
+{
+    if (emptier != process.pid || !heap_frees_are_watched() || !local.thread)
+        return;
+    send_change(RANGE_LAST_LOOK, NULL, 0);
+    await_collector();
+    /* That event may be queued behind those of other threads, until the collector has been to every ring. */
+    send_range(EVENT_UNMAP, NULL, 0);
+    await_collector();
 }
 
 static void send_break(char *old, intptr_t change, struct unwind_caller caller)
 {
-    if (change > 0)
+    if (change > 0 && heap_is_watched())
         send_with_stack(EVENT_ALLOCATE, old, change, caller);
     else if (change < 0)
         send_range(EVENT_UNMAP, old + change, -change);

@@ -1,0 +1,13 @@
+/* mappings.h: what the hooks on mappings need from the rest of the library. */
+#pragma once
+
+#pragma GCC visibility push(hidden)
+
+/* For SYS_mmap, SYS_munmap, SYS_mremap, SYS_mprotect and SYS_madvise. The hook on syscall() jumps here, so
+ * that the caller is the program. */
+long mappings_syscall(long number, long a, long b, long c, long d, long e, long f);
+
+/* As the program ends: lets the collector see which of the pages that it gave back are in use again. */
+void mappings_before_end(void);
+
+#pragma GCC visibility pop
