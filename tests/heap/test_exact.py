@@ -100,6 +100,20 @@ def test_mappings_are_shown_apart_and_counted_once(allocator, sampling):
     assert sampling or rows("bytes", "leak") == [64 * MIB]
 
 
+@pytest.mark.parametrize("allocator", [None, "tcmalloc_minimal"])  # That one has an mmap() of its own.
+def test_mapped_memory_is_live_only_while_it_is_in_use(allocator):
+    allocations(SUBJECTS / "heap_given_back", allocator=allocator)
+    live = listing("--memory", "mapped", "--metric", "live")
+    assert live.pop("TOTAL") == 36 * MIB
+    assert live == {name: int(name.split("_")[-1]) * MIB for name in live}
+    assert rows("bytes", "used_again_5", "raw_6", flags=["--memory", "mapped"]) == [8 * MIB, 13 * MIB]
+
+
+def test_pages_that_were_only_offered_back_count_again_once_written():
+    allocations(SUBJECTS / "heap_given_back", "offered")
+    assert listing("--memory", "mapped", "--metric", "live")["TOTAL"] == pytest.approx(10 * MIB, rel=0.1)
+
+
 def test_a_pool_reports_its_blocks():
     allocations(SCENES, "pool")
     assert listing("--memory", "pool") == {"from_pool": 4800, "TOTAL": 4800}

@@ -1,0 +1,22 @@
+/* What a plugin depends on, and a plugin too. */
+#include "tests/subject.h"
+
+#include <malloc.h>
+
+/* Fails unless the block comes from glibc. */
+DISTINCT void helper_keeps(void)
+{
+    size_t before = mallinfo2().hblks;
+    USE(malloc(64 << 20));
+    REQUIRE(mallinfo2().hblks == before + 1);
+}
+
+void play(void)
+{
+    helper_keeps();
+}
+
+void release(void *block)
+{
+    free(block);
+}
