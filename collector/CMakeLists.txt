@@ -20,7 +20,7 @@ target_link_libraries(timer_tree PUBLIC base)
 
 add_library(collecting STATIC cells.c ingest.c process.c prune.c recording.c
     catalog/modules.c catalog/names.c catalog/stacks.c
-    heap/blocks.c heap/heap.c heap/mappings.c heap/order.c heap/weights.c
+    heap/blocks.c heap/heap.c heap/mappings.c heap/order.c heap/pages.c heap/weights.c
     output/file.c output/notes.c output/rotation.c output/sink.c output/slice.c
     waiting/life.c waiting/locks.c waiting/tables.c waiting/target.c waiting/task.c waiting/walk.c
     waiting/wall.c

@@ -1,5 +1,6 @@
 #include "preload/member.h"
 
+#include "preload/hooks/mappings.h"
 #include "preload/next.h"
 #include "preload/safe/emit.h"
 #include "preload/safe/sampler.h"
@@ -176,6 +177,8 @@ void member_announce_end(enum ending ending, int status)
     if (!shared || session.is_confined)
         return;
     int saved_errno = errno;
+    if (ending != ENDING_RUNNING)
+        mappings_before_end();
     if (ending == ENDING_EXIT || ending == ENDING_QUICK)
         thread_announce_end();
     shared->parent_pid = getppid(); /* An orphan's time goes to the process that has adopted it. */

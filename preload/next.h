@@ -28,7 +28,7 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 /* clang-format off */
 #define NEXT_FUNCTIONS(X) \
     X(malloc) X(free) X(calloc) X(realloc) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
-    X(mmap) X(munmap) X(mremap) X(mprotect) X(sbrk) X(brk) X(umount2) \
+    X(mmap) X(munmap) X(mremap) X(mprotect) X(madvise) X(sbrk) X(brk) X(umount2) \
     X(pthread_create) X(thrd_create) X(dlclose) X(_exit) X(quick_exit) \
     X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
     X(syscall) X(exit) X(prctl) X(_Fork) X(clone) X(siglongjmp) X(__longjmp_chk) X(sigpending) X(signalfd) \

@@ -3,6 +3,7 @@
 #include "preload/api/api.h"
 #include "preload/member.h"
 #include "preload/next.h"
+#include "preload/rebind/rebind.h"
 #include "preload/safe/modules.h"
 #include "preload/safe/signals.h"
 
@@ -226,6 +227,7 @@ static void join(const char *name)
         unwind_start(module_number);
         pthread_atfork(before_fork, in_parent, in_child);
         on_exit(on_program_exit, NULL);
+        rebind_prepare(session.settings.modes);
         member_join(fd, name);
         modules_await_opening();
     }
@@ -301,6 +303,7 @@ uint32_t process_begin(void)
 EXPORT __attribute__((constructor)) void __gmon_start__(void)
 {
     process_modes();
+    rebind_after_load();
 }
 
 /* Otherwise AddressSanitizer refuses to start behind a preloaded library. Our hooks pass every call on to it.

@@ -1,6 +1,7 @@
 #include "collector/output/slice.h"
 
 #include "collector/cells.h"
+#include "collector/heap/mappings.h"
 #include "collector/output/notes.h"
 #include "collector/output/sink.h"
 #include "collector/timers/timers.h"
@@ -250,6 +251,7 @@ void slice_close(bool whole)
     array_each(process, &processes) {
         wall_settle(*process, whole);
         locks_settle(*process);
+        mappings_settle(*process);
         write_process(*process, now_ns, whole);
         if ((*process)->is_ended)
             process_destroy(*process);

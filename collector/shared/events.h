@@ -32,12 +32,24 @@ enum event_kind {
     EVENT_ALLOCATE,      /* Address; size; frames. */
     EVENT_FREE,          /* Address. Also the first half of a realloc. */
     EVENT_RESIZE_FAILED, /* Address. The block that this thread freed last is live after all. */
-    EVENT_UNMAP,         /* Address; size. Also the first half of an mremap. */
-    EVENT_REMAP,         /* Address; size; frames. The second half. */
+    EVENT_UNMAP,         /* Address; size. */
+    EVENT_REMAP,         /* Address; size; frames. Where the range that this thread is moving has gone. */
     EVENT_RESERVE,       /* Address; size; frames. Address space that cannot be used yet. */
-    EVENT_COMMIT,        /* Address; size. Now it can. */
+    EVENT_COMMIT,        /* Address of a page, plus an enum range_change; size. */
 
     EVENT_KIND_COUNT,
+};
+
+enum range_change {
+    RANGE_OPENED,    /* It can be used. */
+    RANGE_CLOSED,    /* It cannot. */
+    RANGE_EMPTIED,   /* Its pages are gone, and come back when they are touched. */
+    RANGE_OFFERED,   /* The same, but they stay until the kernel needs them. */
+    RANGE_MOVING,    /* The first half of an mremap. */
+    RANGE_MOVED_OUT, /* Likewise, but it stays mapped, and empty. */
+    RANGE_LAST_LOOK, /* No range. The program is about to end, and waits until this has been read. */
+
+    RANGE_CHANGE_MASK = 7,
 };
 
 enum sample_flag {

@@ -2,6 +2,7 @@
 #include "preload/api/api.h"
 #include "preload/api/clocks.h"
 #include "preload/member.h"
+#include "preload/rebind/rebind.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -37,6 +38,7 @@ static const char *open_scope(uint32_t modes)
         return problem;
     if (!process.shared || !member_thread())
         return "this process is left out of the recording";
+    rebind_prepare(modes);
     if (modes & MODE_WALL)
         member_admit_looks();
     process.shared->scope = (struct shared_scope){ .modes = modes, .tid = local.thread->tid };

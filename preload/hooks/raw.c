@@ -1,4 +1,5 @@
 /* raw.c: syscall(), clone() and _Fork(), by which programs go around the rest of the C library. */
+#include "preload/hooks/mappings.h"
 #include "preload/hooks/sandbox.h"
 #include "preload/next.h"
 #include "preload/safe/signals.h"
@@ -161,6 +162,12 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
     case SYS_sigaltstack:
     case SYS_seccomp:
         return redirect(number, a, b, c, d, e, f);
+    case SYS_mmap:
+    case SYS_munmap:
+    case SYS_mremap:
+    case SYS_mprotect:
+    case SYS_madvise:
+        return mappings_syscall(number, a, b, c, d, e, f);
     case SYS_prctl:
         if ((int)a == PR_SET_SECCOMP)
             return redirect(number, a, b, c, d, e, f);

@@ -11,8 +11,8 @@ HANDLER_IMPORTS = """
 """.split()
 
 HOOKS = """
-    malloc calloc realloc reallocarray free posix_memalign aligned_alloc memalign valloc pvalloc
-    mmap mmap64 munmap mremap mprotect sbrk brk umount umount2
+    malloc calloc realloc free posix_memalign aligned_alloc memalign valloc pvalloc
+    mmap mmap64 munmap mremap mprotect madvise sbrk brk umount umount2
     pthread_create thrd_create dlclose __gmon_start__ _exit _Exit quick_exit
     execve execv execvp execvpe execl execle execlp execveat fexecve posix_spawn posix_spawnp system popen
     sigaction __sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigignore sigset sigaltstack
