@@ -7,12 +7,13 @@
 extern "C" {
 void helper_keeps();
 
+static void *volatile kept;
 static void *(*volatile in_data)(size_t) = malloc;
 static void *(*const in_constant[])(size_t) = { malloc, valloc };
 
 __attribute__((constructor)) DISTINCT static void constructor_keeps()
 {
-    USE(malloc(1000));
+    kept = malloc(1000);
 }
 
 DISTINCT static void pointers_keep(int which)
@@ -25,7 +26,7 @@ DISTINCT static void new_keeps()
 {
     char *dropped = new char[50000];
     USE(dropped);
-    USE(new char[4000]);
+    kept = new char[4000];
     delete[] dropped;
 }
 

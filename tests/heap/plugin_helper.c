@@ -6,9 +6,10 @@
 /* Fails unless the block comes from glibc. */
 DISTINCT void helper_keeps(void)
 {
+    static void *volatile kept;
     size_t before = mallinfo2().hblks;
-    USE(malloc(64 << 20));
-    REQUIRE(mallinfo2().hblks == before + 1);
+    kept = malloc(64 << 20);
+    REQUIRE(kept && mallinfo2().hblks == before + 1);
 }
 
 void play(void)
