@@ -21,6 +21,19 @@ static int revealers; /* Calls under way that need an ignored signal to be reall
 
 static void on_signal(int number, siginfo_t *info, void *context);
 
+/* Not inline: in the file that defines the hook on syscall(), our own calls would reach that hook. */
+uint64_t signals_hold(void)
+{
+    return signals_mask(SIG_SETMASK, ~(signal_bit(32) | signal_bit(33)));
+}
+
+void signals_release(uint64_t mask, enum sample_flag flag)
+{
+    local.sample_flags = flag;
+    signals_mask(SIG_SETMASK, mask);
+    local.sample_flags = 0;
+}
+
 static uint64_t lock_claims(void)
 {
     uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
@@ -76,6 +89,12 @@ void signals_avoid_alternate_stacks(void)
 {
     if (!atomic_exchange(&stacks_are_tiny, true))
         install_again(0);
+}
+
+bool signals_use_alternate_stack(void)
+{
+    const struct sigaction *view = &claim_of(local.clock_signal)->view;
+    return local.clock_signal && (signals_has_handler(view) ? view->sa_flags & SA_ONSTACK : !stacks_are_tiny);
 }
 
 bool signals_are_shared(void)
@@ -230,6 +249,16 @@ static uint64_t apply(int how, uint64_t mask, uint64_t change)
     return how == SIG_BLOCK ? mask | change : how == SIG_UNBLOCK ? mask & ~change : change;
 }
 
+/* Through libc, so that its time has the name that it has without us. libc would drop its own two signals. */
+static uint64_t change_for_program(int how, uint64_t bits)
+{
+    if (bits & (signal_bit(32) | signal_bit(33)))
+        return signals_mask(how, bits);
+    sigset_t before = { 0 };
+    next.pthread_sigmask(how, &(sigset_t){ { bits } }, &before);
+    return signal_bits(&before);
+}
+
 /* The usual changes take one system call, as they do without us. */
 uint64_t signals_change_view(int how, uint64_t bits)
 {
@@ -238,7 +267,7 @@ uint64_t signals_change_view(int how, uint64_t bits)
         return signals_mask(how, bits);
     uint64_t bit = signal_bit(number), witness = signal_bit(WITNESS_SIGNAL);
     uint64_t hidden = !local.spared * bit, passed = how != SIG_UNBLOCK && bits & witness ? bits & ~bit : bits;
-    uint64_t real = signals_mask(how, passed), real_now = apply(how, real, passed);
+    uint64_t real = change_for_program(how, passed), real_now = apply(how, real, passed);
     uint64_t view = real & witness ? real | hidden : real, view_now = apply(how, view, bits);
 
     /* What was really blocked stays so: this may be a handler with no room for a signal on top. */
