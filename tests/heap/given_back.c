@@ -92,6 +92,16 @@ DISTINCT static void offered_and_used_again(void)
     USE(memset(start, 2, 10 * MIB));
 }
 
+DISTINCT static void across_pause_3(const char *pause_command)
+{
+    char *start = MAP(8, USABLE, ANONYMOUS);
+    REQUIRE(system(pause_command) == 0);
+    REQUIRE(munmap(start, MIB) == 0 && madvise(start + MIB, MIB, MADV_DONTNEED) == 0);
+    REQUIRE(mprotect(start + 2 * MIB, MIB, PROT_NONE) == 0);
+    REQUIRE(mmap(start + 3 * MIB, MIB, USABLE, ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
+    REQUIRE(mremap(start + 4 * MIB, MIB, 2 * MIB, MREMAP_MAYMOVE) != MAP_FAILED);
+}
+
 /* The last events before the end then come from two rings. */
 static void *in_thread(void *unused)
 {
@@ -101,7 +111,10 @@ static void *in_thread(void *unused)
 
 int main(int argc, char **argv)
 {
-    (void)argv;
+    if (argc > 2) {
+        across_pause_3(argv[2]);
+        return 0;
+    }
     if (argc > 1) {
         offered_and_used_again();
         return 0;

@@ -4,7 +4,7 @@ import ctypes.util
 import os
 
 import pytest
-from harness import SUBJECTS, WITH_ASAN, folded, listing, record, ringprof, under
+from harness import RINGPROF, SUBJECTS, WITH_ASAN, folded, listing, record, ringprof, under
 
 SCENES = SUBJECTS / "heap_scenes"
 ALLOCATORS = [None, "jemalloc", "tcmalloc_minimal", "mimalloc"]
@@ -112,6 +112,11 @@ def test_mapped_memory_is_live_only_while_it_is_in_use(allocator):
 def test_pages_that_were_only_offered_back_count_again_once_written():
     allocations(SUBJECTS / "heap_given_back", "offered")
     assert listing("--memory", "mapped", "--metric", "live")["TOTAL"] == pytest.approx(10 * MIB, rel=0.1)
+
+
+def test_what_is_given_back_during_a_pause_is_not_live():
+    allocations(SUBJECTS / "heap_given_back", "paused", f"'{RINGPROF}' control stop out.rprof")
+    assert listing("--memory", "mapped", "--metric", "live") == {"across_pause_3": 3 * MIB, "TOTAL": 3 * MIB}
 
 
 def test_a_pool_reports_its_blocks():
