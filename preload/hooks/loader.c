@@ -1,6 +1,7 @@
 /* loader.c: follows the unloading of libraries. */
 #include "preload/guest.h"
 #include "preload/next.h"
+#include "preload/rebind/rebind.h"
 #include "preload/safe/modules.h"
 
 static void tell_unwinder(void (*function)(void))
@@ -19,6 +20,7 @@ EXPORT int dlclose(void *handle)
     tell_unwinder(modules_before_unload);
     int result = next.dlclose(handle);
     tell_unwinder(unwind_after_unload);
+    rebind_after_unload();
     if (process.shared)
         atomic_fetch_add(&process.shared->unloads, 1);
     return result;

@@ -4,7 +4,7 @@ import ctypes.util
 import os
 
 import pytest
-from harness import SUBJECTS, WITH_ASAN, folded, listing, record, ringprof, under
+from harness import RINGPROF, SUBJECTS, WITH_ASAN, folded, listing, record, ringprof, under
 
 SCENES = SUBJECTS / "heap_scenes"
 ALLOCATORS = [None, "jemalloc", "tcmalloc_minimal", "mimalloc"]
@@ -98,6 +98,25 @@ def test_mappings_are_shown_apart_and_counted_once(allocator, sampling):
                     "move_break": 2 * MIB, "TOTAL": 28 * MIB}
     assert rows("bytes", "map_and_cut", "remap") == [0, 0]
     assert sampling or rows("bytes", "leak") == [64 * MIB]
+
+
+@pytest.mark.parametrize("allocator", [None, "tcmalloc_minimal"])  # That one has an mmap() of its own.
+def test_mapped_memory_is_live_only_while_it_is_in_use(allocator):
+    allocations(SUBJECTS / "heap_given_back", allocator=allocator)
+    live = listing("--memory", "mapped", "--metric", "live")
+    assert live.pop("TOTAL") == 36 * MIB
+    assert live == {name: int(name.split("_")[-1]) * MIB for name in live}
+    assert rows("bytes", "used_again_5", "raw_6", flags=["--memory", "mapped"]) == [8 * MIB, 13 * MIB]
+
+
+def test_pages_that_were_only_offered_back_count_again_once_written():
+    allocations(SUBJECTS / "heap_given_back", "offered")
+    assert listing("--memory", "mapped", "--metric", "live")["TOTAL"] == pytest.approx(10 * MIB, rel=0.1)
+
+
+def test_what_is_given_back_during_a_pause_is_not_live():
+    allocations(SUBJECTS / "heap_given_back", "paused", f"'{RINGPROF}' control stop out.rprof")
+    assert listing("--memory", "mapped", "--metric", "live") == {"across_pause_3": 3 * MIB, "TOTAL": 3 * MIB}
 
 
 def test_a_pool_reports_its_blocks():
