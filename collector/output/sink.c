@@ -228,12 +228,17 @@ void sink_withdraw(struct sink *sink)
     sinks.count = kept;
 }
 
-void sink_close(struct sink *sink)
+void sink_seal(struct sink *sink)
 {
     struct error unheard; /* The file will lack its end, and the report says so. */
     write_names(sink);
     PUT(sink, RECORD_END, end, { recording.slice_start_ns });
     profile_writer_flush(sink->writer, &unheard);
+}
+
+void sink_close(struct sink *sink)
+{
+    sink_seal(sink);
     profile_writer_destroy(sink->writer);
     close(sink->fd);
 

@@ -46,6 +46,9 @@ bool sink_flush(struct sink *sink, struct error *err);
 /* Takes it off the list, so that it gets no more slices or notes. */
 void sink_withdraw(struct sink *sink);
 
+/* Flushes it with an end, so that it is whole until more is written. */
+void sink_seal(struct sink *sink);
+
 /* Finishes the file and releases its lock. */
 void sink_close(struct sink *sink);
 

@@ -197,7 +197,7 @@ struct record_note {
     struct bytes text;
 };
 
-/* Last in a file that was finished. */
+/* Last in a file that was finished. One that has records after it counts for nothing. */
 struct record_end {
     uint64_t time_ns;
 };

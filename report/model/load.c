@@ -276,7 +276,6 @@ static void load_record(struct loader *loader, const struct record *record)
         load_note(loader, &record->note);
         break;
     case RECORD_END:
-        recording_of(loader)->state = RECORDING_FINISHED;
         reach(loader, record->end.time_ns);
         break;
     default:
@@ -316,8 +315,10 @@ static bool read_records(struct loader *loader, int fd, struct error *err)
     struct profile_reader *reader = profile_reader_create(fd);
     struct record record;
     enum profile_read result;
+    bool has_end = false;
     while ((result = profile_reader_next(reader, &record, err)) == PROFILE_RECORD) {
         load_record(loader, &record);
+        has_end = record.type == RECORD_END;
         if (record.type == RECORD_COSTS)
             progress_advance(profile_reader_position(reader), size);
         if (loader->profile->costs.count > INT32_MAX || loader->profile->chains.count > INT32_MAX) {
@@ -325,6 +326,8 @@ static bool read_records(struct loader *loader, int fd, struct error *err)
             break;
         }
     }
+    if (has_end && recording_of(loader)->state == RECORDING_CUT)
+        recording_of(loader)->state = RECORDING_FINISHED;
     profile_reader_destroy(reader);
     return result == PROFILE_EOF && check_sums(loader, err);
 }
