@@ -17,6 +17,8 @@ static void on_fault(int signo, siginfo_t *info, void *context)
     bool sent = info->si_code <= 0;
     if (landing && !sent)
         siglongjmp(*landing, 1);
+    if (sent && earlier[signo].sa_handler == SIG_IGN)
+        return;
     sigaction(signo, &earlier[signo], NULL); /* The instruction runs again, and faults again. */
     if (sent)
         raise(signo);

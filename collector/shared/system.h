@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>
@@ -40,6 +41,21 @@ static inline void futex_wait(_Atomic uint32_t *word, uint32_t seen, int64_t lim
 static inline void futex_wake(_Atomic uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX);
+}
+
+/* What rt_sigaction takes. Unlike sigaction(), that accepts glibc's own two signals. */
+struct kernel_action {
+    void (*handler)(int);
+    unsigned long flags;
+    void (*restorer)(void);
+    uint64_t mask;
+};
+
+/* To SIG_IGN or SIG_DFL. */
+static inline void signal_set_disposition(int number, void (*disposition)(int))
+{
+    syscall(SYS_rt_sigaction, number, &(struct kernel_action){ .handler = disposition }, NULL,
+            sizeof(uint64_t));
 }
 
 /* Zeroed, or NULL. */

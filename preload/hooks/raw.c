@@ -9,13 +9,6 @@
 /* A child with any of these is no plain copy of its parent. */
 #define UNLIKE_FORK (CLONE_VM | CLONE_SETTLS)
 
-struct kernel_action {
-    sighandler_t handler;
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
-
 /* The linker sends the library's own calls here. */
 long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
