@@ -30,6 +30,7 @@ target_link_libraries(collecting PUBLIC control profile settings symbolize PkgCo
 
 target_sources(collecting PRIVATE scopes/scopes.c timers/clock.c timers/events.c timers/totals.c
     monitors/compile.c monitors/host.c monitors/monitor.c monitors/monitors.c monitors/names.c)
+target_sources(collecting PRIVATE output/claim.c watch/root.c)
 target_link_libraries(collecting PUBLIC timer_tree)
 
 add_executable(ringprof-collector main.c)

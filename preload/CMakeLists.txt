@@ -9,6 +9,7 @@ add_library(preload SHARED member.c next.c start.c
     heap/sampling.c hooks/mappings.c hooks/mounts.c hooks/pool.c)
 target_sources(preload PRIVATE hooks/jumps.c hooks/raw.c hooks/sandbox.c)
 target_sources(preload PRIVATE api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c)
+target_sources(preload PRIVATE departure.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder shared_for_preload)
 set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)
 

@@ -182,11 +182,6 @@ void member_announce_end(enum ending ending, int status)
     shared->status = status & 0xff;
     shared->at_end = usage_now();
     atomic_store(&shared->ending, ending);
-
-    /* Everything in a container ends with its PID 1. */
-    if ((ending == ENDING_EXIT || ending == ENDING_QUICK) && process.pid == 1 &&
-        session.settings.root_pid == 1 && shared->pid_namespace == session.settings.pid_namespace)
-        socket_request(session.text, CONTROL_FINISH, NULL);
     errno = saved_errno;
 }
 

@@ -51,6 +51,7 @@ add_library(report STATIC
     record/record.c
     record/relay.c
     record/results.c
+    record/witness.c
     text/emit.c
     text/progress.c
     text/screen.c

@@ -117,6 +117,9 @@ struct shared_settings {
     uint64_t hook_words;
 };
 
+/* Of the first process. See preload/departure.h. */
+enum departure { DEPARTURE_FREE, DEPARTURE_EXPECTED, DEPARTURE_WAITING };
+
 struct arena {
     char version[16];
     struct shared_settings settings;
@@ -131,6 +134,7 @@ struct arena {
     _Atomic uint32_t modules_recalled;       /* Changes when an unused one is needed again. */
     _Atomic int timer_failure;               /* The errno with which a thread was refused its timer. */
     _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */
+    _Atomic uint32_t departure;              /* enum departure; a futex. */
     _Alignas(128) _Atomic uint32_t doorbell; /* enum doorbell; a futex. */
     _Alignas(128) _Atomic uint8_t slot_states[ARENA_MAX_SLOTS];
     _Alignas(ARENA_MODULE_UNIT) char modules[ARENA_MODULE_BYTES];

@@ -238,6 +238,12 @@ bool members_remain(void)
     return recording_has_members() || slots_are_new();
 }
 
+void members_end(struct process *process)
+{
+    mark_dead(process);
+    members_poll();
+}
+
 void members_end_announced(void)
 {
     array_each(process, &processes)

@@ -19,6 +19,9 @@ void members_refresh(struct process *process);
 /* Whether any process is, or may yet become, a member. */
 bool members_remain(void);
 
+/* Ends one that does nothing more before it exits. */
+void members_end(struct process *process);
+
 /* Ends those that have said that they are about to, as PID 1 does before its container goes. */
 void members_end_announced(void);
 

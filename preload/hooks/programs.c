@@ -1,5 +1,6 @@
 /* programs.c: ending this program and starting others. A new program gets exactly the environment, mask and
  * ignored signals that the old one asked for, and no signal of ours. */
+#include "preload/departure.h"
 #include "preload/member.h"
 #include "preload/next.h"
 #include "preload/safe/sampler.h"
@@ -18,6 +19,7 @@ static void announce_quick_end(int status)
 EXPORT void _exit(int status)
 {
     announce_quick_end(status);
+    departure_wait(true);
     next._exit(status);
     __builtin_unreachable();
 }
