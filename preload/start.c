@@ -1,6 +1,7 @@
 /* start.c: decides whether to record, finds or starts the collector, and follows forks. */
 #include "collector/shared/launch.h"
 #include "preload/api/api.h"
+#include "preload/departure.h"
 #include "preload/member.h"
 #include "preload/next.h"
 #include "preload/safe/modules.h"
@@ -8,14 +9,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 
-enum { EXIT_WRONG_SETTING = 125 };
-
-static bool started, has_joined;
+static bool started, has_joined, is_preloaded;
 
 /* Not getenv(): a shell defines its own, which is not ready yet. */
 static char **find_entry(const char *name)
@@ -143,17 +143,16 @@ static bool find_parents_session(void)
 static void complain(const struct launch_answer *answer)
 {
     sighandler_t on_pipe = next.signal(SIGPIPE, SIG_IGN), on_size = next.signal(SIGXFSZ, SIG_IGN);
-    dprintf(STDERR_FILENO, "ringprof: %s%s\n", answer->text,
-            answer->outcome == LAUNCH_FAILED ? "; " LAUNCH_GOES_ON : "");
+    dprintf(STDERR_FILENO, "ringprof: %s; " LAUNCH_GOES_ON "\n", answer->text);
     next.signal(SIGPIPE, on_pipe);
     next.signal(SIGXFSZ, on_size);
 }
 
 static void begin_recording(const char *library, const char *name)
 {
-    const char *modes = variable("RINGPROF_MODE"), *preloads = variable("LD_PRELOAD");
+    const char *modes = variable("RINGPROF_MODE");
     struct bytes mode;
-    if (modes ? !list_next(&modes, ",", &mode) : !preloads || !strstr(preloads, basename(library)))
+    if (modes ? !list_next(&modes, ",", &mode) : !is_preloaded)
         return;
     if (strcmp(basename(own_places.program), "ringprof") == 0)
         return;
@@ -161,11 +160,9 @@ static void begin_recording(const char *library, const char *name)
     anchor_preload(library);
     if (!find_parents_session()) {
         static struct launch_answer answer;
-        launch_collector(library, process.pid, name, false, &answer);
+        launch_collector(library, process.pid, name, LAUNCH_FOR_PRELOAD, &answer);
         if (answer.outcome != LAUNCH_RECORDING)
             complain(&answer);
-        if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY)
-            next._exit(EXIT_WRONG_SETTING);
         memcpy(session.text, answer.session, sizeof session.text);
     }
     export_session(); /* Also an empty one: the children need not try again. */
@@ -204,13 +201,37 @@ static void in_child(void)
     errno = saved_errno;
 }
 
-/* Registered before any other, so it runs after every exit handler and destructor. */
+extern void __sanitizer_print_stack_trace(void) __attribute__((weak));
+
+/* Our exit handlers are registered before any other, and so run after all others and all destructors. Only a
+ * sanitizer, or a program that loads us late or has a preinit array, can have been earlier. */
+static bool exits_last(void)
+{
+    for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_PREINIT_ARRAY)
+            return false;
+    return is_preloaded && !__sanitizer_print_stack_trace;
+}
+
 static void on_program_exit(int status, void *unused)
 {
     (void)unused;
     process_modes();
-    if (!process_is_borrowed())
-        member_announce_end(ENDING_EXIT, status);
+    if (process_is_borrowed())
+        return;
+    /* What is left of exit() comes first then: it takes locks that a parked thread may hold. */
+    bool is_final = departure_is_due() && exits_last();
+    if (is_final)
+        fcloseall();
+    member_announce_end(ENDING_EXIT, status);
+    departure_wait(is_final);
+    if (is_final)
+        next._exit(status);
+}
+
+static void on_quick_exit(void)
+{
+    departure_wait(exits_last());
 }
 
 static void join(const char *name)
@@ -226,6 +247,7 @@ static void join(const char *name)
         unwind_start(module_number);
         pthread_atfork(before_fork, in_parent, in_child);
         on_exit(on_program_exit, NULL);
+        at_quick_exit(on_quick_exit);
         member_join(fd, name);
         modules_await_opening();
     }
@@ -245,7 +267,8 @@ static void start(void)
     unwind_note_start();
     own_places.library = (uintptr_t)self.dli_fbase;
     own_places.vdso = getauxval(AT_SYSINFO_EHDR);
-    const char *name = find_program();
+    const char *name = find_program(), *preloads = variable("LD_PRELOAD");
+    is_preloaded = preloads && strstr(preloads, basename(self.dli_fname));
     if (inherited)
         strncpy(session.text, inherited, sizeof session.text - 1);
     else
@@ -267,7 +290,7 @@ const char *process_join_for_scopes(void)
     snprintf(library + strlen(library), sizeof library - strlen(library), "/%s", basename(self.dli_fname));
     process.pid = getpid();
     const char *name = find_program();
-    launch_collector(library, process.pid, name, true, &answer);
+    launch_collector(library, process.pid, name, LAUNCH_FOR_SCOPES, &answer);
     if (answer.outcome != LAUNCH_RECORDING)
         return answer.text;
     memcpy(session.text, answer.session, sizeof session.text);

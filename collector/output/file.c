@@ -65,14 +65,43 @@ char *file_expand_path(const char *pattern, const char *program, pid_t pid, stru
     return path;
 }
 
-/* The previous run of a loop may have ended a moment ago, and its collector be writing the last names. */
-static bool is_being_recorded(const char *path)
+int file_open_regular(const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    bool goes_on = fd >= 0 && control_settle(fd);
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+        return open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    errno = ENOENT;
+    return -1;
+}
+
+/* For another user's profile, which we cannot open. The list's device numbers are not always those of stat().
+ */
+static bool is_listed_as_locked(ino_t inode)
+{
+    FILE *locks = fopen("/proc/locks", "re");
+    if (!locks)
+        return true;
+    char line[256], wanted[32];
+    snprintf(wanted, sizeof wanted, ":%ju ", (uintmax_t)inode);
+    bool found = false;
+    while (!found && fgets(line, sizeof line, locks))
+        found = strstr(line, "FLOCK") && strstr(line, "WRITE") && strstr(line, wanted);
+    fclose(locks);
+    return found;
+}
+
+bool file_is_busy(const char *path, bool settles)
+{
+    struct stat before, after;
+    if (lstat(path, &before) != 0)
+        return false;
+    int fd = file_open_regular(path);
+    bool is_locked = fd < 0 ? errno == EACCES && is_listed_as_locked(before.st_ino)
+                            : (settles ? control_settle : control_is_running)(fd);
     if (fd >= 0)
         close(fd);
-    return goes_on;
+    /* A rotation lets go of a file only after the next has taken its name. */
+    return is_locked || (lstat(path, &after) == 0 && after.st_ino != before.st_ino);
 }
 
 static int fail(const char *path, const char *cause, struct error *err)
@@ -92,7 +121,7 @@ int file_create(const char *path, enum launch_outcome *outcome, struct error *er
 {
     struct stat status;
     bool exists = lstat(path, &status) == 0;
-    bool is_busy = exists && S_ISREG(status.st_mode) && is_being_recorded(path);
+    bool is_busy = file_is_busy(path, true);
     *outcome = is_busy ? LAUNCH_BUSY : LAUNCH_REFUSED;
     if (is_busy)
         return fail(path, "it is still being recorded", err);

@@ -50,6 +50,9 @@ static int become_parent(void *argument)
 {
     const struct plan *plan = argument;
     setsid();
+    for (int number = 1; number < NSIG; number++)
+        signal_set_disposition(number, number == SIGCHLD ? SIG_DFL : SIG_IGN);
+    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){ 0 }, NULL, sizeof(uint64_t));
     dup2(plan->answer_fd, LAUNCH_ANSWER_FD);
     fcntl(LAUNCH_ANSWER_FD, F_SETFD, 0);
     closefrom(LAUNCH_ANSWER_FD + 1);
@@ -96,10 +99,10 @@ static bool await_answer(int fd, struct launch_answer *answer)
     return true;
 }
 
-void launch_collector(const char *own_file, pid_t pid, const char *name, bool scopes_only,
+void launch_collector(const char *own_file, pid_t pid, const char *name, enum launch_kind kind,
                       struct launch_answer *answer)
 {
-    char path[PATH_MAX] = "", pid_text[16];
+    char path[PATH_MAX] = "", pid_text[16], kind_text[] = { (char)('0' + kind), '\0' };
     snprintf(pid_text, sizeof pid_text, "%d", pid);
 
     /* The program's preloads and library paths are not the collector's. */
@@ -116,7 +119,7 @@ void launch_collector(const char *own_file, pid_t pid, const char *name, bool sc
     const char *cause = "it did not start";
     if (launch_locate(own_file, RINGPROF_LIBEXEC "/ringprof-collector", path) && access(path, X_OK) == 0 &&
         pipe2(ends, O_CLOEXEC) == 0) {
-        char *arguments[] = { path, pid_text, (char *)name, scopes_only ? "scopes" : NULL, NULL };
+        char *arguments[] = { path, pid_text, (char *)name, kind_text, NULL };
         spawn(&(struct plan){ .arguments = arguments, .environment = environment, .answer_fd = ends[1] });
         close(ends[1]);
         bool answered = await_answer(ends[0], answer);

@@ -1,5 +1,6 @@
 /* launch.h: starts a collector, for the preloaded library and for `ringprof record` alike. Allocates nothing.
- * The caller's wait() never sees the collector, which holds none of the caller's descriptors. */
+ * The caller's wait() never sees the collector, which holds none of the caller's descriptors.
+ * It ignores every signal that it can, and so do its children: they are meant for the program. */
 #pragma once
 
 #include "collector/shared/socket.h"
@@ -16,6 +17,12 @@ enum launch_outcome {
     LAUNCH_RECORDING,
 };
 
+enum launch_kind {
+    LAUNCH_FOR_RECORD,
+    LAUNCH_FOR_PRELOAD, /* Never LAUNCH_BUSY: see output/claim.h. */
+    LAUNCH_FOR_SCOPES,  /* It writes no file, and records nothing until a scope begins. */
+};
+
 #define LAUNCH_GOES_ON "the program runs unprofiled"
 
 struct launch_answer {
@@ -28,7 +35,6 @@ struct launch_answer {
  * lib/. */
 bool launch_locate(const char *own_file, const char *relative, char *path);
 
-/* The collector takes its settings from the environment. `pid` and `name` are the first program's.
- * With `scopes_only` it writes no file, and records nothing until a scope begins. */
-void launch_collector(const char *own_file, pid_t pid, const char *name, bool scopes_only,
+/* The collector takes its settings from the environment. `pid` and `name` are the first program's. */
+void launch_collector(const char *own_file, pid_t pid, const char *name, enum launch_kind kind,
                       struct launch_answer *answer);

@@ -16,7 +16,7 @@ enum { SESSION_NAME_LENGTH = 16, SESSION_TOKEN_LENGTH = 32, SESSION_TEXT_BYTES =
 enum control_request {
     CONTROL_JOIN,   /* From a program after an exec: asks for the shared memory. */
     CONTROL_SCOPE,  /* From a program: begins or ends a scope. A pipe with the listing answers the end. */
-    CONTROL_FINISH, /* From a container's PID 1, which takes the collector with it: finish the file now. */
+    CONTROL_FINISH, /* From `record` as PID 1, which takes the collector with it: finish the file now. */
     CONTROL_SYNC,   /* Write all that has been recorded; if no process is left, finish the file. */
     CONTROL_START,
     CONTROL_STOP,

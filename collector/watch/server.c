@@ -79,8 +79,7 @@ static void on_request(int client)
     } else if (whole && message.request == CONTROL_SCOPE) {
         scopes_request(client, peer_of(client).pid); /* Only a member has a scope to ask for. */
     } else if (whole && message.request > CONTROL_JOIN && message.request < CONTROL_REQUEST_COUNT &&
-               (is_owner(peer_of(client)) ||
-                (message.request == CONTROL_FINISH && peer_of(client).pid == 1))) {
+               is_owner(peer_of(client))) {
         requests |= 1U << message.request;
         array_push(&arrived, client);
     } else {

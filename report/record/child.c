@@ -112,10 +112,11 @@ void child_release(struct child *child, const char *session)
 int child_wait(const struct child *child)
 {
     siginfo_t info = { 0 };
-    /* As a container's PID 1, this process inherits the orphans too. */
-    while (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT) != 0 ? errno == EINTR : info.si_pid != child->pid)
-        if (info.si_pid)
+    while (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG) == 0 && info.si_pid != child->pid)
+        if (info.si_pid) /* As a container's PID 1, this process inherits the orphans too. */
             waitpid(info.si_pid, NULL, WNOHANG);
+        else
+            relay_run();
     relay_stop();
     return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
 }

@@ -116,7 +116,7 @@ static void start_collector(struct request *request, pid_t pid, struct launch_an
         answer->outcome = LAUNCH_REFUSED;
         snprintf(answer->text, sizeof answer->text, "%s", err.message);
     } else if (request->settings.modes) {
-        launch_collector("/proc/self/exe", pid, basename(request->arguments[0]), false, answer);
+        launch_collector("/proc/self/exe", pid, basename(request->arguments[0]), LAUNCH_FOR_RECORD, answer);
     }
 }
 

@@ -1,94 +1,105 @@
 #include "report/record/relay.h"
 
+#include "collector/shared/system.h"
+#include "report/record/witness.h"
 #include "symbolize/base/array.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <sys/prctl.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <sys/param.h>
 
-static const int passed_signals[] = { SIGHUP,  SIGINT, SIGQUIT,   SIGABRT, SIGUSR1,  SIGUSR2, SIGALRM,
-                                      SIGTERM, SIGURG, SIGVTALRM, SIGPROF, SIGWINCH, SIGIO,   SIGPWR };
+/* A service manager signals each process in turn, and may reach us first. */
+#define HOLD_NS (200 * MILLISECOND)
 
-static pid_t receiver, bystander;
-static int bystander_fd = -1;
+struct held {
+    struct sighting sighting;
+    bool is_queued, is_own;
+};
 
-/* A signal for the whole process group, such as the terminal's, reaches the program by itself. Nothing in it
- * says so, but this process gets it too, and says when asked. */
-static __attribute__((noreturn)) void stand_by(int fd)
+static pid_t receiver;
+static sigset_t taken;
+/* The first shares the fate of a program that is in our process group, the second of one that has left it. */
+static struct witness insider, outsider;
+static ARRAY(struct held) held;
+
+static void set_mask(int how)
 {
-    prctl(PR_SET_NAME, "signal-witness");
-    dup2(fd, 0);
-    closefrom(1);
-    for (int number; read(0, &number, sizeof number) == sizeof number;) {
-        sigset_t wanted;
-        sigemptyset(&wanted);
-        sigaddset(&wanted, number);
-        number = sigtimedwait(&wanted, NULL, &(struct timespec){ 0 });
-        if (write(0, &number, sizeof number) < 0)
-            break;
-    }
-    _exit(0);
-}
-
-static bool was_for_group(int number)
-{
-    int answer = 0;
-    return send(bystander_fd, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
-           recv(bystander_fd, &answer, sizeof answer, 0) > 0 && answer == number;
-}
-
-static void pass_on(int number, siginfo_t *info, void *context)
-{
-    (void)context;
-    int saved_errno = errno;
-    bool has_arrived = was_for_group(number) && getpgid(receiver) == getpgrp();
-    bool is_due = !has_arrived && (info->si_code > 0 || info->si_pid != receiver);
-    if (is_due && info->si_code == SI_QUEUE)
-        sigqueue(receiver, number, info->si_value);
-    else if (is_due)
-        kill(receiver, number);
-    errno = saved_errno;
-}
-
-static void set_actions(struct sigaction action)
-{
-    sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < COUNT_OF(passed_signals); i++)
-        sigaction(passed_signals[i], &action, NULL);
-    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
-        sigaction(number, &action, NULL);
+    syscall(SYS_rt_sigprocmask, how, &taken, NULL, sizeof(uint64_t)); /* glibc would leave out its own two. */
 }
 
 void relay_start(pid_t program)
 {
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
-        if ((bystander = fork()) == 0)
-            stand_by(ends[1]);
-        close(ends[1]);
-        bystander_fd = ends[0];
-        setsockopt(bystander_fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){ .tv_sec = 1 },
-                   sizeof(struct timeval));
-    }
+    static const int job_control[] = { SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGSTOP, SIGKILL };
+    memset(&taken, 0xff, sizeof taken);
+    for (size_t i = 0; i < COUNT_OF(job_control); i++)
+        sigdelset(&taken, job_control[i]);
+    set_mask(SIG_BLOCK);
     receiver = program;
-    set_actions((struct sigaction){ .sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART });
-    sigprocmask(SIG_UNBLOCK, &all, NULL);
+    insider = witness_start(&taken, false);
+    outsider = witness_start(&taken, true);
 }
 
+static void pass_on(const struct held *signal)
+{
+    bool inside = witness_saw(insider, signal->sighting), outside = witness_saw(outsider, signal->sighting);
+    if (signal->is_own || (getpgid(receiver) == getpgrp() ? inside : outside))
+        return;
+    if (signal->is_queued)
+        sigqueue(receiver, signal->sighting.number, signal->sighting.value);
+    else
+        kill(receiver, signal->sighting.number);
+}
+
+static void hold(const siginfo_t *info)
+{
+    struct held signal = { .sighting = { .number = info->si_signo, .time_ns = clock_ns(CLOCK_MONOTONIC) },
+                           .is_queued = info->si_code == SI_QUEUE,
+                           .is_own =
+                               info->si_code <= 0 && (info->si_pid == receiver || info->si_pid == getpid()) };
+    if (signal.is_queued)
+        signal.sighting.value = info->si_value;
+    array_push(&held, signal);
+}
+
+void relay_run(void)
+{
+    static size_t done;
+    for (;;) {
+        int64_t left_ns = done < held.count
+                              ? held.items[done].sighting.time_ns + HOLD_NS - clock_ns(CLOCK_MONOTONIC)
+                              : 3600 * SECOND;
+        struct timespec limit = timespec_from_ns(MAX(left_ns, 0));
+        siginfo_t info;
+        int number = sigtimedwait(&taken, &info, &limit);
+        if (number == SIGCHLD)
+            return;
+        if (number > 0)
+            hold(&info);
+        if (left_ns <= 0)
+            pass_on(&held.items[done++]);
+        if (done > held.count / 2) {
+            memmove(held.items, held.items + done, (held.count -= done) * sizeof *held.items);
+            done = 0;
+        }
+    }
+}
+
+static void on_interrupt(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (info->si_code == SI_KERNEL) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+/* A signal for all may end the program before it comes to us. */
 void relay_stop(void)
 {
-    set_actions((struct sigaction){ .sa_handler = SIG_IGN });
-    if (bystander > 0 && waitpid(bystander, NULL, WNOHANG) == 0) {
-        kill(bystander, SIGKILL);
-        waitpid(bystander, NULL, 0);
-    }
-    close(bystander_fd);
-    signal(SIGINT, SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
+    for (int number = 1; number < NSIG; number++)
+        if (number != SIGCHLD && sigismember(&taken, number) == 1)
+            signal_set_disposition(number, SIG_IGN);
+    sigaction(SIGINT,
+              &(struct sigaction){ .sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO | SA_RESTART }, NULL);
+    set_mask(SIG_UNBLOCK);
+    witness_stop(insider);
+    witness_stop(outsider);
 }

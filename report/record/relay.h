@@ -1,9 +1,13 @@
-/* relay.h: passes the signals that are meant for the program on to it, once each. */
+/* relay.h: passes the signals that `record` is sent on to the program, unless they reach it by themselves. */
 #pragma once
 
 #include <sys/types.h>
 
+/* From now on no signal ends this process, but those of job control stop it. */
 void relay_start(pid_t program);
 
-/* Call before the program is reaped. Ctrl-C and SIGTERM then end this process. */
+/* Passes signals on, until a child may have ended. */
+void relay_run(void);
+
+/* The program has ended. Only the terminal's interrupt key can now end this process before its time. */
 void relay_stop(void);

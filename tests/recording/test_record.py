@@ -17,12 +17,17 @@ def refused(result, *words):
     assert all(word in result.stderr for word in words), result.stderr
 
 
-@pytest.mark.parametrize("launch", LAUNCHERS)
-def test_wrong_settings_stop_the_program_from_starting(launch):
-    refused(launch(*MARK, mode="time,x", status=125), 'Bad profiling mode: "x"', "time_thread", "allocations")
-    refused(launch(*MARK, env={"RINGPROF_RATE": "fast"}, status=125), "RINGPROF_RATE", "fast")
-    refused(launch(*MARK, output="missing/out.rprof", status=125), "missing/out.rprof", "No such file")
-    refused(launch(*MARK, output=".", status=125), "directory")
+@pytest.mark.parametrize("settings, words", [
+    ({"mode": "time,x"}, ['Bad profiling mode: "x"', "time_thread", "allocations"]),
+    ({"env": {"RINGPROF_RATE": "fast"}}, ["RINGPROF_RATE", "fast"]),
+    ({"env": {"RINGPROF_MONITOR": "missing.c"}}, ["missing.c"]),
+    ({"output": "missing/out.rprof"}, ["missing/out.rprof", "No such file"]),
+    ({"output": "."}, ["directory"])])
+def test_wrong_settings_stop_record_but_no_preloaded_program(settings, words):
+    refused(record(*MARK, status=125, **settings), *words)
+    result = preload("sh", "-c", "/bin/echo ran; exit 3", status=3, **settings)
+    assert result.stdout == "ran\n" and result.stderr.count("\n") == 1
+    assert all(word in result.stderr for word in [*words, "runs unprofiled"])
     assert os.listdir() == []
 
 

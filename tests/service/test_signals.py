@@ -1,0 +1,101 @@
+"""Signals for a whole cgroup, which go to each process in turn, and for a process group."""
+
+import ctypes
+import os
+import random
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from harness import SUBJECTS, WITH_ASAN, ringprof
+from services import MONITOR, PRELOAD, RECORD, ROUNDS, SERVICE, assert_whole, cgroup, running
+
+STOPS = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
+FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE} if WITH_ASAN else set()  # It reports them.
+CATCHABLE = sorted(set(range(1, signal.SIGRTMAX)) - STOPS - FAULTS - {signal.SIGKILL})
+
+
+def unit(*command):
+    return running("env", f"UNIT={Path.cwd()}", *command)
+
+
+def send(pids, number, gap=0):
+    for pid in pids:
+        with suppress(ProcessLookupError):
+            os.kill(pid, number)
+        time.sleep(gap)
+
+
+def received(process, last):
+    """Ends the subject through `last`, after all that was sent before."""
+    os.kill(last, signal.SIGRTMAX)
+    lines = process.communicate(timeout=30)[0].splitlines()[:-2]
+    assert process.returncode == 7
+    return [tuple(map(int, line.split())) for line in lines]
+
+
+@pytest.mark.parametrize("start", [RECORD, PRELOAD, [SUBJECTS / "undisturbed_processes", "as_subreaper", *PRELOAD]],
+                         ids=["record", "preload", "subreaper"])
+def test_no_signal_ends_a_helper(start):
+    with unit(MONITOR, *start, SERVICE, "signals") as (process, program):
+        everyone = cgroup()
+        for number in CATCHABLE:
+            send(everyone, number)
+        assert sorted(received(process, process.pid)) == [(number, 0) for number in CATCHABLE]
+    assert_whole()
+    assert "monitor " not in ringprof("report", "out.rprof").stderr
+
+
+def test_no_signal_ends_a_scopes_reporter(capfd):
+    with unit(*PRELOAD, "RINGPROF_MODE=time", SERVICE, "scopes") as (process, program):
+        while process.poll() is None:
+            helpers = set(cgroup()) - {program}
+            for number in CATCHABLE:
+                send(helpers, number)
+        assert process.returncode == 7
+        assert (process.stdout.read() + capfd.readouterr().err).count("profile_allocations") == 10
+
+
+@pytest.mark.parametrize("how", ["signals", "signals_apart"])
+def test_signal_for_each_process_arrives_once(how):
+    with unit(*RECORD, SERVICE, how) as (process, program):
+        everyone = cgroup()
+        for seed in ROUNDS:
+            send(sorted(everyone), signal.SIGRTMIN, gap=0.01)
+            send(random.Random(seed).sample(everyone, len(everyone)), signal.SIGRTMIN + 1, gap=0.01)
+            os.killpg(process.pid, signal.SIGRTMIN + 2)
+            os.kill(process.pid, signal.SIGRTMIN)
+        numbers = [number - signal.SIGRTMIN for number, _ in received(process, process.pid)]
+    assert sorted(numbers) == sorted([0, 0, 1, 2] * len(ROUNDS))
+
+
+def test_signals_for_record_alone_keep_their_count_and_values():
+    with unit(*RECORD, SERVICE, "signals") as (process, program):
+        for _ in ROUNDS:
+            send(cgroup(), signal.SIGUSR1)
+            assert process.stdout.readline() == f"{signal.SIGUSR1:d} 0\n"
+            os.kill(process.pid, signal.SIGUSR1)
+            assert process.stdout.readline() == f"{signal.SIGUSR1:d} 0\n"
+        for value in range(500):
+            assert ctypes.CDLL(None).sigqueue(process.pid, signal.SIGRTMIN, ctypes.c_void_p(value)) == 0
+        assert received(process, process.pid) == [(signal.SIGRTMIN, value) for value in range(500)]
+
+
+def test_record_outlives_a_signal_that_ended_the_program_first():
+    for _ in ROUNDS:
+        with unit(*RECORD, SERVICE, "serve") as (process, program):
+            os.kill(program, signal.SIGTERM)
+            while process.poll() is None:
+                process.terminate()
+            assert process.returncode == 143
+        assert "cut short" not in ringprof("report", "out.rprof").stderr
+
+
+def test_recording_goes_on_while_a_service_outlives_sigterm():
+    with unit(*PRELOAD, SERVICE, "signals") as (process, program):
+        send(cgroup(), signal.SIGTERM)
+        time.sleep(11)
+        assert received(process, program) == [(signal.SIGTERM, 0)]
+    assert_whole()
