@@ -10,12 +10,16 @@
 /* The sizes tell whose profile it is. */
 DISTINCT static void serving(void)
 {
-    USE(malloc(getpid()));
+    void *block = malloc(getpid());
+    USE(block);
+    free(block);
 }
 
 DISTINCT static void last_words(void)
 {
-    USE(malloc(getpid()));
+    void *block = malloc(getpid());
+    USE(block);
+    free(block);
 }
 
 /* Like tini: the pid namespace goes as soon as the child has. */
