@@ -3,6 +3,7 @@
 import ctypes
 import os
 import random
+import select
 import signal
 import time
 from contextlib import suppress
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 from harness import SUBJECTS, WITH_ASAN, ringprof
 from services import MONITOR, PRELOAD, RECORD, ROUNDS, SERVICE, assert_whole, cgroup, running
+from undisturbed.recordings import wait_for
 
 STOPS = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
 FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE} if WITH_ASAN else set()  # It reports them.
@@ -26,6 +28,11 @@ def send(pids, number, gap=0):
         with suppress(ProcessLookupError):
             os.kill(pid, number)
         time.sleep(gap)
+
+
+def next_signal(process):
+    assert select.select([process.stdout], [], [], 30)[0]
+    return int(process.stdout.readline().split()[0])
 
 
 def received(process, last):
@@ -75,9 +82,11 @@ def test_signals_for_record_alone_keep_their_count_and_values():
     with unit(*RECORD, SERVICE, "signals") as (process, program):
         for _ in ROUNDS:
             send(cgroup(), signal.SIGUSR1)
-            assert process.stdout.readline() == f"{signal.SIGUSR1:d} 0\n"
+            assert next_signal(process) == signal.SIGUSR1
+            # The kernel would merge the next with one that is still pending.
+            wait_for(lambda: f"ShdPnd:\t{0:016}" in Path(f"/proc/{process.pid}/status").read_text())
             os.kill(process.pid, signal.SIGUSR1)
-            assert process.stdout.readline() == f"{signal.SIGUSR1:d} 0\n"
+            assert next_signal(process) == signal.SIGUSR1
         for value in range(500):
             assert ctypes.CDLL(None).sigqueue(process.pid, signal.SIGRTMIN, ctypes.c_void_p(value)) == 0
         assert received(process, process.pid) == [(signal.SIGRTMIN, value) for value in range(500)]
