@@ -10,13 +10,6 @@
 /* A child with any of these is no plain copy of its parent. */
 #define UNLIKE_FORK (CLONE_VM | CLONE_SETTLS)
 
-struct kernel_action {
-    sighandler_t handler;
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
-
 static bool is_recorded(void)
 {
     process_modes();

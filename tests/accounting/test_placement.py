@@ -37,7 +37,7 @@ def test_a_handler_on_a_small_alternate_stack_has_its_own_time(scenario):
         pytest.skip("this processor's signal frame is larger than the stack")
     assert result.returncode == 0, result.stderr
     stacks = folded()
-    assert under(stacks, "handler_work") > 140 and under(stacks, "raise_on_tight_stack") > 180
+    assert under(stacks, "handler_work") > max(140, 0.8 * under(stacks, "raise_on_tight_stack"))
 
 
 @pytest.mark.parametrize("depth", [1015, 1100, 1275, 2000, 100_000])
