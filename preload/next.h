@@ -36,14 +36,38 @@ void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock) X(pthread_mutex_clocklock) \
     X(pthread_rwlock_rdlock) X(pthread_rwlock_tryrdlock) X(pthread_rwlock_timedrdlock) X(pthread_rwlock_clockrdlock) \
     X(pthread_rwlock_wrlock) X(pthread_rwlock_trywrlock) X(pthread_rwlock_timedwrlock) X(pthread_rwlock_clockwrlock) \
-    X(pthread_mutex_unlock) X(pthread_rwlock_unlock) \
+    X(pthread_mutex_unlock) X(pthread_rwlock_unlock) X(mincore) \
+    X(pthread_cond_wait) X(pthread_cond_timedwait) X(pthread_cond_clockwait) X(pthread_cond_signal) X(pthread_cond_broadcast) \
     X(pthread_sigmask) X(sigtimedwait) X(sigsuspend) X(ppoll) X(pselect) X(epoll_pwait) X(epoll_pwait2)
+
+/* Those that glibc has in two versions that differ. Each has a second hook, old_NAME, and a row in the linker's
+ * list of versions, so that a program gets the one that it was linked against. */
+#ifdef __x86_64__
+#define QUICK_EXIT_VERSIONS "GLIBC_2.10", "GLIBC_2.24"
+#define SPAWN_VERSIONS "GLIBC_2.2.5", "GLIBC_2.15"
+#define CONDITION_VERSIONS "GLIBC_2.2.5", "GLIBC_2.3.2"
+#define NEXT_VERSIONED(X) \
+    X(quick_exit, QUICK_EXIT_VERSIONS) X(posix_spawn, SPAWN_VERSIONS) X(posix_spawnp, SPAWN_VERSIONS) \
+    X(pthread_cond_wait, CONDITION_VERSIONS) X(pthread_cond_timedwait, CONDITION_VERSIONS) \
+    X(pthread_cond_signal, CONDITION_VERSIONS) X(pthread_cond_broadcast, CONDITION_VERSIONS)
+#else
+#define QUICK_EXIT_VERSIONS "GLIBC_2.17", "GLIBC_2.24"
+#define NEXT_VERSIONED(X) X(quick_exit, QUICK_EXIT_VERSIONS)
+#endif
 /* clang-format on */
+
+#define OLDER_OF(old, current) old
+#define EXPORT_OLD_VERSION(name, versions) \
+    __asm__(".symver old_" #name ", " #name "@" OLDER_OF(versions) ", remove")
 
 struct next {
 #define NEXT_FIELD(name) __typeof__(name) *(name);
     NEXT_FUNCTIONS(NEXT_FIELD)
 #undef NEXT_FIELD
+#define NEXT_OLD_FIELD(name, versions) __typeof__(name) *old_##name;
+    NEXT_VERSIONED(NEXT_OLD_FIELD)
+#undef NEXT_OLD_FIELD
+    __typeof__(posix_spawn) *pidfd_spawn, *pidfd_spawnp; /* NULL before glibc 2.39. */
     bool is_malloc_hidden; /* The program calls another, which comes before ours. */
 };
 

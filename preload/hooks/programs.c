@@ -1,5 +1,6 @@
 /* programs.c: ending this program and starting others. A new program gets exactly the environment, mask and
  * ignored signals that the old one asked for, and no signal of ours. */
+#include "preload/hooks/sandbox.h"
 #include "preload/member.h"
 #include "preload/next.h"
 #include "preload/safe/sampler.h"
@@ -7,6 +8,7 @@
 
 #include <errno.h>
 #include <stdarg.h>
+#include <string.h>
 
 static void announce_quick_end(int status)
 {
@@ -31,6 +33,14 @@ EXPORT void quick_exit(int status)
     __builtin_unreachable();
 }
 
+EXPORT void old_quick_exit(int status)
+{
+    announce_quick_end(status);
+    next.old_quick_exit(status);
+}
+
+EXPORT_OLD_VERSION(quick_exit, QUICK_EXIT_VERSIONS);
+
 struct attempt {
     bool borrowed;
     struct thread *sampled;
@@ -39,7 +49,6 @@ struct attempt {
 
 static struct attempt before_exec(char *const *environment)
 {
-    process_modes();
     struct attempt attempt = { .borrowed = signals_are_borrowed() };
     if (attempt.borrowed) {
         member_announce_child(getpid(), environment);
@@ -69,6 +78,8 @@ static int after_failed_exec(struct attempt attempt)
 }
 
 #define EXEC(environment, call)                        \
+    process_modes();                                   \
+    SANDBOX_WARN(environment);                         \
     struct attempt attempt = before_exec(environment); \
     (call);                                            \
     return after_failed_exec(attempt)
@@ -135,23 +146,62 @@ EXEC_LIST(execl, execve, false)
 EXEC_LIST(execle, execve, true)
 EXEC_LIST(execlp, execvpe, false)
 
-#define SPAWN(name)                                                                                          \
-    EXPORT int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,                 \
+static pid_t pid_itself(int pid)
+{
+    return pid;
+}
+
+/* 0 if it is not known. */
+static pid_t pid_behind(int pidfd)
+{
+    int saved_errno = errno;
+    char text[256];
+    snprintf(text, sizeof text, "/proc/thread-self/fdinfo/%d", pidfd);
+    const char *found = process.shared && text_read(text, text, sizeof text) ? strstr(text, "\nPid:") : NULL;
+    pid_t pid = found ? atoi(found + strlen("\nPid:")) : 0;
+    errno = saved_errno;
+    return pid;
+}
+
+#define SPAWN(hook, real, pid_of)                                                                            \
+    EXPORT int hook(int *child, const char *path, const posix_spawn_file_actions_t *actions,                 \
                     const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) \
     {                                                                                                        \
         process_modes();                                                                                     \
-        pid_t unwanted;                                                                                      \
-        pid = pid ? pid : &unwanted;                                                                         \
+        if (!next.real)                                                                                      \
+            return ENOSYS;                                                                                   \
+        SANDBOX_WARN(environment);                                                                           \
+        int unwanted;                                                                                        \
+        child = child ? child : &unwanted;                                                                   \
         uint64_t revealed = signals_reveal(true);                                                            \
-        int failure = next.name(pid, path, actions, attributes, arguments, environment);                     \
+        int failure = next.real(child, path, actions, attributes, arguments, environment);                   \
         signals_conceal(revealed);                                                                           \
-        if (!failure)                                                                                        \
-            member_announce_child(*pid, environment);                                                        \
+        if (!failure && !session.is_confined)                                                                \
+            member_announce_child(pid_of(*child), environment);                                              \
         return failure;                                                                                      \
     }
 
-SPAWN(posix_spawn)
-SPAWN(posix_spawnp)
+SPAWN(posix_spawn, posix_spawn, pid_itself)
+SPAWN(posix_spawnp, posix_spawnp, pid_itself)
+
+#ifdef SPAWN_VERSIONS
+SPAWN(old_posix_spawn, old_posix_spawn, pid_itself)
+SPAWN(old_posix_spawnp, old_posix_spawnp, pid_itself)
+EXPORT_OLD_VERSION(posix_spawn, SPAWN_VERSIONS);
+EXPORT_OLD_VERSION(posix_spawnp, SPAWN_VERSIONS);
+#endif
+
+SPAWN(hook_pidfd_spawn, pidfd_spawn, pid_behind)
+SPAWN(hook_pidfd_spawnp, pidfd_spawnp, pid_behind)
+
+/* Where glibc may lack them, these are no default versions: dlsym() and weak references do not find them. */
+#if __GLIBC_PREREQ(2, 39)
+#define PIDFD_VERSION "@@GLIBC_2.39"
+#else
+#define PIDFD_VERSION "@GLIBC_2.39"
+#endif
+__asm__(".symver hook_pidfd_spawn, pidfd_spawn" PIDFD_VERSION ", remove\n"
+        ".symver hook_pidfd_spawnp, pidfd_spawnp" PIDFD_VERSION ", remove");
 
 EXPORT int system(const char *command)
 {

@@ -23,6 +23,8 @@ HOOKS = """
     pthread_mutex_lock pthread_mutex_timedlock pthread_mutex_clocklock pthread_mutex_unlock pthread_rwlock_unlock
     pthread_rwlock_rdlock pthread_rwlock_timedrdlock pthread_rwlock_clockrdlock
     pthread_rwlock_wrlock pthread_rwlock_timedwrlock pthread_rwlock_clockwrlock
+    pthread_mutex_trylock pthread_rwlock_tryrdlock pthread_rwlock_trywrlock mincore pidfd_spawn pidfd_spawnp
+    pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_cond_signal pthread_cond_broadcast
 """.split()
 
 OPERATORS_AND_API = "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "ringprof_"
@@ -41,7 +43,8 @@ def test_the_handlers_code_imports_only_what_is_safe():
 
 
 def test_the_library_exports_only_hooks_and_the_api():
-    exports = symbols("--dynamic", "--defined-only", LIBRARY)
+    versioned = symbols("--dynamic", "--defined-only", LIBRARY)
+    exports = {name.split("@")[0] for name in versioned if not name.startswith("GLIBC_")}
     assert {name for name in exports if not name.startswith(OPERATORS_AND_API)} == set(HOOKS)
 
 

@@ -9,3 +9,8 @@ foreach(letter a b)
     subject_library(undisturbed_${letter} plugin.cpp)
     target_compile_definitions(subject_undisturbed_${letter} PRIVATE PLUGIN_WORK=plugin_work_${letter})
 endforeach()
+
+subject(undisturbed_new_versions versions.cpp)
+subject(undisturbed_old_versions versions.cpp)
+target_compile_definitions(subject_undisturbed_old_versions PRIVATE OLD)
+subject_library(undisturbed_interposer interposer.c)
