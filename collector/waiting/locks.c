@@ -6,15 +6,19 @@
 /* More than the rings can hold between a release and the wait that it ends. */
 enum { KEPT_RELEASES = 1 << 16 };
 
+enum { MOST_RELEASES_IN_A_WAIT = 1024 }; /* That are looked at. */
+
 struct release {
     uint32_t ticket, node;
+    uint32_t previous; /* The ticket of the same lock's release before this one, or 0. */
+    uint64_t time_ns;
 };
 
 /* A wait whose release was in a ring that had been read already. */
 struct unpaired {
     struct thread *thread;
     uint32_t cell, ticket;
-    uint64_t waited_ns;
+    uint64_t start_ns, waited_ns;
     bool is_old;
 };
 
@@ -42,13 +46,35 @@ static void charge_release(struct locks *locks, const struct unpaired *wait, uin
         wait->waited_ns;
 }
 
+static const struct release *find_release(const struct locks *locks, uint32_t ticket)
+{
+    const struct release *release = &locks->releases[ticket % KEPT_RELEASES];
+    return ticket && release->ticket == ticket ? release : NULL;
+}
+
+/* The wait goes to the release that ended the longest part of it. The last one is often that of another
+ * thread that had queued behind the same holder. */
 static bool try_to_pair(struct locks *locks, const struct unpaired *wait, bool is_last_try)
 {
-    struct release release = locks->releases[wait->ticket % KEPT_RELEASES];
-    bool found = wait->ticket && release.ticket == wait->ticket;
-    if (found || is_last_try)
-        charge_release(locks, wait, found ? release.node : 0);
-    return found || is_last_try;
+    const struct release *release = find_release(locks, wait->ticket);
+    uint32_t releaser = 0;
+    uint64_t longest_ns = 0;
+    bool is_known = release;
+    for (int seen = 0; release && seen < MOST_RELEASES_IN_A_WAIT; seen++) {
+        const struct release *before = find_release(locks, release->previous);
+        is_known = before || !release->previous;
+        before = before && before->time_ns > wait->start_ns ? before : NULL;
+        uint64_t since_ns = before ? before->time_ns : wait->start_ns;
+        uint64_t part_ns = release->time_ns > since_ns ? release->time_ns - since_ns : 0;
+        if (part_ns >= longest_ns) {
+            longest_ns = part_ns;
+            releaser = release->node;
+        }
+        release = before;
+    }
+    if (is_known || is_last_try)
+        charge_release(locks, wait, releaser);
+    return is_known || is_last_try;
 }
 
 static void charge_until(struct thread *thread, uint64_t time_ns)
@@ -66,7 +92,10 @@ static void end_wait(struct thread *thread, uint64_t end_ns, uint32_t ticket)
 {
     struct locks *locks = thread->process->locks;
     charge_until(thread, end_ns);
-    struct unpaired wait = { thread, thread->lock_wait.cell, ticket, thread->lock_wait.charged_ns, false };
+    const struct lock_wait *ended = &thread->lock_wait;
+    struct unpaired wait = {
+        thread, ended->cell, ticket, ended->since_ns - ended->charged_ns, ended->charged_ns, false
+    };
     if (!try_to_pair(locks, &wait, !ticket))
         array_push(&locks->unpaired, wait);
     if (monitors_are_fed)
@@ -89,7 +118,9 @@ void locks_take(struct thread *thread, const uint64_t *event, uint64_t head, uin
         process->locks = xcalloc(1, sizeof *process->locks);
 
     if (event_kind(head) == EVENT_LOCK_RELEASE) {
-        process->locks->releases[ticket % KEPT_RELEASES] = (struct release){ ticket, node };
+        node = event[3] ? stack_add_frame(node, event[3], &process->jit) : node;
+        process->locks->releases[ticket % KEPT_RELEASES] =
+            (struct release){ ticket, node, (uint32_t)event[2], time_ns };
     } else if (event_kind(head) == EVENT_LOCK_WAIT) {
         if (wait->cell) /* A signal handler is waiting inside another wait, or has jumped out of it. */
             end_wait(thread, time_ns, 0);

@@ -2,33 +2,49 @@
  *
  * A waiter sends its stack before it blocks, so the work is done outside the lock, and a wait that never ends
  * is seen too. A thread that releases a lock with waiters sends its own stack under a ticket, and leaves the
- * ticket where the waiter finds it. */
+ * ticket where the waiter finds it. The wait to take a mutex back after a condition is known only afterwards.
+ */
 #include "preload/hooks/locks.h"
 
+#include "preload/hooks/conditions.h"
+#include "preload/hooks/holders.h"
 #include "preload/member.h"
 #include "preload/next.h"
 #include "preload/safe/emit.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/single_threaded.h>
 
 enum {
     QUEUE_BITS = 10,
-    MUTEX_SPECIAL_KINDS = 16 | 32 | 64, /* glibc's bits for robust, inheriting and protecting priority. */
-    MUTEX_CONTENDED = 2, /* The futex of any other kind, when its release will wake a thread. */
+    /* glibc's bits in a mutex's kind. */
+    MUTEX_TYPE = 3,
+    MUTEX_ROBUST = 16,
+    MUTEX_INHERITING = 32,
+    MUTEX_PROTECTING = 64,
+    MUTEX_STATE = 3,     /* In the futex of a mutex that neither is robust nor inherits. */
+    MUTEX_CONTENDED = 2, /* That state, when the release will wake a thread. */
 };
+
+#define WAKING_NS (MILLISECOND / 2) /* Longer than a woken thread takes to reach its mutex. */
 
 /* Shared by the locks whose addresses have the same hash. */
 static struct queue {
     _Atomic uint64_t release; /* The low half of the lock's address, above the ticket. */
     _Atomic uint32_t waiters;
+    _Atomic uint32_t sleepers; /* In a wait for a condition, which ends with taking the lock. */
+    _Atomic int64_t released_ns;
+    _Atomic int64_t taken_ns; /* After the last wait of either kind. No later holder has had it for longer. */
 } queues[1 << QUEUE_BITS];
 
 static _Atomic uint32_t tickets;
 
 ALWAYS_INLINE struct queue *queue_of(const void *lock)
 {
-    return &queues[(uintptr_t)lock * 0x9e3779b97f4a7c15 >> (64 - QUEUE_BITS)];
+    return &queues[lock_hash(lock) >> (64 - QUEUE_BITS)];
 }
 
 ALWAYS_INLINE bool locks_are_watched(void)
@@ -37,23 +53,50 @@ ALWAYS_INLINE bool locks_are_watched(void)
 }
 
 /* An allocator's own locks count, but that is no moment to take on a new thread. */
-static bool send_stack(enum event_kind kind, uint32_t value, struct unwind_caller caller)
+static struct thread *sending_thread(void)
 {
-    struct thread *thread = local.inside ? local.thread : member_thread();
-    if (!thread)
-        return false;
-    uint8_t before = guest_enter(INSIDE_US);
+    return local.inside ? local.thread : member_thread();
+}
+
+/* `words` come between the head and the frames. The caller is INSIDE_US. */
+static bool send_stack(struct thread *thread, uint64_t head, const uint64_t *words, uint32_t count,
+                       struct unwind_caller caller)
+{
     const struct unwind_stack *stack =
         unwind_from_caller(thread->hooks.walker, caller.pc, caller.sp, caller.fp);
-    uint64_t head, *event = emit_reserve_stack(thread, &thread->hooks, 2, stack, &head);
+    uint64_t stack_bits, *event = emit_reserve_stack(thread, &thread->hooks, 1 + count, stack, &stack_bits);
     if (event) {
-        event[1] = kind == EVENT_LOCK_WAIT ? clock_ns(CLOCK_MONOTONIC) : 0;
-        emit_commit(&thread->hooks, event, head | event_head(kind, 0, value));
+        memcpy(event + 1, words, count * sizeof *words);
+        emit_commit(&thread->hooks, event, head | stack_bits);
     } else if (process.shared) {
         atomic_fetch_add(&process.shared->lost.samples, 1);
     }
-    guest_leave(before);
     return event;
+}
+
+static bool send_wait(int64_t since_ns, struct unwind_caller caller)
+{
+    struct thread *thread = sending_thread();
+    if (!thread)
+        return false;
+    uint8_t before = guest_enter(INSIDE_US);
+    bool is_sent = send_stack(thread, event_head(EVENT_LOCK_WAIT, 0, 0), &(uint64_t){ since_ns }, 1, caller);
+    guest_leave(before);
+    return is_sent;
+}
+
+static void send_waited(int64_t end_ns, uint32_t ticket)
+{
+    uint8_t before = guest_enter(INSIDE_US);
+    emit_event(local.thread, EVENT_LOCK_WAITED, ticket, &end_ns, sizeof end_ns);
+    guest_leave(before);
+}
+
+/* Of the lock's last release, or 0 if there has been none since the queue showed `earlier_release`. */
+static uint32_t ticket_since(const void *lock, uint64_t earlier_release)
+{
+    uint64_t release = atomic_load(&queue_of(lock)->release);
+    return release != earlier_release && release >> 32 == (uint32_t)(uintptr_t)lock ? (uint32_t)release : 0;
 }
 
 struct wait {
@@ -67,7 +110,7 @@ static struct wait begin_wait(const void *lock, struct unwind_caller caller)
     struct queue *queue = queue_of(lock);
     struct wait wait = { .lock = lock, .earlier_release = atomic_load(&queue->release) };
     atomic_fetch_add(&queue->waiters, 1);
-    wait.is_sent = send_stack(EVENT_LOCK_WAIT, 0, caller);
+    wait.is_sent = send_wait(clock_ns(CLOCK_MONOTONIC), caller);
     local.awaited_sp = caller.sp;
     local.awaited_lock = lock;
     return wait;
@@ -76,20 +119,17 @@ static struct wait begin_wait(const void *lock, struct unwind_caller caller)
 static int end_wait(const struct wait *wait, int failure)
 {
     struct queue *queue = queue_of(wait->lock);
-    uint64_t release = atomic_load(&queue->release);
+    uint32_t ticket = failure ? 0 : ticket_since(wait->lock, wait->earlier_release);
     local.awaited_lock = NULL;
     atomic_fetch_sub(&queue->waiters, 1);
     process_modes(); /* A signal handler may have forked meanwhile. */
-    if (!wait->is_sent || !process.shared || !local.thread)
+    if (!wait->is_sent || !process.shared || !local.thread || session.is_confined)
         return failure;
 
-    bool was_released =
-        !failure && release != wait->earlier_release && release >> 32 == (uint32_t)(uintptr_t)wait->lock;
-    bool was_wait = !failure || failure == ETIMEDOUT || failure == EOWNERDEAD;
-    uint8_t before = guest_enter(INSIDE_US);
-    int64_t end_ns = was_wait ? clock_ns(CLOCK_MONOTONIC) : 0;
-    emit_event(local.thread, EVENT_LOCK_WAITED, was_released ? (uint32_t)release : 0, &end_ns, sizeof end_ns);
-    guest_leave(before);
+    int64_t end_ns = clock_ns(CLOCK_MONOTONIC);
+    if (!failure)
+        atomic_store_explicit(&queue->taken_ns, end_ns, memory_order_relaxed);
+    send_waited(!failure || failure == ETIMEDOUT || failure == EOWNERDEAD ? end_ns : 0, ticket);
     return failure;
 }
 
@@ -99,18 +139,27 @@ void locks_unwind(uintptr_t sp)
         end_wait(&(struct wait){ .lock = local.awaited_lock, .is_sent = true }, ETIMEDOUT);
 }
 
-static void announce_release(const void *lock, struct unwind_caller caller)
+static void announce_release(const void *lock, struct unwind_caller caller, const void *hook)
 {
+    struct thread *thread = local.inside == INSIDE_US ? NULL : sending_thread();
+    if (!thread)
+        return;
+    uint8_t before = guest_enter(INSIDE_US);
+    struct queue *queue = queue_of(lock);
     uint32_t ticket = atomic_fetch_add_explicit(&tickets, 1, memory_order_relaxed) + 1;
-    if (local.inside != INSIDE_US && send_stack(EVENT_LOCK_RELEASE, ticket, caller))
-        atomic_store_explicit(&queue_of(lock)->release, (uint64_t)(uintptr_t)lock << 32 | ticket,
+    int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    uint64_t words[] = { now_ns, ticket_since(lock, 0), holder_missing_frame(thread, lock, caller, hook) };
+    if (send_stack(thread, event_head(EVENT_LOCK_RELEASE, 0, ticket), words, 3, caller)) {
+        atomic_store_explicit(&queue->released_ns, now_ns, memory_order_relaxed);
+        atomic_store_explicit(&queue->release, (uint64_t)(uintptr_t)lock << 32 | ticket,
                               memory_order_relaxed);
+    }
+    guest_leave(before);
 }
 
 ALWAYS_INLINE bool has_waiters(const void *lock)
 {
-    return unlikely(process_modes() & MODE_LOCKS) &&
-           unlikely(atomic_load_explicit(&queue_of(lock)->waiters, memory_order_relaxed));
+    return atomic_load_explicit(&queue_of(lock)->waiters, memory_order_relaxed);
 }
 
 ALWAYS_INLINE uint32_t mutex_futex(const pthread_mutex_t *mutex)
@@ -122,14 +171,42 @@ ALWAYS_INLINE uint32_t mutex_futex(const pthread_mutex_t *mutex)
  * a program with one thread it costs an atomic operation that glibc's lock does without. */
 ALWAYS_INLINE bool mutex_is_looked_at(const pthread_mutex_t *mutex)
 {
-    return __libc_single_threaded || mutex->__data.__kind & MUTEX_SPECIAL_KINDS;
+    return __libc_single_threaded || mutex->__data.__kind & (MUTEX_ROBUST | MUTEX_PROTECTING);
+}
+
+/* A free mutex's futex may still hold a priority, or the news of its owner's death. */
+ALWAYS_INLINE bool mutex_is_held(const pthread_mutex_t *mutex)
+{
+    uint32_t futex = mutex_futex(mutex);
+    return unlikely(futex) &&
+           futex & (mutex->__data.__kind & MUTEX_PROTECTING ? MUTEX_STATE : FUTEX_TID_MASK);
+}
+
+static pid_t own_tid(void)
+{
+    return local.thread ? local.thread->tid : gettid();
+}
+
+/* Whether the caller has it already, and will at once get it again or be refused. */
+static bool mutex_is_reentered(const pthread_mutex_t *mutex)
+{
+    int kind = mutex->__data.__kind, type = kind & MUTEX_TYPE;
+    pid_t owner = kind & (MUTEX_ROBUST | MUTEX_INHERITING) ? (pid_t)(mutex_futex(mutex) & FUTEX_TID_MASK)
+                                                           : mutex->__data.__owner;
+    return (type == PTHREAD_MUTEX_RECURSIVE || type == PTHREAD_MUTEX_ERRORCHECK) && owner == own_tid();
 }
 
 /* Between waking a waiter and that thread's next try, the lock may change hands thousands of times. */
 ALWAYS_INLINE bool mutex_will_wake(const pthread_mutex_t *mutex)
 {
     uint32_t futex = mutex_futex(mutex);
-    return mutex->__data.__count <= 1 && (futex == MUTEX_CONTENDED || futex & FUTEX_WAITERS);
+    if (likely(futex < MUTEX_CONTENDED))
+        return false;
+    bool is_marked = mutex->__data.__kind & (MUTEX_ROBUST | MUTEX_INHERITING)
+                         ? futex & FUTEX_WAITERS
+                         : (futex & MUTEX_STATE) == MUTEX_CONTENDED;
+    return is_marked && mutex->__data.__count <= 1 &&
+           (has_waiters(mutex) || atomic_load_explicit(&queue_of(mutex)->sleepers, memory_order_relaxed));
 }
 
 /* The timed calls refuse wrong arguments even if the lock is free, which a try would hide. */
@@ -140,21 +217,49 @@ ALWAYS_INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
            deadline->tv_nsec < SECOND;
 }
 
-#define LOCK_MUTEX(mutex, is_valid, call)                                                          \
-    if (!locks_are_watched() || !(is_valid) || (mutex_is_looked_at(mutex) && !mutex_futex(mutex))) \
-        return (call);                                                                             \
-    if (likely(!mutex_is_looked_at(mutex) && next.pthread_mutex_trylock(mutex) == 0))              \
-        return 0;                                                                                  \
-    struct wait wait = begin_wait(mutex, UNWIND_CALLER());                                         \
+/* The holder of a recursive mutex is the function that took it first. */
+#define MUTEX_NOTE_TAKEN(mutex)               \
+    if (likely((mutex)->__data.__count <= 1)) \
+    HOLDER_NOTE(mutex)
+
+#define LOCK_MUTEX(mutex, is_valid, call)                        \
+    if (!locks_are_watched() || !(is_valid))                     \
+        return (call);                                           \
+    if (mutex_is_looked_at(mutex)) {                             \
+        if (!mutex_is_held(mutex)) {                             \
+            HOLDER_NOTE(mutex);                                  \
+            return (call);                                       \
+        }                                                        \
+    } else if (likely(next.pthread_mutex_trylock(mutex) == 0)) { \
+        MUTEX_NOTE_TAKEN(mutex);                                 \
+        return 0;                                                \
+    }                                                            \
+    if (mutex_is_reentered(mutex))                               \
+        return (call);                                           \
+    HOLDER_NOTE(mutex);                                          \
+    struct wait wait = begin_wait(mutex, UNWIND_CALLER());       \
     return end_wait(&wait, (call))
 
-#define LOCK_RWLOCK(lock, is_valid, try, call)            \
-    if (!locks_are_watched() || !(is_valid))              \
-        return (call);                                    \
-    if (likely((try)(lock) == 0))                         \
-        return 0;                                         \
-    struct wait wait = begin_wait(lock, UNWIND_CALLER()); \
+#define LOCK_RWLOCK(lock, is_valid, try, call)                              \
+    if (!locks_are_watched() || !(is_valid))                                \
+        return (call);                                                      \
+    HOLDER_NOTE(lock);                                                      \
+    if (likely((try)(lock) == 0))                                           \
+        return 0;                                                           \
+    if ((lock)->__data.__cur_writer == own_tid()) /* It will be refused. */ \
+        return (call);                                                      \
+    struct wait wait = begin_wait(lock, UNWIND_CALLER());                   \
     return end_wait(&wait, (call))
+
+EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
+{
+    if (!locks_are_watched())
+        return next.pthread_mutex_trylock(mutex);
+    int failure = next.pthread_mutex_trylock(mutex);
+    if (!failure)
+        MUTEX_NOTE_TAKEN(mutex);
+    return failure;
+}
 
 EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex)
 {
@@ -173,8 +278,8 @@ EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, cons
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
-    if (has_waiters(mutex) && mutex_will_wake(mutex))
-        announce_release(mutex, UNWIND_CALLER());
+    if (unlikely(process_modes() & MODE_LOCKS) && mutex_will_wake(mutex))
+        announce_release(mutex, UNWIND_CALLER(), pthread_mutex_unlock);
     return next.pthread_mutex_unlock(mutex);
 }
 
@@ -182,6 +287,12 @@ EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
     EXPORT int pthread_rwlock_##side(pthread_rwlock_t *lock)                                       \
     {                                                                                              \
         LOCK_RWLOCK(lock, true, next.pthread_rwlock_try##side, next.pthread_rwlock_##side(lock));  \
+    }                                                                                              \
+    EXPORT int pthread_rwlock_try##side(pthread_rwlock_t *lock)                                    \
+    {                                                                                              \
+        if (locks_are_watched())                                                                   \
+            HOLDER_NOTE(lock);                                                                     \
+        return next.pthread_rwlock_try##side(lock);                                                \
     }                                                                                              \
     EXPORT int pthread_rwlock_timed##side(pthread_rwlock_t *lock, const struct timespec *deadline) \
     {                                                                                              \
@@ -200,7 +311,114 @@ RWLOCK_HOOKS(wrlock)
 
 EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock)
 {
-    if (has_waiters(lock))
-        announce_release(lock, UNWIND_CALLER());
+    if (unlikely(process_modes() & MODE_LOCKS) && unlikely(has_waiters(lock)))
+        announce_release(lock, UNWIND_CALLER(), pthread_rwlock_unlock);
     return next.pthread_rwlock_unlock(lock);
+}
+
+/* The kind of cleanup that glibc's own wait uses: a jump runs it, as a cancellation does. */
+void _pthread_cleanup_push(struct _pthread_cleanup_buffer *buffer, void (*function)(void *), void *argument);
+void _pthread_cleanup_pop(struct _pthread_cleanup_buffer *buffer, int runs);
+
+/* A wait for a condition. */
+struct sleep {
+    const pthread_mutex_t *mutex;
+    struct unwind_caller caller;
+    struct sleeper sleeper;
+    struct timespec deadline;
+    int64_t start_ns;
+    long earlier_blocks;
+    struct _pthread_cleanup_buffer cleanup;
+};
+
+/* How often the calling thread has blocked. */
+static long count_blocks(void)
+{
+    int saved_errno = errno;
+    struct rusage usage = { 0 };
+    syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    errno = saved_errno;
+    return usage.ru_nvcsw;
+}
+
+static void leave_sleep(void *argument)
+{
+    const struct sleep *sleep = argument;
+    conditions_leave(sleep->sleeper);
+    atomic_fetch_sub(&queue_of(sleep->mutex)->sleepers, 1);
+}
+
+static void begin_sleep(struct sleep *sleep, const void *condition, const struct timespec *deadline,
+                        const void *hook)
+{
+    sleep->deadline = deadline ? *deadline : (struct timespec){ 0 };
+    sleep->start_ns = clock_ns(CLOCK_MONOTONIC);
+    sleep->sleeper = conditions_enter(condition);
+    sleep->earlier_blocks = count_blocks();
+    if (mutex_will_wake(sleep->mutex)) /* Last, so that no waiter comes between this and the release. */
+        announce_release(sleep->mutex, sleep->caller, hook);
+    atomic_fetch_add(&queue_of(sleep->mutex)->sleepers, 1);
+    _pthread_cleanup_push(&sleep->cleanup, leave_sleep, sleep);
+}
+
+/* Only glibc knows a condition's clock, but a deadline that has passed is far ahead of the wrong one. */
+static int64_t timed_out_ns(const struct sleep *sleep, int64_t now_ns)
+{
+    int64_t deadline_ns = MAX(sleep->deadline.tv_sec, 0) * SECOND + sleep->deadline.tv_nsec;
+    if (deadline_ns > now_ns)
+        deadline_ns -= clock_ns(CLOCK_REALTIME) - now_ns;
+    return MAX(deadline_ns, sleep->start_ns);
+}
+
+/* Since when the thread has waited for the mutex, or 0 if it has not: it may only have waited for a CPU.
+ * Two blocks are one for the condition and one for the mutex. One may be either, and counts if the mutex was
+ * held for long. */
+static int64_t retaking_since_ns(const struct sleep *sleep, int64_t woken_ns)
+{
+    const struct queue *queue = queue_of(sleep->mutex);
+    int64_t released_ns = queue->released_ns, held_since_ns = MAX(woken_ns, queue->taken_ns);
+    if (woken_ns < sleep->start_ns || released_ns < woken_ns)
+        return 0;
+    long blocks = count_blocks() - sleep->earlier_blocks;
+    return blocks > 1 ? woken_ns : blocks == 1 && released_ns - held_since_ns > WAKING_NS ? held_since_ns : 0;
+}
+
+static int end_sleep(struct sleep *sleep, int failure)
+{
+    if ((!failure || failure == ETIMEDOUT) && locks_are_watched()) {
+        int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+        int64_t woken_ns = failure ? timed_out_ns(sleep, now_ns) : conditions_claim_wake_ns(sleep->sleeper);
+        uint32_t ticket = ticket_since(sleep->mutex, 0);
+        int64_t since_ns = ticket ? retaking_since_ns(sleep, woken_ns) : 0;
+        atomic_store_explicit(&queue_of(sleep->mutex)->taken_ns, now_ns, memory_order_relaxed);
+        if (since_ns && send_wait(since_ns, sleep->caller))
+            send_waited(now_ns, ticket);
+    }
+    _pthread_cleanup_pop(&sleep->cleanup, true);
+    return failure;
+}
+
+#define SLEEP(hook, deadline, ...)                                          \
+    if (locks_are_watched()) {                                              \
+        struct sleep sleep = { .mutex = mutex, .caller = UNWIND_CALLER() }; \
+        begin_sleep(&sleep, condition, deadline, hook);                     \
+        return end_sleep(&sleep, next.hook(__VA_ARGS__));                   \
+    }                                                                       \
+    return next.hook(__VA_ARGS__)
+
+EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    SLEEP(pthread_cond_wait, NULL, condition, mutex);
+}
+
+EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                  const struct timespec *deadline)
+{
+    SLEEP(pthread_cond_timedwait, deadline, condition, mutex, deadline);
+}
+
+EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                                  const struct timespec *deadline)
+{
+    SLEEP(pthread_cond_clockwait, deadline, condition, mutex, clock, deadline);
 }

@@ -1,9 +1,11 @@
 /* locks.c: takes locks of every kind in the way that its argument names. */
 #include "tests/waiting/timed.h"
 
+#include <sched.h>
 #include <semaphore.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 
 enum { HOLD_MS = 100, CROWD = 4, TURNS = 200000 };
@@ -150,11 +152,238 @@ static void abandon_waits(void)
     pthread_join(jumper, NULL);
 }
 
+DISTINCT static void *reenter(void *unused)
+{
+    static const int types[] = { PTHREAD_MUTEX_RECURSIVE, PTHREAD_MUTEX_ERRORCHECK };
+    for (int kind = 0; kind < 8; kind++) {
+        make_mutex(types[kind & 1], kind & 2 ? PTHREAD_MUTEX_ROBUST : PTHREAD_MUTEX_STALLED,
+                   kind & 4 ? PTHREAD_PRIO_INHERIT : PTHREAD_PRIO_NONE);
+        struct timespec deadline = after_ms(CLOCK_REALTIME, 60000);
+        REQUIRE(pthread_mutex_lock(&mutex) == 0);
+        for (int turn = 0; turn < TURNS / 10; turn++) {
+            int failure = turn % 2 ? pthread_mutex_lock(&mutex) : pthread_mutex_timedlock(&mutex, &deadline);
+            REQUIRE(kind & 1 ? failure == EDEADLK : !failure && !pthread_mutex_unlock(&mutex));
+        }
+        REQUIRE(pthread_mutex_unlock(&mutex) == 0);
+    }
+    REQUIRE(!pthread_rwlock_rdlock(&rwlock) && !pthread_rwlock_rdlock(&rwlock));
+    REQUIRE(!pthread_rwlock_unlock(&rwlock) && !pthread_rwlock_unlock(&rwlock));
+    return unused;
+}
+
+static void never_wait(void)
+{
+    reenter(NULL);
+    pthread_join(thread_start(reenter, NULL), NULL);
+    make_mutex(PTHREAD_MUTEX_NORMAL, PTHREAD_MUTEX_ROBUST, PTHREAD_PRIO_NONE);
+    pthread_join(thread_start(die_holding, NULL), NULL);
+    REQUIRE(pthread_mutex_lock(&mutex) == EOWNERDEAD);
+}
+
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static bool is_ready;
+
+/* Each holder can have the mutex only once its sleepers are in their wait. */
+#define WAKER(name, idle_ms, wake, hold_ms)                            \
+    DISTINCT static void *name(void *unused)                           \
+    {                                                                  \
+        sleep_ms(idle_ms);                                             \
+        REQUIRE(pthread_mutex_lock(&mutex) == 0);                      \
+        is_ready = true;                                               \
+        long long start = clock_us(CLOCK_MONOTONIC);                   \
+        wake;                                                          \
+        sleep_ms(hold_ms);                                             \
+        printf("%s %lld\n", #name, clock_us(CLOCK_MONOTONIC) - start); \
+        REQUIRE(pthread_mutex_unlock(&mutex) == 0);                    \
+        return unused;                                                 \
+    }
+
+WAKER(signal_late, 2 * HOLD_MS, pthread_cond_signal(&condition), HOLD_MS)
+WAKER(signal_at_once, 0, pthread_cond_signal(&condition), HOLD_MS)
+WAKER(signal_often, HOLD_MS, for (int i = 0; i < 100; i++)(pthread_cond_signal(&condition), sleep_ms(1)), 0)
+WAKER(broadcast_late, HOLD_MS, pthread_cond_broadcast(&condition), HOLD_MS)
+WAKER(outlast_deadline, 0, (void)0, 4 * HOLD_MS)
+
+#define SLEEPER(name, ms, call)                         \
+    DISTINCT static void name(clockid_t clock)          \
+    {                                                   \
+        struct timespec deadline = after_ms(clock, ms); \
+        USE(&deadline);                                 \
+        for (is_ready = false; !is_ready;)              \
+            USE(call);                                  \
+    }
+
+SLEEPER(retake, 0, pthread_cond_wait(&condition, &mutex))
+SLEEPER(retake_timed, 60000, pthread_cond_timedwait(&condition, &mutex, &deadline))
+SLEEPER(retake_clocked, 60000, pthread_cond_clockwait(&condition, &mutex, clock, &deadline))
+SLEEPER(retake_too_late, 2 * HOLD_MS, pthread_cond_timedwait(&condition, &mutex, &deadline))
+
+static void sleep_against(void *(*waker)(void *), void (*sleeper)(clockid_t), clockid_t clock)
+{
+    REQUIRE(pthread_mutex_lock(&mutex) == 0);
+    pthread_t thread = thread_start(waker, NULL);
+    sleeper(clock);
+    REQUIRE(pthread_mutex_unlock(&mutex) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+DISTINCT static void *signal_after_release(void *unused)
+{
+    REQUIRE(pthread_mutex_lock(&mutex) == 0);
+    is_ready = true;
+    REQUIRE(pthread_mutex_unlock(&mutex) == 0);
+    sleep_ms(HOLD_MS);
+    pthread_cond_signal(&condition);
+    return unused;
+}
+
+SLEEPER(only_sleep, 0, pthread_cond_wait(&condition, &mutex))
+
+DISTINCT static void *hold_then_sleep(void *unused)
+{
+    REQUIRE(!pthread_mutex_lock(&mutex) && !sem_post(&held));
+    sleep_ms(HOLD_MS);
+    struct timespec deadline = after_ms(CLOCK_REALTIME, HOLD_MS);
+    REQUIRE(pthread_cond_timedwait(&condition, &mutex, &deadline) == ETIMEDOUT &&
+            !pthread_mutex_unlock(&mutex));
+    return unused;
+}
+
+static void release_after_cancellation(void *unused)
+{
+    REQUIRE(!unused && pthread_mutex_unlock(&mutex) == 0);
+}
+
+static void *sleep_until_cancelled(void *unused)
+{
+    REQUIRE(pthread_mutex_lock(&mutex) == 0);
+    pthread_cleanup_push(release_after_cancellation, NULL);
+    for (sem_post(&held);;)
+        pthread_cond_wait(&condition, &mutex);
+    pthread_cleanup_pop(false);
+    return unused;
+}
+
+static void try_conditions(void)
+{
+    make_mutex(PTHREAD_MUTEX_ERRORCHECK, PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_NONE);
+    REQUIRE(pthread_cond_wait(&condition, &mutex) == EPERM);
+    void *result;
+    pthread_t victim = thread_start(sleep_until_cancelled, NULL);
+    REQUIRE(!sem_wait(&held) && !pthread_cancel(victim) && !pthread_join(victim, &result) &&
+            result == PTHREAD_CANCELED);
+
+    sleep_against(signal_late, retake, CLOCK_REALTIME);
+    sleep_against(signal_at_once, retake, CLOCK_REALTIME);
+    sleep_against(signal_often, retake_timed, CLOCK_REALTIME);
+    sleep_against(broadcast_late, retake_clocked, CLOCK_MONOTONIC);
+    sleep_against(outlast_deadline, retake_too_late, CLOCK_REALTIME);
+    sleep_against(signal_after_release, only_sleep, CLOCK_REALTIME);
+    CONTEND(hold_then_sleep, wait_plain);
+}
+
+static void *sleep_in_pool(void *unused)
+{
+    REQUIRE(!pthread_mutex_lock(&mutex) && !sem_post(&held));
+    while (!is_ready)
+        pthread_cond_wait(&condition, &mutex);
+    pthread_mutex_unlock(&mutex);
+    SPIN_MS(10);
+    return unused;
+}
+
+/* On one CPU, the woken threads wait long for that and hardly for the mutex. */
+static void wake_pool(void)
+{
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+    pthread_t threads[4 * CROWD];
+    for (int i = 0; i < 4 * CROWD; i++) {
+        threads[i] = thread_start(sleep_in_pool, NULL);
+        sem_wait(&held);
+        sleep_ms(2);
+    }
+    signal_after_release(NULL);
+    pthread_cond_broadcast(&condition);
+    for (int i = 0; i < 4 * CROWD; i++)
+        pthread_join(threads[i], NULL);
+}
+
+/* Not DISTINCT, under which clang makes no tail calls. */
+#define JUMPER(name, take, release, lock)            \
+    __attribute__((noinline)) static void name(void) \
+    {                                                \
+        REQUIRE(take(lock) == 0);                    \
+        pthread_mutex_lock(&other);                  \
+        sem_post(&held);                             \
+        pthread_mutex_unlock(&other);                \
+        sleep_ms(HOLD_MS);                           \
+        release(lock);                               \
+    }
+
+JUMPER(jump_to_unlock, pthread_mutex_lock, pthread_mutex_unlock, &mutex)
+JUMPER(try_and_jump, pthread_mutex_trylock, pthread_mutex_unlock, &mutex)
+JUMPER(write_and_jump, pthread_rwlock_wrlock, pthread_rwlock_unlock, &rwlock)
+
+static void *call_directly(void *unused)
+{
+    jump_to_unlock();
+    USE(0);
+    return unused;
+}
+
+static void *call_by_pointer(void *function)
+{
+    ((void (*)(void))function)();
+    USE(0);
+    return NULL;
+}
+
+DISTINCT static void take_for_caller(void)
+{
+    REQUIRE(pthread_mutex_lock(&mutex) == 0);
+}
+
+HOLDER(take_through_helper, (take_for_caller(), 0), pthread_mutex_unlock(&mutex))
+
+static void *queue_up(void *waiter)
+{
+    ((void (*)(clockid_t))waiter)(CLOCK_REALTIME);
+    return NULL;
+}
+
+static void queue_behind(void *(*holder)(void *), void *argument, void (*waiter)(clockid_t))
+{
+    pthread_t threads[1 + CROWD] = { thread_start(holder, argument) };
+    sem_wait(&held);
+    for (int i = 1; i <= CROWD; i++)
+        threads[i] = thread_start(queue_up, (void *)waiter);
+    for (int i = 0; i <= CROWD; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void try_holders(void)
+{
+    queue_behind(call_directly, NULL, wait_plain);
+    queue_behind(call_by_pointer, (void *)try_and_jump, wait_plain);
+    queue_behind(call_by_pointer, (void *)write_and_jump, wait_to_write);
+    queue_behind(take_through_helper, NULL, wait_plain);
+}
+
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 2 && sem_init(&held, 0, 0) == 0);
     if (strcmp(argv[1], "kinds") == 0) {
         try_kinds();
+    } else if (strcmp(argv[1], "never") == 0) {
+        never_wait();
+    } else if (strcmp(argv[1], "conditions") == 0) {
+        try_conditions();
+    } else if (strcmp(argv[1], "pool") == 0) {
+        wake_pool();
+    } else if (strcmp(argv[1], "holders") == 0) {
+        try_holders();
     } else if (strcmp(argv[1], "abandoned") == 0) {
         abandon_waits();
     } else if (strcmp(argv[1], "crowd") == 0) {

@@ -1,5 +1,7 @@
 """The mode `locks`."""
 
+from collections import Counter
+
 from harness import SUBJECTS, folded, listing, record, under
 from pytest import approx
 from serving import measured_ms
@@ -39,3 +41,38 @@ def test_a_wait_ends_with_a_jump_or_a_cancellation():
     record(LOCKS, "abandoned", mode="locks")
     for name in "wait_until_jump", "wait_until_cancelled":
         assert 50 < under(folded(), name) < 350
+
+
+def test_a_lock_that_is_had_at_once_is_no_wait():
+    record(LOCKS, "never", mode="locks")
+    assert folded("--metric", "lock_count") == {}
+
+
+def by_waiter_and_releaser():
+    found = Counter()
+    for stack, ms in folded("--metric", "lock_release").items():
+        found[stack[stack.index("[released by]") - 1], stack[-1]] += ms
+    return found
+
+
+def test_taking_a_mutex_back_after_a_condition_is_a_wait():
+    held = measured_ms(record(LOCKS, "conditions", mode="locks"))
+    waits = by_waiter_and_releaser()
+    # Each sleeps for at least 100 ms more than it waits, but for the one that is signalled at once.
+    for sleeper, waker, early_ms in [("retake", "signal_late", 0), ("retake", "signal_at_once", 0),
+                                     ("retake_timed", "signal_often", 0), ("retake_clocked", "broadcast_late", 0),
+                                     ("retake_too_late", "outlast_deadline", 200)]:
+        assert -20 < waits[sleeper, waker] - (held[waker] - early_ms) < 70, waker
+    assert "only_sleep" not in listing("--metric", "lock_count")
+    assert waits["wait_plain", "hold_then_sleep"] == approx(held["wait_plain"], rel=0.05, abs=2)
+
+
+def test_waiting_for_a_cpu_after_a_condition_is_no_wait_for_the_mutex():
+    record(LOCKS, "pool", mode="locks")
+    assert under(folded(), "sleep_in_pool") < 50
+
+
+def test_a_queue_is_charged_to_its_holder_also_if_that_jumps_to_the_unlock():
+    record(LOCKS, "holders", mode="locks")
+    holders = {holder for (_, holder), ms in by_waiter_and_releaser().items() if ms > 200}
+    assert holders == {"jump_to_unlock", "try_and_jump", "write_and_jump", "take_through_helper"}
