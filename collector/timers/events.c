@@ -189,7 +189,7 @@ bool timers_take_fact(struct thread *thread, const uint64_t *event, uint64_t hea
     struct thread_timers *timers = timers_of(thread);
     uint32_t kind = event_kind(head), id = event_value(head);
     if (kind == EVENT_TIMER_RESIDENT)
-        timers->resident_bytes = event[1] & ((UINT64_C(1) << 56) - 1);
+        timers->resident_bytes = (event[1] & ((UINT64_C(1) << 56) - 1)) ?: thread->process->resident_bytes;
     else if (kind == EVENT_TIMER_NAME && id <= TIMER_MAX_COUNT)
         take_name(thread->process, id, event, head);
     else if (kind != EVENT_TIMER_INHERIT)

@@ -1,11 +1,49 @@
 #include "collector/watch/perf.h"
 
+#include "collector/output/notes.h"
+#include "collector/shared/filter.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 
+#define FILTERED "a seccomp filter forbids perf_event_open"
+
 static _Atomic enum { PENDING, ALLOWED, REFUSED } permission;
+static char refusal[128]; /* Why, once it is REFUSED. Empty if the tick is fast enough. */
+
+/* Only the first reason is given. */
+static void explain(const char *reason)
+{
+    static bool is_explained;
+    if (!is_explained && *reason)
+        note_lasting(NOTE_TICK_ONLY, reason);
+    is_explained = true;
+}
+
+static void refuse(const char *reason)
+{
+    snprintf(refusal, sizeof refusal, "%s", reason);
+    permission = REFUSED;
+}
+
+static void refuse_for(int failure)
+{
+    char level[16], reason[sizeof refusal];
+    text_read("/proc/sys/kernel/perf_event_paranoid", level, sizeof level);
+    /* The kernel's own refusal is EACCES. */
+    if (failure == EACCES && atoi(level) > 2)
+        snprintf(reason, sizeof reason, "perf_event_open was refused (kernel.perf_event_paranoid is %d)",
+                 atoi(level));
+    else if ((failure == EPERM || failure == EACCES || failure == ENOSYS) && filter_is_installed())
+        snprintf(reason, sizeof reason, FILTERED);
+    else
+        snprintf(reason, sizeof reason, "perf_event_open failed (%s)", strerror(failure));
+    refuse(reason);
+}
 
 static int open_clock(pid_t tid)
 {
@@ -25,7 +63,10 @@ static int open_clock(pid_t tid)
 static void *warm_up(void *unused)
 {
     usleep(2000); /* A program that is over by now has no use for it. */
-    permission = open_clock(getpid()) >= 0 ? ALLOWED : REFUSED;
+    if (open_clock(getpid()) >= 0)
+        permission = ALLOWED;
+    else
+        refuse_for(errno);
     arena_wake_collector(recording.arena);
     return unused;
 }
@@ -37,10 +78,17 @@ void perf_start(uint32_t modes)
         return;
     is_started = true;
     pthread_t thread;
-    if (recording.shared.perf_period_ns && pthread_create(&thread, NULL, warm_up, NULL) == 0)
+    if (SECOND / (int64_t)recording.settings.rate_hz >= recording.tick_ns)
+        refuse("");
+    else if (!recording.shared.perf_period_ns)
+        refuse(recording.shared.process_clock ? "--clock process uses no perf clock"
+                                              : "--clock thread uses no perf clock");
+    else if (!filter_spares(SYS_perf_event_open))
+        refuse(FILTERED);
+    else if (pthread_create(&thread, NULL, warm_up, NULL) == 0)
         pthread_detach(thread);
     else
-        permission = REFUSED;
+        refuse("the collector could start no thread to open a perf clock");
 }
 
 static bool change(struct slot *slot, uint32_t tid, enum perf_state from, enum perf_state to)
@@ -58,12 +106,24 @@ void perf_close(struct slot *slot)
     slot->perf_enabled = false;
 }
 
+static void explain_for_thread(const struct process *process, int failure)
+{
+    if (process->is_foreign)
+        explain("a process in another pid namespace gets no perf clock");
+    else if (failure == EACCES || failure == EPERM)
+        explain("perf_event_open was refused for a process that changed its user or is not dumpable");
+    else if (failure == EMFILE || failure == ENFILE)
+        explain("the collector had no descriptor left for a perf clock");
+}
+
 static void offer(struct slot *slot, uint32_t tid)
 {
     /* The id comes from a ring, so check that it is that process's before anything may signal it. */
     struct process *process = slot->process;
     bool possible = permission == ALLOWED && !process->is_foreign && tgkill(process->pid, (pid_t)tid, 0) == 0;
     int fd = slot->perf_fd = possible ? open_clock((pid_t)tid) : -1;
+    if (permission == ALLOWED && fd < 0)
+        explain_for_thread(process, errno);
     slot->perf_tid = tid;
     slot->perf_ticks = atomic_load(&slot->shared->ticks);
     atomic_store(&slot->shared->perf_fd, fd);
@@ -91,6 +151,8 @@ void perf_tend(struct slot *slot)
     const struct thread *thread = slot->thread;
     if (!thread)
         return;
+    if (permission == REFUSED)
+        explain(refusal);
     uint32_t word = atomic_load(&slot->shared->perf);
     bool sampling = atomic_load(&slot->process->shared->modes) & MODES_SAMPLED;
     bool has_ticked = atomic_load(&slot->shared->ticks) != slot->perf_ticks;

@@ -27,21 +27,21 @@ static uint64_t read_mask(pid_t tid)
 /* Only glibc blocks its own signal, and only for a moment, such as until a new thread first runs. */
 static uint64_t settled_mask(pid_t tid, int64_t limit_ns)
 {
-    enum { GLIBC_SIGNAL = 33, PAUSE_US = 200 };
+    enum { GLIBC_SIGNAL = 33, PAUSE_NS = 200000 };
     uint64_t mask;
     while ((mask = read_mask(tid)) & signal_bit(GLIBC_SIGNAL) && clock_ns(CLOCK_MONOTONIC) < limit_ns)
-        usleep(PAUSE_US);
+        syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = PAUSE_NS }, NULL);
     return mask;
 }
 
 static void summon_others(void)
 {
     int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + 50 * MILLISECOND;
-    int folder = open("/proc/self/task", O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+    int folder = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC | O_DIRECTORY);
     if (folder < 0)
         return;
     _Alignas(struct dirent64) char entries[1024];
-    for (ssize_t size; (size = getdents64(folder, entries, sizeof entries)) > 0;)
+    for (ssize_t size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
         for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
             pid_t tid = atoi(at + offsetof(struct dirent64, d_name));
             if (tid && tid != local.thread->tid && timer_count < ARENA_MAX_SLOTS)

@@ -1,4 +1,5 @@
 /* scope.c: asks the collector for a profile of this process from one call to another, and prints it. */
+#include "collector/shared/filter.h"
 #include "preload/api/api.h"
 #include "preload/api/clocks.h"
 #include "preload/member.h"
@@ -32,6 +33,8 @@ int scope_check_mode(const char *mode)
 
 static const char *open_scope(uint32_t modes)
 {
+    if (filter_lost_uses & USE_SOCKET)
+        return "a seccomp filter forbids the collector's socket";
     const char *problem = process.shared ? NULL : process_join_for_scopes();
     if (problem)
         return problem;
@@ -55,13 +58,27 @@ static const char *open_scope(uint32_t modes)
     return NULL;
 }
 
+static bool write_to_stderr(const char *text, ssize_t size)
+{
+    for (ssize_t done = 0, written; done < size; done += written)
+        if ((written = TEMP_FAILURE_RETRY(syscall(SYS_write, STDERR_FILENO, text + done, size - done))) <= 0)
+            return false;
+    return true;
+}
+
 static void copy_to_stderr(int fd)
 {
     char text[1024];
     for (ssize_t size; (size = TEMP_FAILURE_RETRY(read(fd, text, sizeof text))) > 0;)
-        for (ssize_t done = 0, written; done < size; done += written)
-            if ((written = TEMP_FAILURE_RETRY(write(STDERR_FILENO, text + done, size - done))) <= 0)
-                return;
+        if (!write_to_stderr(text, size))
+            return;
+}
+
+static void complain(const char *problem)
+{
+    char text[1024];
+    snprintf(text, sizeof text, "ringprof: this call is not profiled: %.900s\n", problem);
+    write_to_stderr(text, (ssize_t)strlen(text));
 }
 
 static const char *close_scope(void)
@@ -88,16 +105,23 @@ static void set_scope(uint32_t modes)
     uint8_t before = guest_enter(INSIDE_US);
     const char *problem = modes ? open_scope(modes) : close_scope();
     if (problem)
-        dprintf(STDERR_FILENO, "ringprof: this call is not profiled: %s\n", problem);
+        complain(problem);
     guest_leave(before);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }
 
+/* A filter may forbid even getpid(). */
+static pid_t own_pid(void)
+{
+    return session.is_confined ? active_in ?: INT_MAX : getpid();
+}
+
 static int begin(uint32_t modes)
 {
     process_modes();
-    if (atomic_exchange(&active_in, getpid()) == getpid())
+    pid_t pid = own_pid();
+    if (atomic_exchange(&active_in, pid) == pid)
         return api_fail("Profiling is currently active");
     scope.is_open = false;
     if (modes)
@@ -108,7 +132,7 @@ static int begin(uint32_t modes)
 static bool end(void)
 {
     process_modes();
-    if (active_in != getpid())
+    if (active_in != own_pid())
         return false;
     if (atomic_exchange(&scope.is_open, false))
         set_scope(0);

@@ -88,15 +88,15 @@ static inline void send_change(struct thread *thread, enum event_kind kind, uint
     send_word(thread, kind, value, ticks);
 }
 
-/* Read here, because by the time that the collector could, a phase may have freed all that it used. */
+/* Read here, because by the time that the collector could, a phase may have freed all that it used. It
+ * sends 0 where a seccomp filter or a chroot hides the file, and the collector's last look has to do. */
 static __attribute__((cold)) void send_resident(struct thread *thread)
 {
     int saved_errno = errno;
     char text[64];
     text_read("/proc/self/statm", text, sizeof text);
     const char *second = strchr(text, ' ');
-    if (second)
-        send_word(thread, EVENT_TIMER_RESIDENT, 0, strtoull(second, NULL, 10) * getpagesize());
+    send_word(thread, EVENT_TIMER_RESIDENT, 0, second ? strtoull(second, NULL, 10) * getpagesize() : 0);
     errno = saved_errno;
 }
 

@@ -16,12 +16,6 @@ struct kernel_action {
     uint64_t mask;
 };
 
-/* The linker sends the library's own calls here. */
-long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-    return next.syscall(number, a, b, c, d, e, f);
-}
-
 static bool is_recorded(void)
 {
     process_modes();
@@ -106,7 +100,9 @@ static long change_mask(int how, const uint64_t *bits, uint64_t *old)
 static __attribute__((noinline)) long redirect(long number, long a, long b, long c, long d, long e, long f)
 {
     bool is_whole_set = d == sizeof(uint64_t);
-    if (!is_recorded())
+    bool is_about_filters =
+        number == SYS_seccomp || number == SYS_prctl || number == SYS_execve || number == SYS_execveat;
+    if (!is_recorded() && !is_about_filters)
         return next.syscall(number, a, b, c, d, e, f);
     switch (number) {
     case SYS_rt_sigaction:
@@ -130,7 +126,7 @@ static __attribute__((noinline)) long redirect(long number, long a, long b, long
             sandbox_expect((const struct sock_fprog *)c);
         break;
     case SYS_prctl:
-        return prctl((int)a, b, c, d, e);
+        return sandbox_prctl((int)a, b, c, d, e);
     default:
         if (is_plain_fork(number, a, b)) {
             uint64_t mask = signals_hold();

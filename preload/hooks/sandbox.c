@@ -1,14 +1,17 @@
 #include "preload/hooks/sandbox.h"
 
+#include "collector/shared/filter.h"
 #include "preload/next.h"
 #include "preload/safe/sampler.h"
 #include "preload/safe/signals.h"
+#include "preload/unwind/start.h"
 
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 
 #ifdef __aarch64__
 #define OWN_ARCH AUDIT_ARCH_AARCH64
@@ -16,41 +19,13 @@
 #define OWN_ARCH AUDIT_ARCH_X86_64
 #endif
 
-/* What recording and joining call, with the arguments that filters look at. Only some may not fail. */
-static const struct need {
-    int number;
-    bool is_vital;
-    uint32_t arguments[4];
-} needs[] = {
-    { SYS_rt_sigreturn, .is_vital = true },
-    { SYS_rt_sigprocmask, .is_vital = true },
-    { SYS_rt_sigaction, .is_vital = true },
-    { SYS_getpid, .is_vital = true },
-    { SYS_clock_gettime, .arguments = { CLOCK_THREAD_CPUTIME_ID } },
-    { SYS_clock_gettime, .arguments = { -4 } },
-    { SYS_futex, .arguments = { 0, FUTEX_WAIT } },
-    { SYS_futex, .arguments = { 0, FUTEX_WAKE } },
-    { SYS_prctl, .arguments = { PR_GET_NAME } },
-    { SYS_prctl, .arguments = { PR_SET_PTRACER } },
-    { SYS_madvise, .arguments = { 0, 0, MADV_DONTFORK } },
-    { SYS_mmap, .arguments = { 0, 0, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK } },
-    { .number = SYS_mprotect },
-    { .number = SYS_mremap },
-    { .number = SYS_munmap },
-    { .number = SYS_gettid },
-    { .number = SYS_getppid },
-    { .number = SYS_tgkill },
-    { .number = SYS_getrusage },
-    { .number = SYS_getcwd },
-    { .number = SYS_newfstatat },
-    { .number = SYS_sigaltstack },
-    { .number = SYS_rt_sigtimedwait },
-    { .number = SYS_flock },
-    { .number = SYS_prlimit64 },
-    { .number = SYS_timer_create },
-    { .number = SYS_timer_settime },
-    { .number = SYS_timer_delete },
+enum {
+    ENTRY_BYTES = sizeof SESSION_VARIABLE + SESSION_TEXT_BYTES,
+    ENTRY_WORDS = ENTRY_BYTES / sizeof(char *) + 1
 };
+
+/* A vfork child that has installed a filter in our way. It must leave its parent's state as it is. */
+static _Thread_local pid_t confined_borrower __attribute__((tls_model("initial-exec")));
 
 static bool holds(const struct sock_filter *jump, uint32_t value)
 {
@@ -81,14 +56,16 @@ static uint32_t run_filter(const struct sock_fprog *filter, const struct seccomp
     return SECCOMP_RET_KILL;
 }
 
-static bool allows(const struct sock_fprog *filter, const struct need *need)
+static bool allows(const struct sock_fprog *filter, const struct own_call *own)
 {
-    struct seccomp_data call = { .nr = need->number, .arch = OWN_ARCH };
+    if (!filter)
+        return false;
+    struct seccomp_data call = { .nr = own->number, .arch = OWN_ARCH };
     for (int i = 0; i < 4; i++)
-        call.args[i] = (int32_t)need->arguments[i];
+        call.args[i] = own->arguments[i];
     uint32_t answer = run_filter(filter, &call);
     return answer == SECCOMP_RET_ALLOW || answer == SECCOMP_RET_LOG ||
-           (answer == SECCOMP_RET_ERRNO && !need->is_vital);
+           (answer == SECCOMP_RET_ERRNO && own->use != USE_VITAL);
 }
 
 /* A thread often loses the processor at a tick, with our signal on its way or our handler half done. */
@@ -106,9 +83,6 @@ static bool is_in_a_tick(pid_t tid)
 /* Stops recording this process and its children for good. */
 static void withdraw(void)
 {
-    if (!session.arena || session.is_confined || process_is_borrowed())
-        return;
-    int saved_errno = errno;
     session.is_confined = true;
     process_stop_recording();
     if (process.shared)
@@ -119,28 +93,96 @@ static void withdraw(void)
     int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + SECOND;
     for (const struct thread *thread = process.threads; thread; thread = thread->next_in_process)
         while (thread != local.thread && is_in_a_tick(thread->tid) && clock_ns(CLOCK_MONOTONIC) < limit_ns)
-            usleep(200);
+            syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = MILLISECOND / 5 }, NULL);
+}
 
-    /* The filter will hold for the programs that this one starts, so they must not try to join. */
-    for (char **entry = environ; entry && *entry; entry++)
-        if (strncmp(*entry, SESSION_VARIABLE "=", sizeof SESSION_VARIABLE) == 0)
-            *entry = SESSION_VARIABLE "=" SESSION_CONFINED;
-    errno = saved_errno;
+static bool sets(const char *entry, const char *prefix)
+{
+    return strncmp(entry, prefix, strlen(prefix)) == 0;
+}
+
+static bool borrower_is_confined(void)
+{
+    return confined_borrower && !session.is_confined && confined_borrower == getpid();
+}
+
+/* `old` is the session's entry as it stands, or NULL. `entry` has ENTRY_BYTES. */
+static char *write_entry(char *entry, const char *old)
+{
+    bool may_join =
+        old && !session.is_confined && !(filter_lost_uses & USES_OF_A_START) && !borrower_is_confined();
+    if (!may_join || strcmp(old, SESSION_VARIABLE "=" SESSION_CONFINED) == 0)
+        return SESSION_VARIABLE "=" SESSION_CONFINED;
+    memmove(entry, old, strnlen(old, ENTRY_BYTES - 1) + 1);
+    entry[ENTRY_BYTES - 1] = '\0';
+    filter_bequeath(entry + sizeof SESSION_VARIABLE, SESSION_TEXT_BYTES);
+    return entry;
+}
+
+size_t sandbox_room_to_warn(char *const *environment)
+{
+    if (!environment || (!filter_lost_uses && !session.is_confined && !borrower_is_confined()))
+        return 0;
+    size_t count = 0;
+    while (environment[count])
+        count++;
+    return ENTRY_WORDS + count + 2;
+}
+
+char *const *sandbox_warn(char *const *environment, char **room, size_t room_count)
+{
+    if (!room_count)
+        return environment;
+    char **warned = room + ENTRY_WORDS;
+    bool has_session = false, would_launch = false;
+    size_t count = 0;
+    for (char *entry; ENTRY_WORDS + count + 2 < room_count && (entry = environment[count]); count++) {
+        bool is_session = sets(entry, SESSION_VARIABLE "=");
+        warned[count] = is_session && !has_session ? write_entry((char *)room, entry) : entry;
+        has_session |= is_session;
+        would_launch |=
+            sets(entry, "RINGPROF_MODE=") || (sets(entry, "LD_PRELOAD=") && strstr(entry, "ringprof"));
+    }
+    /* Otherwise it finds out for itself, as the first program does. */
+    if (!has_session && would_launch &&
+        (session.is_confined || filter_lost_uses & (USES_OF_A_START | USE_LAUNCHING)))
+        warned[count++] = write_entry((char *)room, NULL);
+    warned[count] = NULL;
+    return warned;
 }
 
 void sandbox_expect(const struct sock_fprog *filter)
 {
-    process_modes();
-    for (size_t i = 0; session.arena && i < sizeof needs / sizeof *needs; i++)
-        if (!filter || !allows(filter, &needs[i])) {
+    uint32_t modes = process_modes() | session.settings.modes, lost = 0;
+    for (size_t i = 0; i < own_call_count; i++)
+        lost |= allows(filter, &own_calls[i]) ? 0 : own_calls[i].use & USES_OF_THE_LIBRARY;
+    if (!lost)
+        return;
+    if (session.arena && signals_are_borrowed()) {
+        confined_borrower = lost & ~USE_LAUNCHING ? getpid() : confined_borrower;
+        return;
+    }
+
+    int saved_errno = errno;
+    if (lost & (USE_VITAL | USE_RECORDING | (modes & MODES_SAMPLED ? USE_SAMPLING : 0)) &&
+        !session.is_confined) {
+        if (session.arena)
             withdraw();
-            return;
-        }
+        session.is_confined = true;
+    }
+    for (size_t i = 0; i < own_call_count; i++)
+        if (own_calls[i].use & lost && !allows(filter, &own_calls[i]))
+            filter_forbid(&own_calls[i]);
+
+    /* system() and popen() pass this environment on where no hook sees it. */
+    static char own_entry[ENTRY_BYTES];
+    for (char **entry = environ; entry && *entry; entry++)
+        if (sets(*entry, SESSION_VARIABLE "="))
+            *entry = write_entry(own_entry, *entry);
+    errno = saved_errno;
 }
 
-EXPORT int hook_prctl(int option, long mode, long filter, long d, long e) __asm__("prctl");
-
-int hook_prctl(int option, long mode, long filter, long d, long e)
+int sandbox_prctl(int option, long mode, long filter, long d, long e)
 {
     next_resolve();
     if (option == PR_SET_SECCOMP && (int)mode == SECCOMP_MODE_STRICT)
@@ -148,4 +190,55 @@ int hook_prctl(int option, long mode, long filter, long d, long e)
     else if (option == PR_SET_SECCOMP && filter)
         sandbox_expect((const struct sock_fprog *)filter);
     return next.prctl(option, mode, filter, d, e);
+}
+
+EXPORT int hook_prctl(int option, long mode, long filter, long d, long e) __asm__("prctl");
+
+int hook_prctl(int option, long mode, long filter, long d, long e)
+{
+    return sandbox_prctl(option, mode, filter, d, e);
+}
+
+EXPORT int mincore(void *address, size_t bytes, unsigned char *resident)
+{
+    next_resolve();
+    if (!unwind_is_initialising())
+        return next.mincore(address, bytes, resident);
+    *resident = 1;
+    return 0;
+}
+
+/* The linker sends the library's own calls to these. One that would be fatal fails instead. */
+
+long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+    if (unlikely(filter_lost_uses) && filter_skips(number, a, c)) {
+        errno = EPERM;
+        return -1;
+    }
+    return next.syscall(number, a, b, c, d, e, f);
+}
+
+int __wrap_prctl(int option, long value)
+{
+    return (int)__wrap_syscall(SYS_prctl, option, value, 0, 0, 0, 0);
+}
+
+pid_t __wrap_getppid(void)
+{
+    char text[256];
+    long parent = __wrap_syscall(SYS_getppid, 0, 0, 0, 0, 0, 0);
+    const char *line =
+        parent < 0 && text_read("/proc/self/status", text, sizeof text) ? strstr(text, "\nPPid:") : NULL;
+    return line ? atoi(line + strlen("\nPPid:")) : (pid_t)parent;
+}
+
+int __wrap_getrusage(int who, struct rusage *usage)
+{
+    return (int)__wrap_syscall(SYS_getrusage, who, (long)usage, 0, 0, 0, 0);
+}
+
+int __wrap_stat(const char *path, struct stat *status)
+{
+    return (int)__wrap_syscall(SYS_newfstatat, AT_FDCWD, (long)path, (long)status, 0, 0, 0);
 }

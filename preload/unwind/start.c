@@ -1,4 +1,6 @@
 /* start.c: loads libunwind and meets the modules. The only part of the unwinder that is not signal-safe. */
+#include "preload/unwind/start.h"
+
 #include "preload/unwind/arch.h"
 #include "preload/unwind/learn.h"
 #include "preload/unwind/memory.h"
@@ -18,6 +20,12 @@
 #define FIND(library, name) dlsym(library, QUOTE(name))
 
 static size_t lasting_count; /* The first modules in the loader's list. */
+static _Atomic(void *) initialising_thread;
+
+bool unwind_is_initialising(void)
+{
+    return initialising_thread == __builtin_thread_pointer();
+}
 
 /* libunwind before 1.8 opens a pipe when it is first used, and keeps it, unless it cannot. It needs the pipe
  * only for its local API. */
@@ -27,7 +35,9 @@ static bool initialise_without_pipe(__typeof__(unw_set_caching_policy) *set_poli
     if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0 ||
         syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }, NULL) != 0)
         return false;
+    initialising_thread = __builtin_thread_pointer();
     bool done = set_policy(space, UNW_CACHE_NONE) == 0;
+    initialising_thread = NULL;
     syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
     return done;
 }
