@@ -2,7 +2,7 @@ add_subdirectory(profile)
 
 # What both ends of the shared memory and of the socket use. The preloaded library links the first build, and the
 # second follows the sanitizer settings.
-set(shared_sources shared/launch.c shared/modes.c shared/ring.c shared/socket.c)
+set(shared_sources shared/filter.c shared/launch.c shared/modes.c shared/ring.c shared/socket.c)
 add_library(shared_for_preload STATIC ${shared_sources})
 set_target_properties(shared_for_preload PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 add_library(shared STATIC ${shared_sources})

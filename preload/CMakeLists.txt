@@ -25,6 +25,10 @@ endif()
 target_link_options(preload PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
 # Our own system calls pass by our hook on syscall().
 target_link_options(preload PRIVATE LINKER:--wrap=syscall)
+# So do these, which a seccomp filter may forbid without ending the recording.
+target_link_options(preload PRIVATE LINKER:--wrap=getppid,--wrap=getrusage,--wrap=prctl,--wrap=stat)
+target_sources(preload PRIVATE hooks/conditions.c hooks/holders.c)
+target_link_options(preload PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions-${CMAKE_SYSTEM_PROCESSOR}.map)
 
 # LD_PRELOAD cannot hold a path with a space, so there `record` has the loader search a folder with just this link.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${RINGPROF_LIBEXEC})
