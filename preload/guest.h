@@ -17,6 +17,8 @@ struct channel {
     bool truncated; /* Of the last stack that was sent. */
 };
 
+enum { LOCK_SITE_BITS = 7 };
+
 /* Outlives its thread, to serve a later one. */
 struct thread {
     struct channel hooks;
@@ -40,6 +42,11 @@ struct thread {
 
     bool is_released;
     struct thread *next_ended, *next_in_process;
+
+    struct lock_site { /* See hooks/holders.h. */
+        const void *lock;
+        uintptr_t pc, sp;
+    } lock_sites[1 << LOCK_SITE_BITS];
 };
 
 enum inside {

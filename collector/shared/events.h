@@ -16,9 +16,9 @@ enum event_kind {
     EVENT_THREAD_END,   /* The same. The thread may still send a little. */
     EVENT_ARGUMENTS,    /* value: size in bytes. The bytes. */
     EVENT_CHILD,        /* value: pid of a child that has yet to join. Whether it has our variables. */
-    EVENT_LOCK_WAIT,    /* Time; frames. The thread is about to block. */
+    EVENT_LOCK_WAIT,    /* Time; frames. The thread blocks from then on. */
     EVENT_LOCK_WAITED,  /* value: the ticket of the release, or 0. Time, or 0 if the call was refused. */
-    EVENT_LOCK_RELEASE, /* value: a new ticket. Nothing; frames. */
+    EVENT_LOCK_RELEASE, /* value: a new ticket. Time; the lock's previous one; a last frame or 0; frames. */
 
     /* Of named timers, in the same ring. */
     EVENT_TIMER_START,    /* value: the process's id for the timer. Ticks. */
