@@ -1,4 +1,5 @@
 /* start.c: decides whether to record, finds or starts the collector, and follows forks. */
+#include "collector/shared/filter.h"
 #include "collector/shared/launch.h"
 #include "preload/api/api.h"
 #include "preload/member.h"
@@ -90,7 +91,7 @@ static int open_through_proc(void)
     const char *pid = session.text + PID_OFFSET, *dot = strchr(pid, '.');
     if (!dot)
         return -1;
-    snprintf(path, sizeof path, "/proc/%.*s/fd/%s", (int)(dot - pid), pid, dot + 1);
+    snprintf(path, sizeof path, "/proc/%.*s/fd/%d", (int)(dot - pid), pid, atoi(dot + 1));
     int length =
         snprintf(expected, sizeof expected, "/memfd:ringprof-%.*s", SESSION_NAME_LENGTH, session.text);
     bool is_ours = readlink(path, link, sizeof link) >= length && memcmp(link, expected, length) == 0;
@@ -158,8 +159,9 @@ static void begin_recording(const char *library, const char *name)
     if (strcmp(basename(own_places.program), "ringprof") == 0)
         return;
 
+    filter_probe(USES_OF_THE_LIBRARY);
     anchor_preload(library);
-    if (!find_parents_session()) {
+    if (filter_lost_uses & USES_OF_A_START || !find_parents_session()) {
         static struct launch_answer answer;
         launch_collector(library, process.pid, name, false, &answer);
         if (answer.outcome != LAUNCH_RECORDING)
@@ -239,6 +241,8 @@ static void start(void)
     session.is_confined = inherited && strcmp(inherited, SESSION_CONFINED) == 0;
     if (session.is_confined)
         return;
+    if (inherited)
+        filter_inherit(inherited);
     process.pid = getpid();
     if (getauxval(AT_SECURE) || !dladdr(&started, &self))
         return;

@@ -1,5 +1,6 @@
 #include "collector/shared/launch.h"
 
+#include "collector/shared/filter.h"
 #include "collector/shared/system.h"
 
 #include <errno.h>
@@ -96,9 +97,23 @@ static bool await_answer(int fd, struct launch_answer *answer)
     return true;
 }
 
+static bool is_forbidden(struct launch_answer *answer)
+{
+    filter_probe(USES_OF_THE_LIBRARY);
+    const struct own_call *call = filter_find_forbidden(USES_OF_A_START | USE_LAUNCHING);
+    if (call) {
+        answer->outcome = LAUNCH_FAILED;
+        *answer->session = '\0';
+        snprintf(answer->text, sizeof answer->text, "a seccomp filter forbids %s", call->name);
+    }
+    return call;
+}
+
 void launch_collector(const char *own_file, pid_t pid, const char *name, bool scopes_only,
                       struct launch_answer *answer)
 {
+    if (is_forbidden(answer))
+        return;
     char path[PATH_MAX] = "", pid_text[16];
     snprintf(pid_text, sizeof pid_text, "%d", pid);
 
@@ -121,6 +136,7 @@ void launch_collector(const char *own_file, pid_t pid, const char *name, bool sc
         close(ends[1]);
         bool answered = await_answer(ends[0], answer);
         close(ends[0]);
+        filter_bequeath(answer->session, sizeof answer->session);
         if (answered)
             return;
     } else {

@@ -1,5 +1,6 @@
 #include "collector/shared/socket.h"
 
+#include "collector/shared/filter.h"
 #include "collector/shared/system.h"
 
 #include <errno.h>
@@ -75,6 +76,8 @@ int socket_request(const char *session, enum control_request request, int *recei
 {
     if (received)
         *received = -1;
+    if (filter_lost_uses & USE_SOCKET)
+        return EPERM;
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (fd < 0)
         return errno;

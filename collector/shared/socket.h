@@ -10,7 +10,8 @@
 #define SESSION_CONFINED "confined" /* Its value under a seccomp filter that forbids joining. */
 
 /* The variable holds NAME.TOKEN.PID.FD. The name is public: it names the socket and the shared memory. The
- * token is known only to the profiled processes. PID and FD say where /proc shows the shared memory. */
+ * token is known only to the profiled processes. PID and FD say where /proc shows the shared memory.
+ * Under a seccomp filter a dash and more may follow: see filter.h. */
 enum { SESSION_NAME_LENGTH = 16, SESSION_TOKEN_LENGTH = 32, SESSION_TEXT_BYTES = 80 };
 
 enum control_request {
