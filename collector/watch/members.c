@@ -4,6 +4,7 @@
 #include "collector/ingest.h"
 #include "collector/monitors/monitors.h"
 #include "collector/output/notes.h"
+#include "collector/shared/filter.h"
 #include "collector/waiting/locks.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
@@ -35,8 +36,10 @@ static void on_death(int pidfd)
 
 static void watch(struct process *process)
 {
-    int fd = process->pidfd = process->pid ? (int)syscall(SYS_pidfd_open, process->pid, 0) : -1;
-    if (!process->pid || (fd < 0 && errno == ESRCH) || poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 1) {
+    bool may_open = process->pid && filter_spares(SYS_pidfd_open);
+    int fd = process->pidfd = may_open ? (int)syscall(SYS_pidfd_open, process->pid, 0) : -1;
+    if (!process->pid || (may_open && fd < 0 && errno == ESRCH) ||
+        poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 1) {
         mark_dead(process);
     } else if (fd >= 0 && !waiter_add(fd, on_death)) {
         close(fd);

@@ -3,6 +3,7 @@
 #include "collector/catalog/modules.h"
 #include "collector/process.h"
 #include "collector/scopes/scopes.h"
+#include "collector/shared/filter.h"
 #include "collector/watch/proc.h"
 #include "collector/watch/waiter.h"
 
@@ -102,6 +103,9 @@ static void on_connection(int listener)
 
 bool server_start(struct error *err)
 {
+    if (!filter_spares(SYS_socket) || !filter_spares(SYS_bind) || !filter_spares(SYS_listen) ||
+        !filter_spares(SYS_accept4))
+        return error_set(err, "cannot open the collector's socket: a seccomp filter forbids it");
     struct sockaddr_un address;
     socklen_t size = socket_address(recording.name, &address);
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
