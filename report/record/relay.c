@@ -1,5 +1,6 @@
 #include "report/record/relay.h"
 
+#include "collector/shared/filter.h"
 #include "symbolize/base/array.h"
 
 #include <errno.h>
@@ -36,7 +37,7 @@ static __attribute__((noreturn)) void stand_by(int fd)
 static bool was_for_group(int number)
 {
     int answer = 0;
-    return send(bystander_fd, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
+    return bystander_fd >= 0 && send(bystander_fd, &number, sizeof number, MSG_NOSIGNAL) > 0 &&
            recv(bystander_fd, &answer, sizeof answer, 0) > 0 && answer == number;
 }
 
@@ -68,7 +69,8 @@ void relay_start(pid_t program)
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, NULL);
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
+    if (!(filter_lost_uses & USE_SOCKET) &&
+        socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) {
         if ((bystander = fork()) == 0)
             stand_by(ends[1]);
         close(ends[1]);
