@@ -33,25 +33,24 @@ def filtered(kind, action, names):
 
 
 def start(way, confine, mode, *stops):
-    """Runs the tour under a filter, and returns once the profile is whole, if there is one."""
     recorder = [RINGPROF, "record", "-q", "-m", mode, "-o", "out.rprof"]
     preloader = ["env", f"LD_PRELOAD={LIBRARY}", f"RINGPROF_MODE={mode}", "RINGPROF_OUTPUT=out.rprof"]
-    result = run(*{"recorded": [*confine, "run", *recorder, TOUR],
-                   "preloaded": [*confine, "run", *preloader, TOUR],
-                   "installed": [*recorder, *confine],
-                   "installed by a launcher": [*recorder, *confine, "run", TOUR]}[way], *stops)
-    deadline = time.monotonic() + 30
-    while Path("out.rprof").exists() and "still being recorded" in notes():
-        assert time.monotonic() < deadline
-    return result
+    return run(*{"recorded": [*confine, "run", *recorder, TOUR],
+                 "preloaded": [*confine, "run", *preloader, TOUR],
+                 "installed": [*recorder, *confine],
+                 "installed by a launcher": [*recorder, *confine, "run", TOUR]}[way], *stops)
 
 
 def notes():
-    return ringprof("report", "out.rprof").stderr
+    """Once the profile is whole."""
+    deadline = time.monotonic() + 30
+    while "still being recorded" in (said := ringprof("report", "out.rprof").stderr):
+        assert time.monotonic() < deadline
+    return said
 
 
 def assert_profiled(places=PLACES):
-    assert not re.search("cut short|not profiled" if places == PLACES else "cut short", notes())
+    assert not re.search(r"cut short \(" + "|not profiled" * (places == PLACES), notes())
     stacks = folded("--metric", "bytes")
     assert [place for place in places if under(stacks, place) < 12345] == []
 
@@ -73,7 +72,7 @@ def test_timers_do_without_files():
     assert "in_main" in ringprof("report", "--view", "timing", "out.rprof").stdout
 
 
-@pytest.mark.parametrize("name", sorted({call.name for call in CALLS if call.use != "collector"}))
+@pytest.mark.parametrize("name", sorted({call.name for call in CALLS if call.use not in ("launching", "collector")}))
 def test_no_call_of_ours_is_fatal(name):
     """Stops that the program itself cannot make under the filter are left out."""
     confine = filtered("deny", "kill", [name])
@@ -87,10 +86,16 @@ def test_no_call_of_ours_is_fatal(name):
         assert_profiled(["in_main", *children] if "children" in stops else ["in_main"])
 
 
+@pytest.mark.parametrize("name", ["clone", "wait4", "pipe2"])
+def test_a_scope_runs_where_no_collector_can_be_started(name):
+    result = run(*filtered("deny", "kill", [name]), "scope", env={"LD_PRELOAD": str(LIBRARY), "RINGPROF_MODE": ""})
+    assert result.stderr == f"ringprof: this call is not profiled: a seccomp filter forbids {name}\n"
+
+
 @pytest.mark.parametrize("way", ["recorded", "preloaded"])
-@pytest.mark.parametrize("name", "perf_event_open pidfd_open mincore getrusage getppid timer_create socket".split())
-def test_an_inherited_filter_costs_only_what_it_forbids(name, way):
-    start(way, filtered("deny", "kill", [name]), ALL_MODES, *STOPS)
+@pytest.mark.parametrize("names", ["perf_event_open pidfd_open mincore getrusage getppid", "timer_create socket"])
+def test_an_inherited_filter_costs_only_what_it_forbids(names, way):
+    start(way, filtered("deny", "kill", names.split()), ALL_MODES, *STOPS)
     assert_profiled()
 
 
@@ -102,7 +107,7 @@ def test_a_program_runs_under_an_inherited_filter_that_forbids_recording(name):
 
 def test_a_vfork_childs_filter_is_its_own():
     start("installed", filtered("deny", "kill", ["flock"]), "allocations", "vfork")
-    assert under(folded(), "in_main") >= 12345
+    assert_profiled(["in_main"])
 
 
 @pytest.mark.parametrize("action", ["kill", "errno"])

@@ -156,10 +156,18 @@ SCENARIO(filter_refuses_timers)
     marker();
 }
 
+SCENARIO(filter_kills_for_new_timers)
+{
+    forbid(SYS_timer_create, SECCOMP_RET_KILL_PROCESS);
+    in_child(marker_in_thread);
+    marker();
+    become("just_marker");
+}
+
 SCENARIO(filter_holds_for_children)
 {
     marker();
-    forbid(SYS_timer_create, SECCOMP_RET_KILL_PROCESS);
+    forbid(SYS_timer_delete, SECCOMP_RET_KILL_PROCESS);
     in_child(marker_in_thread);
     become("just_marker");
 }
