@@ -2,16 +2,16 @@ add_subdirectory(package)
 add_subdirectory(unwind)
 
 # What may run in a signal handler. A test holds these objects' imports to a short list.
-add_library(signal_safe OBJECT safe/direct.c safe/emit.c safe/modules.c safe/sampler.c safe/signals.c safe/slots.c safe/summons.c safe/thread.c)
-
-add_library(preload SHARED member.c next.c start.c
-    hooks/actions.c hooks/loader.c hooks/locks.c hooks/malloc.c hooks/masks.c hooks/new.c hooks/programs.c hooks/threads.c
-    heap/sampling.c hooks/mappings.c hooks/mounts.c hooks/pool.c)
-target_sources(preload PRIVATE hooks/altstack.c hooks/jumps.c hooks/polls.c hooks/raw.c hooks/sandbox.c)
-target_sources(preload PRIVATE hooks/opening.c)
-target_sources(preload PRIVATE api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c)
-target_sources(preload PRIVATE rebind/entries.c rebind/linkage.c rebind/rebind.c rebind/routes.c)
-target_sources(preload PRIVATE departure.c)
+add_library(signal_safe OBJECT
+    safe/emit.c safe/modules.c safe/sampler.c safe/signals.c safe/slots.c safe/summons.c safe/thread.c)
+add_library(preload SHARED
+    departure.c direct.c member.c next.c start.c
+    api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
+    heap/sampling.c
+    hooks/actions.c hooks/altstack.c hooks/conditions.c hooks/holders.c hooks/jumps.c hooks/loader.c hooks/locks.c
+    hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
+    hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c
+    rebind/entries.c rebind/linkage.c rebind/rebind.c rebind/routes.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder shared_for_preload)
 set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)
 
@@ -26,8 +26,10 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
 endif()
 # Bound at load time: lazy binding takes locks and kilobytes of stack.
 target_link_options(preload PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
-# See safe/direct.c.
-target_link_options(preload PRIVATE LINKER:--wrap=syscall LINKER:--wrap=clock_gettime)
+# See direct.c.
+target_link_options(preload PRIVATE
+    LINKER:--wrap=syscall,--wrap=clock_gettime,--wrap=getppid,--wrap=getrusage,--wrap=prctl,--wrap=stat)
+target_link_options(preload PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions-${CMAKE_SYSTEM_PROCESSOR}.map)
 
 # LD_PRELOAD cannot hold a path with a space, so there `record` has the loader search a folder with just this link.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${RINGPROF_LIBEXEC})

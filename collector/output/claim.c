@@ -75,11 +75,12 @@ static bool can_write_folder(struct error *err)
     return can;
 }
 
-/* PATH.old is about to be replaced. */
+/* PATH.old is about to be replaced by the profile at the path. It stays if it may be the service's own. */
 static void keep_old(const char *path)
 {
     char *old = xasprintf("%s.old", path);
-    bool is_done = access(path, F_OK) != 0 || length_of(old) < REAL_RUN_NS;
+    uint64_t length_ns = access(path, F_OK) == 0 ? length_of(old) : 0;
+    bool is_done = length_ns < REAL_RUN_NS && (length_ns < SLIGHT_NS / 5 || length_ns < 2 * length_of(path));
     for (unsigned number = 1; !is_done; number++) {
         char *older = xasprintf("%s.%u.old", path, number);
         if ((is_done = faccessat(AT_FDCWD, older, F_OK, AT_SYMLINK_NOFOLLOW) != 0))

@@ -145,8 +145,8 @@ struct arena {
     _Atomic uint32_t modules_recalled;       /* Changes when an unused one is needed again. */
     _Atomic int timer_failure;               /* The errno with which a thread was refused its timer. */
     _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */
-    _Alignas(128) _Atomic uint32_t rounds;   /* Counts the collector's passes over a backlog. */
     _Atomic uint32_t departure;              /* enum departure; a futex. */
+    _Alignas(128) _Atomic uint32_t rounds;   /* Counts the collector's passes over a backlog. */
     _Alignas(128) _Atomic uint32_t doorbell; /* enum doorbell; a futex. */
     _Alignas(128) _Atomic uint8_t slot_states[ARENA_MAX_SLOTS];
     _Alignas(ARENA_MODULE_UNIT) char modules[ARENA_MODULE_BYTES];

@@ -89,7 +89,7 @@ static bool check_inlining(const struct profile *profile, struct error *err)
 
 static bool load_paths(struct profile *profile, const char *const *paths, size_t count, struct error *err)
 {
-    struct loader *loader = loader_create(profile);
+    struct loader *loader = loader_create(profile, count);
     struct idmap seen = { 0 };
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)

@@ -10,10 +10,11 @@
 /* Below this, no sum or difference that a view makes can overflow. */
 #define MAX_SUM (UINT64_C(1) << 62)
 
-struct loader *loader_create(struct profile *profile)
+struct loader *loader_create(struct profile *profile, size_t file_count)
 {
     struct loader *loader = xcalloc(1, sizeof *loader);
     loader->profile = profile;
+    loader->merges = file_count > 1;
     array_extend(&loader->current_peaks, 1);
     load_unknown_node(loader);
     return loader;
@@ -363,6 +364,7 @@ bool loader_read(struct loader *loader, int fd, const char *path, bool running, 
 {
     struct profile *profile = loader->profile;
     loader->file = (struct load_file){ .recording = profile->recordings.count,
+                                       .merges = loader->merges,
                                        .first_process = profile->processes.count,
                                        .first_thread = profile->threads.count,
                                        .first_location = profile->locations.count,

@@ -7,7 +7,7 @@
 
 struct loader;
 
-struct loader *loader_create(struct profile *profile);
+struct loader *loader_create(struct profile *profile, size_t file_count);
 
 /* Reads one file from `fd`. `running` says that its collector has not ended. After a failure the profile can
  * only be freed. */

@@ -70,7 +70,7 @@ static void load_node(struct loader *loader, const struct record_node *from)
     struct load_file *file = &loader->file;
     struct tree *nodes = &loader->profile->nodes;
     uint32_t parent = load_node_id(file, from->parent), location = file->locations.items[from->location];
-    if (file->recording > 1)
+    if (file->merges)
         array_push(&file->nodes, tree_child(nodes, parent, location));
     else
         tree_append(nodes, parent, location);

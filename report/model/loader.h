@@ -23,6 +23,7 @@ struct load_file {
     ARRAY(const char *) raw_strings, strings;
     /* Entries from these on come from this file. */
     uint32_t first_process, first_thread, first_location, first_peak;
+    bool merges;
 };
 
 struct loader {
@@ -31,6 +32,7 @@ struct loader {
     struct idmap series, processes, threads, timers, modules, locations;
     ARRAY(struct peak_serials) current_peaks; /* By process. */
     uint32_t peak_count;
+    bool merges;                     /* There are several files. */
     uint64_t sums[COLUMN_COUNT + 1]; /* Of magnitudes; the last is for all other amounts. */
 };
 
@@ -42,8 +44,9 @@ void load_unknown_node(struct loader *loader);
 
 enum { UNKNOWN_NODE = 1 };
 
-/* The first file's nodes keep their order, which spares a large table and a cache miss for each cost. */
+/* A lone file's nodes keep their order, which spares a large table and a cache miss for each cost. It may
+ * define a stack twice, and another file would then meet only one of the two. */
 static inline uint32_t load_node_id(const struct load_file *file, uint32_t id)
 {
-    return file->recording > 1 ? file->nodes.items[id] : id ? UNKNOWN_NODE + id : 0;
+    return file->merges ? file->nodes.items[id] : id ? UNKNOWN_NODE + id : 0;
 }

@@ -1,5 +1,6 @@
 #include "report/record/witness.h"
 
+#include "collector/shared/filter.h"
 #include "collector/shared/system.h"
 #include "symbolize/base/array.h"
 
@@ -58,7 +59,7 @@ static __attribute__((noreturn)) void stand_by(int socket, const sigset_t *signa
 struct witness witness_start(const sigset_t *signals, bool leaves_group)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+    if (filter_lost_uses & USE_SOCKET || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
         return (struct witness){ .fd = -1 };
     pid_t pid = fork();
     if (pid == 0) {
@@ -83,6 +84,8 @@ void witness_stop(struct witness witness)
 bool witness_saw(struct witness witness, struct sighting sighting)
 {
     char answer;
+    if (witness.fd < 0)
+        return false;
     while (recv(witness.fd, &answer, 1, MSG_DONTWAIT) > 0) /* It came too late for its question. */
         continue;
     return send(witness.fd, &sighting, sizeof sighting, MSG_NOSIGNAL | MSG_DONTWAIT) > 0 &&

@@ -117,7 +117,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct profile profile;
     struct error err;
     profile_init(&profile);
-    struct loader *loader = loader_create(&profile);
+    struct loader *loader = loader_create(&profile, 1 + size % 2);
     bool ok = true;
     for (int copies = size % 11 ? 1 : 2; ok && copies--;) /* A second copy is merged with the first. */
         ok = lseek(fd, 0, SEEK_SET) == 0 && loader_read(loader, fd, "fuzz.rprof", false, &err);

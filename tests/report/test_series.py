@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from forge import MS, Forge
+from forge import MS, NODE, Forge
 from harness import BUILD, record, ringprof
 
 SECOND = 1000 * MS
@@ -71,3 +71,16 @@ def test_blocks_are_not_called_unfreed_if_their_frees_may_be_in_a_missing_file()
         forge.save(str(index))
     assert report("--view", "leaks", *"012").startswith("Not freed: 7 B")
     assert report("--view", "leaks", *"02").startswith("Still live: 107 B")
+
+
+def test_a_block_is_freed_though_its_file_defined_the_stack_twice():
+    first, second = part(0), part(1)
+    for forge in first, second:
+        forge.thread("app", process=forge.process(), main=True)
+    first.stack("main keep")
+    first.known = {key: value for key, value in first.known.items() if key[0] != NODE}
+    first.cost("main keep", live=777)
+    first.cost("main other", live=5)
+    second.cost("main keep", live=-777)
+    said = report("--metric", "live", first.save("0"), second.save("1"))
+    assert "5 other" in said and "keep" not in said

@@ -1,11 +1,20 @@
-/* direct.c: the linker sends the library's own calls to these two here, past their hooks. */
+/* direct.c: the linker sends the library's own calls here, past their hooks. One that a seccomp filter would
+ * kill for fails instead. */
+#include "collector/shared/filter.h"
+#include "collector/shared/system.h"
 #include "preload/next.h"
 
 #include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
 
 /* Not through libc, where a sample would look like a call of the program's. */
 long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
+    if (unlikely(filter_lost_uses) && filter_skips(number, a, c)) {
+        errno = EPERM;
+        return -1;
+    }
 #ifdef __aarch64__
     register long x8 __asm__("x8") = number, result __asm__("x0") = a, x1 __asm__("x1") = b;
     register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
@@ -31,4 +40,28 @@ long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 int __wrap_clock_gettime(clockid_t clock, struct timespec *time)
 {
     return next.clock_gettime(clock, time);
+}
+
+int __wrap_prctl(int option, long value)
+{
+    return (int)__wrap_syscall(SYS_prctl, option, value, 0, 0, 0, 0);
+}
+
+pid_t __wrap_getppid(void)
+{
+    char text[256];
+    long parent = __wrap_syscall(SYS_getppid, 0, 0, 0, 0, 0, 0);
+    const char *line =
+        parent < 0 && text_read("/proc/self/status", text, sizeof text) ? strstr(text, "\nPPid:") : NULL;
+    return line ? atoi(line + strlen("\nPPid:")) : (pid_t)parent;
+}
+
+int __wrap_getrusage(int who, struct rusage *usage)
+{
+    return (int)__wrap_syscall(SYS_getrusage, who, (long)usage, 0, 0, 0, 0);
+}
+
+int __wrap_stat(const char *path, struct stat *status)
+{
+    return (int)__wrap_syscall(SYS_newfstatat, AT_FDCWD, (long)path, (long)status, 0, 0, 0);
 }
