@@ -33,9 +33,10 @@ struct thread {
     int64_t charged_ns; /* What the samples make of the thread's exact CPU clock. */
     int64_t drift_ns;   /* How far that clock was ahead of the ticks at the latest one that had weight. */
     int64_t checked_ns; /* When a hook last looked for dodged ticks, by the coarse clock. */
-    bool is_dodging, is_nudged;
-    int64_t perf_ns;   /* When the perf clock last fired, */
-    uintptr_t perf_pc; /* and where. */
+    long sleeps;        /* The kernel's count at that moment, or -1. */
+    bool has_slept, is_nudged; /* Since the latest sample. */
+    int64_t perf_ns;           /* When the perf clock last fired, */
+    uintptr_t perf_pc;         /* and where. */
 
     struct thread_timers *timers; /* NULL until some are used. */
 

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 
 /* The kernel's CPU clocks that advance by whole ticks: user and system time, and user time alone. A thread
  * that lives for less than a tick has a tick's weight with the right probability, so short lives add up. */
@@ -46,7 +47,8 @@ void sampler_start(struct thread *thread, bool is_new)
     thread->user_seen_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_VIRT);
     thread->charged_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_CPUTIME_ID);
     thread->drift_ns = thread->charged_ns - thread->cpu_seen_ns;
-    thread->is_dodging = thread->is_nudged = false;
+    thread->has_slept = thread->is_nudged = false;
+    thread->sleeps = -1;
     if (!session.settings.process_clock)
         thread->timer = start_timer(CLOCK_THREAD_PROF, thread->tid);
     else if (!process.timer && thread->tid == process.pid)
@@ -83,15 +85,20 @@ static bool is_nudge(const siginfo_t *info)
 
 void sampler_catch_up(struct thread *thread)
 {
-    /* A thread that runs in short bursts misses a few ticks in a row by chance. */
-    enum { CHANCE_TICKS = 6 };
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
     if (now_ns == thread->checked_ns || !thread->timer || thread->is_nudged)
         return;
     thread->checked_ns = now_ns;
+    struct rusage usage = { 0 };
+    syscall(SYS_getrusage, RUSAGE_THREAD, &usage);
+    thread->has_slept |= thread->sleeps >= 0 && usage.ru_nvcsw != thread->sleeps;
+    thread->sleeps = usage.ru_nvcsw;
+
+    /* A thread that runs in short bursts misses a few ticks in a row by chance. */
+    enum { CHANCE_TICKS = 6 };
     int64_t dodged_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - clock_ns(CLOCK_THREAD_PROF) - thread->drift_ns;
     int64_t step_ns = MAX(session.settings.tick_ns, (int64_t)session.settings.period_ns);
-    if (dodged_ns < (thread->is_dodging ? 1 : CHANCE_TICKS) * step_ns || process_is_borrowed())
+    if (dodged_ns < (thread->has_slept ? CHANCE_TICKS * step_ns : step_ns * 3 / 2) || process_is_borrowed())
         return;
     siginfo_t info = { .si_signo = local.clock_signal, .si_code = SI_TIMER };
     info.si_value.sival_ptr = &session;
@@ -177,7 +184,7 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         return;
     if (is_polled || (is_tick && weight_ns > 0)) {
         weight_ns = correct_weight(thread, MAX(weight_ns, 0));
-        thread->is_dodging = is_polled;
+        thread->has_slept = false;
     }
     thread->charged_ns += weight_ns > 0 ? weight_ns : 0;
     if (weight_ns <= 0 || !thread->ticks ||

@@ -96,7 +96,8 @@ static void note_losses(const struct stacks *stacks)
     struct losses losses = losses_sum(profile, stacks->filter, metric->modes);
     if (metric->column == COLUMN_TIME && losses.unseen_ns >= MS)
         profile_note(profile,
-                     "%s of CPU time went to programs that were not profiled (static, setuid, left out by "
+                     "%s of CPU time went to programs that were not profiled (static, setuid, under a "
+                     "seccomp filter, left out by "
                      "--no-children, or started without ringprof's variables)",
                      duration(losses.unseen_ns).text);
     if (metric->charge == CHARGE_ALLOCATION && losses.events)

@@ -117,9 +117,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct profile profile;
     struct error err;
     profile_init(&profile);
-    struct loader *loader = loader_create(&profile, 1 + size % 2);
+    int copies = size % 11 ? 1 : 2; /* A second copy is merged with the first. */
+    struct loader *loader = loader_create(&profile, copies);
     bool ok = true;
-    for (int copies = size % 11 ? 1 : 2; ok && copies--;) /* A second copy is merged with the first. */
+    while (ok && copies--)
         ok = lseek(fd, 0, SEEK_SET) == 0 && loader_read(loader, fd, "fuzz.rprof", false, &err);
     loader_finish(loader);
     if (ok)
