@@ -1,6 +1,5 @@
 /* main.c: ringprof-collector PID NAME KIND. Started by launch_collector(), it records until the last
  * process has gone. */
-#include "collector/catalog/names.h"
 #include "collector/cells.h"
 #include "collector/monitors/monitors.h"
 #include "collector/output/claim.h"
@@ -10,7 +9,7 @@
 #include "collector/output/sink.h"
 #include "collector/output/slice.h"
 #include "collector/scopes/scopes.h"
-#include "collector/shared/launch.h"
+#include "collector/store/names.h"
 #include "collector/timers/clock.h"
 #include "collector/timers/timers.h"
 #include "collector/waiting/wall.h"
@@ -20,6 +19,7 @@
 #include "collector/watch/root.h"
 #include "collector/watch/server.h"
 #include "collector/watch/waiter.h"
+#include "common/protocol/launch.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
 /* process.h: the profiled processes and their threads, as the collector knows them. */
 #pragma once
 
-#include "collector/catalog/stacks.h"
 #include "collector/heap/heap.h"
-#include "collector/recording.h"
+#include "collector/store/stacks.h"
+#include "collector/system/recording.h"
 
 /* The wait for a lock that a thread is in. */
 struct lock_wait {

@@ -1,7 +1,7 @@
 /* direct.c: the linker sends the library's own calls here, past their hooks. One that a seccomp filter would
  * kill for fails instead. */
-#include "collector/shared/filter.h"
-#include "collector/shared/system.h"
+#include "common/base/system.h"
+#include "common/protocol/filter.h"
 #include "preload/next.h"
 
 #include <errno.h>

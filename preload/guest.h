@@ -1,8 +1,8 @@
 /* guest.h: the state that every part of the library reads: the process's, and the calling thread's. */
 #pragma once
 
-#include "collector/shared/arena.h"
-#include "collector/shared/modes.h"
+#include "common/format/modes.h"
+#include "common/protocol/arena.h"
 #include "preload/unwind/unwind.h"
 
 #define EXPORT __attribute__((visibility("default")))

@@ -1,7 +1,7 @@
 /* member.h: this process's and its threads' place in the recording, from start or fork to the end. */
 #pragma once
 
-#include "collector/profile/format.h"
+#include "common/format/format.h"
 #include "preload/guest.h"
 
 #pragma GCC visibility push(hidden)

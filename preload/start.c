@@ -1,6 +1,6 @@
 /* start.c: decides whether to record, finds or starts the collector, and follows forks. */
-#include "collector/shared/filter.h"
-#include "collector/shared/launch.h"
+#include "common/protocol/filter.h"
+#include "common/protocol/launch.h"
 #include "preload/api/api.h"
 #include "preload/departure.h"
 #include "preload/member.h"

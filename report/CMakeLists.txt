@@ -79,7 +79,7 @@ add_library(report STATIC
     views/tree.c
     views/views.c
 )
-target_link_libraries(report PUBLIC profile control settings timer_tree symbolize m)
+target_link_libraries(report PUBLIC protocol symbolize m)
 
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
 target_link_libraries(report PRIVATE PkgConfig::ISAL)

@@ -1,6 +1,6 @@
 #include "report/options.h"
 
-#include "symbolize/base/quantity.h"
+#include "common/base/quantity.h"
 
 #include <ctype.h>
 #include <getopt.h>
@@ -72,7 +72,7 @@ static bool take_row(const struct option_row *row, void *field, const char *text
 static bool take_metric(const struct option_row *row, void *field, const char *text, struct error *err)
 {
     for (const struct metric *metric = metrics; metric->name; metric++)
-        if (metric->is_default && is_choice(text, metric->mode))
+        if (metric_is_default(metric) && is_choice(text, metric_mode(metric)))
             return take_row(row, field, metric->name, err);
     return take_row(row, field, text, err);
 }

@@ -1,5 +1,3 @@
-add_subdirectory(base)
-
 pkg_check_modules(SYMBOLIZE REQUIRED IMPORTED_TARGET libdw libelf libisal liblzma libzstd)
 find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <setjmp.h>
 
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
 #include "symbolize/symbolize.h"
 
 #include <libiberty/demangle.h>
@@ -170,7 +170,7 @@ static char *demangle_cxx(const char *name, int options)
 static char *demangle_fortran(const char *name)
 {
     const char *middle = starts_with(name, "__") ? strstr(name + 2, "_MOD_") : NULL;
-    return middle ? xasprintf("%.*s::%s", (int)(middle - name - 2), name + 2, middle + 5) : NULL;
+    return middle ? text_format("%.*s::%s", (int)(middle - name - 2), name + 2, middle + 5) : NULL;
 }
 
 /* What follows a mangled name, such as "@plt" or "._omp_fn.0", stays as it is. */

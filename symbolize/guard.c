@@ -4,7 +4,7 @@
 #include <setjmp.h>
 #include <signal.h>
 
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
 
 static const int faults[] = { SIGBUS, SIGSEGV, SIGFPE };
 static struct sigaction earlier[NSIG];

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbolize/base/intern.h"
+#include "common/base/intern.h"
 #include "symbolize/spans.h"
 
 struct perfmap {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
 
 struct span {
     uint64_t start, end;

@@ -33,11 +33,13 @@ static inline long long clock_us(clockid_t clock)
     return time.tv_sec * 1000000LL + time.tv_nsec / 1000;
 }
 
-/* Uses that much of the thread's CPU time in the function where it stands. */
-#define SPIN_US(us)                                                 \
-    for (long long end_ = clock_us(CLOCK_THREAD_CPUTIME_ID) + (us); \
-         clock_us(CLOCK_THREAD_CPUTIME_ID) < end_;)                 \
-        for (int turn_ = 0; turn_ < 50000; turn_++)                 \
+/* Uses that much of the thread's CPU time in the function where it stands. It asks the CPU clock seldom, so
+ * that the time is the function's own. accounting/placement.c has subjects that poll it. */
+#define SPIN_US(us)                                                                                     \
+    for (long long end_ = clock_us(CLOCK_THREAD_CPUTIME_ID) + (us), left_ = (us); left_ > 0;            \
+         left_ = end_ - clock_us(CLOCK_THREAD_CPUTIME_ID))                                              \
+        for (long long until_ = clock_us(CLOCK_MONOTONIC) + left_; clock_us(CLOCK_MONOTONIC) < until_;) \
+            for (int turn_ = 0; turn_ < 50000; turn_++)                                                 \
     USE(turn_)
 
 #define SPIN_MS(ms) SPIN_US((ms)*1000LL)

@@ -6,8 +6,8 @@
  * finds no place there. */
 #pragma once
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/idmap.h"
+#include "common/base/array.h"
+#include "common/base/idmap.h"
 
 struct block {
     uint64_t size; /* Below BLOCK_MAX_SIZE. */

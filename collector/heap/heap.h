@@ -3,8 +3,8 @@
 #pragma once
 
 #include "collector/heap/blocks.h"
-#include "collector/profile/format.h"
-#include "collector/shared/events.h"
+#include "common/format/format.h"
+#include "common/protocol/events.h"
 
 struct cell;
 struct process;

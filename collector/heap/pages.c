@@ -1,6 +1,6 @@
 #include "collector/heap/pages.h"
 
-#include "collector/watch/proc.h"
+#include "collector/system/proc.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -1,7 +1,7 @@
 /* pages.h: asks the kernel which pages a process has touched since it gave them back. */
 #pragma once
 
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
 
 #include <stdint.h>
 #include <sys/types.h>

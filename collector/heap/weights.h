@@ -4,7 +4,7 @@
 #pragma once
 
 #include "collector/heap/blocks.h"
-#include "collector/recording.h"
+#include "collector/system/recording.h"
 
 struct weight {
     int64_t bytes, blocks;

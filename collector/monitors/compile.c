@@ -1,7 +1,7 @@
 #include "collector/monitors/compile.h"
 
-#include "collector/shared/launch.h"
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
+#include "common/protocol/launch.h"
 
 #include <errno.h>
 #include <fnmatch.h>

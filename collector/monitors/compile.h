@@ -1,7 +1,7 @@
 /* compile.h: turns a monitor's file into a shared object that dlopen() will take. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "common/base/error.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 /* host.c: a monitor's process. It loads the monitor and folds it over what the collector sends. */
 #include "collector/monitors/names.h"
-#include "collector/shared/system.h"
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
+#include "common/base/system.h"
 
 #include <dlfcn.h>
 

@@ -1,7 +1,7 @@
 #include "collector/monitors/monitor.h"
 
 #include "collector/monitors/compile.h"
-#include "collector/shared/system.h"
+#include "common/base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -43,8 +43,8 @@ static char *describe(const struct monitor *monitor, const char *what)
     char said[256] = "";
     if (pread(monitor->errors_fd, said, sizeof said - 1, 0) > 0)
         said[strcspn(said, "\n")] = '\0';
-    return xasprintf("%s%s, at event %" PRIu64 "%s%s", what, places[stage_of(monitor)] ?: "",
-                     monitor->wire->events, *said ? "; it said: " : "", said);
+    return text_format("%s%s, at event %" PRIu64 "%s%s", what, places[stage_of(monitor)] ?: "",
+                       monitor->wire->events, *said ? "; it said: " : "", said);
 }
 
 static void stop(struct monitor *monitor, const char *what)
@@ -64,7 +64,7 @@ static void take_ending(struct monitor *monitor, int status)
     else
         snprintf(what, sizeof what, "exited with status %d", WEXITSTATUS(status));
     if (stage_of(monitor) == STAGE_INCOMPLETE)
-        monitor->fault = xasprintf("lacks the function %.64s", monitor->wire->problem);
+        monitor->fault = text_format("lacks the function %.64s", monitor->wire->problem);
     else if (stage_of(monitor) != STAGE_DONE)
         monitor->fault = describe(monitor, what);
     monitor->pid = 0;

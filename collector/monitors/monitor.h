@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collector/monitors/wire.h"
-#include "symbolize/base/array.h"
-#include "symbolize/base/error.h"
+#include "common/base/array.h"
+#include "common/base/error.h"
 
 #include <sys/types.h>
 

@@ -1,9 +1,9 @@
 #include "collector/monitors/monitors.h"
 
-#include "collector/catalog/modules.h"
 #include "collector/cells.h"
 #include "collector/monitors/monitor.h"
 #include "collector/output/notes.h"
+#include "collector/store/modules.h"
 #include "collector/timers/timers.h"
 
 #include <sys/stat.h>
@@ -32,7 +32,7 @@ static bool add(const char *file, const char *collector, struct error *err)
     array_extend(&monitors, monitors.count + 1);
     if (monitor_open(&monitors.items[monitors.count - 1], file, collector, err))
         return monitors_are_fed = true;
-    char *prefix = xasprintf("monitor %s", file);
+    char *prefix = text_format("monitor %s", file);
     error_prefix(err, prefix);
     free(prefix);
     return false;

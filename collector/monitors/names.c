@@ -1,7 +1,7 @@
 #include "collector/monitors/names.h"
 
-#include "collector/profile/format.h"
-#include "symbolize/base/intern.h"
+#include "common/base/intern.h"
+#include "common/format/format.h"
 #include "symbolize/symbolize.h"
 
 struct host_module {

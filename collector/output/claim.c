@@ -2,7 +2,7 @@
 
 #include "collector/output/file.h"
 #include "collector/output/rotation.h"
-#include "collector/profile/reader.h"
+#include "common/format/reader.h"
 
 #include <errno.h>
 #include <libgen.h>
@@ -78,11 +78,11 @@ static bool can_write_folder(struct error *err)
 /* PATH.old is about to be replaced by the profile at the path. It stays if it may be the service's own. */
 static void keep_old(const char *path)
 {
-    char *old = xasprintf("%s.old", path);
+    char *old = text_format("%s.old", path);
     uint64_t length_ns = access(path, F_OK) == 0 ? length_of(old) : 0;
     bool is_done = length_ns < REAL_RUN_NS && (length_ns < SLIGHT_NS / 5 || length_ns < 2 * length_of(path));
     for (unsigned number = 1; !is_done; number++) {
-        char *older = xasprintf("%s.%u.old", path, number);
+        char *older = text_format("%s.%u.old", path, number);
         if ((is_done = faccessat(AT_FDCWD, older, F_OK, AT_SYMLINK_NOFOLLOW) != 0))
             rename(old, older);
         free(older);
@@ -169,7 +169,7 @@ void claim_tend(struct sink *sink)
         close(folder);
     }
     if (is_stuck && memory_fd >= 0) {
-        char *own = xasprintf("%s.%u", output, recording.shared.root_pid);
+        char *own = text_format("%s.%u", output, recording.shared.root_pid);
         if (!move_to(own, sink))
             due_ns = now_ns + PATIENCE_NS;
         free(own);
@@ -180,7 +180,7 @@ void claim_save_brief(void)
 {
     if (memory_fd < 0)
         return;
-    char *path = xasprintf("%s.brief", output);
+    char *path = text_format("%s.brief", output);
     if (recording_now() >= price_of(path)) {
         unlink(path);
         int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "collector/output/sink.h"
-#include "collector/shared/launch.h"
+#include "common/protocol/launch.h"
 
 /* As file_create(), but the descriptor may be of a file in memory. Never LAUNCH_BUSY. */
 int claim_open(const char *path, enum launch_outcome *outcome, struct error *err);

@@ -1,8 +1,8 @@
 #include "collector/output/file.h"
 
-#include "collector/control.h"
-#include "collector/recording.h"
-#include "symbolize/base/array.h"
+#include "collector/system/recording.h"
+#include "common/base/array.h"
+#include "common/protocol/control.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,7 +21,7 @@ static char *complete_pattern(const char *pattern)
         return xstrdup("%e.%p.rank%r.rprof");
     const char *name = basename(pattern), *dot = strrchr(name, '.');
     int stem = (int)((dot && dot != name ? dot : name + strlen(name)) - pattern);
-    return xasprintf("%.*s.rank%%r%s", stem, pattern, pattern + stem);
+    return text_format("%.*s.rank%%r%s", stem, pattern, pattern + stem);
 }
 
 static bool expand(FILE *out, char letter, const char *program, pid_t pid)
@@ -132,7 +132,7 @@ int file_create(const char *path, enum launch_outcome *outcome, struct error *er
         (!S_ISLNK(status.st_mode) || strncmp(path, "/dev/", 5) == 0))
         return fail(path, "it is not a regular file", err);
     if (exists && !is_device) {
-        char *old = xasprintf("%s.old", path);
+        char *old = text_format("%s.old", path);
         int failure = rename(path, old) == 0 ? 0 : fail_by_errno(path, outcome, err);
         free(old);
         if (failure)

@@ -1,8 +1,8 @@
 /* file.h: names and creates the profile. */
 #pragma once
 
-#include "collector/shared/launch.h"
-#include "symbolize/base/error.h"
+#include "common/base/error.h"
+#include "common/protocol/launch.h"
 
 #include <sys/types.h>
 

@@ -45,7 +45,7 @@ void note_text(const struct process *process, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    keep(process, NOTE_TEXT, xvasprintf(format, arguments));
+    keep(process, NOTE_TEXT, text_vformat(format, arguments));
     va_end(arguments);
 }
 

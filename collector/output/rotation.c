@@ -3,7 +3,7 @@
 #include "collector/output/file.h"
 #include "collector/output/notes.h"
 #include "collector/prune.h"
-#include "collector/watch/proc.h"
+#include "collector/system/proc.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -62,8 +62,8 @@ static char *finished_path(uint64_t number)
     strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime(&(time_t){ recording.start_unix_ns / SECOND }));
     const char *name = basename(current_path), *dot = strrchr(name, '.');
     int stem = (int)((dot && dot != name ? dot : name + strlen(name)) - current_path);
-    return xasprintf("%.*s.%s.%06llu%s", stem, current_path, stamp, (unsigned long long)number,
-                     current_path + stem);
+    return text_format("%.*s.%s.%06llu%s", stem, current_path, stamp, (unsigned long long)number,
+                       current_path + stem);
 }
 
 /* Returns 0 or an errno value. A link leaves no moment at which the path has no file. */
@@ -99,7 +99,7 @@ static void delete_oldest(size_t keep)
 /* The new file is whole and locked before it gets its name. */
 static struct sink *begin_file(struct error *err)
 {
-    char *fresh = xasprintf("%s.new", current_path);
+    char *fresh = text_format("%s.new", current_path);
     unlink(fresh);
     int fd = file_create(fresh, &(enum launch_outcome){ 0 }, err);
     struct sink *sink = fd >= 0 ? sink_open(fd, current->modes) : NULL;

@@ -1,7 +1,7 @@
 #include "collector/output/sink.h"
 
-#include "collector/catalog/modules.h"
-#include "collector/catalog/names.h"
+#include "collector/store/modules.h"
+#include "collector/store/names.h"
 
 #include <fnmatch.h>
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "collector/process.h"
-#include "collector/profile/writer.h"
+#include "common/format/writer.h"
 
 typedef ARRAY(uint32_t) id_table;
 

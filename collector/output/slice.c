@@ -22,21 +22,8 @@
 #define IDLE_REFRESH_NS SECOND
 
 /* The modes that each column serves. */
-static const uint32_t column_modes[COLUMN_COUNT] = {
-    [COLUMN_TIME] = MODES_CPU,
-    [COLUMN_SAMPLES] = MODES_CPU,
-    [COLUMN_BYTES] = MODE_ALLOCATIONS,
-    [COLUMN_CALLS] = MODE_ALLOCATIONS,
-    [COLUMN_TEMPORARY] = MODE_ALLOCATIONS,
-    [COLUMN_LIVE] = MODE_ALLOCATIONS,
-    [COLUMN_LIVE_BLOCKS] = MODE_ALLOCATIONS,
-    [COLUMN_PEAK] = MODE_ALLOCATIONS,
-    [COLUMN_WALL] = MODE_WALL,
-    [COLUMN_BLOCKED] = MODE_WALL,
-    [COLUMN_LOCK_WAIT] = MODE_LOCKS,
-    [COLUMN_LOCK_COUNT] = MODE_LOCKS,
-    [COLUMN_LOCK_RELEASE] = MODE_LOCKS,
-};
+#define MODES_OF(name, number, modes, ...) [COLUMN_##name] = (modes),
+static const uint32_t column_modes[COLUMN_COUNT] = { MEASURES(MEASURE_COLUMNS, MODES_OF, MODES_OF) };
 
 struct entry {
     uint32_t group; /* The timer and the space. */

@@ -1,14 +1,14 @@
 #include "collector/scopes/scopes.h"
 
-#include "collector/catalog/names.h"
 #include "collector/output/sink.h"
 #include "collector/output/slice.h"
-#include "collector/shared/launch.h"
+#include "collector/store/names.h"
 #include "collector/timers/clock.h"
 #include "collector/watch/account.h"
 #include "collector/watch/members.h"
 #include "collector/watch/perf.h"
 #include "collector/watch/server.h"
+#include "common/protocol/launch.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -1,7 +1,7 @@
 #include "collector/timers/clock.h"
 
-#include "collector/recording.h"
-#include "collector/shared/ticks.h"
+#include "collector/system/recording.h"
+#include "common/protocol/ticks.h"
 
 #include <stdio.h>
 #include <string.h>

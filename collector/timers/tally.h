@@ -2,8 +2,8 @@
 #pragma once
 
 #include "collector/timers/timers.h"
-#include "collector/timers/tree.h"
-#include "symbolize/base/intern.h"
+#include "common/base/intern.h"
+#include "common/format/timer_tree.h"
 
 /* One thread's time at one place of the tree, in this slice. */
 struct tally {

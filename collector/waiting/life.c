@@ -2,9 +2,9 @@
 
 #include "collector/cells.h"
 #include "collector/output/notes.h"
-#include "collector/waiting/walk.h"
+#include "collector/sources/blocked/walk.h"
+#include "collector/system/proc.h"
 #include "collector/watch/account.h"
-#include "collector/watch/proc.h"
 
 #include <errno.h>
 
@@ -92,14 +92,14 @@ static int64_t pass_time(struct life *life, uint64_t now_ns)
 static uint32_t walk(struct life *life, const struct task_call *at)
 {
     struct process *process = life->thread->process;
-    if (!process->target && !(process->target = target_open(process, life->task.tid))) {
+    if (!process->target && !(process->target = target_open(process->pid, life->task.tid, &process->jit))) {
         if (errno == ESRCH || errno == ENOENT)
             return 0;
         note_unseen(process, explain(errno));
         return unseen_call(life);
     }
     cost_ns += WALK_NS;
-    target_begin(process->target, life->task.tid, at->sp);
+    target_begin(process->target, life->task.tid, at->sp, process->shared->unloads);
     struct task_counts after;
     if (!life->lacks_counts && (!task_read_counts(&life->task, &after) || after.turns != life->counts.turns))
         return at->sp == life->at.sp && at->pc == life->at.pc ? life->last_call : 0;

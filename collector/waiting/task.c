@@ -1,6 +1,6 @@
 #include "collector/waiting/task.h"
 
-#include "collector/watch/proc.h"
+#include "collector/system/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>

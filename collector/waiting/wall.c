@@ -1,7 +1,7 @@
 #include "collector/waiting/wall.h"
 
+#include "collector/sources/blocked/target.h"
 #include "collector/waiting/life.h"
-#include "collector/waiting/target.h"
 
 enum {
     WAKING_NS = 20000,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/process.h"
-#include "collector/watch/proc.h"
+#include "collector/system/proc.h"
 
 struct shared_usage ending_read_usage(const struct shared_usage *shared);
 

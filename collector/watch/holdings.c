@@ -1,10 +1,10 @@
 #include "collector/watch/holdings.h"
 
-#include "collector/catalog/modules.h"
-#include "collector/catalog/names.h"
 #include "collector/process.h"
-#include "collector/waiting/tables.h"
-#include "collector/watch/proc.h"
+#include "collector/sources/blocked/tables.h"
+#include "collector/store/modules.h"
+#include "collector/store/names.h"
+#include "collector/system/proc.h"
 
 #define INTERVAL_NS (2 * SECOND)
 

@@ -1,17 +1,17 @@
 #include "collector/watch/members.h"
 
-#include "collector/catalog/modules.h"
 #include "collector/drain.h"
 #include "collector/monitors/monitors.h"
 #include "collector/output/notes.h"
-#include "collector/shared/filter.h"
+#include "collector/store/modules.h"
+#include "collector/system/proc.h"
 #include "collector/waiting/wall.h"
 #include "collector/watch/account.h"
 #include "collector/watch/ending.h"
-#include "collector/watch/proc.h"
 #include "collector/watch/slots.h"
 #include "collector/watch/title.h"
 #include "collector/watch/waiter.h"
+#include "common/protocol/filter.h"
 
 #include <errno.h>
 #include <poll.h>

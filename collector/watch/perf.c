@@ -1,7 +1,7 @@
 #include "collector/watch/perf.h"
 
 #include "collector/output/notes.h"
-#include "collector/shared/filter.h"
+#include "common/protocol/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>

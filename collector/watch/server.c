@@ -1,11 +1,11 @@
 #include "collector/watch/server.h"
 
-#include "collector/catalog/modules.h"
 #include "collector/process.h"
 #include "collector/scopes/scopes.h"
-#include "collector/shared/filter.h"
-#include "collector/watch/proc.h"
+#include "collector/store/modules.h"
+#include "collector/system/proc.h"
 #include "collector/watch/waiter.h"
+#include "common/protocol/filter.h"
 
 #include <errno.h>
 

@@ -1,8 +1,8 @@
 /* server.h: the collector's socket: hands out the shared memory, and takes the owner's requests. */
 #pragma once
 
-#include "collector/shared/socket.h"
-#include "symbolize/base/error.h"
+#include "common/base/error.h"
+#include "common/protocol/socket.h"
 
 bool server_start(struct error *err);
 

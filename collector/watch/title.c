@@ -1,6 +1,6 @@
 #include "collector/watch/title.h"
 
-#include "collector/watch/proc.h"
+#include "collector/system/proc.h"
 
 #include <ctype.h>
 #include <stdio.h>

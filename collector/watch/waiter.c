@@ -1,7 +1,7 @@
 #include "collector/watch/waiter.h"
 
-#include "collector/recording.h"
-#include "symbolize/base/array.h"
+#include "collector/system/recording.h"
+#include "common/base/array.h"
 
 #include <poll.h>
 #include <sys/epoll.h>

@@ -1,5 +1,5 @@
 /* scope.c: asks the collector for a profile of this process from one call to another, and prints it. */
-#include "collector/shared/filter.h"
+#include "common/protocol/filter.h"
 #include "preload/api/api.h"
 #include "preload/api/clocks.h"
 #include "preload/member.h"

@@ -1,5 +1,5 @@
 /* timers.c: keeps each thread's running timers, and sends their starts and stops through its hook ring. */
-#include "collector/shared/ticks.h"
+#include "common/protocol/ticks.h"
 #include "preload/api/api.h"
 #include "preload/member.h"
 #include "preload/safe/emit.h"

@@ -1,6 +1,6 @@
 #include "preload/hooks/sandbox.h"
 
-#include "collector/shared/filter.h"
+#include "common/protocol/filter.h"
 #include "preload/next.h"
 #include "preload/safe/sampler.h"
 #include "preload/safe/signals.h"

@@ -1,6 +1,6 @@
 #include "preload/rebind/linkage.h"
 
-#include "collector/shared/system.h"
+#include "common/base/system.h"
 
 #include <dlfcn.h>
 #include <string.h>

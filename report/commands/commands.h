@@ -1,7 +1,7 @@
 /* commands.h: the commands that read profiles, and what they share. */
 #pragma once
 
-#include "collector/control.h"
+#include "common/protocol/control.h"
 #include "report/options.h"
 
 enum outcome {

@@ -1,4 +1,4 @@
-#include "collector/profile/container.h"
+#include "common/format/container.h"
 #include "report/commands/commands.h"
 #include "report/text/progress.h"
 #include "report/text/terminal.h"

@@ -1,7 +1,7 @@
 /* summary.h: the one screen that `record` prints when the program has ended. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "common/base/error.h"
 
 #include <stdio.h>
 

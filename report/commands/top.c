@@ -1,5 +1,5 @@
 /* top.c: reads a running recording again and again, and shows what each reading adds. */
-#include "collector/shared/system.h"
+#include "common/base/system.h"
 #include "report/commands/commands.h"
 #include "report/model/files.h"
 #include "report/text/progress.h"

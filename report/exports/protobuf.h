@@ -1,8 +1,8 @@
 /* protobuf.h: encodes Protocol Buffers messages, and writes them through gzip. */
 #pragma once
 
-#include "collector/profile/format.h"
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
+#include "common/format/format.h"
 
 #include <stdbool.h>
 #include <stdio.h>

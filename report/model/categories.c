@@ -1,6 +1,6 @@
 /* categories.c: timings from samples, as if each matching function ran a timer. */
-#include "collector/shared/modes.h"
-#include "collector/timers/tree.h"
+#include "common/format/modes.h"
+#include "common/format/timer_tree.h"
 #include "report/model/spans.h"
 
 bool categories_add(category_list *categories, const char *text, struct error *err)

@@ -1,6 +1,6 @@
 #include "report/model/files.h"
 
-#include "collector/control.h"
+#include "common/protocol/control.h"
 #include "report/model/load.h"
 #include "report/model/notes.h"
 #include "report/names/names.h"

@@ -1,4 +1,4 @@
-#include "collector/profile/reader.h"
+#include "common/format/reader.h"
 #include "report/model/loader.h"
 #include "report/model/losses.h"
 #include "report/model/series.h"

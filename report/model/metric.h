@@ -1,7 +1,7 @@
 /* metric.h: what a report can measure, and the kinds of memory that it can look at. */
 #pragma once
 
-#include "collector/profile/format.h"
+#include "common/format/format.h"
 #include "report/text/units.h"
 
 /* Which rules choose the frame that is charged. */
@@ -11,8 +11,6 @@ struct metric {
     const char *name, *summary;
     const char *title; /* For a heading: "CPU time". */
     uint32_t modes;    /* Any of these records it. */
-    const char *mode;  /* The name of the first of them. */
-    bool is_default;   /* Of its mode. */
     enum column column;
     enum unit unit;
     enum charge_kind charge;
@@ -21,6 +19,12 @@ struct metric {
 extern const struct metric metrics[]; /* Ends with a NULL name. */
 
 const struct metric *metric_of(enum column column);
+
+/* Of its mode. */
+bool metric_is_default(const struct metric *metric);
+
+/* The name of the first mode that records it. */
+const char *metric_mode(const struct metric *metric);
 
 /* The default metric of each of these modes in turn: pass NULL for the first. NULL after the last. */
 const struct metric *metric_next_default(uint32_t modes, const struct metric *previous);

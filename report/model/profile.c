@@ -163,7 +163,7 @@ void profile_name_location(struct profile *profile, uint32_t id, enum symbol_qua
 
 static const char *profile_format_list(struct profile *profile, const char *format, va_list arguments)
 {
-    char *text = xvasprintf(format, arguments);
+    char *text = text_vformat(format, arguments);
     const char *kept = profile_text(profile, text, strlen(text));
     free(text);
     return kept;

@@ -7,10 +7,10 @@
  * Unless a field says "raw" they are clean (see text_clean()): valid UTF-8 with no control characters. */
 #pragma once
 
-#include "collector/profile/format.h"
+#include "common/base/error.h"
+#include "common/base/intern.h"
+#include "common/format/format.h"
 #include "report/model/tree.h"
-#include "symbolize/base/error.h"
-#include "symbolize/base/intern.h"
 #include "symbolize/symbolize.h"
 
 enum recording_state { RECORDING_FINISHED, RECORDING_RUNNING, RECORDING_CUT };

@@ -236,7 +236,7 @@ bool stacks_check_metric(const struct profile *profile, const struct metric *met
 {
     if (profile->modes && !(metric->modes & profile->modes))
         return error_set(err, "%s has no metric %s: that needs `ringprof record -m %s`",
-                         profile->recordings.items[1].path, metric->name, metric->mode);
+                         profile->recordings.items[1].path, metric->name, metric_mode(metric));
     return true;
 }
 

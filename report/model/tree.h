@@ -2,8 +2,8 @@
  * is smaller than its children's. */
 #pragma once
 
-#include "symbolize/base/array.h"
-#include "symbolize/base/idmap.h"
+#include "common/base/array.h"
+#include "common/base/idmap.h"
 
 struct tree_node {
     uint32_t parent, key;

@@ -27,7 +27,7 @@ static const struct rule {
     { ORIGIN_ALLOCATOR, BY_NAME,
       GLOBS("xmalloc", "xmallocz", "xcalloc", "xzalloc", "xrealloc", "xreallocarray", "xnmalloc", "xnrealloc",
             "x2realloc", "x2nrealloc", "xpalloc", "ximalloc", "xicalloc", "xirealloc", "xcharalloc",
-            "xstrdup", "xstrndup", "xmemdup", "xmemdupz", "xasprintf", "xvasprintf", "do_xmalloc",
+            "xstrdup", "xstrndup", "xmemdup", "xmemdupz", "text_format", "text_vformat", "do_xmalloc",
             "rpl_malloc", "rpl_calloc", "rpl_realloc") },
     /* Those of widespread libraries and interpreters. */
     { ORIGIN_ALLOCATOR, BY_NAME,

@@ -1,10 +1,10 @@
 #include "report/record/child.h"
 
-#include "collector/shared/launch.h"
-#include "collector/shared/modes.h"
+#include "common/base/array.h"
+#include "common/format/modes.h"
+#include "common/protocol/launch.h"
 #include "report/record/relay.h"
 #include "report/text/terminal.h"
-#include "symbolize/base/array.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,7 +22,7 @@ int child_explain(const char *name, int failure)
 static void prepend(const char *variable, const char *item)
 {
     const char *old = getenv(variable);
-    char *value = xasprintf("%s%s%s", item, old && *old ? ":" : "", old ? old : "");
+    char *value = text_format("%s%s%s", item, old && *old ? ":" : "", old ? old : "");
     setenv(variable, value, 1);
     free(value);
 }

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "common/base/error.h"
 
 #include <sys/types.h>
 

@@ -1,6 +1,6 @@
 #include "report/record/program.h"
 
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,7 +30,7 @@ char *program_find(const char *name)
     int failure = ENOENT;
     for (const char *at = folders ? folders : "/bin:/usr/bin", *end;; at = end + 1) {
         end = strchrnul(at, ':');
-        char *path = xasprintf("%.*s/%s", end == at ? 1 : (int)(end - at), end == at ? "." : at, name);
+        char *path = text_format("%.*s/%s", end == at ? 1 : (int)(end - at), end == at ? "." : at, name);
         int result = check_runnable(path);
         if (!result)
             return path;

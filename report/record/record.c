@@ -1,13 +1,13 @@
 #include "report/record/record.h"
 
-#include "collector/settings.h"
-#include "collector/shared/launch.h"
+#include "common/base/array.h"
+#include "common/protocol/launch.h"
+#include "common/protocol/settings.h"
 #include "report/commands/summary.h"
 #include "report/record/child.h"
 #include "report/record/program.h"
 #include "report/record/results.h"
 #include "report/text/terminal.h"
-#include "symbolize/base/array.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,7 +72,7 @@ static bool take_setting(struct request *request, size_t index, struct error *er
     snprintf(flag, sizeof flag, "--%s", setting->flag);
     /* -m time -m allocations means both. */
     if (setting->is_list && request->values[index])
-        value = xasprintf("%s,%s", request->values[index], value);
+        value = text_format("%s,%s", request->values[index], value);
     request->values[index] = value;
     return setting_parse(setting, value, flag, &request->settings, err);
 }
@@ -220,6 +220,6 @@ int collect_main(int argc, char **argv)
         return STATUS_OUR_FAULT;
     }
     static char *flag;
-    argv[1] = flag = xasprintf("--monitor=%s", argv[1]);
+    argv[1] = flag = text_format("--monitor=%s", argv[1]);
     return record(argc, argv, true);
 }

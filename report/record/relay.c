@@ -1,8 +1,8 @@
 #include "report/record/relay.h"
 
-#include "collector/shared/system.h"
+#include "common/base/array.h"
+#include "common/base/system.h"
 #include "report/record/witness.h"
-#include "symbolize/base/array.h"
 
 #include <sys/param.h>
 

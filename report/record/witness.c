@@ -1,8 +1,8 @@
 #include "report/record/witness.h"
 
-#include "collector/shared/filter.h"
-#include "collector/shared/system.h"
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
+#include "common/base/system.h"
+#include "common/protocol/filter.h"
 
 #include <poll.h>
 #include <sys/prctl.h>

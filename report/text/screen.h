@@ -1,8 +1,8 @@
 /* screen.h: collects lines, and leaves out those that matter least until the rest fit on one screen. */
 #pragma once
 
+#include "common/base/array.h"
 #include "report/text/terminal.h"
-#include "symbolize/base/array.h"
 
 struct screen_line {
     size_t start, size; /* In `text`, with the line end. */

@@ -1,8 +1,8 @@
 /* table.h: columns of clean text that line up, and that fit the terminal. */
 #pragma once
 
+#include "common/base/array.h"
 #include "report/text/terminal.h"
-#include "symbolize/base/array.h"
 
 enum { TABLE_MAX_COLUMNS = 10 };
 

@@ -1,8 +1,8 @@
 #include "report/text/terminal.h"
 
+#include "common/base/array.h"
 #include "report/text/progress.h"
 #include "report/text/text.h"
-#include "symbolize/base/array.h"
 
 #include <stdarg.h>
 #include <stdint.h>
@@ -53,7 +53,7 @@ void say(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *line = xvasprintf(format, arguments);
+    char *line = text_vformat(format, arguments);
     va_end(arguments);
     char *clean = text_clean(line, strlen(line));
     progress_end();

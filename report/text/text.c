@@ -1,6 +1,6 @@
 #include "report/text/text.h"
 
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
 
 #include <locale.h>
 #include <stdint.h>

@@ -107,8 +107,7 @@ static void print_section(struct leak_report *report, const struct stacks *stack
         terminal_print(&report->terminal, STYLE_BOLD, "%s: %s%s", excuse ? "Still live" : "Not freed",
                        stacks->estimated ? "about " : "", blocks_text(profile, all));
     else
-        terminal_print(&report->terminal, STYLE_BOLD, "%s%s",
-                       excuse ? "No live blocks" : "No leaks",
+        terminal_print(&report->terminal, STYLE_BOLD, "%s%s", excuse ? "No live blocks" : "No leaks",
                        stacks->estimated ? " among the sampled blocks" : "");
     fprintf(out, "%s%s\n", !excuse ? "" : rows.count ? ", as " : "; ", excuse ? excuse : "");
 

@@ -40,8 +40,9 @@ static void list_whole(const struct stacks *stacks, FILE *out)
 {
     const struct metric *metric = stacks->metric;
     const char *heading =
-        metric->is_default ? profile_format(stacks->profile, "profile_%s:", metric->mode)
-                           : profile_format(stacks->profile, "profile_%s (%s):", metric->mode, metric->name);
+        metric_is_default(metric)
+            ? profile_format(stacks->profile, "profile_%s:", metric_mode(metric))
+            : profile_format(stacks->profile, "profile_%s (%s):", metric_mode(metric), metric->name);
     struct sum *sums = stacks_sum_functions(stacks);
     row_list rows = { 0 };
     rows_add_functions(&rows, stacks, sums);

@@ -119,10 +119,10 @@ static int by_name(const void *left, const void *right)
 static void add_stats(row_list *rows, const char *name, const struct timing *timing, int64_t ns,
                       bool with_bytes)
 {
-    array_push(rows, (struct row){ xasprintf("%s_time", name), .value = unit_count(UNIT_NANOSECONDS, ns) });
-    array_push(rows, (struct row){ xasprintf("%s_memory", name), .value = timing->resident_bytes });
+    array_push(rows, (struct row){ text_format("%s_time", name), .value = unit_count(UNIT_NANOSECONDS, ns) });
+    array_push(rows, (struct row){ text_format("%s_memory", name), .value = timing->resident_bytes });
     if (with_bytes)
-        array_push(rows, (struct row){ xasprintf("%s_allocated", name), .value = timing->allocated_bytes });
+        array_push(rows, (struct row){ text_format("%s_allocated", name), .value = timing->allocated_bytes });
 }
 
 static void print_stats(const struct timings *timings, size_t limit, FILE *out)

@@ -1,7 +1,7 @@
 /* debug.h: inlined chains, files and lines from DWARF. Reads only the units and functions that are hit. */
 #pragma once
 
-#include "symbolize/base/intern.h"
+#include "common/base/intern.h"
 #include "symbolize/elf/image.h"
 
 struct debug;

@@ -2,7 +2,7 @@
  * dropped with those of real code at the same low addresses, and cannot read the files without all rows. */
 #pragma once
 
-#include "symbolize/base/intern.h"
+#include "common/base/intern.h"
 #include "symbolize/dwarf/sections.h"
 
 struct lines;

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "symbolize/base/idmap.h"
+#include "common/base/idmap.h"
 
 static uint64_t read_encoded(struct cursor *in, uint8_t encoding)
 {

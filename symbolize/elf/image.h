@@ -4,7 +4,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
 #include "symbolize/cursor.h"
 #include "symbolize/symbolize.h"
 

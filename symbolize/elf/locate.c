@@ -52,7 +52,7 @@ __attribute__((format(printf, 2, 3))) static void try_path(struct hunt *hunt, co
         return;
     va_list arguments;
     va_start(arguments, format);
-    char *path = xvasprintf(format, arguments);
+    char *path = text_vformat(format, arguments);
     va_end(arguments);
     consider(hunt, image_open(path));
     free(path);

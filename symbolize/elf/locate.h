@@ -1,7 +1,7 @@
 /* locate.h: finds a module's separate debug information. Never returns a file of another build. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "common/base/error.h"
 #include "symbolize/elf/image.h"
 
 /* The best file that has more to offer than `binary`, which may be NULL. NULL if there is none. */

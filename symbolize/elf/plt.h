@@ -1,7 +1,7 @@
 /* plt.h: the stubs through which a module calls other modules. They have no symbols of their own. */
 #pragma once
 
-#include "symbolize/base/idmap.h"
+#include "common/base/idmap.h"
 #include "symbolize/elf/image.h"
 
 struct plt {

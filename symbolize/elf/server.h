@@ -1,7 +1,7 @@
 /* server.h: fetches debug information from the debuginfod servers in DEBUGINFOD_URLS. */
 #pragma once
 
-#include "symbolize/base/error.h"
+#include "common/base/error.h"
 #include "symbolize/elf/image.h"
 
 /* Returns NULL if no server has it, and fills `problem` too if they could not be asked. After one such

@@ -241,7 +241,8 @@ static struct symbol_frame describe_stub(struct symbols *symbols, const struct p
 {
     const struct symbol *picker = target->resolver ? best_symbol(symbols, target->resolver) : NULL;
     const char *callee = picker ? picker->name : target->name;
-    char *name = callee ? xasprintf("%.*s@plt", (int)symbols_plain_length(callee), callee) : xstrdup("@plt");
+    char *name =
+        callee ? text_format("%.*s@plt", (int)symbols_plain_length(callee), callee) : xstrdup("@plt");
     struct symbol_frame frame = { .name = keep(symbols, name, strlen(name)) };
     free(name);
     return frame;

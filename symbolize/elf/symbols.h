@@ -1,7 +1,7 @@
 /* symbols.h: what a module says about an address without DWARF: symbol tables, the PLT and unwind tables. */
 #pragma once
 
-#include "symbolize/base/intern.h"
+#include "common/base/intern.h"
 #include "symbolize/elf/image.h"
 
 struct symbols;

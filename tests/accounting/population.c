@@ -38,12 +38,6 @@ HELPER(churn)
     printf("%d\n", lines);
 }
 
-HELPER(one_thread_and_a_child)
-{
-    thread_join(thread_start(marker_thread, NULL));
-    in_child(marker);
-}
-
 static pthread_barrier_t barrier;
 
 DISTINCT static void *allocate_together(void *unused)

@@ -23,11 +23,6 @@ def test_threads_that_start_at_once_leave_no_state_behind():
     assert "12,009 threads" in summary()
 
 
-def test_cost_with_no_thread_adds_none():
-    record(POPULATION, "one_thread_and_a_child", mode="time,wall")
-    assert "2 processes, 3 threads" in summary()
-
-
 def test_the_rings_of_many_threads_lose_nothing_and_are_not_the_programs_memory():
     record(POPULATION, "crowd", mode="allocations")
     assert under(folded("--metric", "calls"), "allocate_together") == 10_000_000

@@ -36,7 +36,7 @@ guest=$build/guest
 rm -rf "$guest"
 mkdir -p "$guest$source" "$guest/proc" "$guest/sys" "$guest/dev" "$guest/tmp" "$guest/usr/bin"
 tar -c --exclude=node_modules --exclude='build-aarch64/guest*' \
-    --exclude=build-aarch64/sysroot preload collector symbolize report tests build-aarch64 | tar -x -C "$guest$source"
+    --exclude=build-aarch64/sysroot common preload collector symbolize report tests build-aarch64 | tar -x -C "$guest$source"
 cp tests/cross/init.sh "$guest/init"
 printf '%s\0' --test-dir "$build" "$@" >"$guest/arguments"
 for folder in "$sysroot" "$guest"; do

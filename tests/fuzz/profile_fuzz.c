@@ -1,7 +1,7 @@
 /* Feeds the profile reader, and shows whatever it accepts in every view, export and diff. An input that
  * starts as a file does has its checksums put right; any other is taken for the records, and is compressed
  * here. */
-#include "collector/profile/container.h"
+#include "common/format/container.h"
 #include "report/model/files.h"
 #include "report/model/load.h"
 #include "report/options.h"

@@ -4,10 +4,10 @@
 #include "collector/cells.h"
 #include "collector/output/sink.h"
 #include "collector/output/slice.h"
-#include "collector/profile/reader.h"
 #include "collector/watch/members.h"
 #include "collector/watch/slots.h"
 #include "collector/watch/waiter.h"
+#include "common/format/reader.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 JOIN, SEND_HOOKS, SEND_SAMPLES, POLL, CLOSE_SLICE = range(5)
-HEADER = Path(__file__).parents[2] / "collector/shared/events.h"
+HEADER = Path(__file__).parents[2] / "common/protocol/events.h"
 KINDS = re.findall(r"EVENT_(\w+),", HEADER.read_text().split("EVENT_KIND_COUNT")[0])
 
 

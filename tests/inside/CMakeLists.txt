@@ -9,4 +9,4 @@ file(GLOB examples ${PROJECT_SOURCE_DIR}/docs/examples/*.c)
 add_library(monitor_sources OBJECT probe.c ${examples})
 target_include_directories(monitor_sources PRIVATE ${PROJECT_BINARY_DIR}/include)
 
-unit_test(timer_tree timer_tree)
+unit_test(timer_tree format)

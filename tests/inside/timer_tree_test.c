@@ -1,4 +1,4 @@
-#include "collector/timers/tree.h"
+#include "common/format/timer_tree.h"
 #include "tests/unit/suite.h"
 
 static uint32_t names_on_path(const struct timer_tree *tree, uint32_t place)

@@ -1,4 +1,4 @@
-#include "collector/shared/ring.h"
+#include "common/protocol/ring.h"
 #include "tests/unit/suite.h"
 
 #include <pthread.h>

@@ -1,4 +1,4 @@
-#include "collector/settings.h"
+#include "common/protocol/settings.h"
 #include "tests/unit/suite.h"
 
 #include <stdlib.h>

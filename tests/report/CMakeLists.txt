@@ -1,7 +1,7 @@
 add_executable(forge forge.c)
-target_link_libraries(forge PRIVATE profile)
+target_link_libraries(forge PRIVATE format)
 
-unit_test(codec profile)
+unit_test(codec format)
 subject(steps steps.c)
 subject(tidy tidy.cpp)
 subject(report_teams teams.cpp)

@@ -1,8 +1,8 @@
-#include "collector/profile/container.h"
-#include "collector/profile/reader.h"
-#include "collector/profile/schema.h"
-#include "collector/profile/writer.h"
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
+#include "common/format/container.h"
+#include "common/format/reader.h"
+#include "common/format/schema.h"
+#include "common/format/writer.h"
 #include "tests/unit/suite.h"
 
 #include <fcntl.h>
@@ -143,7 +143,7 @@ START_TEST(every_field_that_holds_an_id_is_checked)
             }
             profile_writer_put(writer, &record);
             char *reason =
-                xasprintf("field %td of a %s record", bad - schemas[type].fields + 1, schemas[type].name);
+                text_format("field %td of a %s record", bad - schemas[type].fields + 1, schemas[type].name);
             assert_refused(writer, reason);
             free(reason);
         }

@@ -1,9 +1,9 @@
 /* forge: writes a profile on stdout from numbers on stdin, for forge.py. A record is its type and then its
  * fields in the schema's order; bytes, frames and costs are a count and then their numbers. Type 0 flushes.
  */
-#include "collector/profile/schema.h"
-#include "collector/profile/writer.h"
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
+#include "common/format/schema.h"
+#include "common/format/writer.h"
 
 #include <stdio.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
-/* list_calls.c: prints collector/shared/calls.h for the tests. */
-#include "collector/shared/filter.h"
+/* list_calls.c: prints common/protocol/calls.h for the tests. */
+#include "common/protocol/filter.h"
 
 #include <stdio.h>
 

@@ -147,7 +147,7 @@ def unlisted(bare, profiled, later_uses):
 
 @pytest.mark.parametrize("mode", MODES + (ALL_MODES,))
 def test_every_call_of_the_library_is_listed(mode):
-    """If this fails, add a row to collector/shared/calls.h."""
+    """If this fails, add a row to common/protocol/calls.h."""
     profiled = traced("profiled", lambda *command: record(*command, mode=mode, flags=["--args"]))
     assert unlisted(traced("bare", run), profiled, {"needed", "spare"}) == set()
 

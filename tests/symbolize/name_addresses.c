@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "symbolize/base/array.h"
+#include "common/base/array.h"
 #include "symbolize/symbolize.h"
 
 static void print_frames(void *context, size_t index, const struct symbol_frame *frames, size_t count)

@@ -1,4 +1,4 @@
-#include "symbolize/base/intern.h"
+#include "common/base/intern.h"
 #include "tests/unit/suite.h"
 
 START_TEST(map_keeps_every_pair_as_it_grows)

@@ -1,0 +1,224 @@
+#include "collector/store/names.h"
+
+#include "collector/output/notes.h"
+#include "collector/store/modules.h"
+#include "collector/store/stacks.h"
+#include "collector/system/recording.h"
+
+#include <fcntl.h>
+#include <semaphore.h>
+
+/* A build or a test suite runs thousands of programs: not all of their tables can stay in memory. */
+enum { OPEN_SOURCES = 48 };
+
+struct names names;
+
+struct question {
+    const struct module *module;
+    uint32_t module_id, location;
+    uint64_t address;
+    enum symbol_quality quality;
+    size_t first_frame, frame_count;
+};
+
+/* Belongs to the naming thread while `is_out` is set and `is_done` is not. */
+static struct {
+    ARRAY(struct question) questions;
+    ARRAY(struct symbol_frame) frames;
+    struct intern strings, problems;
+} batch;
+
+static bool is_out;
+static _Atomic bool is_done;
+static sem_t work;
+
+static ARRAY(uint32_t) wanted;
+static struct idmap function_ids;
+
+/* The latest first. They belong to whichever thread has the batch. */
+static struct open_source {
+    const struct module *module;
+    struct symbol_source *source;
+} recent[OPEN_SOURCES];
+
+static struct symbol_source *source_for(const struct module *module)
+{
+    size_t i = 0;
+    while (i < OPEN_SOURCES - 1 && recent[i].module != module)
+        i++;
+    struct open_source found = recent[i];
+    if (found.module != module) {
+        symbol_source_close(found.source);
+        found.module = module;
+        found.source =
+            symbol_source_open(&module->identity, module->fd < 0 ? -1 : fcntl(module->fd, F_DUPFD_CLOEXEC, 0),
+                               &(struct symbol_search){ 0 });
+    }
+    memmove(recent + 1, recent, i * sizeof *recent);
+    recent[0] = found;
+    return found.source;
+}
+
+static const char *keep(const char *text)
+{
+    uint32_t id = intern_add(&batch.strings, text);
+    return intern_text(&batch.strings, id);
+}
+
+static void receive(void *questions, size_t index, const struct symbol_frame *frames, size_t count)
+{
+    struct question *question = (struct question *)questions + index;
+    question->first_frame = batch.frames.count;
+    question->frame_count = count;
+    for (size_t i = 0; i < count; i++) {
+        struct symbol_frame frame = frames[i];
+        frame.name = keep(frame.name);
+        frame.file = keep(frame.file);
+        frame.function_file = keep(frame.function_file);
+        array_push(&batch.frames, frame);
+    }
+}
+
+static int compare_questions(const void *a, const void *b)
+{
+    const struct question *left = a, *right = b;
+    return left->module_id != right->module_id ? COMPARE(left->module_id, right->module_id)
+                                               : COMPARE(left->address, right->address);
+}
+
+static void answer_batch(void)
+{
+    array_sort(&batch.questions, compare_questions);
+    ARRAY(uint64_t) addresses = { 0 };
+    for (size_t first = 0; first < batch.questions.count; first += addresses.count) {
+        struct question *run = &batch.questions.items[first];
+        for (addresses.count = 0;
+             first + addresses.count < batch.questions.count && run[addresses.count].module == run->module;)
+            array_push(&addresses, run[addresses.count].address);
+        struct symbol_source *source = source_for(run->module);
+        symbol_source_resolve(source, addresses.items, addresses.count, receive, run);
+        intern_add(&batch.problems, symbol_source_problem(source));
+        enum symbol_quality quality = symbol_source_quality(source);
+        for (size_t i = 0; i < addresses.count; i++)
+            run[i].quality = quality;
+    }
+    array_free(&addresses);
+}
+
+static void *serve(void *unused)
+{
+    for (;;)
+        if (sem_wait(&work) == 0) {
+            answer_batch();
+            is_done = true;
+            arena_wake_collector(recording.arena);
+        }
+    return unused;
+}
+
+static uint32_t find_function(uint32_t module, const struct symbol_frame *frame)
+{
+    struct record_function function = { module, intern_add(&names.strings, frame->name),
+                                        intern_add(&names.strings, frame->function_file),
+                                        frame->function_line, frame->function_address };
+    uint64_t hash =
+        (function.name << 32 | function.file) ^ (function.address + function.line) * 0x9e3779b97f4a7c15;
+    for (;; hash++) {
+        uint32_t *id = idmap_at(&function_ids, module, hash);
+        if (!*id) {
+            array_push(&names.functions, function);
+            return *id = names.functions.count;
+        }
+        if (memcmp(&names.functions.items[*id - 1], &function, sizeof function) == 0)
+            return *id;
+    }
+}
+
+static void take_in_batch(void)
+{
+    array_each(question, &batch.questions) {
+        struct location *location = &stacks.locations.items[question->location];
+        location->quality = question->quality;
+        location->first_frame = names.frames.count;
+        location->frame_count = question->frame_count;
+        for (size_t i = 0; i < question->frame_count; i++) {
+            const struct symbol_frame *frame = &batch.frames.items[question->first_frame + i];
+            array_push(&names.frames,
+                       (struct named_frame){ find_function(question->module_id, frame),
+                                             intern_add(&names.strings, frame->file), frame->line });
+        }
+    }
+    static uint32_t noted;
+    while (noted < batch.problems.strings.count)
+        note_text(NULL, "%s", intern_text(&batch.problems, ++noted));
+    batch.questions.count = batch.frames.count = 0;
+    intern_free(&batch.strings);
+    is_out = false;
+    is_done = false;
+}
+
+static void hand_over(void)
+{
+    static bool has_thread;
+    pthread_t thread;
+    is_out = true;
+    if (has_thread ||
+        (has_thread = sem_init(&work, 0, 0) == 0 && pthread_create(&thread, NULL, serve, NULL) == 0)) {
+        sem_post(&work);
+    } else { /* A limit on processes or on address space. */
+        answer_batch();
+        take_in_batch();
+    }
+}
+
+void names_want(uint32_t location)
+{
+    struct location *entry = &stacks.locations.items[location];
+    if (entry->module && !entry->wanted)
+        array_push(&wanted, location);
+    entry->wanted = true;
+}
+
+static bool take_back_batch(void)
+{
+    if (is_out && is_done)
+        take_in_batch();
+    return !is_out;
+}
+
+bool names_close_source(uint32_t module)
+{
+    if (!take_back_batch())
+        return false;
+    array_each(id, &wanted)
+        if (stacks.locations.items[*id].module == module)
+            return false;
+    for (size_t i = 0; i < OPEN_SOURCES; i++)
+        if (recent[i].module == module_get(module)) {
+            symbol_source_close(recent[i].source);
+            memmove(recent + i, recent + i + 1, (OPEN_SOURCES - 1 - i) * sizeof *recent);
+            recent[OPEN_SOURCES - 1] = (struct open_source){ 0 };
+        }
+    return true;
+}
+
+bool names_poll(bool thorough)
+{
+    if (!take_back_batch())
+        return false;
+
+    size_t left = 0;
+    array_each(id, &wanted) {
+        const struct location *location = &stacks.locations.items[*id];
+        const struct module *module = module_get(location->module);
+        if (module->identity.kind == SYMBOL_JIT && !thorough)
+            wanted.items[left++] = *id;
+        else
+            array_push(&batch.questions,
+                       (struct question){ module, location->module, *id, .address = location->address });
+    }
+    wanted.count = left;
+    if (batch.questions.count)
+        hand_over();
+    return !is_out;
+}

@@ -1,0 +1,25 @@
+/* names.h: names locations on a thread of its own, so that the rings keep draining meanwhile and little is
+ * left to do when the program ends. All of these are for the main thread. */
+#pragma once
+
+#include "common/base/intern.h"
+#include "common/format/format.h"
+
+/* Ids in these count from 1, and are the catalog's own. */
+struct names {
+    struct intern strings;
+    ARRAY(struct record_function) functions;
+    ARRAY(struct named_frame) frames; /* Each named location has a run of them. */
+};
+
+extern struct names names;
+
+void names_want(uint32_t location);
+
+/* Takes in what is done, and hands over what is wanted. Returns whether nothing is left. Generated code waits
+ * for a `thorough` call, because perf maps are written late. The doorbell rings when more is done. */
+bool names_poll(bool thorough);
+
+/* Closes what was opened to name the module's code. Returns false, and does nothing, if it may still be
+ * needed. */
+bool names_close_source(uint32_t module);

@@ -1,0 +1,65 @@
+/* stacks.h: every distinct stack of the recording, as one tree. A stack is its innermost node; ids count
+ * from 1. */
+#pragma once
+
+#include "common/base/array.h"
+#include "common/base/idmap.h"
+#include "common/format/format.h"
+
+struct location {
+    uint64_t address;
+    uint32_t module; /* 0: the address is a marker. */
+
+    /* Kept by names.c. */
+    bool wanted;
+    uint8_t quality;
+    uint32_t first_frame, frame_count; /* No frames: not named yet. */
+};
+
+struct node {
+    uint32_t parent;
+    uint32_t location : 31;
+    uint32_t is_indexed : 1; /* Its steps are in the map. Most nodes only ever have the one below. */
+    uint32_t recent_cell;    /* A hint for cell_find(). */
+
+    /* The step that was last taken from here: programs repeat themselves, and this saves a hash lookup. */
+    uint32_t recent_child;
+    uint64_t recent_frame;
+};
+
+struct stacks {
+    ARRAY(struct node) nodes;         /* Item 0 is the empty stack. */
+    ARRAY(struct location) locations; /* Item 0 is unused. */
+    struct idmap children, location_ids;
+};
+
+extern struct stacks stacks;
+
+/* Generated code has a module for each process, made when it is first met. */
+struct jit_owner {
+    int pid;
+    uint32_t module;
+};
+
+void stacks_start(void);
+
+uint32_t stack_find_location(uint32_t module, uint64_t address);
+uint32_t stack_add_location(uint32_t stack, uint32_t location);
+uint32_t stack_add_marker(uint32_t stack, enum marker marker);
+
+uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *owner);
+
+/* The stack with one more frame, as the rings give it. The profiler's own frames add nothing. */
+static inline uint32_t stack_add_frame(uint32_t stack, uint64_t frame, struct jit_owner *owner)
+{
+    const struct node *node = &stacks.nodes.items[stack];
+    return node->recent_frame == frame && frame ? node->recent_child
+                                                : stack_search_frame(stack, frame, owner);
+}
+
+bool frame_is_ours(uint64_t frame);
+
+/* The second forgets each stack that was not passed to the first since last time, and is no part of one that
+ * was. */
+void stack_keep(uint32_t stack);
+void stacks_prune(void);

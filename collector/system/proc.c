@@ -1,0 +1,184 @@
+#include "collector/system/proc.h"
+
+#include "collector/system/recording.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+bool proc_is_ours(void)
+{
+    static int answer;
+    char self[16] = "";
+    if (!answer)
+        answer = readlink("/proc/self", self, sizeof self - 1) > 0 && atoi(self) == getpid() ? 1 : -1;
+    return answer > 0;
+}
+
+size_t proc_read(char *text, size_t size, const char *format, ...)
+{
+    char path[96] = "/proc/";
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path + strlen(path), sizeof path - strlen(path), format, arguments);
+    va_end(arguments);
+    return proc_is_ours() ? text_read(path, text, size) : 0;
+}
+
+bool proc_status(pid_t pid, struct proc_status *status)
+{
+    /* The numbers of the fields in proc(5). */
+    enum {
+        PARENT = 4,
+        USER = 14,
+        SYSTEM,
+        CHILD_USER,
+        CHILD_SYSTEM,
+        THREADS = 20,
+        RESIDENT = 24,
+        EXIT_CODE = 52
+    };
+    char text[1024], *rest;
+    if (!proc_read(text, sizeof text, "%d/stat", pid) || !(rest = strrchr(text, ')')) || strlen(rest) < 4)
+        return false;
+    char state = rest[2];
+    *rest = '\0';
+    rest += 3;
+    uint64_t fields[EXIT_CODE + 1] = { 0 };
+    for (int i = PARENT; i <= EXIT_CODE; i++)
+        fields[i] = strtoull(rest, &rest, 10);
+
+    uint64_t unit_ns = SECOND / sysconf(_SC_CLK_TCK);
+    clockid_t clock;
+    uint64_t exact_ns = clock_getcpuclockid(pid, &clock) == 0 ? clock_ns(clock) : 0;
+    *status = (struct proc_status){
+        .state = state,
+        .parent = (pid_t)fields[PARENT],
+        .threads = fields[THREADS],
+        .wait_status = (int)fields[EXIT_CODE],
+        .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE),
+        .usage = { .cpu_ns = exact_ns ? exact_ns : (fields[USER] + fields[SYSTEM]) * unit_ns,
+                   .system_ns = fields[SYSTEM] * unit_ns,
+                   .children_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * unit_ns },
+    };
+    snprintf(status->name, sizeof status->name, "%s", strchrnul(text, '(') + 1);
+    return true;
+}
+
+FILE *proc_open_maps(pid_t pid, pid_t tid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/maps", pid, tid);
+    return fopen(path, "re");
+}
+
+bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping)
+{
+    while (fgets(mapping->line, sizeof mapping->line, maps)) {
+        char *at;
+        mapping->start = strtoull(mapping->line, &at, 16);
+        if (*at != '-')
+            continue;
+        mapping->end = strtoull(at + 1, &at, 16);
+        if (strlen(at) < sizeof " r-xp ")
+            continue;
+        mapping->is_code = at[3] == 'x';
+        mapping->offset = strtoull(at + 5, &at, 16);
+        mapping->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
+        at += strspn(at, " ");
+        *strchrnul(at, '\n') = '\0';
+        mapping->path = *at == '/' ? at : NULL;
+        return true;
+    }
+    return false;
+}
+
+bool proc_exit_status(int pidfd, int *wait_status)
+{
+    /* struct pidfd_info, PIDFD_GET_INFO and PIDFD_INFO_EXIT, which older headers lack. */
+    enum { WANT_EXIT = 1 << 3 };
+    struct {
+        uint64_t mask, cgroup;
+        uint32_t ids[11];
+        int32_t exit_code;
+    } info = { .mask = WANT_EXIT };
+    if (ioctl(pidfd, _IOWR(0xff, 11, info), &info) != 0 || !(info.mask & WANT_EXIT))
+        return false;
+    *wait_status = info.exit_code;
+    return true;
+}
+
+static pid_t innermost_pid(pid_t pid)
+{
+    char text[4096], *line;
+    if (!proc_read(text, sizeof text, "%d/status", pid) || !(line = strstr(text, "\nNSpid:")))
+        return 0;
+    *strchrnul(line + 1, '\n') = '\0';
+    const char *last = strrchr(line, '\t');
+    return last ? atoi(last) : 0;
+}
+
+static bool has_our_memory(pid_t pid)
+{
+    FILE *maps = proc_open_maps(pid, pid);
+    bool found = false;
+    for (struct proc_mapping mapping; maps && !found && proc_next_mapping(maps, &mapping);)
+        found = mapping.path && strstr(mapping.path, recording.name);
+    if (maps)
+        fclose(maps);
+    return found;
+}
+
+static bool is_in(uint64_t wanted, uint64_t found, pid_t pid)
+{
+    return wanted == NAMESPACE_UNKNOWN ? found != recording.shared.pid_namespace && has_our_memory(pid)
+                                       : found == wanted;
+}
+
+pid_t proc_translate(uint64_t pid_namespace, pid_t pid)
+{
+    DIR *folder = opendir("/proc");
+    pid_t found = 0;
+    for (struct dirent *entry; folder && !found && (entry = readdir(folder));) {
+        char path[32];
+        struct stat namespace;
+        pid_t candidate = atoi(entry->d_name);
+        snprintf(path, sizeof path, "%d/ns/pid", candidate);
+        if (candidate && fstatat(dirfd(folder), path, &namespace, 0) == 0 &&
+            is_in(pid_namespace, namespace.st_ino, candidate) && innermost_pid(candidate) == pid)
+            found = candidate;
+    }
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
+pid_t proc_translate_thread(pid_t pid, pid_t tid)
+{
+    static pid_t latest; /* Threads start in order, so the next is most likely the first after this. */
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    pid_t found = 0;
+    for (int pass = 0; folder && !found && pass < 2; pass++, rewinddir(folder))
+        for (struct dirent *entry; !found && (entry = readdir(folder));) {
+            pid_t candidate = atoi(entry->d_name);
+            if (candidate && (candidate > latest) == !pass && innermost_pid(candidate) == tid)
+                found = candidate;
+        }
+    if (folder)
+        closedir(folder);
+    return found ? latest = found : 0;
+}
+
+uint64_t proc_peak_resident_bytes(pid_t pid)
+{
+    char text[4096];
+    const char *line = proc_read(text, sizeof text, "%d/status", pid) ? strstr(text, "\nVmHWM:") : NULL;
+    return line ? 1024 * strtoull(line + strlen("\nVmHWM:"), NULL, 10) : 0;
+}

@@ -1,0 +1,50 @@
+/* proc.h: what the kernel says about other processes. */
+#pragma once
+
+#include "common/protocol/arena.h"
+
+#include <stdio.h>
+
+struct proc_status {
+    char name[16]; /* Its first thread's. */
+    char state;
+    pid_t parent;
+    uint64_t threads;
+    int wait_status; /* Of a zombie. */
+    uint64_t resident_bytes;
+    struct shared_usage usage; /* Without the peak. */
+};
+
+/* Whether /proc is there, and is that of our pid namespace. */
+bool proc_is_ours(void);
+
+/* Reads the file that the format names under /proc, as text. Returns its length: 0 if it is not there, or if
+ * /proc belongs to another pid namespace. */
+size_t proc_read(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+bool proc_status(pid_t pid, struct proc_status *status);
+
+/* A line of a process's maps. */
+struct proc_mapping {
+    uint64_t start, end, offset, inode;
+    bool is_code;
+    const char *path; /* NULL unless it is a file's. */
+    char line[PATH_MAX + 128];
+};
+
+/* As one of its threads sees them: a process's own are empty once its first thread has ended. NULL on
+ * failure. */
+FILE *proc_open_maps(pid_t pid, pid_t tid);
+bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping);
+
+/* The wait status of a process that has been reaped, where the kernel keeps it (Linux 6.15). */
+bool proc_exit_status(int pidfd, int *wait_status);
+
+/* Our pid for a process of another pid namespace, or 0. */
+pid_t proc_translate(uint64_t pid_namespace, pid_t pid);
+
+/* Likewise for one of its threads, given our pid for it. */
+pid_t proc_translate_thread(pid_t pid, pid_t tid);
+
+/* The most that the process has had resident, or 0. */
+uint64_t proc_peak_resident_bytes(pid_t pid);

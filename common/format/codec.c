@@ -1,0 +1,265 @@
+#include "common/format/codec.h"
+
+enum { VARINT_MAX_SIZE = 10 };
+
+static uint64_t zigzag(uint64_t value)
+{
+    return (value << 1) ^ -(value >> 63);
+}
+
+static uint64_t unzigzag(uint64_t value)
+{
+    return (value >> 1) ^ -(value & 1);
+}
+
+static size_t varint_store(uint8_t *to, uint64_t value)
+{
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        to[size++] = value | 0x80;
+    to[size++] = value;
+    return size;
+}
+
+static void put(byte_array *out, uint64_t value)
+{
+    array_reserve(out, out->count + VARINT_MAX_SIZE);
+    out->count += varint_store(out->items + out->count, value);
+}
+
+static inline bool take(struct cursor *in, uint64_t *value)
+{
+    uint64_t result = 0;
+    for (unsigned shift = 0; in->at < in->end && shift < 64; shift += 7) {
+        uint8_t byte = *in->at++;
+        result |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80) {
+            *value = result;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The number stored for a value. `previous` is the field's state, and `own_id` the id that the record takes.
+ */
+static uint64_t number_encode(enum field_coding coding, uint64_t value, uint64_t *previous, uint64_t own_id)
+{
+    uint64_t before = *previous;
+    switch (coding) {
+    case FIELD_DELTA:
+        *previous = value;
+        return zigzag(value - before);
+    case FIELD_BACK:
+        return value ? own_id - value : 0;
+    case FIELD_FRESH:
+        *previous = value > before ? value : before;
+        return value == before + 1 ? 0 : value + 1;
+    default:
+        return value;
+    }
+}
+
+static uint64_t number_decode(enum field_coding coding, uint64_t stored, uint64_t *previous, uint64_t own_id)
+{
+    switch (coding) {
+    case FIELD_DELTA:
+        return *previous += unzigzag(stored);
+    case FIELD_BACK:
+        return stored ? own_id - stored : 0;
+    case FIELD_FRESH:
+        stored = stored ? stored - 1 : *previous + 1;
+        *previous = stored > *previous ? stored : *previous;
+        return stored;
+    default:
+        return stored;
+    }
+}
+
+static void put_bytes(byte_array *out, const struct bytes *bytes)
+{
+    put(out, bytes->size);
+    if (!bytes->size)
+        return;
+    array_reserve(out, out->count + bytes->size);
+    memcpy(out->items + out->count, bytes->data, bytes->size);
+    out->count += bytes->size;
+}
+
+static void put_frames(byte_array *out, const struct record_name *name)
+{
+    size_t count = name->count < RECORD_MAX_FRAMES ? name->count : RECORD_MAX_FRAMES;
+    put(out, count);
+    for (const struct named_frame *frame = name->frames + (name->count - count); count--; frame++) {
+        put(out, frame->function);
+        put(out, frame->file);
+        put(out, frame->line);
+    }
+}
+
+/* All the nodes and then all the values, because like things side by side compress better. */
+static void put_costs(byte_array *out, const struct record_costs *costs)
+{
+    put(out, costs->count);
+    for (size_t i = 0; i < costs->count; i++)
+        put(out, costs->costs[i].node - (i ? costs->costs[i - 1].node : 0));
+    for (size_t i = 0; i < costs->count; i++)
+        put(out, zigzag(costs->costs[i].value));
+}
+
+static void put_field(struct codec *codec, const struct record *record, size_t index, byte_array *out)
+{
+    const struct field *field = &schemas[record->type].fields[index];
+    const void *member = (const char *)record + field->offset;
+    uint32_t *count = &codec->counts[record->type];
+    if (field->coding == FIELD_BYTES) {
+        put_bytes(out, member);
+    } else if (field->coding == FIELD_FRAMES) {
+        put_frames(out, member);
+    } else if (field->coding == FIELD_COSTS) {
+        put_costs(out, member);
+    } else {
+        uint64_t value = *(const uint64_t *)member;
+        put(out, number_encode(field->coding, value, &codec->previous[record->type][index], *count + 1));
+        if (field->coding == FIELD_OWN_ID && value > *count)
+            *count = value;
+    }
+}
+
+void codec_encode(struct codec *codec, const struct record *record, byte_array *out)
+{
+    const struct schema *schema = &schemas[record->type];
+    put(out, record->type);
+    put(out, 0); /* Room for the size, which seldom needs a second byte. */
+    size_t body = out->count;
+    for (size_t i = 0; schema->fields[i].coding; i++)
+        put_field(codec, record, i, out);
+    codec->counts[record->type] += schema->numbered;
+
+    uint8_t size[VARINT_MAX_SIZE];
+    size_t extra = varint_store(size, out->count - body) - 1;
+    if (extra) {
+        array_reserve(out, out->count + extra);
+        memmove(out->items + body + extra, out->items + body, out->count - body);
+        out->count += extra;
+    }
+    memcpy(out->items + body - 1, size, extra + 1);
+}
+
+static bool take_bytes(struct cursor *in, struct bytes *bytes)
+{
+    uint64_t size;
+    if (!take(in, &size) || size > (size_t)(in->end - in->at))
+        return false;
+    *bytes = (struct bytes){ in->at, size };
+    in->at += size;
+    return true;
+}
+
+static bool take_frames(struct codec *codec, struct cursor *in, struct record_name *name)
+{
+    uint64_t count, function, file, line;
+    if (!take(in, &count) || count > RECORD_MAX_FRAMES)
+        return false;
+    codec->frames.count = 0;
+    while (count--) {
+        if (!take(in, &function) || !take(in, &file) || !take(in, &line) || !function ||
+            function > codec->counts[RECORD_FUNCTION] || file > codec->counts[RECORD_STRING])
+            return false;
+        array_push(&codec->frames, (struct named_frame){ function, file, line });
+    }
+    name->count = codec->frames.count;
+    name->frames = codec->frames.items;
+    return true;
+}
+
+static bool take_costs(struct codec *codec, struct cursor *in, struct record_costs *costs)
+{
+    uint64_t count, stored;
+    if (!take(in, &count) || count > (size_t)(in->end - in->at) / 2)
+        return false;
+    array_reserve(&codec->costs, count);
+    uint32_t node = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (!take(in, &stored) || (node += stored) > codec->counts[RECORD_NODE])
+            return false;
+        codec->costs.items[i].node = node;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!take(in, &stored))
+            return false;
+        codec->costs.items[i].value = (int64_t)unzigzag(stored);
+    }
+    costs->count = count;
+    costs->costs = codec->costs.items;
+    return true;
+}
+
+static inline bool take_field(struct codec *codec, struct cursor *in, struct record *record, size_t index)
+{
+    const struct field *field = &schemas[record->type].fields[index];
+    void *member = (char *)record + field->offset;
+    if (in->at == in->end) /* A field that the file lacks reads as zero. */
+        return !field->required && field->coding != FIELD_OWN_ID;
+    if (field->coding == FIELD_BYTES)
+        return take_bytes(in, member);
+    if (field->coding == FIELD_FRAMES)
+        return take_frames(codec, in, member);
+    if (field->coding == FIELD_COSTS)
+        return take_costs(codec, in, member);
+
+    uint64_t value, next_id = codec->counts[record->type] + 1;
+    if (!take(in, &value))
+        return false;
+    value = number_decode(field->coding, value, &codec->previous[record->type][index], next_id);
+    *(uint64_t *)member = value;
+    if (field->coding == FIELD_OWN_ID) {
+        codec->counts[record->type] += value == next_id;
+        return value && value <= next_id;
+    }
+    if (field->refers)
+        return value <= codec->counts[field->refers] && (value || !field->required);
+    return !field->bits || !(value >> field->bits);
+}
+
+static bool take_record(struct codec *codec, struct cursor body, struct record *record, struct error *err)
+{
+    const struct schema *schema = &schemas[record->type];
+    for (size_t i = 0; schema->fields[i].coding; i++)
+        if (!take_field(codec, &body, record, i))
+            return error_set(err, "field %zu of a %s record is wrong", i + 1, schema->name);
+    codec->counts[record->type] += schema->numbered;
+    if (schema->max_count && codec->counts[record->type] > schema->max_count)
+        return error_set(err, "it has more %s records than the limit of %u", schema->name, schema->max_count);
+    return true;
+}
+
+enum decoded codec_decode(struct codec *codec, struct cursor *in, struct record *record, struct error *err)
+{
+    for (;;) {
+        struct cursor body = *in;
+        uint64_t type, size;
+        bool framed = take(&body, &type) && take(&body, &size);
+        if (!framed && body.at == body.end)
+            return DECODED_NEED_MORE;
+        if (!framed || !type || size > RECORD_MAX_SIZE) {
+            error_set(err, "a record has no type, or is larger than the limit of %d MiB",
+                      RECORD_MAX_SIZE >> 20);
+            return DECODED_DAMAGED;
+        }
+        if (size > (size_t)(body.end - body.at))
+            return DECODED_NEED_MORE;
+        in->at = body.end = body.at + size;
+        if (type < RECORD_TYPE_COUNT) {
+            memset(record, 0, sizeof *record);
+            record->type = type;
+            return take_record(codec, body, record, err) ? DECODED_RECORD : DECODED_DAMAGED;
+        }
+    }
+}
+
+void codec_free(struct codec *codec)
+{
+    array_free(&codec->costs);
+    array_free(&codec->frames);
+}

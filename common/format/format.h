@@ -1,0 +1,225 @@
+/* format.h: the records of a .rprof file, as the writer takes them and the reader decodes them.
+ * docs/format.md gives the bytes.
+ *
+ * Every value here is stored in files: add enumerators and fields at the end, and never renumber. A reader
+ * skips records and trailing fields that it does not know, and reads missing fields as zero.
+ * Ids count from 1 within each type, in order of definition; 0 means none. A record refers only to ids that
+ * are already defined. Times are nanoseconds since the recording began. */
+#pragma once
+
+#include "common/format/measures.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Which allocator a block came from. Spaces may overlap, so they are never added together. */
+enum space { SPACE_HEAP, SPACE_MAPPED, SPACE_POOL, SPACE_COUNT };
+
+/* A location with no module is a marker, and its address is one of these. */
+enum marker {
+    MARKER_TRUNCATED,      /* Outermost in a stack that does not reach its thread's first frame. */
+    MARKER_LOST,           /* Alone: cost whose event did not fit in a ring. */
+    MARKER_UNSAMPLED,      /* Alone: time that no sample covers. */
+    MARKER_RINGPROF,       /* Innermost: the profiler's own work. */
+    MARKER_RELEASED_BY,    /* Between the two stacks of COLUMN_LOCK_RELEASE. */
+    MARKER_BLOCKED,        /* Alone: blocked in a call that could not be seen. */
+    MARKER_UNSEEN_RELEASE, /* In place of the releaser's stack. */
+    MARKER_ELIDED,         /* Between the outermost and the innermost frames of a stack that is too deep. */
+    MARKER_COUNT,
+};
+
+enum ending {
+    ENDING_RUNNING, /* It had not ended when the record was written. */
+    ENDING_EXIT,    /* By exit() or a return from main, so exit handlers ran. `status` is the status. */
+    ENDING_QUICK,   /* By _exit() or the like. `status` is the status. */
+    ENDING_SIGNAL,  /* `status` is the signal, or 0 if that is unknown. */
+    ENDING_EXEC,    /* Replaced by another program. */
+};
+
+enum note {
+    NOTE_TEXT,         /* The text is the whole message. */
+    NOTE_LOST_SAMPLES, /* `count` samples did not fit in a ring. */
+    NOTE_LOST_EVENTS,  /* `count` allocation events are missing, so heap figures are incomplete. */
+    NOTE_UNSEEN_TIME,  /* `count` CPU nanoseconds went to programs that were not profiled. */
+    NOTE_PAUSED,       /* Recording was paused for `count` nanoseconds. */
+    NOTE_TICK_ONLY,    /* No perf clock ran, so the kernel's tick limits the rate. The text says why. */
+};
+
+enum thread_flag {
+    THREAD_MAIN = 1 << 0,   /* Its process's first thread. */
+    THREAD_CHOSEN = 1 << 1, /* time_thread lists it. */
+};
+
+struct bytes {
+    const void *data;
+    size_t size;
+};
+
+/* First in every file, once. */
+struct record_recording {
+    uint64_t start_unix_ns;
+    uint64_t begin_ns; /* Where this file starts: not 0 after a rotation. */
+    uint64_t modes;
+    uint64_t rate_hz;      /* As asked. */
+    uint64_t sample_bytes; /* Not 0: heap figures are estimates, already scaled. */
+    uint64_t rank;         /* The MPI or Slurm rank plus one. */
+    struct bytes host;
+    struct bytes session; /* Names the collector's socket while the file is locked. */
+};
+
+/* One program in one process: an exec starts another. The first is the one that the user started. Written
+ * again, whole and with the same id, when something changes. */
+struct record_process {
+    uint64_t id, parent, pid;
+    uint64_t start_ns, end_ns; /* While it runs, end_ns is when the record was written. */
+    uint64_t ending, status;
+    uint64_t user_ns, system_ns, peak_resident_bytes;
+    struct bytes name;
+    struct bytes arguments; /* Each ends with a NUL. Empty unless asked for. */
+    uint64_t threads;       /* How many it has started, with or without a cost. 0: not known. */
+    uint64_t ready_ns;      /* How long they were seen to wait for a CPU, plus one. 0: not known. */
+};
+
+/* Written again in the same way. */
+struct record_thread {
+    uint64_t id, process, tid, flags;
+    uint64_t start_ns, end_ns; /* end_ns is 0 if it lasts as long as its process. */
+    struct bytes name;
+};
+
+struct record_module {
+    uint64_t kind; /* enum symbol_kind */
+    uint64_t file_size, modified_ns;
+    struct bytes path, build_id;
+};
+
+/* An address to look up as it is: a return address has been moved one byte back. */
+struct record_location {
+    uint64_t module, address;
+};
+
+/* A stack is its innermost node. */
+struct record_node {
+    uint64_t parent, location;
+};
+
+struct record_string {
+    struct bytes text;
+};
+
+/* The fields of struct symbol_frame that belong to the function. `name` and `file` are strings. */
+struct record_function {
+    uint64_t module, name, file, line, address;
+};
+
+struct named_frame {
+    uint32_t function, file, line; /* `file` is a string. */
+};
+
+/* Names a location, which until then has no name. */
+struct record_name {
+    uint64_t location;
+    uint64_t quality; /* enum symbol_quality of the source that gave the name. */
+    size_t count;
+    const struct named_frame *frames; /* Innermost first; all but the last were inlined. */
+};
+
+/* Costs, memory and timer totals belong to the latest slice. Slices never overlap, and may leave gaps. */
+struct record_slice {
+    uint64_t start_ns, end_ns;
+};
+
+struct cost {
+    uint32_t node;
+    int64_t value;
+};
+
+struct record_costs {
+    uint64_t thread, timer; /* `timer` is the innermost one that was running. */
+    uint64_t space, column;
+    size_t count;
+    const struct cost *costs; /* In ascending order of node. */
+};
+
+/* Drops the earlier COLUMN_PEAK costs of this process and space. The new ones follow. */
+struct record_peak {
+    uint64_t process, space, time_ns, bytes;
+};
+
+/* The largest sizes seen in the slice. */
+struct record_memory {
+    uint64_t process, resident_bytes, heap_bytes, mapped_bytes, pool_bytes;
+};
+
+/* A named timer at one place in the tree of timers. Defined in order of first use. */
+struct record_timer {
+    uint64_t parent;
+    struct bytes name;
+};
+
+struct record_timer_total {
+    uint64_t thread, timer;
+    uint64_t calls, inclusive_ns, self_ns; /* These add up over slices. */
+    uint64_t resident_bytes;               /* At about its last stop. */
+};
+
+struct record_monitor {
+    struct bytes name, result;
+};
+
+/* Something that the numbers lack. Counts of one kind add up. */
+struct record_note {
+    uint64_t kind, process, count;
+    struct bytes text;
+};
+
+/* Last in a file that was finished. One that has records after it counts for nothing. */
+struct record_end {
+    uint64_t time_ns;
+};
+
+enum record_type {
+    RECORD_RECORDING = 1,
+    RECORD_PROCESS,
+    RECORD_THREAD,
+    RECORD_MODULE,
+    RECORD_LOCATION,
+    RECORD_NODE,
+    RECORD_STRING,
+    RECORD_FUNCTION,
+    RECORD_NAME,
+    RECORD_SLICE,
+    RECORD_COSTS,
+    RECORD_PEAK,
+    RECORD_MEMORY,
+    RECORD_TIMER,
+    RECORD_TIMER_TOTAL,
+    RECORD_MONITOR,
+    RECORD_NOTE,
+    RECORD_END,
+    RECORD_TYPE_COUNT,
+};
+
+struct record {
+    enum record_type type;
+    union {
+        struct record_recording recording;
+        struct record_process process;
+        struct record_thread thread;
+        struct record_module module;
+        struct record_location location;
+        struct record_node node;
+        struct record_string string;
+        struct record_function function;
+        struct record_name name;
+        struct record_slice slice;
+        struct record_costs costs;
+        struct record_peak peak;
+        struct record_memory memory;
+        struct record_timer timer;
+        struct record_timer_total timer_total;
+        struct record_monitor monitor;
+        struct record_note note;
+        struct record_end end;
+    };
+};

@@ -1,0 +1,72 @@
+#include "common/protocol/ring.h"
+
+/* The writer looks at the reader's position at least this often. */
+enum { STRIDE_WORDS = 2048 };
+
+/* A slow writer starts its next lap early, and so keeps only a few pages of its ring resident. */
+static bool should_turn_early(const struct ring_writer *writer, uint64_t tail, uint64_t offset,
+                              uint32_t words)
+{
+    int64_t behind_reader = (int64_t)(offset - (writer->position - tail));
+    return behind_reader > EVENT_MAX_DEPTH + (int64_t)words && behind_reader > (int64_t)offset / 2 &&
+           clock_ns(CLOCK_MONOTONIC_COARSE) - writer->lap_start_ns > 50 * MILLISECOND;
+}
+
+uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words)
+{
+    uint64_t tail = atomic_load_explicit(&writer->ring->tail, memory_order_acquire);
+    uint64_t used = writer->position - tail;
+    if (used > writer->capacity)
+        return NULL;
+    uint64_t room = writer->capacity - used;
+    uint64_t offset = writer->position & (writer->capacity - 1), lap_left = writer->capacity - offset;
+    if (offset > atomic_load_explicit(&writer->ring->longest_lap, memory_order_relaxed))
+        atomic_store_explicit(&writer->ring->longest_lap, offset, memory_order_relaxed);
+    if (lap_left < words || should_turn_early(writer, tail, offset, words)) {
+        if (room < lap_left + words)
+            return NULL;
+        writer->data[offset] = event_head(EVENT_PAD, 0, 0);
+        writer->position += lap_left;
+        room -= lap_left;
+        offset = 0;
+        lap_left = writer->capacity;
+    }
+    if (room < words)
+        return NULL;
+    if (offset == 0)
+        writer->lap_start_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+
+    uint64_t usable = words > STRIDE_WORDS ? words : STRIDE_WORDS;
+    usable = usable < room ? usable : room;
+    writer->cursor = writer->data + offset;
+    writer->limit = writer->cursor + (usable < lap_left ? usable : lap_left);
+    return writer->cursor;
+}
+
+void ring_rewind(struct ring_writer *writer)
+{
+    writer->cursor = writer->limit = NULL;
+    writer->position = atomic_load_explicit(&writer->ring->head, memory_order_relaxed);
+}
+
+bool ring_is_filling(const struct ring_writer *writer)
+{
+    return writer->position - atomic_load_explicit(&writer->ring->tail, memory_order_relaxed) >=
+           writer->capacity / 3;
+}
+
+void ring_wait(struct ring_writer *writer, uint64_t tail, int64_t limit_ns)
+{
+    atomic_store(&writer->ring->writer_waits, 1);
+    if (atomic_load(&writer->ring->tail) == tail)
+        futex_wait(&writer->ring->writer_waits, 1, limit_ns);
+}
+
+void ring_release(struct ring_reader *reader)
+{
+    atomic_store(&reader->ring->tail, reader->position);
+    if (atomic_load(&reader->ring->writer_waits)) {
+        atomic_store(&reader->ring->writer_waits, 0);
+        futex_wake(&reader->ring->writer_waits);
+    }
+}

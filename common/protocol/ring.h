@@ -1,0 +1,88 @@
+/* ring.h: carries events from one writer to one reader through shared memory, with no lock.
+ * Positions count words and only grow. An event never wraps: a pad takes the rest of a lap.
+ * Signal-safe. The reader trusts nothing that it finds in the shared part. */
+#pragma once
+
+#include "common/base/system.h"
+#include "common/protocol/events.h"
+
+struct ring {
+    _Alignas(128) _Atomic uint64_t head; /* The writer's: all before it is whole. */
+    _Atomic uint64_t longest_lap;        /* About how many words have ever been written to. */
+    _Alignas(128) _Atomic uint64_t tail; /* The reader's: all before it may be overwritten. */
+    _Atomic uint32_t writer_waits;       /* A futex. */
+};
+
+struct ring_writer {
+    uint64_t *cursor, *limit; /* Room that is known to be free. */
+    uint64_t position;
+    struct ring *ring;
+    uint64_t *data;
+    uint64_t capacity; /* In words: a power of two, and at least twice the largest event. */
+    int64_t lap_start_ns;
+};
+
+/* Finds room without waiting, or returns NULL. Call it when ring_reserve() fails. */
+uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words);
+
+/* Forgets an event that was begun and not committed, whatever instruction it stopped at. */
+void ring_rewind(struct ring_writer *writer);
+
+/* Whether the reader is far enough behind to be worth waking. */
+bool ring_is_filling(const struct ring_writer *writer);
+
+/* Sleeps until the reader has moved on from `tail`, or for `limit_ns`. */
+void ring_wait(struct ring_writer *writer, uint64_t tail, int64_t limit_ns);
+
+static inline uint64_t *ring_reserve(const struct ring_writer *writer, uint32_t words)
+{
+    return likely(writer->limit - writer->cursor >= words) ? writer->cursor : NULL;
+}
+
+static inline void ring_commit(struct ring_writer *writer, uint32_t words)
+{
+    writer->cursor += words;
+    __builtin_prefetch(writer->cursor + 48, 1); /* The reader's core has had that line last. */
+    writer->position += words;
+    atomic_store_explicit(&writer->ring->head, writer->position, memory_order_release);
+}
+
+struct ring_reader {
+    struct ring *ring;
+    const uint64_t *data;
+    uint64_t capacity;
+    uint64_t position;
+    bool damaged; /* Some bytes made no sense and were passed over. */
+};
+
+/* Where reading may go to, given a head that was loaded from shared memory. */
+static inline uint64_t ring_end(struct ring_reader *reader, uint64_t head)
+{
+    if (likely(head - reader->position <= reader->capacity))
+        return head;
+    reader->damaged = true;
+    return reader->position = head;
+}
+
+/* Returns the next event before `end`, or NULL. Use `*head`: the copy in the ring may change. */
+static inline const uint64_t *ring_next(struct ring_reader *reader, uint64_t end, uint64_t *head)
+{
+    while (reader->position != end) {
+        uint64_t offset = reader->position & (reader->capacity - 1), lap_left = reader->capacity - offset;
+        *head = *(const volatile uint64_t *)&reader->data[offset];
+        bool is_pad = event_kind(*head) == EVENT_PAD;
+        uint64_t words = is_pad ? lap_left : event_words(*head);
+        if (unlikely(words - 1 >= lap_left || words > end - reader->position)) {
+            reader->damaged = true;
+            reader->position = end;
+            break;
+        }
+        reader->position += words;
+        if (likely(!is_pad))
+            return &reader->data[offset];
+    }
+    return NULL;
+}
+
+/* Gives the room of all that was read back to the writer. */
+void ring_release(struct ring_reader *reader);
