@@ -1,38 +1,60 @@
 #include "collector/prune.h"
 
-#include "collector/cells.h"
-#include "collector/heap/mappings.h"
-#include "collector/monitors/monitors.h"
-#include "collector/output/sink.h"
-#include "collector/waiting/life.h"
-#include "collector/waiting/locks.h"
+#include "collector/events/stage.h"
+#include "collector/output/output.h"
+#include "collector/store/cells.h"
 
-/* Whatever stores the id of a cell or of a stack must be reached from here. */
-static void keep_what_is_used(struct process *process)
+static void free_states(void **states)
 {
-    array_each(slot, &process->slots) {
-        stack_keep((*slot)->hooks.nodes[(*slot)->hooks.depth]);
-        stack_keep((*slot)->samples.nodes[(*slot)->samples.depth]);
-        if ((*slot)->thread)
-            cell_keep((*slot)->thread->last_freed.cell);
-    }
-    array_each(thread, &process->threads) {
-        (*thread)->polling = (struct polling){ 0 };
-        if ((*thread)->life)
-            life_keep((*thread)->life);
-    }
-    mappings_keep(&process->heap);
-    locks_keep(process);
+    for (size_t row = 0; row < MAX_STAGES; row++)
+        free(states[row]);
 }
 
-void prune(void)
+static void free_thread(struct thread *thread)
 {
-    if (sinks.count > 1 || monitors_are_fed)
+    STAGES(free_thread, thread);
+    cells_release(thread);
+    free_states(thread->states);
+    free(thread);
+}
+
+void prune_threads(struct process *process)
+{
+    /* Only when their number has doubled, so that the work stays linear. */
+    if (process->threads.count < 2 * process->threads_after_sweep + 64)
+        return;
+    STAGES(keep, process);
+    size_t kept = 0;
+    array_each(thread, &process->threads)
+        if (cells_prune(*thread, false) || !(*thread)->has_left)
+            process->threads.items[kept++] = *thread;
+        else
+            free_thread(*thread);
+    process->threads.count = process->threads_after_sweep = kept;
+}
+
+void prune_process(struct process *process)
+{
+    outputs_put_pending();
+    array_each(thread, &process->threads)
+        free_thread(*thread);
+    STAGES(free_process, process);
+    records_forget(process);
+    free_states(process->states);
+    array_free(&process->threads);
+    array_free(&process->dirty_threads);
+    free((void *)process->arguments.data);
+    free(process);
+}
+
+void prune_stacks(void)
+{
+    if (outputs.count > 1 || observer)
         return;
     array_each(process, &processes) {
-        keep_what_is_used(*process);
+        STAGES(keep, *process);
         array_each(thread, &(*process)->threads)
-            cells_prune(*thread);
+            cells_prune(*thread, true);
     }
     stacks_prune();
 }

@@ -1,7 +1,13 @@
-/* prune.h: forgets the stacks and cells that only finished files have used. A server goes on meeting new
- * stacks for as long as it runs. */
+/* prune.h: forgets what nothing refers to any more. A server goes on meeting new threads and stacks for as
+ * long as it runs. */
 #pragma once
 
-/* Call when a new file has just begun. Ids are then used again, so it does nothing while a scope's file or a
- * monitor knows the old ones. */
-void prune(void);
+#include "collector/processes/process.h"
+
+/* Call these two when the process has just been written. The caller takes it off the list. */
+void prune_threads(struct process *process);
+void prune_process(struct process *process);
+
+/* Call when a new file has just begun. Ids are then used again, so it does nothing while a scope's file or
+ * the observer knows the old ones. */
+void prune_stacks(void);

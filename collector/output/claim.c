@@ -19,7 +19,7 @@ enum { RATIO = 10 };
 #define PATIENCE_NS (60 * SECOND)     /* Longer than a health check may take. */
 #define POLL_NS (20 * MILLISECOND)
 
-static char *output;
+static char *output_path;
 static int memory_fd = -1;
 static uint64_t due_ns = UINT64_MAX, free_since_ns;
 
@@ -58,7 +58,7 @@ static uint64_t price_of(const char *path)
  * program, so it is not waited for for long. Close the result. */
 static int lock_folder(void)
 {
-    char *copy = xstrdup(output);
+    char *copy = xstrdup(output_path);
     int fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     free(copy);
     for (int tries = 0; tries < 250 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK; tries++)
@@ -68,9 +68,9 @@ static int lock_folder(void)
 
 static bool can_write_folder(struct error *err)
 {
-    char *copy = xstrdup(output);
-    bool can =
-        access(dirname(copy), W_OK) == 0 || error_set(err, "cannot write %s: %s", output, strerror(errno));
+    char *copy = xstrdup(output_path);
+    bool can = access(dirname(copy), W_OK) == 0 ||
+               error_set(err, "cannot write %s: %s", output_path, strerror(errno));
     free(copy);
     return can;
 }
@@ -98,7 +98,7 @@ static int create(const char *path, enum launch_outcome *outcome, struct error *
 
 int claim_open(const char *path, enum launch_outcome *outcome, struct error *err)
 {
-    output = xstrdup(path);
+    output_path = xstrdup(path);
     *outcome = LAUNCH_BUSY;
     int fd = -1;
     if (!file_is_busy(path, true)) {
@@ -136,41 +136,41 @@ static bool copy_to(int fd, const char *path)
     return size == 0;
 }
 
-static bool move_to(const char *path, struct sink *sink)
+static bool move_to(const char *path, struct output *output)
 {
     struct error unheard;
     int fd = create(path, &(enum launch_outcome){ 0 }, &unheard);
     if (fd < 0)
         return false;
-    bool is_moved = copy_to(fd, path) && dup3(fd, sink->fd, O_CLOEXEC) >= 0;
+    bool is_moved = copy_to(fd, path) && dup3(fd, output->fd, O_CLOEXEC) >= 0;
     close(fd);
     if (is_moved) {
         close(memory_fd);
         memory_fd = -1;
         due_ns = UINT64_MAX;
-        rotation_start(path, sink);
+        rotation_start(path, output);
     }
     return is_moved;
 }
 
-void claim_tend(struct sink *sink)
+void claim_tend(struct output *output)
 {
     uint64_t now_ns = recording_now();
     if (now_ns < due_ns)
         return;
     bool is_stuck = now_ns > PATIENCE_NS;
-    if (file_is_busy(output, false)) {
+    if (file_is_busy(output_path, false)) {
         /* A stop command may wait long for the service, so only what comes after that counts. */
         free_since_ns = now_ns;
         due_ns = now_ns + POLL_NS;
-    } else if (now_ns >= (due_ns = free_since_ns + price_of(output))) {
+    } else if (now_ns >= (due_ns = free_since_ns + price_of(output_path))) {
         int folder = lock_folder();
-        is_stuck |= !file_is_busy(output, false) && !move_to(output, sink);
+        is_stuck |= !file_is_busy(output_path, false) && !move_to(output_path, output);
         close(folder);
     }
     if (is_stuck && memory_fd >= 0) {
-        char *own = text_format("%s.%u", output, recording.shared.root_pid);
-        if (!move_to(own, sink))
+        char *own = text_format("%s.%u", output_path, recording.shared.root_pid);
+        if (!move_to(own, output))
             due_ns = now_ns + PATIENCE_NS;
         free(own);
     }
@@ -180,7 +180,7 @@ void claim_save_brief(void)
 {
     if (memory_fd < 0)
         return;
-    char *path = text_format("%s.brief", output);
+    char *path = text_format("%s.brief", output_path);
     if (recording_now() >= price_of(path)) {
         unlink(path);
         int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

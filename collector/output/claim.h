@@ -5,7 +5,7 @@
  * worth keeping, is recorded in memory until it has earned the name. docs/servers.md states the rule. */
 #pragma once
 
-#include "collector/output/sink.h"
+#include "collector/output/output.h"
 #include "common/protocol/launch.h"
 
 /* As file_create(), but the descriptor may be of a file in memory. Never LAUNCH_BUSY. */
@@ -15,7 +15,7 @@ int claim_open(const char *path, enum launch_outcome *outcome, struct error *err
 uint64_t claim_due_ns(void);
 
 /* Moves the profile to a file, and starts its rotation, if the time has come. Call it while the run lasts. */
-void claim_tend(struct sink *sink);
+void claim_tend(struct output *output);
 
 /* Copies a profile that is still in memory to PATH.brief. */
 void claim_save_brief(void);

@@ -1,27 +1,24 @@
 #include "collector/output/rotation.h"
 
 #include "collector/output/file.h"
-#include "collector/output/notes.h"
-#include "collector/prune.h"
-#include "collector/system/proc.h"
 
 #include <errno.h>
 #include <malloc.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
-static struct sink *current, *previous;
+static struct output *current, *previous;
 static char *current_path;
 static uint64_t due_ns = UINT64_MAX;
 static uint64_t last_number;
 static ARRAY(uint64_t) kept_numbers; /* Of the finished files, oldest first. Only with a limit. */
 
-void rotation_start(const char *path, struct sink *sink)
+void rotation_start(const char *path, struct output *output)
 {
     struct stat status;
-    if (!recording.settings.rotate_ns || fstat(sink->fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!recording.settings.rotate_ns || fstat(output->fd, &status) != 0 || !S_ISREG(status.st_mode))
         return;
-    current = sink;
+    current = output;
     current_path = xstrdup(path);
     due_ns = recording.settings.rotate_ns;
 }
@@ -29,30 +26,6 @@ void rotation_start(const char *path, struct sink *sink)
 uint64_t rotation_due_ns(void)
 {
     return due_ns;
-}
-
-static void end_period(void)
-{
-    array_each(item, &processes) {
-        struct process *process = *item;
-        for (int index = 0; index < SPACE_COUNT; index++) {
-            struct heap_space *space = &process->heap.spaces[index];
-            space->peak_bytes = (int64_t)space->live_bytes;
-            space->peak_number += space->peak_number != 0;
-            space->dated_number = space->peak_number;
-            space->peak_ns = recording.slice_start_ns;
-        }
-        /* The kernel's own peak cannot start again, so from now on it counts only if it grows. */
-        uint64_t highest = proc_peak_resident_bytes(process->pid);
-        if (highest > process->base.peak_resident_bytes)
-            process->base.peak_resident_bytes = highest;
-        process->peak_resident_bytes = process->resident_bytes;
-        process->base.cpu_ns = process->usage.cpu_ns;
-        process->base.system_ns = process->usage.system_ns;
-        process->peak_age_ns = 0;
-        process->ready_ns = process->ready_ns != 0;
-        process->changed = true;
-    }
 }
 
 /* "app.rprof" becomes "app.20270101T120000Z.000001.rprof", so that one glob is one recording, in order. */
@@ -97,57 +70,56 @@ static void delete_oldest(size_t keep)
 }
 
 /* The new file is whole and locked before it gets its name. */
-static struct sink *begin_file(struct error *err)
+static struct output *begin_file(struct error *err)
 {
     char *fresh = text_format("%s.new", current_path);
     unlink(fresh);
     int fd = file_create(fresh, &(enum launch_outcome){ 0 }, err);
-    struct sink *sink = fd >= 0 ? sink_open(fd, current->modes) : NULL;
-    bool ok = sink && sink_flush(sink, err);
+    struct output *output = fd >= 0 ? output_open(fd, current->modes) : NULL;
+    bool ok = output && output_flush(output, err);
     int failure = !ok ? 0 : set_aside() ?: rename(fresh, current_path) == 0 ? 0 : errno;
     if (failure)
         error_set(err, "cannot replace %s: %s", current_path, strerror(failure));
-    if (sink && (!ok || failure)) {
-        sink_close(sink);
+    if (output && (!ok || failure)) {
+        output_close(output);
         unlink(fresh);
-        sink = NULL;
+        output = NULL;
     }
     free(fresh);
-    return sink;
+    return output;
 }
 
-void rotation_begin_file(void)
+bool rotation_begin_file(void)
 {
     uint64_t period_ns = recording.settings.rotate_ns;
     due_ns = (recording_now() / period_ns + 1) * period_ns;
     struct error err;
-    struct sink *next = begin_file(&err);
+    struct output *next = begin_file(&err);
     if (!next) {
         error_prefix(&err, "the recording could not be rotated, so this file goes on");
-        note_passing(err.message);
-        return;
+        note_add(NULL, NOTE_TEXT, FILES_OPEN, err.message);
+        return false;
     }
     previous = current;
     current = next;
-    sink_withdraw(previous);
-    end_period();
-    prune();
+    output_withdraw(previous);
+    return true;
+}
+
+void rotation_introduce(void)
+{
     array_each(process, &processes)
         if ((*process)->shared)
-            sink_process(current, *process, false);
-    static bool has_noted_pause;
-    if (recording.was_paused && recording.arena->modes & MODE_ALLOCATIONS && !has_noted_pause) {
-        has_noted_pause = true;
-        note_later("`peak` leaves out the blocks that were allocated while recording was paused");
-    }
-    notes_repeat(current);
+            output_process(current, *process, false);
+    array_each(note, &records.lasting)
+        output_put(current, note);
 }
 
 void rotation_finish_file(void)
 {
     if (!previous)
         return;
-    sink_close(previous);
+    output_close(previous);
     previous = NULL;
     malloc_trim(0); /* Each file's buffers land somewhere else, and the pages of the old ones would stay. */
     if (recording.settings.keep)

@@ -1,12 +1,11 @@
-/* slice.h: writes what has gathered in the cells, a slice of time at once. */
+/* slice.h: writes what has gathered in the store to every output, a slice of time at once. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "collector/processes/process.h"
 
-/* When the current slice should end, as the profile counts. Slices lengthen as the recording ages. */
-uint64_t slice_due_ns(void);
+void slice_begin(uint64_t end_ns);
 
-/* Writes the slice to every sink, starts the next, and forgets the processes that have ended.
- * With `whole`, it also writes what otherwise waits for a process's end: its peak and its unsampled time. */
-void slice_close(bool whole);
+/* Writes the process's costs and clears them. `again`: its own record too, even if it has not changed. */
+void slice_write(struct process *process, bool again);
+
+void slice_end(void);

@@ -1,7 +1,7 @@
 #include "collector/store/names.h"
 
-#include "collector/output/notes.h"
 #include "collector/store/modules.h"
+#include "collector/store/records.h"
 #include "collector/store/stacks.h"
 #include "collector/system/recording.h"
 

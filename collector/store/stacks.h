@@ -2,7 +2,7 @@
  * from 1. */
 #pragma once
 
-#include "common/base/array.h"
+#include "collector/processes/process.h"
 #include "common/base/idmap.h"
 #include "common/format/format.h"
 
@@ -34,12 +34,6 @@ struct stacks {
 };
 
 extern struct stacks stacks;
-
-/* Generated code has a module for each process, made when it is first met. */
-struct jit_owner {
-    int pid;
-    uint32_t module;
-};
 
 void stacks_start(void);
 

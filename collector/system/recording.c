@@ -1,6 +1,6 @@
 #include "collector/system/recording.h"
 
-#include "collector/timers/clock.h"
+#include "collector/system/counter.h"
 #include "common/base/array.h"
 
 #include <errno.h>
@@ -55,7 +55,7 @@ static void derive_shared_settings(pid_t root)
         .sample_bytes = settings->sample_bytes,
         /* A scope starts and stops its clocks thread by thread. */
         .process_clock = settings->clock == CLOCK_CHOICE_PROCESS && settings->modes & MODES_SAMPLED,
-        .has_counter = timer_clock_start(),
+        .has_counter = counter_start(),
         .children = settings->children,
         .arguments = settings->arguments,
         .hook_words = is_busy ? 65536 : 8192,
@@ -121,7 +121,7 @@ bool recording_start(const struct settings *settings, pid_t root, struct error *
     struct arena *arena = recording.arena;
     snprintf(arena->version, sizeof arena->version, RINGPROF_VERSION);
     arena->settings = recording.shared;
-    arena->modes = settings->paused ? 0 : settings->modes;
+    arena->modes = recording.modes = settings->paused ? 0 : settings->modes;
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);
     pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);

@@ -15,6 +15,7 @@ struct recording {
     int64_t start_ns, start_unix_ns;
     uint64_t slice_start_ns; /* As the profile counts. */
     int64_t tick_ns;
+    uint32_t modes;  /* In force for the whole tree: none while it is paused. */
     bool was_paused; /* Then the kernel's totals say nothing about what was missed. */
 };
 
@@ -30,11 +31,16 @@ int recording_reopen_arena(void);
 /* Whether any process still has the shared memory. If none has, none can join any more. */
 bool recording_has_members(void);
 
+/* Keeps a number from shared memory in a range where sums cannot overflow. */
+static inline int64_t recording_clamp(uint64_t number)
+{
+    return number < UINT64_C(1) << 56 ? (int64_t)number : 0;
+}
+
 /* A time of CLOCK_MONOTONIC as the profile counts it. */
 static inline uint64_t recording_time(int64_t monotonic_ns)
 {
-    uint64_t ns = (uint64_t)monotonic_ns - recording.start_ns;
-    return ns < UINT64_C(1) << 56 ? ns : 0; /* It may come from a ring. */
+    return recording_clamp((uint64_t)monotonic_ns - recording.start_ns);
 }
 
 static inline uint64_t recording_now(void)

@@ -10,7 +10,7 @@ endfunction()
 write_basic_package_version_file(ringprof-config-version.cmake COMPATIBILITY SameMajorVersion)
 
 publish(../ringprof.h include)
-publish(${PROJECT_SOURCE_DIR}/collector/ringprof_monitor.h include)
+publish(${PROJECT_SOURCE_DIR}/collector/events/ringprof_monitor.h include)
 publish(ringprof.pc lib/pkgconfig)
 publish(ringprof-config.cmake lib/cmake/ringprof)
 publish(${CMAKE_CURRENT_BINARY_DIR}/ringprof-config-version.cmake lib/cmake/ringprof)

@@ -1,12 +1,12 @@
 /* rings_fuzz.c: plays profiled processes that write anything to the shared memory. The collector must
  * survive, and its file must open. An input is a list of steps: a byte each for the action, the slot and the
  * number of words, and then the words. */
-#include "collector/cells.h"
-#include "collector/output/sink.h"
-#include "collector/output/slice.h"
-#include "collector/watch/members.h"
-#include "collector/watch/slots.h"
-#include "collector/watch/waiter.h"
+#include "collector/output/output.h"
+#include "collector/sources/rings/members.h"
+#include "collector/sources/rings/slots.h"
+#include "collector/steps.h"
+#include "collector/store/cells.h"
+#include "collector/system/poller.h"
 #include "common/format/reader.h"
 
 #include <errno.h>
@@ -50,7 +50,7 @@ static void start(void)
         abort();
     stacks_start();
     cells_start();
-    waiter_start();
+    poller_start();
     for (int i = 0; i < SLOTS; i++)
         slots[i] = mmap(NULL, slot_bytes(&recording.shared), PROT_READ | PROT_WRITE, MAP_SHARED,
                         recording.arena_fd, (off_t)slot_offset(&recording.shared, i));
@@ -101,16 +101,16 @@ static void poll_members(void)
         if (slots[i]->process.pid != (uint32_t)getpid())
             slots[i]->process.pid |= NO_PROCESS;
     }
-    members_poll();
+    step_poll();
 }
 
 static void end_all(void)
 {
     poll_members();
     array_each(process, &processes)
-        if ((*process)->shared && (*process)->shared->ending == ENDING_RUNNING)
-            (*process)->shared->ending = ENDING_QUICK;
-    members_end_announced();
+        if ((*process)->shared)
+            process_mark_dead(*process);
+    step_poll();
 }
 
 static void act(enum action action, uint8_t choice, const uint8_t *words, size_t count)
@@ -125,7 +125,7 @@ static void act(enum action action, uint8_t choice, const uint8_t *words, size_t
     else if (action == POLL)
         poll_members();
     else if (action == CLOSE_SLICE)
-        slice_close(choice & 1);
+        step_close_slice(choice & 1);
     else if (action == END)
         end_all();
     else if (action == SPOIL_SLOT)
@@ -160,14 +160,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!recording.arena)
         start();
     int fd = memfd_create("profile", MFD_CLOEXEC);
-    struct sink *sink = sink_open(dup(fd), recording.settings.modes);
+    struct output *output = output_open(dup(fd), recording.settings.modes);
     for (size_t at = 0, count; at + 3 <= size; at += 3 + 8 * count) {
         count = data[at + 2] < (size - at - 3) / 8 ? data[at + 2] : (size - at - 3) / 8;
         act(data[at] % ACTIONS, data[at + 1], data + at + 3, count);
     }
     end_all();
-    slice_close(true);
-    sink_close(sink);
+    step_close_slice(true);
+    output_close(output);
     read_back(fd);
     close(fd);
     for (int i = 0; i < SLOTS; i++) {

@@ -1,4 +1,4 @@
-#include "collector/heap/blocks.h"
+#include "collector/analyses/heap/blocks.h"
 #include "tests/unit/suite.h"
 
 enum { PLACES = 20000 };

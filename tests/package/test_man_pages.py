@@ -47,7 +47,7 @@ def test_modes_views_metrics_and_formats_are_those_of_help():
 
 
 def test_every_public_name_of_the_headers_is_described():
-    headers = (SOURCE / "preload/ringprof.h").read_text() + (SOURCE / "collector/ringprof_monitor.h").read_text()
+    headers = (SOURCE / "preload/ringprof.h").read_text() + (SOURCE / "collector/events/ringprof_monitor.h").read_text()
     names = set(re.findall(r"\b((?:ringprof|RINGPROF|monitor)_\w*[^\W_])\(", headers))
     names |= set(re.findall(r"\bRINGPROF_EVENT_\w+", headers))
     assert len(names) > 20

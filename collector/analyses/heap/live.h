@@ -1,0 +1,75 @@
+/* live.h: the heap analysis's state: the live bytes and the peak of each space, and of the cells that its
+ * blocks are charged to. */
+#pragma once
+
+#include "collector/analyses/heap/blocks.h"
+#include "collector/events/stage.h"
+#include "collector/store/cells.h"
+
+struct heap_space {
+    struct blocks blocks;
+    uint64_t live_bytes;             /* Unsigned, so that nonsense from a ring just wraps. */
+    int64_t peak_bytes, slice_bytes; /* The most ever, and in this slice. */
+    /* Counts new peaks. A cell saves its live bytes when it first changes after one, so a peak costs nothing.
+     */
+    uint64_t peak_number;
+    uint64_t dated_number, written_number, peak_ns;
+};
+
+struct heap {
+    struct heap_space spaces[SPACE_COUNT];
+    struct mappings *mappings; /* Which SPACE_MAPPED has in place of blocks. */
+    bool has_forgotten;
+};
+
+struct heap_thread {
+    uint64_t last_allocated[SPACE_COUNT];
+    struct block last_freed;
+    bool last_was_temporary;
+};
+
+extern const struct stage heap_analysis;
+STAGE_STATE(heap_analysis, process, struct heap, heap_of)
+STAGE_STATE(heap_analysis, thread, struct heap_thread, heap_thread)
+
+/* By cell, as far as live_cell() has been asked for one. */
+extern struct lives {
+    struct live {
+        uint64_t peak_number, bytes_at_peak, bytes, blocks;
+    } * items;
+    size_t count, capacity;
+} lives;
+
+static inline uint32_t live_cell(struct thread *thread, uint32_t label, enum space space, uint32_t stack)
+{
+    uint32_t id = cell_find(thread, label, space, stack);
+    array_extend(&lives, id + 1);
+    return id;
+}
+
+ALWAYS_INLINE struct cell *live_change(struct heap_space *space, uint32_t id, int64_t bytes, int64_t blocks)
+{
+    struct cell *cell = cell_touch(id);
+    struct live *live = &lives.items[id];
+    if (live->peak_number != space->peak_number) {
+        live->peak_number = space->peak_number;
+        live->bytes_at_peak = live->bytes;
+    }
+    live->bytes += bytes;
+    live->blocks += blocks;
+    cell->values[COLUMN_LIVE] += bytes;
+    cell->values[COLUMN_LIVE_BLOCKS] += blocks;
+    space->live_bytes += bytes;
+    if (bytes > 0 && (int64_t)space->live_bytes > space->slice_bytes) {
+        space->slice_bytes = (int64_t)space->live_bytes;
+        if (space->slice_bytes > space->peak_bytes) {
+            space->peak_bytes = space->slice_bytes;
+            space->peak_number++;
+        }
+    }
+    return cell;
+}
+
+/* Tells the observer of a block that is charged to the cell. */
+void live_observe(const struct thread *thread, uint32_t cell, bool is_freed, uint64_t address, uint64_t size,
+                  uint64_t weight);

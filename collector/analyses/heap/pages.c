@@ -1,0 +1,79 @@
+#include "collector/analyses/heap/pages.h"
+
+#include "collector/system/proc.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+
+/* Anything longer is address space rather than memory, and would take seconds to search. */
+#define LONGEST_RUN (UINT64_C(1) << 38)
+
+/* Offered pages look like any others, but the kernel says how many of them each mapping still has. */
+struct offers {
+    FILE *smaps;
+    uint64_t end, pages; /* Of the mapping that has been reached. */
+};
+
+/* Whether to take this page for one of those. Call in order of address. */
+static bool is_still_offered(struct offers *offers, uint64_t address)
+{
+    enum { UNCOUNTED = 64 }; /* The kernel counts them in batches. */
+    char line[PATH_MAX + 128];
+    for (uint64_t start, end = 0, number; address >= offers->end;) {
+        if (!offers->smaps || !fgets(line, sizeof line, offers->smaps))
+            return true;
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64, &start, &number) == 2) {
+            end = number;
+        } else if (sscanf(line, "LazyFree: %" SCNu64, &number) == 1) {
+            offers->end = end;
+            offers->pages = number * 1024 / getpagesize() + UNCOUNTED;
+        }
+    }
+    return offers->pages && offers->pages--;
+}
+
+static FILE *open_file(pid_t pid, const char *name)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return pid && proc_is_ours() ? fopen(path, "re") : NULL;
+}
+
+static void add_page(page_runs *runs, uint64_t start, uint64_t end)
+{
+    if (runs->count && runs->items[runs->count - 1].end == start)
+        runs->items[runs->count - 1].end = end;
+    else
+        array_push(runs, (struct page_run){ start, end, false });
+}
+
+static void search(int pagemap, struct offers *offers, struct page_run run, page_runs *touched)
+{
+    uint64_t entries[4096], page = getpagesize();
+    for (uint64_t at = run.start / page * page; at < run.end;) {
+        size_t wanted = MIN(COUNT_OF(entries), (run.end - at - 1) / page + 1);
+        ssize_t got = pread(pagemap, entries, wanted * sizeof *entries, at / page * sizeof *entries);
+        if (got < (ssize_t)sizeof *entries)
+            return;
+        for (size_t i = 0; i < got / sizeof *entries; i++, at += page)
+            if (entries[i] & PRESENT_OR_SWAPPED && !(run.is_offered && is_still_offered(offers, at)))
+                add_page(touched, at, at + page);
+    }
+}
+
+bool pages_find_touched(pid_t pid, const page_runs *given, page_runs *touched)
+{
+    FILE *pagemap = open_file(pid, "pagemap");
+    if (!pagemap)
+        return false;
+    struct offers offers = { .smaps = open_file(pid, "smaps") };
+    array_each(run, given)
+        if (run->end - run->start <= LONGEST_RUN)
+            search(fileno(pagemap), &offers, *run, touched);
+    if (offers.smaps)
+        fclose(offers.smaps);
+    fclose(pagemap);
+    return true;
+}

@@ -1,0 +1,86 @@
+/* events.h: what sources say has happened. A stack is a node of the store. */
+#pragma once
+
+#include "collector/events/ringprof_monitor.h"
+#include "collector/processes/process.h"
+
+struct sample {
+    struct thread *thread;
+    uint32_t stack;
+    int64_t weight_ns;
+    bool is_first; /* A thread's first tick, which may outweigh the thread's whole life. */
+};
+
+/* CPU time that has been charged, with a sample or without. */
+struct cpu_charge {
+    struct thread *thread;
+    uint32_t cell;
+    int64_t ns;
+};
+
+/* In the order in which they took effect. */
+struct heap_event {
+    uint64_t address, size;
+    struct thread *thread;
+    uint32_t stack, label; /* Of an allocation. */
+    uint8_t kind, space;   /* From EVENT_ALLOCATE on. */
+    bool is_after_others;
+};
+
+struct lock_event {
+    enum { LOCK_WAIT, LOCK_WAITED, LOCK_RELEASE } kind;
+    struct thread *thread;
+    uint32_t stack;
+    uint32_t ticket, previous_ticket; /* Of a release, and of the same lock's one before it. */
+    uint64_t time_ns;                 /* 0: the call was refused. */
+};
+
+struct timer_event {
+    enum { TIMER_START, TIMER_STOP, TIMER_INHERIT, TIMER_RESIDENT } kind;
+    uint32_t id;    /* The process's own, or for a stop how many are left running. */
+    uint64_t value; /* Ticks, or bytes. */
+};
+
+/* What was seen of a thread from outside. */
+struct look {
+    enum { LOOK_FIRST, LOOK_NEXT, LOOK_LAST } kind;
+    struct thread *thread;
+    uint64_t time_ns;
+    int64_t running_ns, ready_ns; /* Since the look before. A wait for a CPU inside a call is left out. */
+    uint32_t stack;               /* Of the call that it is blocked in, or 0. */
+    bool is_blocked;
+    bool is_still;     /* It has not run since the look before. */
+    bool has_counts;   /* The scheduler's were read, now or before. Otherwise the two times above are 0. */
+    bool is_new;       /* This is the first time. */
+    bool is_hidden;    /* /proc shows nothing of it. */
+    bool lacks_stacks; /* Its process's calls cannot be seen. */
+};
+
+/* Cost whose events found no room. */
+struct loss {
+    uint64_t time_ns, calls, bytes;
+    bool has_frees;
+};
+
+struct process_end {
+    bool is_unannounced;   /* So its usage may be out of date. */
+    bool is_unprofiled;    /* Its pid ended in a program that never joined, */
+    int64_t unprofiled_ns; /* and its own and all its children's CPU time was this much. */
+};
+
+/* With no modes, its end. */
+struct scope_event {
+    uint32_t modes, tid;
+    int64_t used_ns; /* At the end: what its CPU time should add up to. */
+};
+
+struct slice {
+    uint64_t end_ns;
+    bool is_whole; /* Nothing may be left for later. */
+    bool is_aged;  /* Whole, or the process's age has doubled: time for what is costly to write. */
+};
+
+/* Takes what analyses make of those events, in the terms of ringprof_monitor.h. NULL while nobody wants it.
+ */
+extern void (*observer)(enum ringprof_event_kind kind, const struct thread *thread, uint32_t stack,
+                        uint64_t address, uint64_t size, uint64_t weight);

@@ -1,0 +1,298 @@
+#include "collector/output/output.h"
+
+#include "collector/store/labels.h"
+#include "collector/store/modules.h"
+#include "collector/store/names.h"
+#include "collector/store/stacks.h"
+
+#include <fnmatch.h>
+
+struct outputs outputs;
+
+#define PUT(output, kind, member, ...) \
+    profile_writer_put((output)->writer, &(struct record){ .type = (kind), .member = __VA_ARGS__ })
+
+struct output *output_open(int fd, uint32_t modes)
+{
+    outputs_put_pending();
+    struct output *output = xmalloc(sizeof *output);
+    *output = (struct output){
+        .writer = profile_writer_create(fd), .fd = fd, .modes = modes, .is_paused = !recording.modes
+    };
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    PUT(output, RECORD_RECORDING, recording,
+        { .start_unix_ns = recording.start_unix_ns,
+          .begin_ns = recording.slice_start_ns,
+          .modes = modes,
+          .rate_hz = recording.settings.rate_hz,
+          .sample_bytes = recording.settings.sample_bytes,
+          .rank = recording.rank,
+          .host = text_bytes(host),
+          .session = text_bytes(recording.name) });
+    array_push(&outputs, output);
+    return output;
+}
+
+static uint32_t known(id_table *table, uint32_t id)
+{
+    array_extend(table, id + 1);
+    return table->items[id];
+}
+
+static uint32_t output_string(struct output *output, uint32_t id)
+{
+    if (id && !known(&output->strings, id))
+        output->strings.items[id] =
+            PUT(output, RECORD_STRING, string, { text_bytes(intern_text(&names.strings, id)) });
+    return id ? output->strings.items[id] : 0;
+}
+
+static uint32_t output_module(struct output *output, uint32_t id)
+{
+    if (id && !known(&output->modules, id)) {
+        const struct symbol_module *module = &module_get(id)->identity;
+        output->modules.items[id] = PUT(output, RECORD_MODULE, module,
+                                        { module->kind,
+                                          module->file_size,
+                                          module->modified_ns,
+                                          text_bytes(module->path),
+                                          { module->build_id, module->build_id_size } });
+    }
+    return id ? output->modules.items[id] : 0;
+}
+
+static uint32_t output_function(struct output *output, uint32_t id)
+{
+    if (!known(&output->functions, id)) {
+        struct record_function function = names.functions.items[id - 1];
+        function.module = output_module(output, function.module);
+        function.name = output_string(output, function.name);
+        function.file = output_string(output, function.file);
+        output->functions.items[id] = PUT(output, RECORD_FUNCTION, function, function);
+    }
+    return output->functions.items[id];
+}
+
+static uint32_t output_location(struct output *output, uint32_t id)
+{
+    if (!known(&output->locations, id)) {
+        const struct location *location = &stacks.locations.items[id];
+        uint32_t module = output_module(output, location->module);
+        output->locations.items[id] = PUT(output, RECORD_LOCATION, location, { module, location->address });
+        if (module)
+            array_push(&output->unnamed, id);
+        names_want(id);
+    }
+    return output->locations.items[id];
+}
+
+uint32_t output_node(struct output *output, uint32_t node)
+{
+    if (node && !known(&output->nodes, node)) {
+        uint32_t parent = output_node(output, stacks.nodes.items[node].parent);
+        uint32_t location = output_location(output, stacks.nodes.items[node].location);
+        output->nodes.items[node] = PUT(output, RECORD_NODE, node, { parent, location });
+    }
+    return node ? output->nodes.items[node] : 0;
+}
+
+uint32_t output_process(struct output *output, const struct process *process, bool again)
+{
+    uint32_t parent = idmap_get(&output->members, 0, process->parent_serial);
+    uint32_t *id = idmap_at(&output->members, 0, process->serial);
+    if (*id && !again)
+        return *id;
+    if (!*id)
+        *id = ++output->process_count;
+    const struct shared_usage *usage = &process->usage, *base = &process->base;
+    uint64_t cpu_ns = usage->cpu_ns > base->cpu_ns ? usage->cpu_ns - base->cpu_ns : 0;
+    uint64_t system_ns = usage->system_ns > base->system_ns ? usage->system_ns - base->system_ns : 0;
+    system_ns = system_ns < cpu_ns ? system_ns : cpu_ns;
+    uint64_t end_ns = process->is_ended ? process->end_ns : recording_now();
+    PUT(output, RECORD_PROCESS, process,
+        { .id = *id,
+          .parent = parent < *id ? parent : 0,
+          .pid = process->pid ? process->pid : process->jit.pid,
+          .start_ns = process->start_ns < end_ns ? process->start_ns : end_ns,
+          .end_ns = end_ns,
+          .ending = process->ending,
+          .status = process->status,
+          .user_ns = cpu_ns - system_ns,
+          .system_ns = system_ns,
+          .peak_resident_bytes = process->peak_resident_bytes,
+          .name = text_bytes(process->name),
+          .arguments = process->arguments,
+          .threads = process->threads_started,
+          .ready_ns = process->ready_ns });
+    return *id;
+}
+
+static bool is_chosen(const struct output *output, const struct thread *thread)
+{
+    if (output->scope.process)
+        return thread->tid == output->scope.tid;
+    const char *list = recording.settings.threads;
+    if (!list || !thread->tid)
+        return thread->tid;
+    bool chosen = false;
+    for (struct bytes item; !chosen && list_next(&list, ",", &item);) {
+        char *glob = xstrndup(item.data, item.size);
+        chosen = fnmatch(glob, thread->name, FNM_CASEFOLD) == 0 ||
+                 (thread_is_main(thread) && strcasecmp(glob, "main") == 0);
+        /* The kernel keeps only the start of a long name. */
+        chosen |= strlen(thread->name) == sizeof thread->name - 1 &&
+                  strncasecmp(glob, thread->name, sizeof thread->name - 1) == 0;
+        free(glob);
+    }
+    return chosen;
+}
+
+uint32_t output_modes(const struct output *output, const struct thread *thread)
+{
+    uint32_t modes = output->modes;
+    if (output->scope.process)
+        modes = output->scope.process == thread->process->serial ? modes : 0;
+    else if (output->is_paused) /* Timers are followed all the while. */
+        modes &= ~(MODE_TIMERS | (thread->process->scope_modes ? UINT32_MAX : 0));
+    return modes & MODE_TIME_THREAD && !is_chosen(output, thread) ? modes & ~MODE_TIME_THREAD : modes;
+}
+
+bool output_has_thread(const struct output *output, const struct thread *thread)
+{
+    return idmap_get(&output->members, 0, thread->serial);
+}
+
+uint32_t output_thread(struct output *output, const struct thread *thread, bool again)
+{
+    uint32_t process = output_process(output, thread->process, false);
+    uint32_t *id = idmap_at(&output->members, 0, thread->serial);
+    if (*id && !again)
+        return *id;
+    if (!*id)
+        *id = ++output->thread_count;
+    PUT(output, RECORD_THREAD, thread,
+        { .id = *id,
+          .process = process,
+          .tid = thread->tid,
+          .flags =
+              (thread_is_main(thread) ? THREAD_MAIN : 0) | (is_chosen(output, thread) ? THREAD_CHOSEN : 0),
+          .start_ns = thread->start_ns,
+          .end_ns = thread->end_ns,
+          .name = text_bytes(thread->name) });
+    return *id;
+}
+
+void output_put_in_slice(struct output *output, const struct record *record)
+{
+    if (!output->has_slice)
+        PUT(output, RECORD_SLICE, slice, output->slice);
+    output->has_slice = true;
+    profile_writer_put(output->writer, record);
+}
+
+uint32_t output_label(struct output *output, uint32_t label)
+{
+    if (!label || !(output->modes & MODE_TIMERS))
+        return 0;
+    if (!known(&output->labels, label)) {
+        uint32_t parent = output_label(output, labels.tree.places.items[label].parent);
+        output->labels.items[label] =
+            PUT(output, RECORD_TIMER, timer, { parent, text_bytes(label_name(label)) });
+    }
+    return output->labels.items[label];
+}
+
+void output_put(struct output *output, const struct pending *pending)
+{
+    struct record record = pending->record;
+    if (pending->modes &&
+        !(pending->modes & (pending->thread ? output_modes(output, pending->thread) : output->modes)))
+        return;
+    uint32_t process = pending->process ? output_process(output, pending->process, false) : 0;
+    if (record.type == RECORD_NOTE)
+        record.note.process = process;
+    if (record.type == RECORD_PEAK)
+        record.peak.process = process;
+    if (record.type == RECORD_TIMER_TOTAL) {
+        record.timer_total.thread = output_thread(output, pending->thread, false);
+        record.timer_total.timer = output_label(output, record.timer_total.timer);
+    }
+    if (pending->modes)
+        output_put_in_slice(output, &record);
+    else
+        profile_writer_put(output->writer, &record);
+}
+
+void outputs_put_pending(void)
+{
+    array_each(pending, &records.pending) {
+        array_each(output, &outputs)
+            output_put(*output, pending);
+        free(pending->owned);
+    }
+    records.pending.count = 0;
+}
+
+static void write_latest(struct output *output)
+{
+    outputs_put_pending();
+    ARRAY(struct named_frame) frames = { 0 };
+    size_t left = 0;
+    array_each(id, &output->unnamed) {
+        const struct location *location = &stacks.locations.items[*id];
+        frames.count = 0;
+        for (uint32_t i = 0; i < location->frame_count; i++) {
+            struct named_frame frame = names.frames.items[location->first_frame + i];
+            frame.function = output_function(output, frame.function);
+            frame.file = output_string(output, frame.file);
+            array_push(&frames, frame);
+        }
+        if (frames.count)
+            PUT(output, RECORD_NAME, name,
+                { output->locations.items[*id], location->quality, frames.count, frames.items });
+        else
+            output->unnamed.items[left++] = *id;
+    }
+    output->unnamed.count = left;
+    array_free(&frames);
+}
+
+bool output_flush(struct output *output, struct error *err)
+{
+    write_latest(output);
+    return profile_writer_flush(output->writer, err);
+}
+
+void output_withdraw(struct output *output)
+{
+    size_t kept = 0;
+    outputs_put_pending();
+    array_each(other, &outputs)
+        if (*other != output)
+            outputs.items[kept++] = *other;
+    outputs.count = kept;
+}
+
+void output_seal(struct output *output)
+{
+    struct error unheard; /* The file will lack its end, and the report says so. */
+    write_latest(output);
+    PUT(output, RECORD_END, end, { recording.slice_start_ns });
+    profile_writer_flush(output->writer, &unheard);
+}
+
+void output_close(struct output *output)
+{
+    output_seal(output);
+    profile_writer_destroy(output->writer);
+    close(output->fd);
+
+    output_withdraw(output);
+    id_table *tables[] = { &output->modules,   &output->locations, &output->nodes, &output->strings,
+                           &output->functions, &output->unnamed,   &output->labels };
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        array_free(tables[i]);
+    idmap_free(&output->members);
+    free(output);
+}

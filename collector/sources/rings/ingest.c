@@ -1,0 +1,263 @@
+#include "collector/sources/rings/ingest.h"
+
+#include "collector/sources/rings/members.h"
+#include "collector/sources/rings/order.h"
+#include "collector/sources/rings/title.h"
+#include "collector/store/stacks.h"
+
+#include <sys/param.h>
+
+/* A waiting writer gets room back after this many words. */
+enum { RELEASE_WORDS = 8192 };
+
+/* How many words come before the frames, the head included. 0: the kind is not sent. */
+static const uint8_t fixed_words[32] = {
+    [EVENT_SAMPLE] = 2,         [EVENT_THREAD_START] = 6,  [EVENT_THREAD_END] = 6,
+    [EVENT_ARGUMENTS] = 1,      [EVENT_CHILD] = 2,         [EVENT_ALLOCATE] = 3,
+    [EVENT_FREE] = 2,           [EVENT_RESIZE_FAILED] = 2, [EVENT_LOCK_WAIT] = 2,
+    [EVENT_LOCK_WAITED] = 2,    [EVENT_LOCK_RELEASE] = 4,  [EVENT_TIMER_START] = 2,
+    [EVENT_TIMER_STOP] = 2,     [EVENT_TIMER_NAME] = 2,    [EVENT_TIMER_INHERIT] = 2,
+    [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,
+    [EVENT_REMAP] = 3,          [EVENT_RESERVE] = 3,       [EVENT_COMMIT] = 3,
+};
+
+static bool is_whole(uint64_t head)
+{
+    return event_words(head) - fixed_words[event_kind(head)] <= EVENT_MAX_WORDS &&
+           fixed_words[event_kind(head)] && event_space(head) < SPACE_COUNT;
+}
+
+void ingest_open(struct slot *slot)
+{
+    const struct shared_settings *settings = &recording.shared;
+    slot->hooks.reader = (struct ring_reader){ &slot->shared->hooks, slot_hook_words(slot->shared),
+                                               .capacity = settings->hook_words };
+    slot->samples.reader =
+        (struct ring_reader){ &slot->shared->samples, slot_sample_words(slot->shared, settings),
+                              .capacity = SLOT_SAMPLE_WORDS };
+    slot->hooks_goal = slot->samples_goal = slot->poll_stack = slot->tick_stack = 0;
+    slot->hooks.depth = slot->samples.depth = slot->hooks.nodes[0] = slot->samples.nodes[0] = 0;
+}
+
+ALWAYS_INLINE uint32_t read_stack(struct process *process, struct stream *stream, const uint64_t *event,
+                                  uint64_t head)
+{
+    const uint64_t *frames = event + fixed_words[event_kind(head)];
+    uint32_t kept = event_kept(head), fresh = event + event_words(head) - frames;
+    if (unlikely(kept > stream->depth || kept + fresh > EVENT_MAX_DEPTH)) {
+        stream->reader.damaged = true;
+        return stack_add_marker(0, MARKER_LOST);
+    }
+    if (!kept)
+        stream->nodes[0] = event_truncated(head) || !fresh ? stack_add_marker(0, MARKER_TRUNCATED) : 0;
+    uint32_t node = stream->nodes[kept];
+    for (uint32_t i = 0; i < fresh; i++)
+        stream->nodes[kept + i + 1] = node = stack_add_frame(node, frames[i], &process->jit);
+    stream->depth = kept + fresh;
+    return likely(node) ? node : stack_add_marker(0, MARKER_RINGPROF);
+}
+
+/* The time between two reads of the clock is better told by a tick from the same loop, if one has come. */
+static uint32_t place_polled(struct slot *slot, uint32_t node)
+{
+    slot->tick_stack = slot->poll_stack == node ? slot->tick_stack : 0;
+    slot->poll_stack = node;
+    return slot->tick_stack ?: node;
+}
+
+static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    struct stream *stream = &slot->samples;
+    uint32_t node = read_stack(slot->process, stream, event, head);
+    bool ends_in_us = stream->depth && stream->nodes[stream->depth] == stream->nodes[stream->depth - 1];
+    /* We start inside a library's _init, which has no unwind table. That is no stack of the program's cut
+     * short. */
+    uint32_t flags = event_value(head);
+    if (flags & SAMPLE_OURS || (ends_in_us && !(flags & (SAMPLE_HELD | SAMPLE_FORK | SAMPLE_POLLED))))
+        node = stack_add_marker(event_truncated(head) ? 0 : node, MARKER_RINGPROF);
+    else if (flags & SAMPLE_POLLED)
+        node = place_polled(slot, node);
+    else if (flags & SAMPLE_FORK && ends_in_us)
+        node = stacks.nodes.items[node].parent ?: node;
+    else if (flags & SAMPLE_TICK)
+        slot->tick_stack = node;
+    struct sample sample = { slot->thread, node, (int64_t)event[1], flags & SAMPLE_FIRST };
+    if ((uint64_t)sample.weight_ns > 3600 * SECOND)
+        stream->reader.damaged = true;
+    else
+        STAGES(on_sample, &sample);
+}
+
+void ingest_samples(struct slot *slot, uint64_t ring_head)
+{
+    struct ring_reader *reader = &slot->samples.reader;
+    /* A thread's start may already have taken the reader past a head that was loaded before it. */
+    if (reader->position - ring_head <= reader->capacity)
+        return;
+    uint64_t end = ring_end(reader, ring_head), head;
+    for (const uint64_t *event; (event = ring_next(reader, end, &head));)
+        if (event_kind(head) == EVENT_SAMPLE && is_whole(head) && slot->thread)
+            take_sample(slot, event, head);
+        else
+            reader->damaged = true;
+    ring_release(reader);
+}
+
+static void read_name(struct thread *thread, const uint64_t *words)
+{
+    memcpy(thread->name, words, sizeof thread->name - 1);
+    thread->changed = true;
+}
+
+static void start_thread(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    ingest_samples(slot, event[1]); /* Up to here they are the previous thread's. */
+    if (slot->thread)
+        slot->thread->has_left = true;
+    struct thread *thread = slot->thread = thread_create(slot->process, event_value(head));
+    thread->start_ns = recording_time(event[2]);
+    thread->start_cpu_ns = recording_clamp(event[3]);
+    slot->poll_stack = 0;
+    read_name(thread, &event[4]);
+    STAGES(on_thread_start, thread);
+}
+
+static void end_thread(struct slot *slot, const uint64_t *event)
+{
+    ingest_samples(slot, event[1]);
+    slot->thread->end_ns = recording_time(event[2]);
+    read_name(slot->thread, &event[4]);
+    STAGES(on_thread_end, slot->thread, recording_clamp(event[3]));
+}
+
+static bool read_timer_event(const uint64_t *event, uint64_t head, struct timer_event *typed)
+{
+    enum event_kind kind = event_kind(head);
+    *typed = (struct timer_event){ kind == EVENT_TIMER_START     ? TIMER_START
+                                   : kind == EVENT_TIMER_STOP    ? TIMER_STOP
+                                   : kind == EVENT_TIMER_INHERIT ? TIMER_INHERIT
+                                                                 : TIMER_RESIDENT,
+                                   event_value(head), event[1] };
+    return (uint32_t)head == event_head(kind, 2, 0) &&
+           (typed->kind != TIMER_RESIDENT || kind == EVENT_TIMER_RESIDENT);
+}
+
+/* They come in long runs, so the one that has been read takes those after it along. */
+static void take_timer_events(struct slot *slot, const uint64_t *event, uint64_t head, uint64_t end)
+{
+    struct ring_reader *reader = &slot->hooks.reader;
+    struct timer_event run[256];
+    uint64_t start = reader->position - event_words(head), lap_left = reader->data + reader->capacity - event;
+    size_t count = 0, most = MIN(MIN(end - start, lap_left) / 2, COUNT_OF(run));
+    for (; count < most && read_timer_event(event, *(const volatile uint64_t *)event, &run[count]);
+         event += 2)
+        count++;
+    STAGES(on_timers, slot->thread, run, count);
+    reader->damaged |= !count;
+    reader->position = count ? start + 2 * count : reader->position;
+}
+
+static void take_timer_name(struct process *process, const uint64_t *event, uint64_t head)
+{
+    char *name = xstrndup((const char *)(event + 1), (event_words(head) - 1) * sizeof *event);
+    STAGES(on_timer_name, process, event_value(head), name);
+    free(name);
+}
+
+static void take_lock_event(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    struct lock_event lock = { .kind = event_kind(head) - EVENT_LOCK_WAIT,
+                               .thread = slot->thread,
+                               .ticket = event_value(head),
+                               .time_ns = recording_time((int64_t)event[1]) };
+    if (lock.kind != LOCK_WAITED)
+        lock.stack = read_stack(slot->process, &slot->hooks, event, head);
+    if (lock.kind == LOCK_RELEASE) {
+        lock.previous_ticket = event[2];
+        lock.stack = event[3] ? stack_add_frame(lock.stack, event[3], &slot->process->jit) : lock.stack;
+    }
+    STAGES(on_lock, &lock);
+}
+
+static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head,
+                                                      uint64_t end)
+{
+    enum event_kind kind = is_whole(head) ? event_kind(head) : EVENT_PAD;
+    if (kind == EVENT_TIMER_SAMPLES)
+        ingest_samples(slot, event[1]); /* They get the label that is about to change. */
+    else if (kind == EVENT_TIMER_NAME && event_value(head) <= TIMER_MAX_COUNT)
+        take_timer_name(slot->process, event, head);
+    else if (kind >= EVENT_TIMER_START && kind < EVENT_TIMER_SAMPLES && slot->thread)
+        take_timer_events(slot, event, head, end);
+    else if (kind == EVENT_THREAD_START)
+        start_thread(slot, event, head);
+    else if (kind == EVENT_THREAD_END && slot->thread)
+        end_thread(slot, event);
+    else if (kind == EVENT_ARGUMENTS)
+        title_set_arguments(slot->process, (const char *)(event + 1),
+                            MIN(event_value(head), (event_words(head) - 1) * sizeof *event));
+    else if (kind >= EVENT_LOCK_WAIT && kind <= EVENT_LOCK_RELEASE && slot->thread)
+        take_lock_event(slot, event, head);
+    else if (kind == EVENT_CHILD)
+        members_expect((pid_t)event_value(head), slot->process, event[1]);
+    else
+        slot->hooks.reader.damaged = true;
+}
+
+/* `sort` is the head's low bits: its kind and its space. */
+ALWAYS_INLINE void take_heap_event(struct slot *slot, struct order *order, const uint64_t *event,
+                                   uint64_t head, uint64_t sort)
+{
+    enum event_kind kind = event_kind(sort);
+    bool has_size = kind != EVENT_FREE && kind != EVENT_RESIZE_FAILED;
+    uint32_t stack = has_size && likely(kind != EVENT_UNMAP && kind != EVENT_COMMIT)
+                         ? read_stack(slot->process, &slot->hooks, event, head)
+                         : 0;
+    *order_add(order, event_value(head)) =
+        (struct heap_event){ .address = event[1],
+                             .size = has_size ? event[2] : 0,
+                             .thread = slot->thread,
+                             .stack = stack,
+                             .label = has_size ? slot->thread->label : 0,
+                             .kind = kind,
+                             .space = event_space(sort),
+                             .is_after_others = head & EVENT_AFTER_OTHERS };
+    order_go_on(order);
+}
+
+bool ingest_hooks(struct slot *slot, uint64_t end, uint32_t limit, uint32_t *waiting)
+{
+    struct ring_reader *reader = &slot->hooks.reader;
+    uint64_t released = reader->position, head;
+    if ((int64_t)(end - reader->position) <= 0)
+        return true;
+    struct order *order = &member_of(slot->process)->order;
+    for (const uint64_t *event; (event = ring_next(reader, end, &head));) {
+        __builtin_prefetch(event + 64);
+        uint64_t sort = slot->thread ? head & EVENT_SORT_MASK : EVENT_PAD;
+        if (unlikely(!order_is_before(event_value(head), limit)) && event_kind(sort) >= EVENT_ALLOCATE) {
+            reader->position -= event_words(head);
+            *waiting = event_value(head);
+            break;
+        }
+        if (sort == EVENT_FREE && event_words(head) >= fixed_words[EVENT_FREE]) {
+            take_heap_event(slot, order, event, head, EVENT_FREE);
+        } else if (likely(sort == EVENT_ALLOCATE && event_words(head) >= fixed_words[EVENT_ALLOCATE])) {
+            take_heap_event(slot, order, event, head, EVENT_ALLOCATE);
+        } else if (event_kind(sort) >= EVENT_ALLOCATE && is_whole(head)) {
+            take_heap_event(slot, order, event, head, sort);
+        } else {
+            order_flush(order);
+            take_rare_event(slot, event, head, end);
+        }
+        if (unlikely(reader->position - released > RELEASE_WORDS)) {
+            order_flush(order);
+            ring_release(reader);
+            released = reader->position;
+        }
+    }
+    order_flush(order);
+    if (released != reader->position)
+        ring_release(reader);
+    return reader->position == end;
+}
