@@ -1,16 +1,14 @@
 # All of the command but main(), so that tests and fuzzers can link it.
 add_library(report STATIC
-    options.c
     commands/annotate.c
     commands/control.c
     commands/diff.c
     commands/export.c
+    commands/open.c
+    commands/options.c
     commands/output.c
     commands/report.c
-    commands/summary.c
     commands/top.c
-    diff/formats.c
-    diff/text.c
     exports/callgrind.c
     exports/firefox.c
     exports/folded.c
@@ -22,40 +20,41 @@ add_library(report STATIC
     exports/protobuf.c
     exports/samples.c
     exports/speedscope.c
-    leaks/runtime.c
-    leaks/suppressions.c
-    model/alike.c
-    model/categories.c
-    model/comparison.c
-    model/files.c
-    model/filter.c
-    model/gate.c
     model/load.c
     model/load_code.c
-    model/losses.c
     model/metric.c
-    model/notes.c
-    model/order.c
     model/profile.c
-    model/ranks.c
     model/series.c
-    model/spans.c
-    model/stacks.c
-    model/sums.c
-    model/timings.c
     model/tree.c
     names/across.c
     names/charge.c
     names/distinct.c
-    names/missing.c
     names/names.c
+    query/categories.c
+    query/clusters.c
+    query/comparison.c
+    query/groups.c
+    query/losses.c
+    query/missing_names.c
+    query/notes.c
+    query/order.c
+    query/query.c
+    query/ranks.c
+    query/rows.c
+    query/runtime_blocks.c
+    query/selection.c
+    query/spans.c
+    query/stacks.c
+    query/sums.c
+    query/suppressions.c
+    query/timings.c
     record/child.c
+    record/listener.c
     record/program.c
     record/record.c
     record/relay.c
     record/results.c
-    record/witness.c
-    text/emit.c
+    text/json.c
     text/progress.c
     text/screen.c
     text/table.c
@@ -64,12 +63,11 @@ add_library(report STATIC
     text/units.c
     views/branches.c
     views/callers.c
-    views/groups.c
+    views/diff.c
     views/leaks.c
     views/listing.c
     views/monitors.c
     views/parts.c
-    views/rows.c
     views/source.c
     views/summary.c
     views/threads.c

@@ -1,6 +1,5 @@
 #include "report/commands/commands.h"
-#include "report/model/files.h"
-#include "report/views/rows.h"
+#include "report/query/rows.h"
 #include "report/views/source.h"
 
 enum { USUAL_FUNCTIONS = 5 };
@@ -60,7 +59,7 @@ static bool annotate(const struct stacks *stacks, const row_list *rows, const st
         } else if (source_lines_has(&lines, row->id)) {
             fputs(shown++ ? "\n" : "", out);
             source_print(&lines, row->id, (struct sum){ .self = row->second, .total = row->value },
-                         &options->source_dirs, out);
+                         &options->query.source_dirs, out);
         } else if (!lacking++) {
             first_lacking = &profile->functions.items[row->id];
         }
@@ -78,11 +77,11 @@ static bool annotate_profile(struct profile *profile, const struct options *opti
 {
     struct stacks stacks;
     row_list rows = { 0 };
-    bool ok =
-        stacks_build(&stacks, profile, &options->filter, options_metric(options, profile), GRAIN_LINE, err) &&
-        find_functions(&stacks, options->arguments.items[0], &rows, err);
+    bool ok = stacks_build(&stacks, profile, &options->query, query_metric(&options->query, profile),
+                           PER_LINE, err) &&
+              find_functions(&stacks, options->arguments.items[0], &rows, err);
     if (ok) {
-        rows_rank(&rows, rows_limit(&options->filter, USUAL_FUNCTIONS));
+        rows_rank(&rows, rows_limit(&options->query, USUAL_FUNCTIONS));
         FILE *out = output_open(options, err);
         ok = output_close(out, options, out && annotate(&stacks, &rows, options, out, err), err);
     }
@@ -100,7 +99,7 @@ enum outcome annotate_run(const struct options *options, struct error *err)
         return OUTCOME_MISUSED;
     }
     struct profile profile;
-    bool ok = profile_open(&profile, arguments->items + 1, arguments->count - 1, &options->filter, err) &&
+    bool ok = profile_open(&profile, arguments->items + 1, arguments->count - 1, &options->query, err) &&
               annotate_profile(&profile, options, err);
     if (ok)
         output_notes(&profile, NULL);

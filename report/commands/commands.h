@@ -2,11 +2,11 @@
 #pragma once
 
 #include "common/protocol/control.h"
-#include "report/options.h"
+#include "report/commands/options.h"
 
 enum outcome {
     OUTCOME_DONE,
-    OUTCOME_EXCEEDED, /* Done, and a gate failed. */
+    OUTCOME_EXCEEDED, /* Done, and --fail-above was exceeded. */
     OUTCOME_FAILED,   /* These two fill `err`. */
     OUTCOME_MISUSED,
 };
@@ -14,6 +14,15 @@ enum outcome {
 typedef enum outcome command_runner(const struct options *options, struct error *err);
 
 command_runner report_run, export_run, annotate_run, diff_run, control_run, top_run;
+
+/* Reads and merges the files, or with none the newest .rprof in the current folder, and names their
+ * functions. A recording that is finishing is waited for; one that is running is read as far as it goes.
+ * Initialises `profile`, which the caller releases with profile_free() whatever the result. */
+bool profile_open(struct profile *profile, const char *const *paths, size_t count, const struct query *query,
+                  struct error *err);
+
+/* What profile_open() does after the loader. */
+bool profile_prepare(struct profile *profile, const struct query *query, struct error *err);
 
 /* A copy of `named`, or if that is NULL the one file in this folder that is being recorded. NULL on failure.
  */

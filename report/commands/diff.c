@@ -1,23 +1,31 @@
 #include "report/commands/commands.h"
-#include "report/model/files.h"
-#include "report/model/gate.h"
-#include "report/names/across.h"
+#include "report/names/names.h"
+#include "report/query/losses.h"
 #include "report/text/terminal.h"
 
-/* A gate must not pass because a part of the run is missing, or because a filter has a slip in it. */
-static bool check_gate_inputs(const struct stacks sides[SIDE_COUNT], struct error *err)
+const struct diff_format diff_formats[] = {
+    { .name = "text", .summary = "the functions that changed most", .write = diff_text_write },
+    { .name = "html",
+      .summary = "one page with a differential flame graph",
+      .write = diff_html_write,
+      .with_tree = true },
+    { 0 },
+};
+
+/* --fail-above must not pass because a part of the run is missing, or because a filter has a slip in it. */
+static bool check_comparable(const struct stacks sides[SIDE_COUNT], struct error *err)
 {
     struct error why;
     for (int side = 0; side < SIDE_COUNT; side++)
-        if (!gate_can_judge(&sides[side], &why))
+        if (!losses_check_complete(&sides[side], &why))
             return error_set(err, "--fail-above cannot judge %s: %s",
                              sides[side].profile->recordings.items[1].path, why.message);
-    if (!sides[SIDE_BASE].total && !sides[SIDE_NEW].total && filter_narrows(sides->filter))
+    if (!sides[SIDE_BASE].total && !sides[SIDE_NEW].total && query_narrows(sides->query))
         return error_set(err, "the filters leave nothing of either profile for --fail-above to judge");
     return true;
 }
 
-static bool exceeds_gate(const struct comparison *comparison, double limit)
+static bool exceeds_threshold(const struct comparison *comparison, double limit)
 {
     const struct metric *metric = comparison->sides[SIDE_BASE]->metric;
     const struct change *whole = comparison->functions.items, *worst = whole;
@@ -41,11 +49,14 @@ static enum outcome write_comparison(struct stacks sides[SIDE_COUNT], const stru
     comparison_build(&comparison, &sides[SIDE_BASE], &sides[SIDE_NEW], options->diff_format->with_tree);
     FILE *out = output_open(options, err);
     enum outcome outcome = OUTCOME_FAILED;
-    if (output_close(out, options, out && options->diff_format->write(&comparison, out, err), err)) {
+    if (out)
+        options->diff_format->write(&comparison, out);
+    if (output_close(out, options, true, err)) {
         for (int side = 0; side < SIDE_COUNT; side++)
             output_notes(sides[side].profile, side == SIDE_BASE ? "base" : "new");
-        outcome =
-            options->gate && exceeds_gate(&comparison, options->fail_above) ? OUTCOME_EXCEEDED : OUTCOME_DONE;
+        outcome = options->has_threshold && exceeds_threshold(&comparison, options->fail_above)
+                      ? OUTCOME_EXCEEDED
+                      : OUTCOME_DONE;
     }
     comparison_free(&comparison);
     return outcome;
@@ -54,8 +65,8 @@ static enum outcome write_comparison(struct stacks sides[SIDE_COUNT], const stru
 static enum outcome compare(struct profile profiles[SIDE_COUNT], const struct options *options,
                             struct error *err)
 {
-    const struct metric *metric = options_metric(options, &profiles[SIDE_BASE]);
-    for (const struct metric *shared = metric; !options->metric && shared;
+    const struct metric *metric = query_metric(&options->query, &profiles[SIDE_BASE]);
+    for (const struct metric *shared = metric; !options->query.metric && shared;
          shared = metric_next_default(profiles[SIDE_BASE].modes, shared)) {
         if (shared->modes & profiles[SIDE_NEW].modes) {
             metric = shared;
@@ -66,8 +77,8 @@ static enum outcome compare(struct profile profiles[SIDE_COUNT], const struct op
     struct stacks sides[SIDE_COUNT] = { 0 };
     bool ok = true;
     for (int side = 0; ok && side < SIDE_COUNT; side++)
-        ok = stacks_build(&sides[side], &profiles[side], &options->filter, metric, GRAIN_FUNCTION, err);
-    ok = ok && (!options->gate || check_gate_inputs(sides, err));
+        ok = stacks_build(&sides[side], &profiles[side], &options->query, metric, PER_FUNCTION, err);
+    ok = ok && (!options->has_threshold || check_comparable(sides, err));
     enum outcome outcome = ok ? write_comparison(sides, options, err) : OUTCOME_FAILED;
     for (int side = 0; side < SIDE_COUNT; side++)
         stacks_free(&sides[side]);
@@ -83,7 +94,7 @@ enum outcome diff_run(const struct options *options, struct error *err)
     struct profile profiles[SIDE_COUNT] = { 0 };
     bool ok = true;
     for (int side = 0; ok && side < SIDE_COUNT; side++)
-        ok = profile_open(&profiles[side], &options->arguments.items[side], 1, &options->filter, err);
+        ok = profile_open(&profiles[side], &options->arguments.items[side], 1, &options->query, err);
     enum outcome outcome = ok ? compare(profiles, options, err) : OUTCOME_FAILED;
     for (int side = 0; side < SIDE_COUNT; side++)
         profile_free(&profiles[side]);

@@ -1,26 +1,25 @@
 #include "report/commands/commands.h"
-#include "report/model/files.h"
-#include "report/model/notes.h"
+#include "report/query/notes.h"
 
 #include <unistd.h>
 
 static bool build_stacks(struct stacks *stacks, struct profile *profile, const struct options *options,
                          struct error *err)
 {
-    const struct metric *metric = options_metric(options, profile);
-    if (options->format->shows_timers && profile->modes == MODE_TIMERS && !options->metric) {
+    const struct metric *metric = query_metric(&options->query, profile);
+    if (options->format->shows_timers && profile->modes == MODE_TIMERS && !options->query.metric) {
         /* The timers are all there is to show, so the stacks stay empty. */
-        if (!selection_make(&stacks->selection, profile, &options->filter, err))
+        if (!selection_make(&stacks->selection, profile, &options->query, err))
             return false;
-        stacks_build_selected(stacks, profile, &options->filter, metric, options->format->grain,
+        stacks_build_selected(stacks, profile, &options->query, metric, options->format->granularity,
                               stacks->selection);
         return true;
     }
-    if (!stacks_build(stacks, profile, &options->filter, metric, options->format->grain, err))
+    if (!stacks_build(stacks, profile, &options->query, metric, options->format->granularity, err))
         return false;
     if (!unit_count(metric->unit, stacks->total))
         notes_on_nothing(stacks);
-    stacks_keep_largest(stacks, options->filter.rows);
+    stacks_keep_largest(stacks, options->query.rows);
     return true;
 }
 
@@ -46,7 +45,7 @@ enum outcome export_run(const struct options *options, struct error *err)
     struct profile profile;
     struct stacks stacks = { 0 };
     bool ok =
-        profile_open(&profile, options->arguments.items, options->arguments.count, &options->filter, err) &&
+        profile_open(&profile, options->arguments.items, options->arguments.count, &options->query, err) &&
         build_stacks(&stacks, &profile, options, err);
     enum outcome outcome = ok ? write_stacks(&stacks, options, err) : OUTCOME_FAILED;
     if (outcome == OUTCOME_DONE)

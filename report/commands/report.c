@@ -1,19 +1,18 @@
 #include "report/commands/commands.h"
-#include "report/model/files.h"
-#include "report/model/notes.h"
+#include "report/query/notes.h"
 
 static bool show_metrics(struct profile *profile, const struct options *options, FILE *out, struct error *err)
 {
-    if (profile->modes == MODE_TIMERS && options->view == views && !options->metric)
-        return timing_show(profile, options, out, err);
+    if (profile->modes == MODE_TIMERS && options->view == views && !options->query.metric)
+        return timing_show(profile, &options->query, out, err);
     bool ok = true, shown = false;
-    if (!options_next_metric(options, profile, NULL))
+    if (!query_next_metric(&options->query, profile, NULL))
         profile_note(profile, "nothing to show: the profile has %s",
                      profile->modes & MODE_TIMERS ? "only timers; try --view timing" : "no costs");
     for (const struct metric *metric = NULL;
-         ok && (metric = options_next_metric(options, profile, metric));) {
+         ok && (metric = query_next_metric(&options->query, profile, metric));) {
         struct stacks stacks;
-        ok = stacks_build(&stacks, profile, &options->filter, metric, options->view->grain, err);
+        ok = stacks_build(&stacks, profile, &options->query, metric, options->view->granularity, err);
         if (ok && unit_count(metric->unit, stacks.total)) {
             if (shown && options->view != views)
                 fputc('\n', out);
@@ -31,11 +30,13 @@ enum outcome report_run(const struct options *options, struct error *err)
 {
     struct profile profile;
     bool ok =
-        profile_open(&profile, options->arguments.items, options->arguments.count, &options->filter, err);
+        profile_open(&profile, options->arguments.items, options->arguments.count, &options->query, err);
     if (ok) {
         FILE *out = output_open(options, err);
-        profile_view *show = options->view->show_profile ? options->view->show_profile : show_metrics;
-        ok = output_close(out, options, out && show(&profile, options, out, err), err);
+        profile_view *show = options->view->show_profile;
+        ok = out &&
+             (show ? show(&profile, &options->query, out, err) : show_metrics(&profile, options, out, err));
+        ok = output_close(out, options, ok, err);
     }
     if (ok)
         output_notes(&profile, NULL);

@@ -1,7 +1,6 @@
 /* top.c: reads a running recording again and again, and shows what each reading adds. */
 #include "common/base/system.h"
 #include "report/commands/commands.h"
-#include "report/model/files.h"
 #include "report/text/progress.h"
 #include "report/text/terminal.h"
 
@@ -51,7 +50,7 @@ static bool take_keys(void)
 static void choose_metric(struct watcher *watcher, const struct profile *profile)
 {
     if (!watcher->metric)
-        watcher->metric = options_metric(watcher->options, profile);
+        watcher->metric = query_metric(&watcher->options->query, profile);
     for (const struct metric *metric = watcher->metric; watcher->wants_next_metric;) {
         metric = metric[1].name ? metric + 1 : metrics;
         watcher->wants_next_metric = !(metric->modes & profile->modes) && metric != watcher->metric;
@@ -79,19 +78,19 @@ static void print_state(const struct watcher *watcher, struct profile *profile, 
 
 static bool show(struct watcher *watcher, struct profile *profile, struct error *err)
 {
-    struct filter filter = watcher->options->filter;
+    struct query query = watcher->options->query;
     size_t height = terminal_of(stdout).height;
-    if (!filter.rows && watcher->is_terminal)
-        filter.rows = height > OTHER_LINES ? height - OTHER_LINES : 1;
+    if (!query.rows && watcher->is_terminal)
+        query.rows = height > OTHER_LINES ? height - OTHER_LINES : 1;
     choose_metric(watcher, profile);
-    filter.from_ns = watcher->shows_all || watcher->metric->column == COLUMN_PEAK ? 0 : watcher->from_ns;
+    query.from_ns = watcher->shows_all || watcher->metric->column == COLUMN_PEAK ? 0 : watcher->from_ns;
 
     struct stacks stacks;
     profile->notes.count = 0; /* Those about the file: the first line says that. */
-    bool ok = stacks_build(&stacks, profile, &filter, watcher->metric, GRAIN_LINE, err);
+    bool ok = stacks_build(&stacks, profile, &query, watcher->metric, PER_LINE, err);
     progress_end();
     if (ok) {
-        print_state(watcher, profile, filter.from_ns);
+        print_state(watcher, profile, query.from_ns);
         if (stacks.total)
             top_show(&stacks, stdout);
         else
@@ -109,7 +108,7 @@ static bool show(struct watcher *watcher, struct profile *profile, struct error 
 static bool refresh(struct watcher *watcher, struct error *err)
 {
     struct profile profile;
-    bool ok = profile_open(&profile, &watcher->path, 1, &watcher->options->filter, err);
+    bool ok = profile_open(&profile, &watcher->path, 1, &watcher->options->query, err);
     progress_end();
     if (ok) {
         /* A file that has just been rotated away has ended, but its recording has not. */

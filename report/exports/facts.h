@@ -1,7 +1,7 @@
 /* facts.h: small questions about a profile that several formats ask. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 
 /* The program that was recorded. */
 static inline const char *export_title(const struct profile *profile)

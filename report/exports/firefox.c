@@ -4,7 +4,7 @@
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
-#include "report/text/emit.h"
+#include "report/text/json.h"
 
 #include <inttypes.h>
 
@@ -244,7 +244,7 @@ static void write_counter(struct writer *writer, uint32_t process, size_t thread
     json_array(json, "count");
     uint64_t before = 0;
     array_each(id, ids) {
-        uint64_t bytes = heap ? memory[*id].bytes[writer->stacks->filter->space] : memory[*id].resident_bytes;
+        uint64_t bytes = heap ? memory[*id].bytes[writer->stacks->query->space] : memory[*id].resident_bytes;
         json_integer(json, NULL, (int64_t)(bytes - before));
         before = bytes;
     }

@@ -1,7 +1,7 @@
 /* formats.h: the formats of `ringprof export`. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/comparison.h"
 
 #include <stdio.h>
 
@@ -11,7 +11,7 @@ typedef bool format_writer(const struct stacks *stacks, FILE *out, struct error 
 struct format {
     const char *name, *summary;
     format_writer *write;
-    enum grain grain;
+    enum granularity granularity;
     bool binary;       /* Never written to a terminal. */
     bool shows_timers; /* So it also takes a profile that has nothing else. */
 };
@@ -20,3 +20,5 @@ extern const struct format formats[]; /* Ends with a NULL name. */
 
 format_writer folded_write, html_write, pprof_write, speedscope_write, firefox_write, callgrind_write,
     json_write;
+
+void diff_html_write(const struct comparison *comparison, FILE *out);

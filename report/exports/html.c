@@ -1,9 +1,8 @@
 /* html.c: the page of report/page, followed by the data that it shows. */
-#include "report/diff/formats.h"
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/json.h"
-#include "report/text/emit.h"
+#include "report/text/json.h"
 
 __asm__(".pushsection .rodata\n"
         "page_text:\n"
@@ -44,9 +43,8 @@ static void write_side(struct json *json, const struct comparison *comparison, e
 }
 
 /* The type Comparison in report/page/types.d.ts describes this document. */
-bool diff_html_write(const struct comparison *comparison, FILE *out, struct error *err)
+void diff_html_write(const struct comparison *comparison, FILE *out)
 {
-    (void)err;
     const struct stacks *changed = comparison->sides[SIDE_NEW];
     const struct change_node *nodes = comparison->nodes.items;
     struct json *json = &(struct json){ .out = out };
@@ -69,5 +67,4 @@ bool diff_html_write(const struct comparison *comparison, FILE *out, struct erro
     json_column(json, "sides", side, SIDE_COUNT, write_side(json, comparison, side));
     json_object_end(json);
     end_page(out);
-    return true;
 }

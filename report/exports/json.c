@@ -4,7 +4,7 @@
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
-#include "report/text/emit.h"
+#include "report/text/json.h"
 
 enum { JSON_VERSION = 1 };
 
@@ -61,7 +61,7 @@ static void write_metric(struct document *document, const struct stacks *stacks)
     json_string(json, "title", stacks->metric->title);
     json_string(json, "unit", unit_name(stacks->metric->unit));
     json_string(json, "memory",
-                stacks->metric->charge == CHARGE_ALLOCATION ? memory_kinds[stacks->filter->space].name : "");
+                stacks->metric->charge == CHARGE_ALLOCATION ? memory_kinds[stacks->query->space].name : "");
     json_integer(json, "total", stacks->total);
     json_boolean(json, "estimated", stacks->estimated);
     json_boolean(json, "over_time", samples_have_times(stacks->metric));
@@ -81,7 +81,7 @@ static void write_metric(struct document *document, const struct stacks *stacks)
 
 /* What is noted about another metric goes with that metric, and not to the command's stderr. */
 static bool write_other_metric(struct document *document, const struct metric *metric,
-                               const struct filter *filter, struct error *err)
+                               const struct query *query, struct error *err)
 {
     struct profile *profile = document->profile;
     __typeof__(profile->notes) notes = profile->notes;
@@ -90,9 +90,9 @@ static bool write_other_metric(struct document *document, const struct metric *m
     profile->note_ids = (struct idmap){ 0 };
 
     struct stacks stacks;
-    bool ok = stacks_build(&stacks, profile, filter, metric, GRAIN_FUNCTION, err);
+    bool ok = stacks_build(&stacks, profile, query, metric, PER_FUNCTION, err);
     if (ok) {
-        stacks_keep_largest(&stacks, filter->rows);
+        stacks_keep_largest(&stacks, query->rows);
         write_metric(document, &stacks);
     }
     stacks_free(&stacks);
@@ -212,13 +212,13 @@ bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *o
     json_milliseconds(json, "start_unix_ms", profile->recordings.items[1].start_unix_ns);
     json_integer(json, "begin_ns", (int64_t)stacks->selection.begin_ns);
     json_integer(json, "end_ns", (int64_t)stacks->selection.end_ns);
-    json_boolean(json, "filtered", filter_narrows(stacks->filter));
+    json_boolean(json, "filtered", query_narrows(stacks->query));
     json_array(json, "metrics");
     write_metric(&document, stacks);
     bool ok = true;
     for (const struct metric *metric = metrics; ok && every_metric && metric->name; metric++)
         if (metric != stacks->metric && (metric->modes & profile->modes))
-            ok = write_other_metric(&document, metric, stacks->filter, err);
+            ok = write_other_metric(&document, metric, stacks->query, err);
     json_array_end(json);
 
     /* Each table comes after all that refer to it. */

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 /* numbering.h: gives the entries that an export uses consecutive numbers, so that it writes no others. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 
 /* A zeroed numbering is empty. */
 struct numbering {

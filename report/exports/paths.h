@@ -2,7 +2,7 @@
  * time; the frames that a stack shares with the one before are not encoded again. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 
 enum { PATH_STEP_MAX = 12 };
 

@@ -2,7 +2,7 @@
  * A profile holds sums by stack and time slice, so a sample here may stand for many that were taken. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 
 struct sample {
     uint32_t node, timer;

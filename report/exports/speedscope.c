@@ -4,7 +4,7 @@
 #include "report/exports/numbering.h"
 #include "report/exports/paths.h"
 #include "report/exports/samples.h"
-#include "report/text/emit.h"
+#include "report/text/json.h"
 
 /* Each sample spells out its stack, so time order is kept only while the file stays quick to open. */
 enum { MOST_SAMPLES_IN_TIME_ORDER = 100000 };

@@ -1,6 +1,6 @@
+#include "common/format/modes.h"
 #include "common/format/reader.h"
 #include "report/model/loader.h"
-#include "report/model/losses.h"
 #include "report/model/series.h"
 #include "report/text/progress.h"
 
@@ -228,32 +228,52 @@ static void load_monitor(struct loader *loader, const struct record_monitor *fro
                                         .size = size });
 }
 
+/* Files have these as text alone. */
+static const struct {
+    const char *phrase;
+    uint32_t modes;
+} blind_spots[] = {
+    { " could not be profiled", UINT32_MAX }, { " was not profiled", UINT32_MAX },
+    { " were not profiled", UINT32_MAX },     { " events are missing", UINT32_MAX },
+    { " were not sampled", MODES_SAMPLED },   { " bypasses the hooks", MODE_ALLOCATIONS },
+};
+
+static void find_blind_modes(struct losses *losses, const char *text)
+{
+    for (size_t i = 0; i < COUNT_OF(blind_spots); i++) {
+        if (strstr(text, blind_spots[i].phrase) && blind_spots[i].modes & ~losses->blind_modes) {
+            losses->blind_modes |= blind_spots[i].modes;
+            losses->why_blind = text;
+        }
+    }
+}
+
 static void load_note(struct loader *loader, const struct record_note *from)
 {
     struct profile *profile = loader->profile;
     uint32_t process = loader->file.processes.items[from->process];
     /* With no process it is about the whole recording. */
-    struct doubts *doubts =
-        process ? &profile->processes.items[process].doubts : &recording_of(loader)->doubts;
+    struct unseen_frees *unseen_frees =
+        process ? &profile->processes.items[process].unseen_frees : &recording_of(loader)->unseen_frees;
     struct losses *losses = &profile->processes.items[process].losses;
     const char *text = text_of(loader, from->text);
     switch (from->kind) {
     case NOTE_TEXT:
-        losses_take_note(losses, text);
+        find_blind_modes(losses, text);
         break;
     case NOTE_LOST_SAMPLES:
         add_to_sum(&losses->samples, from->count);
         break;
     case NOTE_LOST_EVENTS:
         add_to_sum(&losses->events, from->count);
-        doubts->lost_events = true;
+        unseen_frees->lost_events = true;
         break;
     case NOTE_UNSEEN_TIME:
         add_to_sum(&losses->unseen_ns, from->count);
         break;
     case NOTE_PAUSED:
         add_to_sum(&recording_of(loader)->paused_ns, from->count);
-        doubts->paused = true;
+        unseen_frees->paused = true;
         break;
     case NOTE_TICK_ONLY:
         profile->why_tick_only = *text ? text : "no perf clock ran";
@@ -313,8 +333,8 @@ static void load_record(struct loader *loader, const struct record *record)
 
 static void reset_file(struct load_file *file, const char *none)
 {
-    id_table *tables[] = { &file->processes, &file->threads, &file->timers,   &file->modules,
-                           &file->locations, &file->nodes,   &file->functions };
+    id_list *tables[] = { &file->processes, &file->threads, &file->timers,   &file->modules,
+                          &file->locations, &file->nodes,   &file->functions };
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         array_free(tables[i]);
         array_extend(tables[i], none != NULL);
@@ -378,9 +398,10 @@ bool loader_read(struct loader *loader, int fd, const char *path, bool running, 
     reset_file(&loader->file, recording.host);
     bool ok = read_records(loader, fd, err);
     for (size_t i = 1; i < loader->file.processes.count; i++) {
-        struct doubts *doubts = &profile->processes.items[loader->file.processes.items[i]].doubts;
-        doubts->paused |= recording_of(loader)->doubts.paused;
-        doubts->lost_events |= recording_of(loader)->doubts.lost_events;
+        struct unseen_frees *unseen_frees =
+            &profile->processes.items[loader->file.processes.items[i]].unseen_frees;
+        unseen_frees->paused |= recording_of(loader)->unseen_frees.paused;
+        unseen_frees->lost_events |= recording_of(loader)->unseen_frees.lost_events;
     }
     reset_file(&loader->file, NULL);
     return ok;

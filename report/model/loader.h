@@ -3,9 +3,6 @@
 
 #include "report/model/load.h"
 
-/* From a file's ids to the profile's. Entry 0 is 0. */
-typedef ARRAY(uint32_t) id_table;
-
 struct peak_serials {
     uint32_t of[SPACE_COUNT];
 };
@@ -19,7 +16,8 @@ struct load_file {
     ARRAY(struct load_usage) usages; /* By process. */
     uint32_t recording, slice;
     uint64_t identity; /* The same in the rotated files of one recording. */
-    id_table processes, threads, timers, modules, locations, nodes, functions;
+    /* From the file's ids to the profile's. Entry 0 is 0. */
+    id_list processes, threads, timers, modules, locations, nodes, functions;
     ARRAY(const char *) raw_strings, strings;
     /* Entries from these on come from this file. */
     uint32_t first_process, first_thread, first_location, first_peak;

@@ -216,7 +216,7 @@ const char *thread_label(struct profile *profile, uint32_t id)
     return label(profile, thread_process(profile, id), thread->name, thread->tid);
 }
 
-const char *process_fate(struct profile *profile, uint32_t id)
+const char *process_ending_text(struct profile *profile, uint32_t id)
 {
     const struct process *process = &profile->processes.items[id];
     const char *signal = process->status && process->status < NSIG ? sigabbrev_np(process->status) : NULL;

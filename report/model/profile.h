@@ -13,10 +13,13 @@
 #include "report/model/tree.h"
 #include "symbolize/symbolize.h"
 
+typedef ARRAY(uint32_t) id_list;
+typedef ARRAY(const char *) word_list;
+
 enum recording_state { RECORDING_FINISHED, RECORDING_RUNNING, RECORDING_CUT };
 
 /* Reasons why blocks that seem live may have been freed. */
-struct doubts {
+struct unseen_frees {
     bool paused, lost_events;
     bool partial; /* Some of its life is in a rotated file that was not given. */
 };
@@ -41,7 +44,7 @@ struct recording {
     uint32_t series;       /* The rotated files of one recording share this: the id of their earliest. */
     uint32_t previous;     /* The file before it in its series, or 0. */
     uint64_t paused_ns;
-    struct doubts doubts;
+    struct unseen_frees unseen_frees;
 };
 
 struct peak {
@@ -62,7 +65,7 @@ struct process {
     bool knows_ready;
     struct losses losses; /* Entry 0 has those of no particular process. */
     struct peak peaks[SPACE_COUNT];
-    struct doubts doubts; /* Its recording's included. */
+    struct unseen_frees unseen_frees; /* Its recording's included. */
 };
 
 struct thread {
@@ -76,7 +79,7 @@ struct thread {
 struct module {
     const char *path, *name;   /* `name` is the path's last part. */
     struct symbol_module file; /* Raw. */
-    uint8_t lack;              /* Why it has no names, once names_note_missing() has said so. */
+    uint8_t lack;              /* Why it has no names, once notes_on_missing_names() has said so. */
 };
 
 /* Markers that only reports have. They carry on from enum marker. */
@@ -234,7 +237,7 @@ const char *process_label(struct profile *profile, uint32_t process);
 const char *thread_label(struct profile *profile, uint32_t thread);
 
 /* "exited with status 1", "was killed by SIGSEGV" and so on. */
-const char *process_fate(struct profile *profile, uint32_t process);
+const char *process_ending_text(struct profile *profile, uint32_t process);
 
 /* The last program that this process ran. */
 uint32_t process_after_execs(const struct profile *profile, uint32_t process);

@@ -13,7 +13,7 @@ static int by_series_and_time(const void *left, const void *right, void *context
 static void find_partial_lives(struct profile *profile, const uint64_t *covered_from)
 {
     array_each(process, &profile->processes)
-        process->doubts.partial = process->start_ns < covered_from[process->recording];
+        process->unseen_frees.partial = process->start_ns < covered_from[process->recording];
 }
 
 void series_join(struct profile *profile)

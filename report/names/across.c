@@ -1,4 +1,5 @@
-#include "report/names/across.h"
+/* across.c: gives a function the same name in two profiles. */
+#include "report/names/names.h"
 
 enum { AMBIGUOUS = INT32_MAX };
 

@@ -114,13 +114,13 @@ void charge_classify(struct profile *profile)
     idmap_free(&known);
 }
 
-uint8_t charge_rank(const struct profile *profile, const struct frame *frame, enum charge_kind kind,
-                    const struct filter *filter)
+uint8_t charge_rank(const struct profile *profile, const struct frame *frame, enum charge_kind kind, bool own,
+                    bool raw)
 {
     uint8_t origins = profile->functions.items[frame->function].origins;
     if (frame->function == marker_function(MARKER_ELIDED))
         return RANK_NEVER;
-    if (filter->raw)
+    if (raw)
         return RANK_USER;
     if (frame->function == marker_function(MARKER_TRUNCATED))
         return RANK_FOLDED;
@@ -130,11 +130,11 @@ uint8_t charge_rank(const struct profile *profile, const struct frame *frame, en
     if (kind == CHARGE_ELAPSED && origins & ORIGIN_PLUMBING)
         return RANK_FOLDED;
     kind = kind == CHARGE_ELAPSED ? CHARGE_TIME : kind;
-    if (kind == CHARGE_TIME && !filter->own)
+    if (kind == CHARGE_TIME && !own)
         return RANK_USER;
     if (kind != CHARGE_TIME && origins & ORIGIN_ALLOCATOR)
         return RANK_FOLDED;
     if (origins & ORIGIN_STANDARD)
         return kind == CHARGE_TIME ? RANK_LIBRARY : RANK_STANDARD;
-    return filter->own && origins & (ORIGIN_HEADER | ORIGIN_LIBRARY) ? RANK_LIBRARY : RANK_USER;
+    return own && origins & (ORIGIN_HEADER | ORIGIN_LIBRARY) ? RANK_LIBRARY : RANK_USER;
 }

@@ -1,8 +1,8 @@
 /* charge.h: which frame of a stack is charged with its cost. */
 #pragma once
 
-#include "report/model/filter.h"
 #include "report/model/metric.h"
+#include "report/model/profile.h"
 
 /* Whose code a function is: the bits of function.origins. None is set for the user's own. */
 enum origin {
@@ -17,6 +17,6 @@ enum origin {
 void charge_classify(struct profile *profile);
 
 /* The innermost of a stack's frames that have the highest rank is charged, and the frames inside it are left
- * out. Rank 0 is never charged. Heeds the filter's `own` and `raw`. It is asked once for each frame. */
-uint8_t charge_rank(const struct profile *profile, const struct frame *frame, enum charge_kind kind,
-                    const struct filter *filter);
+ * out. Rank 0 is never charged. `own` and `raw` are the options. It is asked once for each frame. */
+uint8_t charge_rank(const struct profile *profile, const struct frame *frame, enum charge_kind kind, bool own,
+                    bool raw);

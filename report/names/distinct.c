@@ -1,8 +1,8 @@
-#include "report/names/distinct.h"
+/* distinct.c: makes a row of each function that the programmer wrote. */
+#include "report/names/charge.h"
+#include "report/names/names.h"
 
 #include <inttypes.h>
-
-#include "report/names/charge.h"
 
 /* One of the functions that share a name. */
 struct member {

@@ -1,11 +1,10 @@
 #include "report/names/names.h"
 
+#include "report/names/charge.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
-
-#include "report/names/charge.h"
-#include "report/names/distinct.h"
 
 struct batch {
     struct profile *profile;
@@ -55,15 +54,15 @@ static bool may_gain(const struct profile *profile, const struct location *locat
                                 profile->modules.items[location->module].file.kind != SYMBOL_JIT);
 }
 
-static void name_locations(struct profile *profile, const struct filter *filter)
+static void name_locations(struct profile *profile, const word_list *debug_dirs, bool ask_servers)
 {
-    const char **folders = xcalloc(filter->debug_dirs.count + 1, sizeof *folders);
-    for (size_t i = 0; i < filter->debug_dirs.count; i++) {
-        folders[i] = filter->debug_dirs.items[i];
+    const char **folders = xcalloc(debug_dirs->count + 1, sizeof *folders);
+    for (size_t i = 0; i < debug_dirs->count; i++) {
+        folders[i] = debug_dirs->items[i];
         if (access(folders[i], R_OK) != 0)
             profile_note(profile, "cannot read --debug-dir %s: %s", folders[i], strerror(errno));
     }
-    struct symbol_search search = { .debug_dirs = folders, .debuginfod = filter->ask_servers };
+    struct symbol_search search = { .debug_dirs = folders, .debuginfod = ask_servers };
     struct batch *batches = xcalloc(profile->modules.count, sizeof *batches);
     for (uint32_t id = 1; id < profile->locations.count; id++)
         if (may_gain(profile, &profile->locations.items[id]))
@@ -93,11 +92,11 @@ static const char *name_of(struct profile *profile, const struct function *funct
     return kept;
 }
 
-void names_prepare(struct profile *profile, const struct filter *filter)
+void names_prepare(struct profile *profile, const word_list *debug_dirs, bool ask_servers, bool raw)
 {
-    name_locations(profile, filter);
+    name_locations(profile, debug_dirs, ask_servers);
     for (size_t id = MARKER_LIMIT + 1; id < profile->functions.count; id++)
-        profile->functions.items[id].name = name_of(profile, &profile->functions.items[id], filter->raw);
+        profile->functions.items[id].name = name_of(profile, &profile->functions.items[id], raw);
     charge_classify(profile);
-    distinct_functions(profile, filter->raw);
+    distinct_functions(profile, raw);
 }

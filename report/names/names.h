@@ -1,12 +1,19 @@
 /* names.h: what functions are called in a report. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/model/profile.h"
 
 /* Names each location that the files left unnamed or that can now be named better, and then sets every
- * function's `name` and `origins`. Afterwards every location has at least one frame. Heeds the filter's
- * `raw`, `debug_dirs` and `ask_servers`. */
-void names_prepare(struct profile *profile, const struct filter *filter);
+ * function's `name` and `origins`. Afterwards every location has at least one frame. `ask_servers` is about
+ * debuginfod's, and `raw` keeps names whole. */
+void names_prepare(struct profile *profile, const word_list *debug_dirs, bool ask_servers, bool raw);
 
-/* Notes which modules lack names, if they matter to these stacks. */
-void names_note_missing(const struct stacks *stacks);
+/* A name gains parameters or a file only in a profile that has a namesake. Where both profiles have a symbol,
+ * this gives it the longer of its two names in both, so that rows and filters agree. */
+void names_share(struct profile *one, struct profile *other);
+
+/* The last step of names_prepare(). Moves the frames of a function's copies (inlined, instantiated, in
+ * several modules or builds) to one of them. Then adds to the names that different functions share the least
+ * that tells them apart: parameters, the file, the line. Every function must have its `name` and `origins`;
+ * `raw` says that names are whole. */
+void distinct_functions(struct profile *profile, bool raw);

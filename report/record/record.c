@@ -3,7 +3,6 @@
 #include "common/base/array.h"
 #include "common/protocol/launch.h"
 #include "common/protocol/settings.h"
-#include "report/commands/summary.h"
 #include "report/record/child.h"
 #include "report/record/program.h"
 #include "report/record/results.h"
@@ -120,19 +119,6 @@ static void start_collector(struct request *request, pid_t pid, struct launch_an
     }
 }
 
-static void print_summary(const char *path)
-{
-    /* By the shortest name that serves, because the summary repeats it. */
-    char *folder = getcwd(NULL, 0);
-    size_t length = folder ? strlen(folder) : 0;
-    if (length && strncmp(path, folder, length) == 0 && path[length] == '/' && path[length + 1] != '-')
-        path += length + 1;
-    free(folder);
-    struct error err;
-    if (strncmp(path, "/dev/null", sizeof "/dev/null") != 0 && !summary_print(path, stderr, &err))
-        say("%s", err.message);
-}
-
 static int run(struct request *request, const char *path)
 {
     struct error err;
@@ -173,7 +159,7 @@ static int run(struct request *request, const char *path)
         socket_request(answer.session, getpid() == 1 ? CONTROL_FINISH : CONTROL_SYNC, NULL);
     child_reap(&child);
     if (*answer.session && !request->quiet)
-        print_summary(answer.text);
+        results_print_summary(answer.text);
     if (*answer.session && request->collects && !results_print(answer.text, request->quiet))
         return STATUS_OUR_FAULT;
     return status;

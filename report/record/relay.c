@@ -2,7 +2,7 @@
 
 #include "common/base/array.h"
 #include "common/base/system.h"
-#include "report/record/witness.h"
+#include "report/record/listener.h"
 
 #include <sys/param.h>
 
@@ -10,14 +10,14 @@
 #define HOLD_NS (200 * MILLISECOND)
 
 struct held {
-    struct sighting sighting;
+    struct received_signal received;
     bool is_queued, is_own;
 };
 
 static pid_t receiver;
 static sigset_t taken;
-/* The first shares the fate of a program that is in our process group, the second of one that has left it. */
-static struct witness insider, outsider;
+/* The first gets the signals of a program in our process group, the second of one that has left it. */
+static struct listener insider, outsider;
 static ARRAY(struct held) held;
 
 static void set_mask(int how)
@@ -33,29 +33,29 @@ void relay_start(pid_t program)
         sigdelset(&taken, job_control[i]);
     set_mask(SIG_BLOCK);
     receiver = program;
-    insider = witness_start(&taken, false);
-    outsider = witness_start(&taken, true);
+    insider = listener_start(&taken, false);
+    outsider = listener_start(&taken, true);
 }
 
 static void pass_on(const struct held *signal)
 {
-    bool inside = witness_saw(insider, signal->sighting), outside = witness_saw(outsider, signal->sighting);
+    bool inside = listener_got(insider, signal->received), outside = listener_got(outsider, signal->received);
     if (signal->is_own || (getpgid(receiver) == getpgrp() ? inside : outside))
         return;
     if (signal->is_queued)
-        sigqueue(receiver, signal->sighting.number, signal->sighting.value);
+        sigqueue(receiver, signal->received.number, signal->received.value);
     else
-        kill(receiver, signal->sighting.number);
+        kill(receiver, signal->received.number);
 }
 
 static void hold(const siginfo_t *info)
 {
-    struct held signal = { .sighting = { .number = info->si_signo, .time_ns = clock_ns(CLOCK_MONOTONIC) },
+    struct held signal = { .received = { .number = info->si_signo, .time_ns = clock_ns(CLOCK_MONOTONIC) },
                            .is_queued = info->si_code == SI_QUEUE,
                            .is_own =
                                info->si_code <= 0 && (info->si_pid == receiver || info->si_pid == getpid()) };
     if (signal.is_queued)
-        signal.sighting.value = info->si_value;
+        signal.received.value = info->si_value;
     array_push(&held, signal);
 }
 
@@ -64,7 +64,7 @@ void relay_run(void)
     static size_t done;
     for (;;) {
         int64_t left_ns = done < held.count
-                              ? held.items[done].sighting.time_ns + HOLD_NS - clock_ns(CLOCK_MONOTONIC)
+                              ? held.items[done].received.time_ns + HOLD_NS - clock_ns(CLOCK_MONOTONIC)
                               : 3600 * SECOND;
         struct timespec limit = timespec_from_ns(MAX(left_ns, 0));
         siginfo_t info;
@@ -100,6 +100,6 @@ void relay_stop(void)
     sigaction(SIGINT,
               &(struct sigaction){ .sa_sigaction = on_interrupt, .sa_flags = SA_SIGINFO | SA_RESTART }, NULL);
     set_mask(SIG_UNBLOCK);
-    witness_stop(insider);
-    witness_stop(outsider);
+    listener_stop(insider);
+    listener_stop(outsider);
 }

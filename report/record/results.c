@@ -1,6 +1,6 @@
 #include "report/record/results.h"
 
-#include "report/model/files.h"
+#include "report/commands/commands.h"
 #include "report/text/progress.h"
 #include "report/text/terminal.h"
 
@@ -34,7 +34,7 @@ bool results_print(const char *path, bool with_faults)
 {
     struct profile profile;
     struct error err;
-    bool ok = profile_open(&profile, &path, 1, &(struct filter){ 0 }, &err);
+    bool ok = profile_open(&profile, &path, 1, &(struct query){ 0 }, &err);
     progress_end();
     array_each(monitor, &profile.monitors)
         fwrite(monitor->result, 1, monitor->size, stdout);
@@ -50,4 +50,24 @@ bool results_print(const char *path, bool with_faults)
             say("%s", *note);
     profile_free(&profile);
     return ok;
+}
+
+void results_print_summary(const char *path)
+{
+    /* By the shortest name that serves, because the summary repeats it. */
+    char *folder = getcwd(NULL, 0);
+    size_t length = folder ? strlen(folder) : 0;
+    if (length && strncmp(path, folder, length) == 0 && path[length] == '/' && path[length + 1] != '-')
+        path += length + 1;
+    free(folder);
+    if (strcmp(path, "/dev/null") == 0)
+        return;
+    struct query query = { 0 };
+    struct profile profile;
+    struct error err;
+    bool ok = profile_open(&profile, &path, 1, &query, &err);
+    progress_end();
+    if (!ok || !summary_show(&profile, &query, stderr, &err))
+        say("%s", err.message);
+    profile_free(&profile);
 }

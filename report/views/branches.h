@@ -1,7 +1,7 @@
 /* branches.h: draws a tree of functions, for the views `tree` and `callers`. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
-#include "report/model/order.h"
+#include "report/query/order.h"
+#include "report/query/rows.h"
 #include "report/views/branches.h"
 #include "report/views/parts.h"
-#include "report/views/rows.h"
 #include "report/views/views.h"
 
 enum {
@@ -24,7 +24,7 @@ static void find_starts(const struct stacks *stacks, climber_list *climbers)
     const struct profile *profile = stacks->profile;
     bool *focused = xcalloc(profile->functions.count, sizeof *focused);
     for (uint32_t id = 1; id < profile->functions.count; id++)
-        focused[id] = patterns_match(&stacks->filter->focus, function_name(profile, id));
+        focused[id] = patterns_match(&stacks->query->focus, function_name(profile, id));
     uint32_t *starts = xcalloc(stacks->nodes.count, sizeof *starts);
     for (uint32_t id = 1; id < stacks->nodes.count; id++) {
         const struct stack_node *node = &stacks->nodes.items[id];
@@ -69,7 +69,7 @@ static struct stacks invert(const struct stacks *stacks)
     array_free(&climbers);
     array_free(&totals);
     struct stacks inverted = { .profile = stacks->profile,
-                               .filter = stacks->filter,
+                               .query = stacks->query,
                                .metric = stacks->metric,
                                .estimated = stacks->estimated };
     order_nodes(&inverted, &tree, selves.items);
@@ -80,10 +80,10 @@ void callers_show(const struct stacks *stacks, FILE *out)
 {
     struct stacks tree = invert(stacks);
     bool *shown = xcalloc(tree.nodes.count, sizeof *shown);
-    size_t left = rows_limit(stacks->filter, CALLERS_FUNCTIONS);
+    size_t left = rows_limit(stacks->query, CALLERS_FUNCTIONS);
     stacks_each_child(function, &tree, 0) {
         const struct stack_node *node = &tree.nodes.items[function];
-        if (!left-- || (!stacks->filter->rows && function > 1 && node->total < tree.total / LEAST_SHARE))
+        if (!left-- || (!stacks->query->rows && function > 1 && node->total < tree.total / LEAST_SHARE))
             break;
         for (uint32_t id = function; id < node->end; id++)
             shown[id] = tree.nodes.items[id].total >= node->total / CALLERS_LEAST_SHARE;

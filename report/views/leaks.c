@@ -1,10 +1,8 @@
-#include "report/leaks/runtime.h"
-#include "report/leaks/suppressions.h"
-#include "report/model/notes.h"
-#include "report/names/names.h"
-#include "report/options.h"
+#include "report/query/leaks.h"
+#include "report/query/notes.h"
+#include "report/query/rows.h"
 #include "report/views/parts.h"
-#include "report/views/rows.h"
+#include "report/views/views.h"
 
 enum { USUAL_STACKS = 10, USUAL_FRAMES = 8 };
 
@@ -14,7 +12,7 @@ struct blocks {
 
 struct leak_report {
     struct profile *profile;
-    const struct filter *filter;
+    const struct query *query;
     struct terminal terminal;
     bool *suppressed; /* By recorded stack. */
     struct blocks kept_by_runtime, kept_quiet;
@@ -33,18 +31,18 @@ static const char *blocks_text(struct profile *profile, struct blocks blocks)
 }
 
 /* Why the process's last blocks cannot be called "not freed", or NULL if they can. */
-static const char *excuse_of(const struct leak_report *report, uint32_t id)
+static const char *why_not_leaks(const struct leak_report *report, uint32_t id)
 {
     const struct process *process = &report->profile->processes.items[id];
-    if (report->filter->from_ns || report->filter->to_ns || process->doubts.partial)
+    if (report->query->from_ns || report->query->to_ns || process->unseen_frees.partial)
         return "was seen for only a part of its run";
     if (process->ending == ENDING_QUICK)
         return "ended by _exit, without cleaning up";
     if (process->ending != ENDING_EXIT)
-        return process_fate(report->profile, id);
-    if (process->doubts.paused)
+        return process_ending_text(report->profile, id);
+    if (process->unseen_frees.paused)
         return "was not recorded while paused";
-    if (process->doubts.lost_events)
+    if (process->unseen_frees.lost_events)
         return "lost events";
     return report->profile->recordings.items[process->recording].state == RECORDING_CUT
                ? "is in a file that was cut short"
@@ -61,7 +59,7 @@ static void print_stack(const struct leak_report *report, const struct stacks *s
     bool done = false;
     for (int depth = 0; node && !done; node = stacks->nodes.items[node].parent, depth++) {
         const struct frame *frame = &profile->frames.items[stacks->nodes.items[node].frame];
-        bool cut = depth == USUAL_FRAMES && !report->filter->raw;
+        bool cut = depth == USUAL_FRAMES && !report->query->raw;
         table_cell(&table, STYLE_DIM, depth ? "from" : "at");
         table_cell(&table, STYLE_PLAIN, cut ? "…" : stacks_name(stacks, node));
         table_cell(&table, STYLE_CYAN,
@@ -81,7 +79,7 @@ static struct blocks *sort_blocks(struct leak_report *report, const struct stack
     for (uint32_t id = 1; id < report->profile->nodes.nodes.count; id++) {
         if (!stacks->node_of[id])
             continue;
-        bool is_runtime = !report->filter->raw && runtime_keeps(report->profile, id);
+        bool is_runtime = !report->query->raw && runtime_keeps(report->profile, id);
         add_blocks(is_runtime               ? &report->kept_by_runtime
                    : report->suppressed[id] ? &report->kept_quiet
                                             : &own[stacks->node_of[id]],
@@ -92,7 +90,7 @@ static struct blocks *sort_blocks(struct leak_report *report, const struct stack
     return own;
 }
 
-static void print_section(struct leak_report *report, const struct stacks *stacks, const char *excuse)
+static void print_section(struct leak_report *report, const struct stacks *stacks, const char *reason)
 {
     struct profile *profile = report->profile;
     FILE *out = report->terminal.out;
@@ -104,16 +102,16 @@ static void print_section(struct leak_report *report, const struct stacks *stack
             array_push(&rows, (struct row){ stacks_name(stacks, id), id, own[id].bytes, own[id].count });
     }
     if (rows.count)
-        terminal_print(&report->terminal, STYLE_BOLD, "%s: %s%s", excuse ? "Still live" : "Not freed",
+        terminal_print(&report->terminal, STYLE_BOLD, "%s: %s%s", reason ? "Still live" : "Not freed",
                        stacks->estimated ? "about " : "", blocks_text(profile, all));
     else
-        terminal_print(&report->terminal, STYLE_BOLD, "%s%s", excuse ? "No live blocks" : "No leaks",
+        terminal_print(&report->terminal, STYLE_BOLD, "%s%s", reason ? "No live blocks" : "No leaks",
                        stacks->estimated ? " among the sampled blocks" : "");
-    fprintf(out, "%s%s\n", !excuse ? "" : rows.count ? ", as " : "; ", excuse ? excuse : "");
+    fprintf(out, "%s%s\n", !reason ? "" : rows.count ? ", as " : "; ", reason ? reason : "");
 
     if (all.bytes > stacks->total / 2) /* Otherwise it would be about blocks that are set apart. */
-        names_note_missing(stacks);
-    size_t count = rows.count, limit = rows_limit(report->filter, USUAL_STACKS);
+        notes_on_missing_names(stacks);
+    size_t count = rows.count, limit = rows_limit(report->query, USUAL_STACKS);
     rows_rank(&rows, limit);
     array_each(row, &rows) {
         fputc('\n', out);
@@ -138,11 +136,11 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
 {
     struct profile *profile = report->profile;
     struct selection selection;
-    selection_make(&selection, profile, report->filter, &(struct error){ "" });
+    selection_make(&selection, profile, report->query, &(struct error){ "" });
     bool *keep = xcalloc(profile->processes.count, sizeof *keep);
     uint32_t first = 0, count = 0;
     for (uint32_t id = profile->processes.count; --id;) {
-        keep[id] = selection.processes[id] && exited == !excuse_of(report, id);
+        keep[id] = selection.processes[id] && exited == !why_not_leaks(report, id);
         first = keep[id] ? id : first;
         count += keep[id];
     }
@@ -150,7 +148,7 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
     free(keep);
 
     struct stacks stacks;
-    stacks_build_selected(&stacks, profile, report->filter, metric_of(COLUMN_LIVE), GRAIN_LINE, selection);
+    stacks_build_selected(&stacks, profile, report->query, metric_of(COLUMN_LIVE), PER_LINE, selection);
     if (count && (stacks.total || !after_another)) {
         const char *others =
             count > 1 ? profile_format(profile, ", and %u more did not exit normally", count - 1) : "";
@@ -159,24 +157,24 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
         print_section(report, &stacks,
                       exited ? NULL
                              : profile_format(profile, "%s %s%s", process_label(profile, first),
-                                              excuse_of(report, first), others));
+                                              why_not_leaks(report, first), others));
     }
     stacks_free(&stacks);
     return count;
 }
 
-bool leaks_show(struct profile *profile, const struct options *options, FILE *out, struct error *err)
+bool leaks_show(struct profile *profile, const struct query *query, FILE *out, struct error *err)
 {
     struct suppressions suppressions = { 0 };
     struct selection selection = { 0 };
     bool ok = stacks_check_metric(profile, metric_of(COLUMN_LIVE), err) &&
-              selection_make(&selection, profile, &options->filter, err);
+              selection_make(&selection, profile, query, err);
     selection_free(&selection);
-    for (size_t i = 0; ok && i < options->suppressions.count; i++)
-        ok = suppressions_read(&suppressions, options->suppressions.items[i], err);
+    for (size_t i = 0; ok && i < query->suppressions.count; i++)
+        ok = suppressions_read(&suppressions, query->suppressions.items[i], err);
     if (ok) {
         struct leak_report report = { .profile = profile,
-                                      .filter = &options->filter,
+                                      .query = query,
                                       .terminal = terminal_of(out),
                                       .suppressed = suppressions_apply(&suppressions, profile) };
         show_processes(&report, false, show_processes(&report, true, false));

@@ -1,4 +1,4 @@
-#include "report/views/rows.h"
+#include "report/query/rows.h"
 #include "report/views/views.h"
 
 #include <inttypes.h>
@@ -28,7 +28,7 @@ static void print_listing(const struct stacks *stacks, const char *heading, row_
     rows->count = kept;
     if (!total)
         return;
-    rows_rank(rows, stacks->filter->rows);
+    rows_rank(rows, stacks->query->rows);
     array_sort(rows, least_first);
     fprintf(out, "%s\n", heading);
     array_each(row, rows)

@@ -15,9 +15,9 @@ static void print_cleaned(const struct monitor_result *monitor, FILE *out)
     }
 }
 
-bool monitors_show(struct profile *profile, const struct options *options, FILE *out, struct error *err)
+bool monitors_show(struct profile *profile, const struct query *query, FILE *out, struct error *err)
 {
-    (void)options, (void)err;
+    (void)query, (void)err;
     if (!profile->monitors.count)
         profile_note(profile, "nothing to show: the profile has no monitor's result");
     array_each(monitor, &profile->monitors) {

@@ -9,7 +9,7 @@
 void print_heading(const struct stacks *stacks, const struct terminal *terminal, const char *more)
 {
     const struct metric *metric = stacks->metric;
-    enum space space = metric->charge == CHARGE_ALLOCATION ? stacks->filter->space : SPACE_HEAP;
+    enum space space = metric->charge == CHARGE_ALLOCATION ? stacks->query->space : SPACE_HEAP;
     terminal_print(terminal, STYLE_BOLD, "%c%s%s%s: %s%s", metric->title[0] & ~' ', metric->title + 1,
                    space ? ", " : "", space ? memory_kinds[space].name : "",
                    stacks->estimated ? "about " : "", amount(metric->unit, stacks->total).text);
@@ -85,8 +85,8 @@ const char *hottest_place(struct profile *profile, const uint32_t *hottest, uint
 bool is_entry_point(const struct stacks *stacks, uint32_t node)
 {
     uint32_t parent = stacks->nodes.items[node].parent;
-    return !parent || (!stacks->filter->raw && (strcmp(stacks_name(stacks, node), "main") == 0 ||
-                                                strcmp(stacks_name(stacks, parent), "start_thread") == 0));
+    return !parent || (!stacks->query->raw && (strcmp(stacks_name(stacks, node), "main") == 0 ||
+                                               strcmp(stacks_name(stacks, parent), "start_thread") == 0));
 }
 
 struct bar_text bar(int64_t value, int64_t most, int width)

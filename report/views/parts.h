@@ -1,7 +1,7 @@
 /* parts.h: the pieces of text that several views have. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 #include "report/text/table.h"
 
 /* "CPU time: 1.23 s (1234 ms)", with the total as the listing counts it, or `more` in its place. */
@@ -17,7 +17,7 @@ enum style share_style(int64_t value, int64_t total);
 /* "src/parse.c:12" below the current folder, "parse.c:12" elsewhere, and without a file the module's name. */
 const char *place_text(struct profile *profile, uint32_t function, const char *file, uint32_t line);
 
-/* For stacks of GRAIN_LINE: by function id, the frame with the most self, or 0. The caller frees the result.
+/* For stacks of PER_LINE: by function id, the frame with the most self, or 0. The caller frees the result.
  */
 uint32_t *hottest_frames(const struct stacks *stacks);
 

@@ -1,7 +1,7 @@
 /* source.h: a function's source text, with the cost of each line. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 
 #include <stdio.h>
 
@@ -17,7 +17,7 @@ struct source_lines {
     uint32_t *starts;               /* By function: where its lines start in `list`. */
 };
 
-/* The stacks are of GRAIN_LINE. */
+/* The stacks are of PER_LINE. */
 void source_lines_collect(struct source_lines *lines, const struct stacks *stacks);
 void source_lines_free(struct source_lines *lines);
 bool source_lines_has(const struct source_lines *lines, uint32_t function);

@@ -1,11 +1,12 @@
 /* summary.c: the view that `record` ends with. */
-#include "report/model/alike.h"
-#include "report/model/losses.h"
-#include "report/options.h"
+#include "report/query/clusters.h"
+#include "report/query/losses.h"
+#include "report/query/rows.h"
+#include "report/query/timings.h"
 #include "report/text/screen.h"
 #include "report/text/text.h"
 #include "report/views/parts.h"
-#include "report/views/rows.h"
+#include "report/views/views.h"
 
 #include <sys/param.h>
 #include <unistd.h>
@@ -13,17 +14,17 @@
 enum {
     SCREEN_ROWS = 10, /* For functions, shared among the metrics. */
     LEAST_ROWS = 3,
-    USUAL_TEAMS = 5,
+    USUAL_CLUSTERS = 5,
     FEW_SAMPLES = 100,
     NOTICEABLE_NS = 100000000,
     PATH_WIDTH = 110,
-    TEAM_NAME_WIDTH = 40,
+    CLUSTER_NAME_WIDTH = 40,
     LEAST_PATH_SHARE = 10,
 };
 
 /* When the screen is too small, the lines with the highest of these go first. */
 enum {
-    SPARE_TEAM = 4, /* Times its place among the teams. */
+    SPARE_CLUSTER = 4, /* Times its place among the clusters. */
     SPARE_FIRST_PATH = 5,
     SPARE_ROW = 10, /* Times the number of rows above it. */
     SPARE_COMMAND = 15,
@@ -33,7 +34,7 @@ enum {
 
 struct summary {
     struct profile *profile;
-    const struct filter *filter;
+    const struct query *query;
     struct screen screen;
     uint64_t cpu_ns;
     uint32_t to_annotate; /* The hottest function that has source lines, in the first metric. */
@@ -68,7 +69,7 @@ static size_t count_threads(const struct summary *summary, const struct selectio
             selection->threads[id] && profile->threads.items[id].tid;
     for (uint32_t id = 1; id < profile->processes.count; id++) {
         const struct process *process = &profile->processes.items[id];
-        size_t all = summary->filter->threads.count ? listed[id] : MAX(listed[id], process->threads ?: 1);
+        size_t all = summary->query->threads.count ? listed[id] : MAX(listed[id], process->threads ?: 1);
         if (selection->processes[id] && all)
             count += all - (process->ending == ENDING_EXEC); /* One goes on in the next program. */
     }
@@ -97,7 +98,7 @@ static void print_run(struct summary *summary, const struct selection *selection
     FILE *out = summary->screen.terminal.out;
     program = process_after_execs(profile, program);
     terminal_print(&summary->screen.terminal, STYLE_BOLD, "%s", process_label(profile, program));
-    fprintf(out, " %s%s%s%s\n", process_fate(profile, program),
+    fprintf(out, " %s%s%s%s\n", process_ending_text(profile, program),
             counted(profile, profile->recordings.count - 1, "files"),
             counted(profile, processes, "processes"),
             counted(profile, threads > processes ? threads : 0, "threads"));
@@ -113,9 +114,9 @@ static const char *heading_details(const struct summary *summary, const struct s
     enum column column = stacks->metric->column;
     if (column == COLUMN_TIME) {
         int64_t samples = stacks_sum_column(stacks, COLUMN_SAMPLES);
-        if (!samples && !filter_narrows(summary->filter))
+        if (!samples && !query_narrows(summary->query))
             profile_note(profile, "it used too little CPU time to be sampled");
-        else if (samples < FEW_SAMPLES && !filter_narrows(summary->filter))
+        else if (samples < FEW_SAMPLES && !query_narrows(summary->query))
             profile_note(profile, "too few samples (%lld) to trust the shares: run it for longer%s",
                          (long long)samples, profile->why_tick_only ? "" : ", or raise -F");
         return profile_format(profile, " in %s sample%s", amount(UNIT_COUNT, samples).text,
@@ -134,8 +135,8 @@ static const char *heading_details(const struct summary *summary, const struct s
     uint64_t peak = 0;
     for (size_t id = 1; id < profile->processes.count; id++)
         if (stacks->selection.processes[id] &&
-            profile->processes.items[id].peaks[summary->filter->space].bytes > peak)
-            peak = profile->processes.items[id].peaks[summary->filter->space].bytes;
+            profile->processes.items[id].peaks[summary->query->space].bytes > peak)
+            peak = profile->processes.items[id].peaks[summary->query->space].bytes;
     int64_t calls = stacks_sum_column(stacks, COLUMN_CALLS);
     return profile_format(profile, " in %s call%s, at most %s at once", amount(UNIT_COUNT, calls).text,
                           calls == 1 ? "" : "s", amount(UNIT_BYTES, (int64_t)peak).text);
@@ -148,7 +149,7 @@ static void print_functions(struct summary *summary, const struct stacks *stacks
     row_list rows = { 0 };
     rows_add_functions(&rows, stacks, sums);
     rows_rank(&rows, limit);
-    rows.count -= rows.count > limit && !summary->filter->rows; /* "[other]" is not worth a line here. */
+    rows.count -= rows.count > limit && !summary->query->rows; /* "[other]" is not worth a line here. */
     struct table table = { 0 };
     table_share_columns(&table, NULL);
     table_column(&table, NULL, ALIGN_TEXT);
@@ -217,76 +218,78 @@ static void print_path(const struct summary *summary, const struct stacks *stack
     array_free(&path);
 }
 
-/* The outermost function of the user's on the hottest path. One that starts other teams too says less, so it
- * is taken only if there is no other. */
-static const char *work_name(const struct stacks *team, const struct stacks *all)
+/* The outermost function of the user's on the hottest path. One that starts other clusters too says less, so
+ * it is taken only if there is no other. */
+static const char *work_name(const struct stacks *cluster, const struct stacks *all)
 {
     struct sum *sums = stacks_sum_functions(all);
     uint32_t distinct = 0, own = 0, entry = 0;
-    for (uint32_t id = hottest_path_end(team); id && !entry; id = team->nodes.items[id].parent) {
-        const struct stack_node *node = &team->nodes.items[id];
-        if (!function_is_marker(node->function) && !team->profile->functions.items[node->function].origins) {
+    for (uint32_t id = hottest_path_end(cluster); id && !entry; id = cluster->nodes.items[id].parent) {
+        const struct stack_node *node = &cluster->nodes.items[id];
+        if (!function_is_marker(node->function) &&
+            !cluster->profile->functions.items[node->function].origins) {
             own = id;
             distinct = node->total > sums[node->function].total / 4 * 3 ? id : distinct;
         }
-        entry = is_entry_point(team, id) ? id : 0;
+        entry = is_entry_point(cluster, id) ? id : 0;
     }
     free(sums);
-    return entry ? stacks_name(team, distinct ?: own ?: entry) : NULL;
+    return entry ? stacks_name(cluster, distinct ?: own ?: entry) : NULL;
 }
 
-static void print_team(const struct summary *summary, const struct stacks *all, const struct team *team)
+static void print_cluster(const struct summary *summary, const struct stacks *all,
+                          const struct cluster *cluster)
 {
     struct profile *profile = summary->profile;
     struct selection selection;
-    selection_make(&selection, profile, summary->filter, &(struct error){ "" });
+    selection_make(&selection, profile, summary->query, &(struct error){ "" });
     memset(selection.threads, false, profile->threads.count);
-    array_each(id, &team->threads)
+    array_each(id, &cluster->threads)
         selection.threads[*id] = true;
     struct stacks stacks;
-    stacks_build_selected(&stacks, profile, summary->filter, all->metric, GRAIN_CALLER, selection);
+    stacks_build_selected(&stacks, profile, summary->query, all->metric, PER_CALLER, selection);
 
     FILE *out = summary->screen.terminal.out;
-    uint32_t first = team->threads.items[0];
-    if (team->threads.count > 1) {
-        fprintf(out, "  %s threads like `", amount(UNIT_COUNT, (int64_t)team->threads.count).text);
-        text_print_fitted(out, team_name(profile, team) ?: work_name(&stacks, all) ?: profile->threads.items[first].name,
-                          TEAM_NAME_WIDTH);
+    uint32_t first = cluster->threads.items[0];
+    if (cluster->threads.count > 1) {
+        fprintf(out, "  %s threads like `", amount(UNIT_COUNT, (int64_t)cluster->threads.count).text);
+        text_print_fitted(out, cluster_name(profile, cluster) ?: work_name(&stacks, all) ?: profile->threads.items[first].name,
+                          CLUSTER_NAME_WIDTH);
         fputc('`', out);
     } else {
         fprintf(out, "  thread %s", thread_label(profile, first));
     }
-    fprintf(out, ": %s, %s of it blocked\n", duration(team->wall_ns).text,
-            percentage(team->wall_ns - team->running_ns, team->wall_ns).text);
+    fprintf(out, ": %s, %s of it blocked\n", duration(cluster->wall_ns).text,
+            percentage(cluster->wall_ns - cluster->running_ns, cluster->wall_ns).text);
     print_path(summary, &stacks, "    hottest path: ");
     stacks_free(&stacks);
 }
 
 /* One path for all threads would be that of the largest idle pool. Returns false if there is only one thread.
  */
-static bool print_teams(struct summary *summary, const struct stacks *stacks)
+static bool print_clusters(struct summary *summary, const struct stacks *stacks)
 {
-    team_list teams = teams_find(stacks);
-    bool several = teams.count > 1 || (teams.count && teams.items->threads.count > 1);
+    cluster_list clusters = clusters_find(stacks);
+    bool several = clusters.count > 1 || (clusters.count && clusters.items->threads.count > 1);
     uint64_t least_ns = (stacks->selection.end_ns - stacks->selection.begin_ns) / LEAST_PATH_SHARE;
     size_t shown = 0, others = 0;
-    for (size_t i = 0; several && i < teams.count; i++) {
-        const struct team *team = &teams.items[i];
-        if (shown == rows_limit(summary->filter, USUAL_TEAMS) ||
-            (shown && (uint64_t)team->wall_ns < least_ns)) {
-            others += team->threads.count;
+    for (size_t i = 0; several && i < clusters.count; i++) {
+        const struct cluster *cluster = &clusters.items[i];
+        if (shown == rows_limit(summary->query, USUAL_CLUSTERS) ||
+            (shown && (uint64_t)cluster->wall_ns < least_ns)) {
+            others += cluster->threads.count;
         } else {
-            print_team(summary, stacks, team);
-            screen_mark(&summary->screen, SPARE_TEAM * ++shown, 0);
+            print_cluster(summary, stacks, cluster);
+            screen_mark(&summary->screen, SPARE_CLUSTER * ++shown, 0);
         }
     }
     if (others) {
         terminal_print(&summary->screen.terminal, STYLE_DIM, "  and %s more thread%s: see --view threads",
                        amount(UNIT_COUNT, (int64_t)others).text, others == 1 ? "" : "s");
         fputc('\n', summary->screen.terminal.out);
-        screen_mark(&summary->screen, SPARE_TEAM * shown, 0);
+        screen_mark(&summary->screen, SPARE_CLUSTER * shown, 0);
     }
-    teams_free(&teams);
+    clusters_free(&clusters);
     return several;
 }
 
@@ -294,7 +297,7 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
                          struct error *err)
 {
     struct stacks stacks;
-    bool ok = stacks_build(&stacks, summary->profile, summary->filter, metric, GRAIN_LINE, err);
+    bool ok = stacks_build(&stacks, summary->profile, summary->query, metric, PER_LINE, err);
     if (ok) {
         start_section(summary);
         print_heading(&stacks, &summary->screen.terminal, heading_details(summary, &stacks));
@@ -304,8 +307,8 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
         struct selection selection = stacks.selection;
         stacks.selection = (struct selection){ 0 };
         stacks_free(&stacks);
-        stacks_build_selected(&stacks, summary->profile, summary->filter, metric, GRAIN_CALLER, selection);
-        if (metric->column != COLUMN_WALL || !print_teams(summary, &stacks))
+        stacks_build_selected(&stacks, summary->profile, summary->query, metric, PER_CALLER, selection);
+        if (metric->column != COLUMN_WALL || !print_clusters(summary, &stacks))
             print_path(summary, &stacks, "  hottest path: ");
         screen_mark(&summary->screen, spare, 0);
     }
@@ -329,7 +332,7 @@ static const char *shell_word(struct profile *profile, const char *word)
 static bool print_timers(struct summary *summary, size_t limit, struct error *err)
 {
     struct timings timings;
-    bool ok = timings_build(&timings, summary->profile, summary->filter, &(category_list){ 0 }, NULL, err);
+    bool ok = timings_build(&timings, summary->profile, summary->query, err);
     timing_list ranked = timings_rank(&timings.names);
     struct table table = { 0 };
     table_column(&table, NULL, ALIGN_NUMBER);
@@ -385,9 +388,9 @@ static void note_time_off_cpu(const struct summary *summary)
 {
     struct profile *profile = summary->profile;
     uint64_t wall_ns = profile->end_ns - profile->begin_ns;
-    uint64_t cpu_ns = summary->cpu_ns + losses_sum(profile, summary->filter, 0).unseen_ns;
+    uint64_t cpu_ns = summary->cpu_ns + losses_sum(profile, summary->query, 0).unseen_ns;
     if (wall_ns < NOTICEABLE_NS || cpu_ns >= wall_ns / 2 || profile->has_gaps ||
-        summary->filter->processes.count || !(profile->modes & (MODE_TIME | MODE_TIME_THREAD)) ||
+        summary->query->processes.count || !(profile->modes & (MODE_TIME | MODE_TIME_THREAD)) ||
         profile->modes & MODE_WALL)
         return;
     uint64_t ready_ns = 0, unknown_ns = 0, half_off_ns = (wall_ns - cpu_ns) / 2;
@@ -410,11 +413,11 @@ static void print_notes(struct summary *summary)
     struct profile *profile = summary->profile;
     note_time_off_cpu(summary);
     uint32_t program = process_after_execs(profile, profile->recordings.items[1].program);
-    const char *said =
-        profile_format(profile, "%s %s", process_label(profile, program), process_fate(profile, program));
+    const char *said = profile_format(profile, "%s %s", process_label(profile, program),
+                                      process_ending_text(profile, program));
     start_section(summary);
     array_each(note, &profile->notes) {
-        if (*note != said || summary->filter->processes.count) {
+        if (*note != said || summary->query->processes.count) {
             terminal_print(&summary->screen.terminal, STYLE_YELLOW, "Note: ");
             fprintf(summary->screen.terminal.out, "%s\n", *note);
         }
@@ -423,29 +426,29 @@ static void print_notes(struct summary *summary)
     profile->notes.count = 0;
 }
 
-bool summary_show(struct profile *profile, const struct options *options, FILE *out, struct error *err)
+bool summary_show(struct profile *profile, const struct query *query, FILE *out, struct error *err)
 {
-    struct summary summary = { .profile = profile, .filter = &options->filter };
+    struct summary summary = { .profile = profile, .query = query };
     screen_open(&summary.screen, out);
     struct selection selection;
-    bool ok = selection_make(&selection, profile, &options->filter, err);
+    bool ok = selection_make(&selection, profile, query, err);
     if (ok && profile->processes.count > 1)
         print_run(&summary, &selection);
     selection_free(&selection);
 
     size_t count = 0;
-    for (const struct metric *metric = NULL; (metric = options_next_metric(options, profile, metric));)
+    for (const struct metric *metric = NULL; (metric = query_next_metric(query, profile, metric));)
         count++;
     size_t limit = count && SCREEN_ROWS / count > LEAST_ROWS ? SCREEN_ROWS / count : LEAST_ROWS;
-    for (const struct metric *metric = NULL; ok && (metric = options_next_metric(options, profile, metric));)
-        ok = print_metric(&summary, metric, rows_limit(&options->filter, limit), err);
-    if (ok && profile->modes & MODE_TIMERS && !options->metric)
-        ok = print_timers(&summary, rows_limit(&options->filter, LEAST_ROWS), err);
+    for (const struct metric *metric = NULL; ok && (metric = query_next_metric(query, profile, metric));)
+        ok = print_metric(&summary, metric, rows_limit(query, limit), err);
+    if (ok && profile->modes & MODE_TIMERS && !query->metric)
+        ok = print_timers(&summary, rows_limit(query, LEAST_ROWS), err);
     if (ok) {
         print_notes(&summary);
         print_next(&summary);
         /* The shell's prompt takes a line. */
-        screen_print(&summary.screen, options->filter.rows ? SIZE_MAX : summary.screen.terminal.height - 1);
+        screen_print(&summary.screen, query->rows ? SIZE_MAX : summary.screen.terminal.height - 1);
     }
     screen_close(&summary.screen);
     return ok;

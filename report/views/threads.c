@@ -1,8 +1,8 @@
 /* threads.c: the views `threads` and `processes`. */
-#include "report/model/ranks.h"
-#include "report/views/groups.h"
+#include "report/query/groups.h"
+#include "report/query/ranks.h"
+#include "report/query/rows.h"
 #include "report/views/parts.h"
-#include "report/views/rows.h"
 #include "report/views/views.h"
 
 enum { USUAL_ROWS = 30, BAR_WIDTH = 20 };
@@ -27,7 +27,7 @@ void threads_show(const struct stacks *stacks, FILE *out)
         if (id ? stacks->selection.threads[id] : groups[id].value != 0)
             array_push(&rows,
                        (struct row){ id ? thread_label(profile, id) : "[unknown]", id, groups[id].value, 0 });
-    rows_rank(&rows, rows_limit(stacks->filter, USUAL_ROWS));
+    rows_rank(&rows, rows_limit(stacks->query, USUAL_ROWS));
 
     struct table table = { 0 };
     table_share_columns(&table, stacks->metric->name);
@@ -61,7 +61,7 @@ static void print_ranks(const struct stacks *stacks, const struct ranks *ranks,
     table_column(&table, "from median", ALIGN_NUMBER);
     table_column(&table, "host", ALIGN_TEXT);
     table_column(&table, NULL, ALIGN_TEXT);
-    size_t count = ranks->list.count, limit = rows_limit(stacks->filter, USUAL_ROWS);
+    size_t count = ranks->list.count, limit = rows_limit(stacks->query, USUAL_ROWS);
     for (size_t i = 0; i < count; i++) {
         if (i >= (limit + 1) / 2 && i < count - limit / 2)
             continue; /* Both ends of the spread are what matters. */
@@ -88,7 +88,7 @@ static const char *short_ending(struct profile *profile, uint32_t id)
     case ENDING_QUICK:
         return profile_format(profile, "exit %u", process->status);
     case ENDING_SIGNAL:
-        return process->status ? process_fate(profile, id) + strlen("was killed by ") : "killed";
+        return process->status ? process_ending_text(profile, id) + strlen("was killed by ") : "killed";
     case ENDING_EXEC:
         return "exec";
     default:
@@ -100,7 +100,7 @@ static void add_process(struct table *table, const struct stacks *stacks, const 
 {
     struct profile *profile = stacks->profile;
     const struct process *process = &profile->processes.items[row->id];
-    uint64_t heap = process->peaks[stacks->filter->space].bytes, resident = process->peak_resident_bytes;
+    uint64_t heap = process->peaks[stacks->query->space].bytes, resident = process->peak_resident_bytes;
     bool failed = process->ending == ENDING_SIGNAL || process->status;
     table_share(table, stacks, row->value);
     table_cell(table, STYLE_PLAIN, row->id ? duration(process->end_ns - process->start_ns).text : "");
@@ -118,14 +118,14 @@ void processes_show(const struct stacks *stacks, FILE *out)
     struct profile *profile = stacks->profile;
     struct group *groups = group_shares(stacks, true);
     struct selection asked; /* For `peak`, the stacks have narrowed theirs to one process. */
-    selection_make(&asked, profile, stacks->filter, &(struct error){ "" });
+    selection_make(&asked, profile, stacks->query, &(struct error){ "" });
     row_list rows = { 0 };
     for (uint32_t id = 0; id < profile->processes.count; id++)
         if (id ? asked.processes[id] : groups[id].value != 0)
             array_push(&rows, (struct row){
                                   id ? process_label(profile, id) : "[unknown]", id, groups[id].value,
-                                  (int64_t)profile->processes.items[id].peaks[stacks->filter->space].bytes });
-    rows_rank(&rows, rows_limit(stacks->filter, USUAL_ROWS));
+                                  (int64_t)profile->processes.items[id].peaks[stacks->query->space].bytes });
+    rows_rank(&rows, rows_limit(stacks->query, USUAL_ROWS));
     selection_free(&asked);
     free(groups);
 
@@ -133,7 +133,7 @@ void processes_show(const struct stacks *stacks, FILE *out)
     table_share_columns(&table, stacks->metric->name);
     table_column(&table, "elapsed", ALIGN_NUMBER);
     table_column(&table, "resident", ALIGN_NUMBER);
-    table_column(&table, profile_format(profile, "%s peak", memory_kinds[stacks->filter->space].name),
+    table_column(&table, profile_format(profile, "%s peak", memory_kinds[stacks->query->space].name),
                  ALIGN_NUMBER);
     table_column(&table, "ending", ALIGN_NUMBER);
     table_column(&table, "process", ALIGN_TEXT);

@@ -1,6 +1,6 @@
-#include "report/views/groups.h"
+#include "report/query/groups.h"
+#include "report/query/rows.h"
 #include "report/views/parts.h"
-#include "report/views/rows.h"
 #include "report/views/views.h"
 
 enum { USUAL_ROWS = 25, MOST_ROWS = 10000, BAR_WIDTH = 12, LEAST_STEP_NS = 1000000 };
@@ -31,7 +31,7 @@ static struct axis choose_axis(const struct stacks *stacks)
     /* Rows much shorter than the slices would show detail that was never recorded. */
     uint64_t least = slices ? covered / slices / 5 * 4 : 0;
     least = least > longest / USUAL_ROWS ? least : longest / USUAL_ROWS;
-    size_t rows = rows_limit(stacks->filter, USUAL_ROWS);
+    size_t rows = rows_limit(stacks->query, USUAL_ROWS);
     uint64_t last_ns = selection->end_ns > selection->begin_ns ? selection->end_ns - 1 : selection->begin_ns;
     struct axis axis = { .step_ns = LEAST_STEP_NS };
     for (int turn = 0;; axis.step_ns = turn++ % 3 == 1 ? axis.step_ns / 2 * 5 : axis.step_ns * 2) {
@@ -57,7 +57,7 @@ static size_t last_row(const struct axis *axis, const struct slice *slice)
 static struct group *spread_shares(const struct stacks *stacks, const struct axis *axis)
 {
     const struct profile *profile = stacks->profile;
-    uint64_t peak_ns = profile->processes.items[stacks->peak_process].peaks[stacks->filter->space].time_ns;
+    uint64_t peak_ns = profile->processes.items[stacks->peak_process].peaks[stacks->query->space].time_ns;
     struct groups groups;
     groups_init(&groups, axis->count);
     for (struct share share = { 0 }; stacks_next_share(stacks, stacks->metric->column, &share);) {
@@ -90,8 +90,8 @@ static struct sizes *find_sizes(const struct stacks *stacks, const struct axis *
         for (size_t row = row_at(axis, slice->start_ns); row <= last_row(axis, slice); row++) {
             if (sample->resident_bytes > sizes[row].resident)
                 sizes[row].resident = sample->resident_bytes;
-            if (sample->bytes[stacks->filter->space] > sizes[row].allocated)
-                sizes[row].allocated = sample->bytes[stacks->filter->space];
+            if (sample->bytes[stacks->query->space] > sizes[row].allocated)
+                sizes[row].allocated = sample->bytes[stacks->query->space];
         }
         if (process && process != sample->process)
             profile_note(stacks->profile, "memory sizes are the largest process's; --process chooses one");
@@ -120,7 +120,7 @@ void timeline_show(const struct stacks *stacks, FILE *out)
     table_column(&table, "from", ALIGN_NUMBER);
     table_column(&table, metric->name, ALIGN_NUMBER);
     table_column(&table, NULL, ALIGN_TEXT);
-    table_column(&table, memory_kinds[stacks->filter->space].name, ALIGN_NUMBER);
+    table_column(&table, memory_kinds[stacks->query->space].name, ALIGN_NUMBER);
     table_column(&table, "resident", ALIGN_NUMBER);
     table_column(&table, "hottest function", ALIGN_TEXT);
     int decimals = axis.step_ns < 10000000 ? 3 : axis.step_ns < 100000000 ? 2 : axis.step_ns < 1000000000;

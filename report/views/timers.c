@@ -1,25 +1,26 @@
 /* timers.c: the views of named timers, in the layouts of Julia, Flang and Graal. */
-#include "report/options.h"
-#include "report/text/emit.h"
-#include "report/views/rows.h"
+#include "report/query/rows.h"
+#include "report/query/timings.h"
+#include "report/text/json.h"
+#include "report/views/views.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
 
 typedef void printer(const struct timings *timings, size_t limit, FILE *out);
 
-static bool show(printer *print, struct profile *profile, const struct options *options, FILE *out,
+static bool show(printer *print, struct profile *profile, const struct query *query, FILE *out,
                  struct error *err)
 {
     struct timings timings;
-    bool ok = timings_build(&timings, profile, &options->filter, &options->categories, options->metric, err);
+    bool ok = timings_build(&timings, profile, query, err);
     if (ok && timings.places.items[0].user_ns)
-        print(&timings, options->filter.rows, out);
+        print(&timings, query->rows, out);
     else if (ok)
         profile_note(profile, "nothing to show: %s",
-                     options->categories.count          ? "there are no samples"
-                     : filter_narrows(&options->filter) ? "the filters leave no timer"
-                                                        : "no timer ran (ringprof.h has them)");
+                     query->categories.count ? "there are no samples"
+                     : query_narrows(query)  ? "the filters leave no timer"
+                                             : "no timer ran (ringprof.h has them)");
     timings_free(&timings);
     return ok;
 }
@@ -150,10 +151,10 @@ static void print_stats(const struct timings *timings, size_t limit, FILE *out)
     array_free(&ranked);
 }
 
-#define VIEW(name, print)                                                                           \
-    bool name(struct profile *profile, const struct options *options, FILE *out, struct error *err) \
-    {                                                                                               \
-        return show(print, profile, options, out, err);                                             \
+#define VIEW(name, print)                                                                       \
+    bool name(struct profile *profile, const struct query *query, FILE *out, struct error *err) \
+    {                                                                                           \
+        return show(print, profile, query, out, err);                                           \
     }
 
 VIEW(categories_show, print_categories)

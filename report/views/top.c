@@ -1,6 +1,6 @@
 /* top.c: the views `top` and `lines`, which differ in what they group by. */
+#include "report/query/rows.h"
 #include "report/views/parts.h"
-#include "report/views/rows.h"
 #include "report/views/views.h"
 
 enum {
@@ -16,7 +16,7 @@ static void print_rows(const struct stacks *stacks, row_list *rows, const uint32
     table_share_columns(&table, "total");
     table_column(&table, "function", ALIGN_TEXT);
     table_column(&table, hottest ? "where" : "line", ALIGN_TEXT);
-    rows_rank(rows, rows_limit(stacks->filter, USUAL_ROWS));
+    rows_rank(rows, rows_limit(stacks->query, USUAL_ROWS));
     array_each(row, rows) {
         if (!row->id && !row->value)
             break;
@@ -39,7 +39,7 @@ void top_show(const struct stacks *stacks, FILE *out)
     struct sum *sums = stacks_sum_functions(stacks);
     row_list rows = { 0 };
     for (uint32_t id = 1; id < stacks->profile->functions.count; id++)
-        if (sums[id].self || sums[id].total > (stacks->filter->rows ? 0 : stacks->total / LEAST_CALLER_SHARE))
+        if (sums[id].self || sums[id].total > (stacks->query->rows ? 0 : stacks->total / LEAST_CALLER_SHARE))
             array_push(&rows,
                        (struct row){ function_name(stacks->profile, id), id, sums[id].self, sums[id].total });
     free(sums);

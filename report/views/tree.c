@@ -33,8 +33,8 @@ void tree_show(const struct stacks *tree, FILE *out)
 {
     bool *shown = xcalloc(tree->nodes.count, sizeof *shown);
     int64_t least = 0;
-    if (tree->filter->rows) {
-        show_largest(tree, tree->filter->rows, shown);
+    if (tree->query->rows) {
+        show_largest(tree, tree->query->rows, shown);
     } else {
         least = (tree->total + LEAST_SHARE - 1) / LEAST_SHARE;
         for (size_t id = 1; id < tree->nodes.count; id++)

@@ -2,12 +2,12 @@
 
 /* clang-format off */
 const struct view views[] = {
-    { "listing", "each function's own cost, the largest last; for scripts", .show_metric = listing_show, .grain = GRAIN_CHARGED },
+    { "listing", "each function's own cost, the largest last; for scripts", .show_metric = listing_show, .granularity = PER_CHARGED },
     { "summary", "one screen: the run, what is hottest, and what to try next", .show_profile = summary_show },
-    { "top", "functions, with their own cost and with their callees'", top_show, .grain = GRAIN_LINE },
-    { "tree", "the call tree, from the outside in", tree_show, .grain = GRAIN_CALLER },
-    { "callers", "who calls the hottest functions, or those of --focus", callers_show, .grain = GRAIN_CALLER },
-    { "lines", "the hottest source lines", lines_show, .grain = GRAIN_LINE },
+    { "top", "functions, with their own cost and with their callees'", top_show, .granularity = PER_LINE },
+    { "tree", "the call tree, from the outside in", tree_show, .granularity = PER_CALLER },
+    { "callers", "who calls the hottest functions, or those of --focus", callers_show, .granularity = PER_CALLER },
+    { "lines", "the hottest source lines", lines_show, .granularity = PER_LINE },
     { "threads", "each thread's cost", .show_metric = threads_show },
     { "processes", "each process's cost and ending; the spread between ranks", .show_metric = processes_show },
     { "timeline", "cost and memory over time", .show_metric = timeline_show },

@@ -1,23 +1,20 @@
 /* views.h: the views of `ringprof report`. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/comparison.h"
 
 #include <stdio.h>
-
-struct options;
 
 /* Shows one metric, whose total is not 0. It is called for each recorded mode, unless a metric was chosen. */
 typedef void metric_view(const struct stacks *stacks, FILE *out);
 
 /* Shows the whole profile, once. */
-typedef bool profile_view(struct profile *profile, const struct options *options, FILE *out,
-                          struct error *err);
+typedef bool profile_view(struct profile *profile, const struct query *query, FILE *out, struct error *err);
 
 struct view {
     const char *name, *summary;
     metric_view *show_metric; /* Either this, */
-    enum grain grain;
+    enum granularity granularity;
     profile_view *show_profile; /* or this. */
     bool has_timers;            /* It takes --category. The first such view is the default then. */
 };
@@ -28,3 +25,5 @@ metric_view listing_show, top_show, lines_show, tree_show, callers_show, threads
     timeline_show;
 profile_view summary_show, leaks_show, categories_show, timing_show, timing_list_show, stats_show,
     monitors_show;
+
+void diff_text_write(const struct comparison *comparison, FILE *out);

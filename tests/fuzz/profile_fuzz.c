@@ -2,9 +2,8 @@
  * starts as a file does has its checksums put right; any other is taken for the records, and is compressed
  * here. */
 #include "common/format/container.h"
-#include "report/model/files.h"
+#include "report/commands/commands.h"
 #include "report/model/load.h"
-#include "report/options.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -51,28 +50,29 @@ static void write_records(int fd, const uint8_t *data, size_t size)
 
 static void show_metric(struct profile *profile, const struct options *options, FILE *out)
 {
-    struct stacks grains[GRAIN_COUNT];
+    struct stacks trees[GRANULARITY_COUNT];
     struct error err;
     bool ok = true;
-    for (int grain = 0; grain < GRAIN_COUNT; grain++)
-        ok &= stacks_build(&grains[grain], profile, &options->filter, options->metric, grain, &err);
-    if (ok && grains[GRAIN_FUNCTION].total != grains[GRAIN_LINE].total)
+    for (int granularity = 0; granularity < GRANULARITY_COUNT; granularity++)
+        ok &= stacks_build(&trees[granularity], profile, &options->query, options->query.metric, granularity,
+                           &err);
+    if (ok && trees[PER_FUNCTION].total != trees[PER_LINE].total)
         abort();
     for (const struct view *view = views; ok && view->name; view++)
-        if (view->show_metric && grains->total)
-            view->show_metric(&grains[view->grain], out);
+        if (view->show_metric && trees->total)
+            view->show_metric(&trees[view->granularity], out);
     for (const struct diff_format *format = diff_formats; ok && format->name; format++) {
         struct comparison comparison;
-        comparison_build(&comparison, grains, grains, format->with_tree);
-        format->write(&comparison, out, &err);
+        comparison_build(&comparison, trees, trees, format->with_tree);
+        format->write(&comparison, out);
         comparison_free(&comparison);
     }
-    for (int grain = 0; ok && grain < GRAIN_COUNT; grain++)
-        stacks_keep_largest(&grains[grain], options->filter.rows);
+    for (int granularity = 0; ok && granularity < GRANULARITY_COUNT; granularity++)
+        stacks_keep_largest(&trees[granularity], options->query.rows);
     for (const struct format *format = formats; ok && format->name; format++)
-        format->write(&grains[format->grain], out, &err);
-    for (int grain = 0; grain < GRAIN_COUNT; grain++)
-        stacks_free(&grains[grain]);
+        format->write(&trees[format->granularity], out, &err);
+    for (int granularity = 0; granularity < GRANULARITY_COUNT; granularity++)
+        stacks_free(&trees[granularity]);
 }
 
 /* The input's size chooses the options, so that its bytes stay those of a profile. */
@@ -80,24 +80,24 @@ static void show(struct profile *profile, size_t choice)
 {
     static FILE *out;
     out = out ? out : fopen("/dev/null", "we");
-    struct options options = { .filter = { .rows = choice % 3,
-                                           .raw = choice % 5 == 0,
-                                           .own = choice % 5 == 1,
-                                           .from_ns = choice % 7 ? 0 : 1500000000 } };
+    struct options options = { .query = { .rows = choice % 3,
+                                          .raw = choice % 5 == 0,
+                                          .own = choice % 5 == 1,
+                                          .from_ns = choice % 7 ? 0 : 1500000000 } };
     struct error err;
     /* The fuzzer must not choose which files are opened. */
     array_each(module, &profile->modules)
         module->file = (struct symbol_module){ .path = "", .build_id = module->file.build_id };
-    if (!profile_prepare(profile, &options.filter, &err))
+    if (!profile_prepare(profile, &options.query, &err))
         return;
     for (const struct view *view = views; view->name; view++)
         if (view->show_profile)
-            view->show_profile(profile, &options, out, &err);
+            view->show_profile(profile, &options.query, out, &err);
     size_t count = 0;
     while (metrics[count].name)
         count++;
     for (size_t i = choice % 4; i < count; i += 4) {
-        options.metric = &metrics[i];
+        options.query.metric = &metrics[i];
         show_metric(profile, &options, out);
     }
 }

@@ -1,0 +1,37 @@
+/* comparison.h: two profiles' stacks matched by the names of their functions, so across rebuilds too. */
+#pragma once
+
+#include "report/query/stacks.h"
+
+/* With hundreds of functions in a profile, two deviations would flag a dozen by chance. */
+enum { COMPARISON_DEVIATIONS = 3 };
+
+enum side { SIDE_BASE, SIDE_NEW, SIDE_COUNT };
+
+struct change {
+    const char *name; /* Clean. */
+    int64_t self[SIDE_COUNT], total[SIDE_COUNT];
+    int64_t self_noise, total_noise; /* Sampling alone may explain a difference up to this. 0 if exact. */
+};
+
+/* A node of either tree. Node 0 is the root, and a parent comes before its children. */
+struct change_node {
+    uint32_t parent;
+    uint32_t function; /* In comparison.functions. */
+    struct change change;
+};
+
+struct comparison {
+    const struct stacks *sides[SIDE_COUNT];
+    ARRAY(struct change) functions; /* One for each name; entry 0 is the whole. */
+    ARRAY(struct change_node) nodes;
+    double sample_weights[SIDE_COUNT]; /* What one sample stands for. 0: the side is exact. */
+};
+
+/* Both are of one metric, and must outlive the result. `nodes` stays empty unless `with_tree` is set. */
+void comparison_build(struct comparison *comparison, const struct stacks *base, const struct stacks *changed,
+                      bool with_tree);
+void comparison_free(struct comparison *comparison);
+
+/* How large a difference between these two values sampling alone may explain. */
+int64_t comparison_noise(const struct comparison *comparison, const int64_t values[SIDE_COUNT]);

@@ -1,0 +1,30 @@
+#include "report/query/rows.h"
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    return COMPARE(b->value, a->value) ?: COMPARE(b->second, a->second) ?: strcmp(a->name, b->name) ?: COMPARE(a->id, b->id);
+}
+
+void rows_rank(row_list *rows, size_t limit)
+{
+    array_sort(rows, largest_first);
+    if (!limit || rows->count <= limit)
+        return;
+    struct row other = { .name = "[other]" };
+    while (rows->count > limit)
+        other.value += rows->items[--rows->count].value;
+    array_push(rows, other);
+}
+
+void rows_add_functions(row_list *rows, const struct stacks *stacks, const struct sum *sums)
+{
+    for (uint32_t id = 1; id < stacks->profile->functions.count; id++)
+        if (sums[id].self)
+            array_push(rows, (struct row){ function_name(stacks->profile, id), id, sums[id].self, 0 });
+}
+
+size_t rows_limit(const struct query *query, size_t usual)
+{
+    return query->rows ? query->rows : usual;
+}

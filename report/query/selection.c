@@ -1,0 +1,164 @@
+#include "report/query/selection.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+
+static bool is_name(const char *word, const char *name)
+{
+    return strcasecmp(word, name) == 0 || fnmatch(word, name, FNM_CASEFOLD) == 0;
+}
+
+static bool is_number(const char *word, int64_t number)
+{
+    char *end;
+    return *word && strtoll(word, &end, 10) == number && !*end;
+}
+
+/* The kernel keeps 15 bytes of a thread's name, but people type the whole. */
+static bool is_cut_name(const char *word, const char *name)
+{
+    return is_name(word, name) || (strlen(name) == 15 && strncasecmp(word, name, 15) == 0);
+}
+
+/* A process that has renamed itself, as in "postgres: checkpointer", is also known by each part. */
+static bool is_title(const char *word, const char *title)
+{
+    for (const char *part = title, *end; (end = strstr(part, ": ")); part = end + 2) {
+        char name[NAME_MAX];
+        snprintf(name, sizeof name, "%.*s", (int)(end - part), part);
+        if (is_cut_name(word, name) || is_cut_name(word, end + 2))
+            return true;
+    }
+    return is_cut_name(word, title);
+}
+
+static bool is_process(struct profile *profile, uint32_t id, const char *word)
+{
+    const struct process *process = &profile->processes.items[id];
+    int64_t rank = profile->recordings.items[process->recording].rank;
+    if (rank >= 0 && strncasecmp(word, "rank", 4) == 0 && is_number(word + 4 + strspn(word + 4, " :="), rank))
+        return true;
+    return is_title(word, process->name) || is_number(word, process->pid) ||
+           (strchr(word, '(') && strcmp(word, process_label(profile, id)) == 0);
+}
+
+static bool is_thread(struct profile *profile, uint32_t id, const char *word)
+{
+    const struct thread *thread = &profile->threads.items[id];
+    return is_cut_name(word, thread->name) || is_number(word, thread->tid) ||
+           (strcasecmp(word, "main") == 0 && (thread->flags & THREAD_MAIN)) ||
+           (strchr(word, '(') && strcmp(word, thread_label(profile, id)) == 0);
+}
+
+static bool is_timer(struct profile *profile, uint32_t id, const char *word)
+{
+    return strcmp(word, profile->timers.items[id].name) == 0;
+}
+
+struct chooser {
+    bool (*matches)(struct profile *profile, uint32_t id, const char *word);
+    const char *before, *after; /* The word, in the message for one that matches nothing. */
+};
+
+static bool choose_word(struct profile *profile, const struct chooser *chooser, const char *word,
+                        bool *chosen, size_t count)
+{
+    bool found = false;
+    for (uint32_t id = 1; id < count; id++)
+        if (chooser->matches(profile, id, word))
+            chosen[id] = found = true;
+    return found;
+}
+
+/* A word is a name or, failing that, a comma list of names. */
+static bool choose_list(struct profile *profile, const struct chooser *chooser, const char *word,
+                        bool *chosen, size_t count, struct error *err)
+{
+    if (choose_word(profile, chooser, word, chosen, count))
+        return true;
+    do {
+        word += strspn(word, ", ");
+        size_t length = strcspn(word, ","), trimmed = length;
+        while (trimmed && word[trimmed - 1] == ' ')
+            trimmed--;
+        const char *part = profile_text(profile, word, trimmed);
+        if (!choose_word(profile, chooser, part, chosen, count))
+            return error_set(err, "%s%s%s", chooser->before, part, chooser->after);
+        word += length;
+    } while (word[strspn(word, ", ")]);
+    return true;
+}
+
+static bool choose(struct profile *profile, const struct chooser *chooser, const word_list *words,
+                   bool **chosen, size_t count, struct error *err)
+{
+    *chosen = memset(xmalloc(count), !words->count, count);
+    array_each(word, words)
+        if (!choose_list(profile, chooser, *word, *chosen, count, err))
+            return false;
+    return true;
+}
+
+/* A slice goes by its middle, so that ranges that meet share no cost and lose none. */
+static void choose_slices(struct selection *selection, const struct profile *profile,
+                          const struct query *query)
+{
+    bool whole = !query->from_ns && !query->to_ns, any = false;
+    selection->slices = xcalloc(profile->slices.count, sizeof(bool));
+    selection->slices[0] = !query->from_ns;
+    for (size_t id = 1; id < profile->slices.count; id++) {
+        const struct slice *slice = &profile->slices.items[id];
+        uint64_t middle = (slice->start_ns + slice->end_ns) / 2;
+        if (middle < query->from_ns || (query->to_ns && middle >= query->to_ns))
+            continue;
+        if (!any || slice->start_ns < selection->begin_ns)
+            selection->begin_ns = slice->start_ns;
+        if (slice->end_ns > selection->end_ns)
+            selection->end_ns = slice->end_ns;
+        selection->slices[id] = any = true;
+    }
+    if (whole) {
+        selection->begin_ns =
+            any && selection->begin_ns < profile->begin_ns ? selection->begin_ns : profile->begin_ns;
+        selection->end_ns = profile->end_ns;
+    }
+}
+
+bool selection_make(struct selection *selection, struct profile *profile, const struct query *query,
+                    struct error *err)
+{
+    static const struct chooser processes = { is_process, "no process matches \"",
+                                              "\": `--view processes` lists them" };
+    static const struct chooser threads = { is_thread, "no thread matches \"",
+                                            "\": `--view threads` lists them" };
+    static const struct chooser timers = { is_timer, "Timer with name ", " not found." };
+    *selection = (struct selection){ 0 };
+    if (!choose(profile, &processes, &query->processes, &selection->processes, profile->processes.count,
+                err) ||
+        !choose(profile, &threads, &query->threads, &selection->threads, profile->threads.count, err) ||
+        !choose(profile, &timers, &query->timers, &selection->timers, profile->timers.count, err))
+        return false;
+    for (size_t id = 1; id < profile->timers.count; id++)
+        selection->timers[id] |= selection->timers[profile->timers.items[id].parent];
+    selection_keep_processes(selection, profile, selection->processes);
+    choose_slices(selection, profile, query);
+    return true;
+}
+
+void selection_keep_processes(struct selection *selection, const struct profile *profile, const bool *keep)
+{
+    for (size_t id = 0; id < profile->processes.count; id++)
+        selection->processes[id] &= keep[id];
+    for (size_t id = 0; id < profile->threads.count; id++)
+        selection->threads[id] &= selection->processes[profile->threads.items[id].process];
+}
+
+void selection_free(struct selection *selection)
+{
+    free(selection->processes);
+    free(selection->threads);
+    free(selection->timers);
+    free(selection->slices);
+    *selection = (struct selection){ 0 };
+}

@@ -1,0 +1,25 @@
+/* selection.h: the processes, threads, timers and slices that a query names. */
+#pragma once
+
+#include "report/query/query.h"
+
+/* What --process, --thread, --timer, --from and --to keep, by id. */
+struct selection {
+    bool *processes, *threads, *timers, *slices;
+    uint64_t begin_ns, end_ns; /* What the chosen slices cover. */
+};
+
+/* Fails when a name matches nothing. Either way, release with selection_free(). */
+bool selection_make(struct selection *selection, struct profile *profile, const struct query *query,
+                    struct error *err);
+void selection_free(struct selection *selection);
+
+/* Leaves out a process and its threads wherever `keep` is false. */
+void selection_keep_processes(struct selection *selection, const struct profile *profile, const bool *keep);
+
+static inline bool selection_has_timer_total(const struct selection *selection,
+                                             const struct timer_total *total)
+{
+    return total->timer && selection->threads[total->thread] && selection->timers[total->timer] &&
+           selection->slices[total->slice];
+}

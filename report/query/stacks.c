@@ -1,0 +1,302 @@
+#include "report/query/stacks.h"
+
+#include "report/names/charge.h"
+#include "report/query/notes.h"
+#include "report/query/order.h"
+
+enum {
+    /* Of a function or a frame, and, for the first two, of any stack through it. */
+    MARK_FOCUSED = 1 << 0,
+    MARK_IGNORED = 1 << 1,
+    MARK_HIDDEN = 1 << 2,
+    MARK_KNOWN = 1 << 7, /* The function has been matched. */
+};
+
+/* What the walk needs of a frame, close together. */
+struct step {
+    uint32_t key; /* In the new tree: the frame, or its function. 0: not worked out yet. */
+    uint8_t marks, rank;
+    bool restarts; /* A second stack begins after it. */
+};
+
+/* A recorded stack's place in the new tree. */
+struct place {
+    uint32_t node, charged;
+    uint8_t marks, rank; /* The rank is the charged frame's. */
+};
+
+struct builder {
+    struct stacks *stacks;
+    struct tree tree;
+    bool folds_recursion;
+    bool is_flat;       /* A place then has the node of its first frame, and the charged frame's key. */
+    struct step *steps; /* By frame. */
+    uint8_t *marks;     /* By function. */
+};
+
+enum { LOOK_AHEAD = 12 }; /* In costs. Their stacks are scattered over arrays far larger than any cache. */
+
+static bool run_is_selected(const struct stacks *stacks, const struct cost_run *run, enum column column)
+{
+    const struct selection *selection = &stacks->selection;
+    enum space space = stacks->metric->charge == CHARGE_ALLOCATION ? stacks->query->space : SPACE_HEAP;
+    return run->column == column && run->space == space && selection->threads[run->thread] &&
+           selection->timers[run->timer] && (selection->slices[run->slice] || column == COLUMN_PEAK);
+}
+
+bool stacks_next_share(const struct stacks *stacks, enum column column, struct share *share)
+{
+    const struct profile *profile = stacks->profile;
+    for (;;) {
+        while (share->next < share->end) {
+            const struct cost *cost = &profile->costs.items[share->next++];
+            if (share->next + 2 * LOOK_AHEAD < profile->costs.count) {
+                __builtin_prefetch(&stacks->node_of[cost[2 * LOOK_AHEAD].node]);
+                if (column == stacks->metric->column)
+                    __builtin_prefetch(&stacks->nodes.items[stacks->node_of[cost[LOOK_AHEAD].node]]);
+            }
+            share->node = stacks->node_of[cost->node];
+            share->value = cost->value;
+            if (share->node && share->value)
+                return true;
+        }
+        while (share->run < profile->runs.count &&
+               !run_is_selected(stacks, &profile->runs.items[share->run], column))
+            share->run++;
+        if (share->run == profile->runs.count)
+            return false;
+        const struct cost_run *run = &profile->runs.items[share->run++];
+        share->thread = run->thread;
+        share->timer = run->timer;
+        share->slice = run->slice;
+        share->next = run->first;
+        share->end = (size_t)run->first + run->count;
+    }
+}
+
+int64_t *stacks_sum_recorded(const struct stacks *stacks, enum column column)
+{
+    const struct profile *profile = stacks->profile;
+    int64_t *values = xcalloc(profile->nodes.nodes.count, sizeof *values);
+    array_each(run, &profile->runs)
+        if (run_is_selected(stacks, run, column))
+            for (size_t i = run->first; i < (size_t)run->first + run->count; i++)
+                values[profile->costs.items[i].node] += profile->costs.items[i].value;
+    return values;
+}
+
+static uint8_t function_marks(struct builder *builder, uint32_t function)
+{
+    const struct query *query = builder->stacks->query;
+    if (!builder->marks[function]) {
+        const char *name = function_name(builder->stacks->profile, function);
+        builder->marks[function] = MARK_KNOWN | (patterns_match(&query->focus, name) ? MARK_FOCUSED : 0) |
+                                   (patterns_match(&query->ignore, name) ? MARK_IGNORED : 0) |
+                                   (patterns_match(&query->hide, name) ? MARK_HIDDEN : 0);
+    }
+    return builder->marks[function];
+}
+
+static const struct step *step_of(struct builder *builder, uint32_t id)
+{
+    struct step *step = &builder->steps[id];
+    if (!step->key) {
+        const struct stacks *stacks = builder->stacks;
+        const struct frame *frame = &stacks->profile->frames.items[id];
+        step->key = stacks->granularity == PER_LINE ? id : frame->function;
+        step->marks = function_marks(builder, frame->function);
+        step->rank = charge_rank(stacks->profile, frame, stacks->metric->charge, stacks->query->own,
+                                 stacks->query->raw);
+        step->restarts = frame->function == marker_function(MARKER_RELEASED_BY);
+    }
+    return step;
+}
+
+static struct place descend(struct builder *builder, struct place place, const struct location *location)
+{
+    const uint32_t *frames = builder->stacks->profile->chains.items + location->first;
+    for (uint32_t i = 0; i < location->count; i++) {
+        const struct step *step = step_of(builder, frames[i]);
+        place.marks |= step->marks;
+        if (step->marks & MARK_HIDDEN)
+            continue;
+        if (builder->is_flat
+                ? !place.node
+                : !builder->folds_recursion || builder->tree.nodes.items[place.node].key != step->key)
+            place.node = tree_child(&builder->tree, step->restarts ? place.charged : place.node, step->key);
+        if (step->restarts || (step->rank && step->rank >= place.rank)) {
+            place.charged = builder->is_flat ? step->key : place.node;
+            place.rank = step->restarts ? 0 : step->rank;
+        }
+    }
+    return place;
+}
+
+static uint32_t marker_key(const struct stacks *stacks, unsigned marker)
+{
+    struct frame frame = { .file = stacks->profile->frames.items[0].file,
+                           .function = marker_function(marker) };
+    return stacks->granularity == PER_LINE ? profile_frame(stacks->profile, &frame) : frame.function;
+}
+
+/* Fills node_of with nodes of the builder's tree, for each recorded stack that has a value and is kept. */
+static void place_stacks(struct builder *builder, const int64_t *values)
+{
+    struct stacks *stacks = builder->stacks;
+    const struct tree_node *recorded = stacks->profile->nodes.nodes.items;
+    size_t count = stacks->profile->nodes.nodes.count;
+    bool *needed = xcalloc(count, sizeof *needed);
+    for (size_t id = count; --id;)
+        if ((needed[id] |= values[id] > 0))
+            needed[recorded[id].parent] = true;
+
+    uint8_t wanted = stacks->query->focus.count ? MARK_FOCUSED : 0;
+    struct place *places = xcalloc(count, sizeof *places);
+    for (size_t id = 1; id < count; id++) {
+        if (!needed[id])
+            continue;
+        struct place place = places[id] = descend(builder, places[recorded[id].parent],
+                                                  &stacks->profile->locations.items[recorded[id].key]);
+        if ((place.marks & (MARK_FOCUSED | MARK_IGNORED)) != wanted || values[id] <= 0)
+            continue;
+        if (!place.charged)
+            stacks->node_of[id] = tree_child(&builder->tree, 0, marker_key(stacks, MARKER_HIDDEN));
+        else
+            stacks->node_of[id] =
+                builder->is_flat ? tree_child(&builder->tree, place.node, place.charged) : place.charged;
+    }
+    free(places);
+    free(needed);
+}
+
+static void build(struct stacks *stacks)
+{
+    struct profile *profile = stacks->profile;
+    size_t count = profile->nodes.nodes.count;
+    struct builder builder = { .stacks = stacks,
+                               .folds_recursion = stacks->granularity == PER_CALLER && !stacks->query->raw,
+                               .steps = xcalloc(profile->frames.count, sizeof *builder.steps),
+                               .marks = xcalloc(profile->functions.count, sizeof *builder.marks) };
+    /* The note on ranks looks at whole stacks. */
+    builder.is_flat = stacks->granularity == PER_CHARGED && profile->recordings.count <= 2;
+    tree_init(&builder.tree);
+    stacks->node_of = xcalloc(count, sizeof *stacks->node_of);
+    int64_t *values = stacks_sum_recorded(stacks, stacks->metric->column);
+    place_stacks(&builder, values);
+    tree_drop_index(&builder.tree);
+    free(builder.steps);
+    free(builder.marks);
+
+    int64_t *selves = xcalloc(builder.tree.nodes.count, sizeof *selves);
+    for (size_t id = 1; id < count; id++) {
+        if (stacks->node_of[id])
+            selves[stacks->node_of[id]] += values[id];
+        else if (values[id] < 0)
+            stacks->shrunk -= values[id];
+    }
+    free(values);
+    order_nodes(stacks, &builder.tree, selves);
+
+    for (size_t id = 1; id < profile->processes.count; id++)
+        stacks->estimated |= stacks->metric->charge == CHARGE_ALLOCATION &&
+                             stacks->query->space == SPACE_HEAP && stacks->selection.processes[id] &&
+                             profile->recordings.items[profile->processes.items[id].recording].sample_bytes;
+}
+
+/* Processes peak at different moments, so their peaks cannot be added. */
+static void choose_peak_process(struct stacks *stacks)
+{
+    const struct profile *profile = stacks->profile;
+    uint64_t largest = 0;
+    for (size_t id = 1; id < profile->threads.count; id++) {
+        uint64_t bytes = thread_process(profile, id)->peaks[stacks->query->space].bytes;
+        if (stacks->selection.threads[id] && bytes > largest) {
+            largest = bytes;
+            stacks->peak_process = profile->threads.items[id].process;
+        }
+    }
+    bool *keep = xcalloc(profile->processes.count, sizeof *keep);
+    keep[stacks->peak_process] = true;
+    selection_keep_processes(&stacks->selection, profile, keep);
+    free(keep);
+}
+
+void stacks_build_selected(struct stacks *stacks, struct profile *profile, const struct query *query,
+                           const struct metric *metric, enum granularity granularity,
+                           struct selection selection)
+{
+    *stacks = (struct stacks){ .profile = profile,
+                               .query = query,
+                               .metric = metric,
+                               .granularity = granularity,
+                               .selection = selection };
+    if (metric->column == COLUMN_PEAK)
+        choose_peak_process(stacks);
+    build(stacks);
+}
+
+bool stacks_check_metric(const struct profile *profile, const struct metric *metric, struct error *err)
+{
+    if (profile->modes && !(metric->modes & profile->modes))
+        return error_set(err, "%s has no metric %s: that needs `ringprof record -m %s`",
+                         profile->recordings.items[1].path, metric->name, metric_mode(metric));
+    return true;
+}
+
+bool stacks_build(struct stacks *stacks, struct profile *profile, const struct query *query,
+                  const struct metric *metric, enum granularity granularity, struct error *err)
+{
+    *stacks = (struct stacks){ 0 };
+    if (!stacks_check_metric(profile, metric, err) ||
+        !selection_make(&stacks->selection, profile, query, err))
+        return false;
+    stacks_build_selected(stacks, profile, query, metric, granularity, stacks->selection);
+    notes_on_stacks(stacks);
+    notes_on_missing_names(stacks);
+    return true;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+    selection_free(&stacks->selection);
+    array_free(&stacks->nodes);
+    free(stacks->node_of);
+    stacks->node_of = NULL;
+}
+
+struct weighed {
+    int64_t self;
+    uint32_t node;
+};
+
+static int heaviest_first(const void *left, const void *right)
+{
+    const struct weighed *a = left, *b = right;
+    return COMPARE(b->self, a->self) ?: COMPARE(a->node, b->node);
+}
+
+void stacks_keep_largest(struct stacks *stacks, size_t count)
+{
+    ARRAY(struct weighed) ranked = { 0 };
+    for (uint32_t id = 1; count && id < stacks->nodes.count; id++)
+        if (stacks->nodes.items[id].self)
+            array_push(&ranked, (struct weighed){ stacks->nodes.items[id].self, id });
+    if (ranked.count > count) {
+        array_sort(&ranked, heaviest_first);
+        struct tree tree;
+        tree_init(&tree);
+        for (const struct stack_node *node = stacks->nodes.items + 1;
+             node < stacks->nodes.items + stacks->nodes.count; node++)
+            tree_append(&tree, node->parent, node->frame ?: node->function);
+        uint32_t other = tree_append(&tree, 0, marker_key(stacks, MARKER_OTHER));
+        int64_t *selves = xcalloc(tree.nodes.count, sizeof *selves);
+        for (size_t i = 0; i < ranked.count; i++)
+            selves[i < count ? ranked.items[i].node : other] += ranked.items[i].self;
+        for (size_t id = 1; id < stacks->profile->nodes.nodes.count; id++)
+            if (stacks->node_of[id] && !selves[stacks->node_of[id]])
+                stacks->node_of[id] = other;
+        array_free(&stacks->nodes);
+        order_nodes(stacks, &tree, selves);
+    }
+    array_free(&ranked);
+}

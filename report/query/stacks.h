@@ -1,0 +1,108 @@
+/* stacks.h: one metric of a profile after the filters, as a tree of named frames. Every view and export reads
+ * this, which is why their totals agree. A stack ends at the frame that is charged for it. */
+#pragma once
+
+#include "report/query/selection.h"
+
+enum granularity {
+    PER_FUNCTION, /* Calls from different lines of a function are one node. */
+    PER_LINE,
+    PER_CALLER,  /* As PER_FUNCTION, and a function that calls itself is one node, unless --raw is given.
+                  */
+    PER_CHARGED, /* A stack may be cut down to its first frame and the function that is charged. */
+    GRANULARITY_COUNT,
+};
+
+/* Nodes are in depth-first order, the heaviest child first. Node 0 is the root, and has no function. Values
+ * are in the metric's unit; `self` is never negative, and only the root's `total` can be 0. */
+struct stack_node {
+    uint32_t parent;
+    uint32_t end; /* Its descendants are the nodes after it and before `end`. */
+    uint32_t function;
+    uint32_t frame; /* 0 unless PER_LINE. */
+    int64_t self, total;
+};
+
+#define stacks_each_child(child, stacks, node)                                   \
+    for (uint32_t child = (node) + 1; (child) < (stacks)->nodes.items[node].end; \
+         (child) = (stacks)->nodes.items[child].end)
+
+struct stacks {
+    struct profile *profile;
+    const struct query *query;
+    const struct metric *metric;
+    enum granularity granularity;
+    ARRAY(struct stack_node) nodes;
+    int64_t total;
+    int64_t shrunk;        /* The metric `live`: what was left out for stacks that lost bytes in the range. */
+    bool estimated;        /* From sampled allocations. */
+    uint32_t peak_process; /* The metric `peak`: whose it is. */
+    struct selection selection; /* For `peak`, that process alone. */
+    uint32_t *node_of;          /* For each of profile.nodes: the node that it is charged to, or 0. */
+};
+
+/* The profile and the filter must outlive the result. Adds to the profile's notes. Fails if the metric was
+ * not recorded or the filter names something that is not there. Either way, release with stacks_free(). */
+bool stacks_build(struct stacks *stacks, struct profile *profile, const struct query *query,
+                  const struct metric *metric, enum granularity granularity, struct error *err);
+void stacks_free(struct stacks *stacks);
+
+/* Fails if the metric was not recorded. */
+bool stacks_check_metric(const struct profile *profile, const struct metric *metric, struct error *err);
+
+/* As stacks_build(), for a selection that the caller has narrowed, which the stacks take over. Adds no notes.
+ */
+void stacks_build_selected(struct stacks *stacks, struct profile *profile, const struct query *query,
+                           const struct metric *metric, enum granularity granularity,
+                           struct selection selection);
+
+/* Keeps the `count` stacks with the most self, and charges the rest to a stack "[other]". 0 keeps all. */
+void stacks_keep_largest(struct stacks *stacks, size_t count);
+
+static inline const char *stacks_name(const struct stacks *stacks, uint32_t node)
+{
+    return function_name(stacks->profile, stacks->nodes.items[node].function);
+}
+
+/* Replaces `path` with the nodes from `node` out to the root, which is left out. */
+void stacks_path(const struct stacks *stacks, uint32_t node, id_list *path);
+
+/* A part of one node's self. Shares come thread by thread, and in the order recorded within a thread. Those
+ * of `live` are changes, and may be negative. The process is the thread's. */
+struct share {
+    uint32_t node, thread, timer, slice;
+    int64_t value;
+    size_t run, next, end; /* The iterator's own. */
+};
+
+/* for (struct share share = { 0 }; stacks_next_share(stacks, stacks->metric->column, &share);)
+ * Another column of the same mode gives its values for the same stacks, such as COLUMN_SAMPLES. */
+bool stacks_next_share(const struct stacks *stacks, enum column column, struct share *share);
+
+/* Each node's self in the listing's unit: whole milliseconds, bytes or calls. The rounding is carried from
+ * stack to stack, so the counts add up to unit_count() of the total, and each function's to within 1 of its
+ * own. The caller frees the result. */
+int64_t *stacks_counts(const struct stacks *stacks);
+
+struct sum {
+    int64_t self, total; /* A stack that passes through twice counts once in `total`. */
+};
+
+/* By function id. The caller frees the result. */
+struct sum *stacks_sum_functions(const struct stacks *stacks);
+
+/* The same by frame id, for PER_LINE. A line is one frame, whether or not its function was inlined. */
+struct sum *stacks_sum_lines(const struct stacks *stacks);
+
+/* The same by any grouping: `groups` gives each node's group, below `count`. */
+struct sum *stacks_sum_groups(const struct stacks *stacks, const uint32_t *groups, size_t count);
+
+/* All of a column's shares. */
+int64_t stacks_sum_column(const struct stacks *stacks, enum column column);
+
+/* A column for each of profile.nodes, in the selection but before the patterns. The caller frees the result.
+ */
+int64_t *stacks_sum_recorded(const struct stacks *stacks, enum column column);
+
+/* The total of the stacks that start with a marker, such as MARKER_TRUNCATED. */
+int64_t stacks_marked(const struct stacks *stacks, unsigned marker);
