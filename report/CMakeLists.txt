@@ -22,6 +22,7 @@ add_library(report STATIC
     exports/speedscope.c
     model/load.c
     model/load_code.c
+    model/load_run.c
     model/metric.c
     model/profile.c
     model/series.c

@@ -1,6 +1,4 @@
 #include "report/commands/commands.h"
-#include "report/query/rows.h"
-#include "report/views/source.h"
 
 enum { USUAL_FUNCTIONS = 5 };
 
@@ -30,50 +28,7 @@ static bool find_functions(const struct stacks *stacks, const char *wanted, row_
     return ok;
 }
 
-static void explain_no_lines(const struct profile *profile, const struct function *function,
-                             struct error *err)
-{
-    const struct module *module = &profile->modules.items[function->module];
-    if (!function->module)
-        error_set(err, "%s is not a function, so it has no source", function->name);
-    else if (module->file.kind == SYMBOL_JIT)
-        error_set(err, "%s is generated code, and a perf map has names but no lines", function->name);
-    else if (module->file.kind == SYMBOL_VDSO)
-        error_set(err, "%s is the kernel's code, in the vDSO, which has no line information", function->name);
-    else
-        error_set(err, "%s has no line information: build %s with -g, or install its debug information",
-                  function->name, module->name);
-}
-
-static bool annotate(const struct stacks *stacks, const row_list *rows, const struct options *options,
-                     FILE *out, struct error *err)
-{
-    struct profile *profile = stacks->profile;
-    struct source_lines lines;
-    source_lines_collect(&lines, stacks);
-    size_t shown = 0, lacking = 0;
-    const struct function *first_lacking = NULL;
-    array_each(row, rows) {
-        if (!row->id) {
-            profile_note(profile, "more functions match; -n all shows them");
-        } else if (source_lines_has(&lines, row->id)) {
-            fputs(shown++ ? "\n" : "", out);
-            source_print(&lines, row->id, (struct sum){ .self = row->second, .total = row->value },
-                         &options->query.source_dirs, out);
-        } else if (!lacking++) {
-            first_lacking = &profile->functions.items[row->id];
-        }
-    }
-    source_lines_free(&lines);
-    if (!first_lacking)
-        return true;
-    explain_no_lines(profile, first_lacking, err);
-    if (shown)
-        profile_note(profile, "%s", err->message);
-    return shown;
-}
-
-static bool annotate_profile(struct profile *profile, const struct options *options, struct error *err)
+static enum outcome annotate(struct profile *profile, const struct options *options, struct error *err)
 {
     struct stacks stacks;
     row_list rows = { 0 };
@@ -83,26 +38,18 @@ static bool annotate_profile(struct profile *profile, const struct options *opti
     if (ok) {
         rows_rank(&rows, rows_limit(&options->query, USUAL_FUNCTIONS));
         FILE *out = output_open(options, err);
-        ok = output_close(out, options, out && annotate(&stacks, &rows, options, out, err), err);
+        ok = output_close(out, options, out && source_show(&stacks, &rows, out, err), err);
     }
     array_free(&rows);
     stacks_free(&stacks);
-    return ok;
+    return ok ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 enum outcome annotate_run(const struct options *options, struct error *err)
 {
     const word_list *arguments = &options->arguments;
     const char *ending = arguments->count ? strrchr(arguments->items[0], '.') : NULL;
-    if (!arguments->count || (ending && strcmp(ending, ".rprof") == 0)) {
-        error_set(err, "annotate needs a function's name, before any file");
-        return OUTCOME_MISUSED;
-    }
-    struct profile profile;
-    bool ok = profile_open(&profile, arguments->items + 1, arguments->count - 1, &options->query, err) &&
-              annotate_profile(&profile, options, err);
-    if (ok)
-        output_notes(&profile, NULL);
-    profile_free(&profile);
-    return ok ? OUTCOME_DONE : OUTCOME_FAILED;
+    if (!arguments->count || (ending && strcmp(ending, ".rprof") == 0))
+        return misused(err, "annotate needs a function's name, before any file");
+    return with_profile(options, 1, annotate, err);
 }

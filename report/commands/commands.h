@@ -11,6 +11,8 @@ enum outcome {
     OUTCOME_MISUSED,
 };
 
+#define misused(err, ...) (error_set(err, __VA_ARGS__), OUTCOME_MISUSED)
+
 typedef enum outcome command_runner(const struct options *options, struct error *err);
 
 command_runner report_run, export_run, annotate_run, diff_run, control_run, top_run;
@@ -20,6 +22,10 @@ command_runner report_run, export_run, annotate_run, diff_run, control_run, top_
  * Initialises `profile`, which the caller releases with profile_free() whatever the result. */
 bool profile_open(struct profile *profile, const char *const *paths, size_t count, const struct query *query,
                   struct error *err);
+
+/* Opens the files that the arguments name, from the `first` on, runs `use` and then prints the notes. */
+typedef enum outcome profile_user(struct profile *profile, const struct options *options, struct error *err);
+enum outcome with_profile(const struct options *options, size_t first, profile_user *use, struct error *err);
 
 /* What profile_open() does after the loader. */
 bool profile_prepare(struct profile *profile, const struct query *query, struct error *err);

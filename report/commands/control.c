@@ -61,10 +61,8 @@ enum outcome control_run(const struct options *options, struct error *err)
 {
     const word_list *words = &options->arguments;
     bool starts = words->count && strcasecmp(words->items[0], "start") == 0;
-    if (!words->count || (!starts && strcasecmp(words->items[0], "stop") != 0) || words->count > 2) {
-        error_set(err, "say start or stop, and then at most one file");
-        return OUTCOME_MISUSED;
-    }
+    if (!words->count || (!starts && strcasecmp(words->items[0], "stop") != 0) || words->count > 2)
+        return misused(err, "say start or stop, and then at most one file");
     char *path = control_choose_file(words->count > 1 ? words->items[1] : NULL, err);
     bool ok = path && control_request(path, starts ? CONTROL_START : CONTROL_STOP, err);
     free(path);

@@ -28,17 +28,18 @@ static bool check_comparable(const struct stacks sides[SIDE_COUNT], struct error
 static bool exceeds_threshold(const struct comparison *comparison, double limit)
 {
     const struct metric *metric = comparison->sides[SIDE_BASE]->metric;
-    const struct change *whole = comparison->functions.items, *worst = whole;
-    int64_t base = whole->total[SIDE_BASE], growth = whole->total[SIDE_NEW] - base;
+    const struct change *whole = comparison->functions.items,
+                        *worst = &(struct change){ .name = whole->name };
+    int64_t base = whole->self[SIDE_BASE], growth = change_growth(whole);
     if ((long double)growth * 100 <= (long double)base * limit)
         return false;
     array_each(change, &comparison->functions)
-        if (change->self[SIDE_NEW] - change->self[SIDE_BASE] > worst->self[SIDE_NEW] - worst->self[SIDE_BASE])
+        if (change != whole && change_growth(change) > change_growth(worst))
             worst = change;
     say("%s grew by %s, more than the %g%% allowed; most of all in %s (%s)%s", metric->title,
         base ? percentage(growth, base).text : amount(metric->unit, growth).text, limit, worst->name,
-        signed_amount(metric->unit, worst->self[SIDE_NEW] - worst->self[SIDE_BASE]).text,
-        growth <= whole->total_noise ? ", though a longer run would tell it from noise" : "");
+        signed_amount(metric->unit, change_growth(worst)).text,
+        growth <= comparison->total_noise ? ", though a longer run would tell it from noise" : "");
     return true;
 }
 
@@ -87,10 +88,8 @@ static enum outcome compare(struct profile profiles[SIDE_COUNT], const struct op
 
 enum outcome diff_run(const struct options *options, struct error *err)
 {
-    if (options->arguments.count != SIDE_COUNT) {
-        error_set(err, "diff needs two files, BASE and NEW");
-        return OUTCOME_MISUSED;
-    }
+    if (options->arguments.count != SIDE_COUNT)
+        return misused(err, "diff needs two files, BASE and NEW");
     struct profile profiles[SIDE_COUNT] = { 0 };
     bool ok = true;
     for (int side = 0; ok && side < SIDE_COUNT; side++)

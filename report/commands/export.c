@@ -23,34 +23,21 @@ static bool build_stacks(struct stacks *stacks, struct profile *profile, const s
     return true;
 }
 
-static enum outcome write_stacks(const struct stacks *stacks, const struct options *options,
-                                 struct error *err)
-{
-    FILE *out = output_open(options, err);
-    if (out && options->format->binary && isatty(fileno(out))) {
-        output_close(out, options, false, err);
-        error_set(err, "%s is not for a terminal: name a file with -o", options->format->name);
-        return OUTCOME_MISUSED;
-    }
-    bool ok = output_close(out, options, out && options->format->write(stacks, out, err), err);
+static enum outcome export(struct profile *profile, const struct options *options, struct error *err) {
+    struct stacks stacks = { 0 };
+    FILE *out = build_stacks(&stacks, profile, options, err) ? output_open(options, err) : NULL;
+    bool is_refused = out && options->format->binary && isatty(fileno(out));
+    bool ok = output_close(out, options, out && !is_refused && options->format->write(&stacks, out, err),
+                           err);
+    stacks_free(&stacks);
+    if (is_refused) return misused(err, "%s is not for a terminal: name a file with -o",
+                                   options->format->name);
     return ok ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 enum outcome export_run(const struct options *options, struct error *err)
 {
-    if (!options->format) {
-        error_set(err, "export needs a format, such as -f %s", formats[0].name);
-        return OUTCOME_MISUSED;
-    }
-    struct profile profile;
-    struct stacks stacks = { 0 };
-    bool ok =
-        profile_open(&profile, options->arguments.items, options->arguments.count, &options->query, err) &&
-        build_stacks(&stacks, &profile, options, err);
-    enum outcome outcome = ok ? write_stacks(&stacks, options, err) : OUTCOME_FAILED;
-    if (outcome == OUTCOME_DONE)
-        output_notes(&profile, NULL);
-    stacks_free(&stacks);
-    profile_free(&profile);
-    return outcome;
+    if (!options->format)
+        return misused(err, "export needs a format, such as -f %s", formats[0].name);
+    return with_profile(options, 0, export, err);
 }

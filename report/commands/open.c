@@ -120,3 +120,16 @@ bool profile_open(struct profile *profile, const char *const *paths, size_t coun
     free(newest);
     return ok && profile_prepare(profile, query, err);
 }
+
+enum outcome with_profile(const struct options *options, size_t first, profile_user *use, struct error *err)
+{
+    const word_list *words = &options->arguments;
+    struct profile profile;
+    bool ok = profile_open(&profile, words->count ? words->items + first : NULL, words->count - first,
+                           &options->query, err);
+    enum outcome outcome = ok ? use(&profile, options, err) : OUTCOME_FAILED;
+    if (outcome == OUTCOME_DONE)
+        output_notes(&profile, NULL);
+    profile_free(&profile);
+    return outcome;
+}

@@ -26,20 +26,16 @@ static bool show_metrics(struct profile *profile, const struct options *options,
     return ok;
 }
 
+static enum outcome report(struct profile *profile, const struct options *options, struct error *err)
+{
+    FILE *out = output_open(options, err);
+    profile_view *show = options->view->show_profile;
+    bool ok =
+        out && (show ? show(profile, &options->query, out, err) : show_metrics(profile, options, out, err));
+    return output_close(out, options, ok, err) ? OUTCOME_DONE : OUTCOME_FAILED;
+}
+
 enum outcome report_run(const struct options *options, struct error *err)
 {
-    struct profile profile;
-    bool ok =
-        profile_open(&profile, options->arguments.items, options->arguments.count, &options->query, err);
-    if (ok) {
-        FILE *out = output_open(options, err);
-        profile_view *show = options->view->show_profile;
-        ok = out &&
-             (show ? show(&profile, &options->query, out, err) : show_metrics(&profile, options, out, err));
-        ok = output_close(out, options, ok, err);
-    }
-    if (ok)
-        output_notes(&profile, NULL);
-    profile_free(&profile);
-    return ok ? OUTCOME_DONE : OUTCOME_FAILED;
+    return with_profile(options, 0, report, err);
 }

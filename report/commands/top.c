@@ -63,17 +63,15 @@ static void print_state(const struct watcher *watcher, struct profile *profile, 
 {
     const struct recording *recording = &profile->recordings.items[1];
     struct terminal terminal = terminal_of(stdout);
-    uint64_t begin_ns = from_ns > profile->begin_ns ? from_ns : profile->begin_ns;
+    uint64_t begin_ns = MAX(from_ns, profile->begin_ns);
     if (watcher->is_terminal)
         fputs("\033[H\033[J", stdout);
-    terminal_print(&terminal, STYLE_BOLD, "%s",
-                   process_label(profile, process_after_execs(profile, recording->program)));
+    terminal_print(&terminal, STYLE_BOLD, "%s", process_label(profile, profile_program(profile)));
     printf(" at %s: the last %s%s", duration(profile->end_ns).text, duration(profile->end_ns - begin_ns).text,
            recording->state != RECORDING_RUNNING     ? " (ended)"
            : profile->paused_ns > watcher->paused_ns ? " (paused)"
                                                      : "");
-    terminal_print(&terminal, STYLE_DIM, "%s", watcher->has_keys ? "   m: metric  a: all  q: quit" : "");
-    putchar('\n');
+    terminal_print(&terminal, STYLE_DIM, "%s\n", watcher->has_keys ? "   m: metric  a: all  q: quit" : "");
 }
 
 static bool show(struct watcher *watcher, struct profile *profile, struct error *err)
@@ -158,10 +156,8 @@ static bool watch(struct watcher *watcher, struct error *err)
 
 enum outcome top_run(const struct options *options, struct error *err)
 {
-    if (options->arguments.count > 1) {
-        error_set(err, "it watches one file");
-        return OUTCOME_MISUSED;
-    }
+    if (options->arguments.count > 1)
+        return misused(err, "it watches one file");
     char *path = control_choose_file(options->arguments.count ? options->arguments.items[0] : NULL, err);
     struct watcher watcher = { .options = options, .path = path, .is_terminal = isatty(STDOUT_FILENO) };
     bool ok = path && control_request(path, CONTROL_SYNC, err);

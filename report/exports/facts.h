@@ -6,9 +6,8 @@
 /* The program that was recorded. */
 static inline const char *export_title(const struct profile *profile)
 {
-    const struct recording *recording = &profile->recordings.items[1];
-    const char *name = profile->processes.items[process_after_execs(profile, recording->program)].name;
-    return *name ? name : recording->path;
+    const char *name = profile->processes.items[profile_program(profile)].name;
+    return *name ? name : profile->recordings.items[1].path;
 }
 
 /* Other tools give a file to a function and not to a line, so a line of any other file is unknown: 0. */

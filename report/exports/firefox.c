@@ -36,14 +36,6 @@ static void write_text(struct writer *writer, const char *text)
     json_integer(&writer->json, NULL, intern_add(&writer->strings, text));
 }
 
-static void write_optional(struct json *json, bool present, int64_t value)
-{
-    if (present)
-        json_integer(json, NULL, value);
-    else
-        json_literal(json, NULL, "null");
-}
-
 static void write_id(struct writer *writer, const char *key, uint32_t id)
 {
     json_string(&writer->json, key, profile_format(writer->profile, "%" PRIu32, id));
@@ -97,7 +89,7 @@ static void write_times(struct writer *writer, const sample_list *list)
         for (; next < end; next++) {
             passed += list->items[next].value;
             uint64_t due_ns = slice.start_ns + (uint64_t)((unsigned __int128)length_ns * passed / total);
-            time_ns = due_ns > time_ns ? due_ns : time_ns; /* The viewer searches them by bisection. */
+            time_ns = MAX(due_ns, time_ns); /* The viewer searches them by bisection. */
             json_milliseconds(&writer->json, NULL, time_ns);
         }
     }
@@ -282,7 +274,7 @@ static void write_stack_table(struct writer *writer)
     json_object(json, "stackTable");
     json_column(json, "frame", i, count,
                 json_integer(json, NULL, number_of(&writer->frames, nodes[i].frame)));
-    json_column(json, "prefix", i, count, write_optional(json, nodes[i].parent, nodes[i].parent - 1));
+    json_column(json, "prefix", i, count, json_optional(json, NULL, nodes[i].parent, nodes[i].parent - 1));
     end_table(json, count);
 }
 
@@ -303,8 +295,9 @@ static void write_frame_table(struct writer *writer)
     json_object(json, "frameTable");
     json_column(json, "func", i, count,
                 json_integer(json, NULL, number_of(&writer->functions, frames[ids[i]].function)));
-    json_column(json, "line", i, count,
-                write_optional(json, frame_own_line(writer->profile, &frames[ids[i]]), frames[ids[i]].line));
+    json_column(
+        json, "line", i, count,
+        json_optional(json, NULL, frame_own_line(writer->profile, &frames[ids[i]]), frames[ids[i]].line));
     json_column(json, "category", i, count,
                 json_integer(json, NULL, category_of(writer->profile, &functions[frames[ids[i]].function])));
     json_repeat(json, "subcategory", "0", count);
@@ -323,8 +316,8 @@ static void write_resource(struct writer *writer, uint32_t module)
 
 static void write_source(struct writer *writer, const char *file)
 {
-    write_optional(&writer->json, *file,
-                   *file ? number_of(&writer->sources, intern_add(&writer->strings, file)) : 0);
+    json_optional(&writer->json, NULL, *file,
+                  *file ? number_of(&writer->sources, intern_add(&writer->strings, file)) : 0);
 }
 
 static void write_function_table(struct writer *writer)
@@ -338,7 +331,7 @@ static void write_function_table(struct writer *writer)
     json_column(json, "resource", i, count, write_resource(writer, functions[ids[i]].module));
     json_column(json, "source", i, count, write_source(writer, functions[ids[i]].file));
     json_column(json, "lineNumber", i, count,
-                write_optional(json, functions[ids[i]].line, functions[ids[i]].line));
+                json_optional(json, NULL, functions[ids[i]].line, functions[ids[i]].line));
     json_repeat(json, "columnNumber", "null", count);
     json_repeat(json, "isJS", "false", count);
     json_repeat(json, "relevantForJS", "false", count);

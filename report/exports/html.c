@@ -37,7 +37,7 @@ static void write_side(struct json *json, const struct comparison *comparison, e
     json_string(json, "path", profile->recordings.items[1].path);
     json_integer(json, "sample_weight", (int64_t)comparison->sample_weights[side]);
     json_column(json, "self", id, comparison->nodes.count,
-                json_integer(json, NULL, comparison->nodes.items[id].change.self[side]));
+                json_integer(json, NULL, comparison->nodes.items[id].self[side]));
     json_column(json, "notes", i, profile->notes.count, json_string(json, NULL, profile->notes.items[i]));
     json_object_end(json);
 }
@@ -54,7 +54,7 @@ void diff_html_write(const struct comparison *comparison, FILE *out)
     json_string(json, "title", export_title(changed->profile));
     json_string(json, "metric", changed->metric->title);
     json_string(json, "unit", unit_name(changed->metric->unit));
-    json_integer(json, "total_noise", comparison->functions.items[0].total_noise);
+    json_integer(json, "total_noise", comparison->total_noise);
     json_integer(json, "deviations", COMPARISON_DEVIATIONS);
     json_column(json, "names", i, comparison->functions.count,
                 json_string(json, NULL, comparison->functions.items[i].name));

@@ -17,10 +17,7 @@ struct document {
 /* The document's arrays have no blank first entry. */
 static void write_reference(struct json *json, const char *key, uint32_t id)
 {
-    if (id)
-        json_integer(json, key, id - 1);
-    else
-        json_literal(json, key, "null");
+    json_optional(json, key, id, id - 1);
 }
 
 static void write_group(struct document *document, uint32_t thread, const struct sample *first, size_t count)

@@ -6,5 +6,5 @@
 
 #include <stdio.h>
 
-/* With `every_metric`, the profile's other metrics follow the stacks' own, under the same filter. */
+/* With `every_metric`, the profile's other metrics follow the stacks' own, under the same query. */
 bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *out, struct error *err);

@@ -26,7 +26,7 @@ static void load_module(struct loader *loader, const struct record_module *from)
         size_t size = from->build_id.size;
         struct module module = {
             .path = path,
-            .name = profile_text(profile, path_last_part(path), strlen(path_last_part(path))),
+            .name = profile_string(profile, path_last_part(path)),
             .file = { .kind = from->kind,
                       .path = profile_raw_text(profile, from->path.data, from->path.size),
                       .build_id = size ? xmemdup(from->build_id.data, size, size) : NULL,
@@ -69,8 +69,8 @@ static void load_node(struct loader *loader, const struct record_node *from)
 {
     struct load_file *file = &loader->file;
     struct tree *nodes = &loader->profile->nodes;
-    uint32_t parent = load_node_id(file, from->parent), location = file->locations.items[from->location];
-    if (file->merges)
+    uint32_t parent = load_node_id(loader, from->parent), location = file->locations.items[from->location];
+    if (loader->merges)
         array_push(&file->nodes, tree_child(nodes, parent, location));
     else
         tree_append(nodes, parent, location);
@@ -78,7 +78,7 @@ static void load_node(struct loader *loader, const struct record_node *from)
 
 void load_unknown_node(struct loader *loader)
 {
-    tree_append(&loader->profile->nodes, 0, add_location(loader->profile, 0, MARKER_UNKNOWN));
+    tree_child(&loader->profile->nodes, 0, add_location(loader->profile, 0, MARKER_UNKNOWN));
 }
 
 static void load_function(struct loader *loader, const struct record_function *from)
@@ -99,7 +99,7 @@ static void load_name(struct loader *loader, const struct record_name *from)
     struct location *location = &profile->locations.items[loader->file.locations.items[from->location]];
     if (!location->module || !from->count || (location->count && location->quality > from->quality))
         return;
-    location->quality = from->quality < SYMBOL_DEBUG ? from->quality : SYMBOL_DEBUG;
+    location->quality = MIN(from->quality, SYMBOL_DEBUG);
     if (from->count > location->count) {
         location->first = profile->chains.count;
         array_extend(&profile->chains, profile->chains.count + from->count);

@@ -1,4 +1,4 @@
-/* loader.h: the state that load.c and load_code.c share. */
+/* loader.h: the state that load.c, load_run.c and load_code.c share. */
 #pragma once
 
 #include "report/model/load.h"
@@ -11,6 +11,9 @@ struct load_usage {
     uint64_t user_ns, system_ns, ready_ns;
 };
 
+/* Below this, no sum or difference that a view makes can overflow. */
+#define MAX_SUM (UINT64_C(1) << 62)
+
 /* What lasts for one file. */
 struct load_file {
     ARRAY(struct load_usage) usages; /* By process. */
@@ -21,7 +24,6 @@ struct load_file {
     ARRAY(const char *) raw_strings, strings;
     /* Entries from these on come from this file. */
     uint32_t first_process, first_thread, first_location, first_peak;
-    bool merges;
 };
 
 struct loader {
@@ -34,6 +36,14 @@ struct loader {
     uint64_t sums[COLUMN_COUNT + 1]; /* Of magnitudes; the last is for all other amounts. */
 };
 
+static inline struct recording *recording_of(struct loader *loader)
+{
+    return &loader->profile->recordings.items[loader->file.recording];
+}
+
+/* Takes any record. */
+void load_record(struct loader *loader, const struct record *record);
+
 /* Takes a record that describes code: a module, location, node, string, function or name. */
 void load_code(struct loader *loader, const struct record *record);
 
@@ -44,7 +54,7 @@ enum { UNKNOWN_NODE = 1 };
 
 /* A lone file's nodes keep their order, which spares a large table and a cache miss for each cost. It may
  * define a stack twice, and another file would then meet only one of the two. */
-static inline uint32_t load_node_id(const struct load_file *file, uint32_t id)
+static inline uint32_t load_node_id(const struct loader *loader, uint32_t id)
 {
-    return file->merges ? file->nodes.items[id] : id ? UNKNOWN_NODE + id : 0;
+    return loader->merges ? loader->file.nodes.items[id] : id ? UNKNOWN_NODE + id : 0;
 }

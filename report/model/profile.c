@@ -29,7 +29,7 @@ void profile_init(struct profile *profile)
     array_push(&profile->timers, (struct timer){ .name = none });
     tree_init(&profile->nodes);
     for (unsigned marker = 0; marker < MARKER_LIMIT; marker++) {
-        const char *name = profile_text(profile, marker_names[marker], strlen(marker_names[marker]));
+        const char *name = profile_string(profile, marker_names[marker]);
         array_push(&profile->functions, (struct function){ .name = name, .linkage = name, .file = none });
     }
 }
@@ -84,6 +84,11 @@ const char *profile_text(struct profile *profile, const char *text, size_t size)
     return kept;
 }
 
+const char *profile_string(struct profile *profile, const char *text)
+{
+    return profile_text(profile, text, text ? strlen(text) : 0);
+}
+
 const char *profile_original_text(const struct profile *profile, const char *clean)
 {
     uint32_t raw = idmap_get(&profile->raw_ids, 0, (uintptr_t)clean);
@@ -131,11 +136,6 @@ uint32_t profile_frame(struct profile *profile, const struct frame *frame)
     }
 }
 
-static size_t length_of(const char *text)
-{
-    return text ? strlen(text) : 0;
-}
-
 void profile_name_location(struct profile *profile, uint32_t id, enum symbol_quality quality,
                            const struct symbol_frame *frames, size_t count)
 {
@@ -147,13 +147,13 @@ void profile_name_location(struct profile *profile, uint32_t id, enum symbol_qua
         const struct symbol_frame *from = &frames[i];
         struct function function = {
             .name = profile->functions.items[0].name,
-            .linkage = profile_raw_text(profile, from->name, length_of(from->name)),
-            .file = profile_text(profile, from->function_file, length_of(from->function_file)),
+            .linkage = profile_raw_text(profile, from->name, from->name ? strlen(from->name) : 0),
+            .file = profile_string(profile, from->function_file),
             .line = from->function_line,
             .module = location->module,
             .address = from->name || from->function_address ? from->function_address : location->address,
         };
-        struct frame frame = { .file = profile_text(profile, from->file, length_of(from->file)),
+        struct frame frame = { .file = profile_string(profile, from->file),
                                .function = profile_function(profile, &function),
                                .line = from->line,
                                .inlined = i + 1 < count };
@@ -161,29 +161,19 @@ void profile_name_location(struct profile *profile, uint32_t id, enum symbol_qua
     }
 }
 
-static const char *profile_format_list(struct profile *profile, const char *format, va_list arguments)
-{
-    char *text = text_vformat(format, arguments);
-    const char *kept = profile_text(profile, text, strlen(text));
-    free(text);
-    return kept;
-}
-
 const char *profile_format(struct profile *profile, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    const char *text = profile_format_list(profile, format, arguments);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
-    return text;
+    const char *kept = profile_string(profile, text);
+    free(text);
+    return kept;
 }
 
-void profile_note(struct profile *profile, const char *format, ...)
+void profile_add_note(struct profile *profile, const char *note)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const char *note = profile_format_list(profile, format, arguments);
-    va_end(arguments);
     uint32_t *id = idmap_at(&profile->note_ids, 0, (uintptr_t)note);
     if (!*id) {
         array_push(&profile->notes, note);

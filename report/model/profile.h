@@ -13,6 +13,8 @@
 #include "report/model/tree.h"
 #include "symbolize/symbolize.h"
 
+#include <sys/param.h>
+
 typedef ARRAY(uint32_t) id_list;
 typedef ARRAY(const char *) word_list;
 
@@ -197,7 +199,8 @@ void profile_free(struct profile *profile);
 const char *profile_text(struct profile *profile, const char *text, size_t size);
 const char *profile_raw_text(struct profile *profile, const char *text, size_t size);
 
-/* The same, cleaned, for formatted text. */
+/* The same, cleaned, for a string or NULL, and for formatted text. */
+const char *profile_string(struct profile *profile, const char *text);
 const char *profile_format(struct profile *profile, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
@@ -212,8 +215,9 @@ uint32_t profile_frame(struct profile *profile, const struct frame *frame);
 void profile_name_location(struct profile *profile, uint32_t location, enum symbol_quality quality,
                            const struct symbol_frame *frames, size_t count);
 
-/* Adds a line to profile.notes, cleaned, unless it is there already. */
-void profile_note(struct profile *profile, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds a line of the profile's own text to its notes, unless it is there already. */
+void profile_add_note(struct profile *profile, const char *note);
+#define profile_note(profile, ...) profile_add_note(profile, profile_format(profile, __VA_ARGS__))
 
 static inline const struct process *thread_process(const struct profile *profile, uint32_t thread)
 {
@@ -241,3 +245,9 @@ const char *process_ending_text(struct profile *profile, uint32_t process);
 
 /* The last program that this process ran. */
 uint32_t process_after_execs(const struct profile *profile, uint32_t process);
+
+/* The same for the process that the user started, in the first file. */
+static inline uint32_t profile_program(const struct profile *profile)
+{
+    return process_after_execs(profile, profile->recordings.items[1].program);
+}

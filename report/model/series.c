@@ -1,7 +1,5 @@
 #include "report/model/series.h"
 
-#include <sys/param.h>
-
 static int by_series_and_time(const void *left, const void *right, void *context)
 {
     const struct recording *all = context;
@@ -9,19 +7,14 @@ static int by_series_and_time(const void *left, const void *right, void *context
     return COMPARE(a->series, b->series) ?: COMPARE(a->begin_ns, b->begin_ns) ?: COMPARE(a, b);
 }
 
-/* `covered_from` says, by file, since when its series has had no gap. */
-static void find_partial_lives(struct profile *profile, const uint64_t *covered_from)
-{
-    array_each(process, &profile->processes)
-        process->unseen_frees.partial = process->start_ns < covered_from[process->recording];
-}
-
 void series_join(struct profile *profile)
 {
     struct recording *all = profile->recordings.items;
     size_t count = profile->recordings.count;
     uint32_t *ids = XNEWVEC(uint32_t, count);
-    uint64_t *covered_from = xcalloc(count, sizeof *covered_from), paused_ns = 0;
+    uint64_t paused_ns = 0;
+    uint64_t *covered_from =
+        xcalloc(count, sizeof *covered_from); /* By file: since when its series has had no gap. */
     for (uint32_t id = 0; id < count; id++)
         ids[id] = id;
     qsort_r(ids, count, sizeof *ids, by_series_and_time, all);
@@ -41,7 +34,8 @@ void series_join(struct profile *profile)
         profile->series_count += !previous;
         profile->has_gaps |= has_gap;
     }
-    find_partial_lives(profile, covered_from);
+    array_each(process, &profile->processes)
+        process->unseen_frees.partial = process->start_ns < covered_from[process->recording];
     free(covered_from);
     free(ids);
 }

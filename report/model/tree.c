@@ -4,6 +4,7 @@ void tree_init(struct tree *tree)
 {
     *tree = (struct tree){ 0 };
     tree_append(tree, 0, 0);
+    array_push(&tree->first_children, 0);
 }
 
 void tree_drop_index(struct tree *tree)
@@ -26,21 +27,8 @@ static uint32_t *child_place(struct tree *tree, uint32_t parent, uint32_t key)
     return idmap_at(&tree->later_children, parent, key);
 }
 
-static void index_appended(struct tree *tree)
-{
-    size_t indexed = tree->first_children.count;
-    array_extend(&tree->first_children, tree->nodes.count);
-    for (size_t id = indexed ? indexed : 1; id < tree->nodes.count; id++) {
-        uint32_t *place = child_place(tree, tree->nodes.items[id].parent, tree->nodes.items[id].key);
-        if (!*place)
-            *place = id;
-    }
-}
-
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t key)
 {
-    if (tree->first_children.count < tree->nodes.count)
-        index_appended(tree);
     uint32_t *place = child_place(tree, parent, key);
     if (*place)
         return *place;

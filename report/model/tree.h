@@ -22,12 +22,13 @@ void tree_free(struct tree *tree);
 /* Returns the child with that key, which is added if there is none. */
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t key);
 
-/* Adds a child without looking for its like. Quicker, and uses no memory for look-ups. */
+/* Adds a child without looking for its like. Quicker, and uses no memory for look-ups, but tree_child()
+ * cannot follow it. */
 static inline uint32_t tree_append(struct tree *tree, uint32_t parent, uint32_t key)
 {
     array_push(&tree->nodes, (struct tree_node){ parent, key });
     return tree->nodes.count - 1;
 }
 
-/* Frees what look-ups need. A later tree_child() makes it again. */
+/* Frees what look-ups need. The tree is then complete. */
 void tree_drop_index(struct tree *tree);

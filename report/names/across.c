@@ -48,9 +48,9 @@ void names_share(struct profile *one, struct profile *other)
             continue;
         struct function *a = &one->functions.items[ids[0]], *b = &other->functions.items[ids[1]];
         if (strlen(a->name) > strlen(b->name))
-            b->name = profile_text(other, a->name, strlen(a->name));
+            b->name = profile_string(other, a->name);
         else
-            a->name = profile_text(one, b->name, strlen(b->name));
+            a->name = profile_string(one, b->name);
     }
     intern_free(&pairing.symbols);
     array_free(&pairing.pairs);

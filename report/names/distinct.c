@@ -148,7 +148,7 @@ static void sort_out(struct profile *profile, struct member *members, size_t cou
 {
     for (struct member *member = members; member < members + count; member++) {
         char *parameters = symbol_name_parameters(raw ? "" : member->function->linkage);
-        member->parameters = profile_text(profile, parameters, strlen(parameters));
+        member->parameters = profile_string(profile, parameters);
         member->is_instance =
             strstr(member->function->name, "<…>") && !strstr(member->function->name, "{lambda}");
         free(parameters);

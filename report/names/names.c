@@ -82,12 +82,12 @@ static const char *name_of(struct profile *profile, const struct function *funct
     const struct module *module = &profile->modules.items[function->module];
     if (module->file.kind == SYMBOL_JIT) {
         const char *name = *function->linkage ? function->linkage : JIT_NAME;
-        return profile_text(profile, name, strlen(name));
+        return profile_string(profile, name);
     }
     if (!*function->linkage)
         return profile_format(profile, "%s+0x%" PRIx64, module->name, function->address);
     char *name = raw ? symbol_name_whole(function->linkage) : symbol_name_short(function->linkage);
-    const char *kept = profile_text(profile, name, strlen(name));
+    const char *kept = profile_string(profile, name);
     free(name);
     return kept;
 }

@@ -117,8 +117,7 @@ bool spans_from_samples(struct timings *timings, span_list *spans, struct profil
         return error_set(err, "--category divides time, not %s; --view stats shows allocated bytes beside it",
                          metric->title);
     array_each(category, categories)
-        array_push(&timings->names,
-                   (struct timing){ .name = profile_text(profile, category->name, strlen(category->name)) });
+        array_push(&timings->names, (struct timing){ .name = profile_string(profile, category->name) });
 
     struct classifier classifier = { categories, timings, .category_of = NULL };
     bool ok = add_metric(&classifier, spans, profile, query, metric, err);

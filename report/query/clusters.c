@@ -1,7 +1,5 @@
 #include "report/query/clusters.h"
 
-#include <sys/param.h>
-
 enum { MOST_CLUSTERS = 256 }; /* Each thread is compared with all. Beyond these, it joins the nearest. */
 
 #define LEAST_OVERLAP (2.0 / 3)
@@ -104,8 +102,7 @@ cluster_list clusters_find(const struct stacks *stacks)
         blocked_ns[share.thread] += share.value;
 
     struct clustering clustering = { .node_ns = xcalloc(stacks->nodes.count, sizeof *clustering.node_ns),
-                                     .program =
-                                         process_after_execs(profile, profile->recordings.items[1].program) };
+                                     .program = profile_program(profile) };
     uint32_t thread = 0;
     for (struct share share = { 0 }; stacks_next_share(stacks, COLUMN_WALL, &share);) {
         if (!profile->threads.items[share.thread].tid)

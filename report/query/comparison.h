@@ -10,22 +10,27 @@ enum side { SIDE_BASE, SIDE_NEW, SIDE_COUNT };
 
 struct change {
     const char *name; /* Clean. */
-    int64_t self[SIDE_COUNT], total[SIDE_COUNT];
-    int64_t self_noise, total_noise; /* Sampling alone may explain a difference up to this. 0 if exact. */
+    int64_t self[SIDE_COUNT];
 };
+
+static inline int64_t change_growth(const struct change *change)
+{
+    return change->self[SIDE_NEW] - change->self[SIDE_BASE];
+}
 
 /* A node of either tree. Node 0 is the root, and a parent comes before its children. */
 struct change_node {
     uint32_t parent;
     uint32_t function; /* In comparison.functions. */
-    struct change change;
+    int64_t self[SIDE_COUNT];
 };
 
 struct comparison {
     const struct stacks *sides[SIDE_COUNT];
-    ARRAY(struct change) functions; /* One for each name; entry 0 is the whole. */
+    ARRAY(struct change) functions; /* One for each name; entry 0 has the totals. */
     ARRAY(struct change_node) nodes;
     double sample_weights[SIDE_COUNT]; /* What one sample stands for. 0: the side is exact. */
+    int64_t total_noise;               /* As comparison_noise(), for the totals. */
 };
 
 /* Both are of one metric, and must outlive the result. `nodes` stays empty unless `with_tree` is set. */

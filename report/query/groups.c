@@ -1,10 +1,5 @@
 #include "report/query/groups.h"
 
-void groups_init(struct groups *groups, size_t count)
-{
-    *groups = (struct groups){ .items = xcalloc(count, sizeof *groups->items) };
-}
-
 void groups_add(struct groups *groups, uint32_t group, uint32_t function, int64_t value)
 {
     uint32_t *id = idmap_at(&groups->part_ids, group, function);
@@ -15,10 +10,11 @@ void groups_add(struct groups *groups, uint32_t group, uint32_t function, int64_
     groups->parts.items[*id - 1].value += value;
 }
 
-struct group *groups_finish(struct groups *groups)
+struct group *groups_finish(struct groups *groups, size_t count)
 {
+    struct group *items = xcalloc(count, sizeof *items);
     array_each(part, &groups->parts) {
-        struct group *group = &groups->items[part->group];
+        struct group *group = &items[part->group];
         group->value += part->value;
         if (part->value > group->hottest_value) {
             group->hottest = part->function;
@@ -27,7 +23,7 @@ struct group *groups_finish(struct groups *groups)
     }
     array_free(&groups->parts);
     idmap_free(&groups->part_ids);
-    return groups->items;
+    return items;
 }
 
 const char *group_hottest_text(struct profile *profile, const struct group *group)

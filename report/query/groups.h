@@ -14,17 +14,16 @@ struct group_part {
     int64_t value;
 };
 
+/* A zeroed set of groups is empty. */
 struct groups {
-    struct group *items;
     ARRAY(struct group_part) parts;
     struct idmap part_ids;
 };
 
-void groups_init(struct groups *groups, size_t count);
 void groups_add(struct groups *groups, uint32_t group, uint32_t function, int64_t value);
 
-/* Returns the groups, which the caller frees, and releases the rest. */
-struct group *groups_finish(struct groups *groups);
+/* Returns the `count` groups, which the caller frees, and releases the rest. */
+struct group *groups_finish(struct groups *groups, size_t count);
 
 /* "solve (60%)", or nothing. */
 const char *group_hottest_text(struct profile *profile, const struct group *group);

@@ -1,18 +1,11 @@
 /* leaks.h: which live blocks are not the program's leaks. */
 #pragma once
 
-#include "report/query/query.h"
+#include "report/model/profile.h"
 
-struct suppressions {
-    ARRAY(char *) globs;
-};
-
-bool suppressions_read(struct suppressions *suppressions, const char *path, struct error *err);
-void suppressions_free(struct suppressions *suppressions);
-
-/* For each of profile.nodes, whether a pattern matches a function, a source file or a module anywhere in its
- * stack. The caller frees the result. */
-bool *suppressions_apply(const struct suppressions *suppressions, const struct profile *profile);
+/* Reads the files, and says for each of profile.nodes whether a pattern matches a function, a source file or
+ * a module anywhere in its stack. The caller frees the result, which is NULL on failure. */
+bool *suppressions_apply(const word_list *paths, const struct profile *profile, struct error *err);
 
 /* Whether libc, the loader or libstdc++ keeps the blocks of this stack, in profile.nodes, for itself. Needs
  * only exported names, so a stripped libc will do. */

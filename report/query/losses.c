@@ -1,7 +1,5 @@
 #include "report/query/losses.h"
 
-#include <sys/param.h>
-
 enum {
     LEAST_SHARE = 100,         /* Missing time matters from one part in this many. */
     SHORTEST_RUN_NS = 1000000, /* The collector does not time a program that is briefer than this. */
@@ -13,14 +11,12 @@ static void add(uint64_t *sum, uint64_t more)
     *sum = MIN(*sum + more, INT64_MAX / 2);
 }
 
-struct losses losses_sum(struct profile *profile, const struct query *query, uint32_t modes)
+struct losses losses_sum(const struct profile *profile, const struct selection *selection, uint32_t modes)
 {
     struct losses sum = { 0 };
-    struct selection selection;
-    bool chosen = selection_make(&selection, profile, query, &(struct error){ "" });
-    for (size_t id = 0; chosen && id < profile->processes.count; id++) {
+    for (size_t id = 0; id < profile->processes.count; id++) {
         const struct losses *losses = &profile->processes.items[id].losses;
-        if (id && !selection.processes[id])
+        if (id && !selection->asked_processes[id])
             continue;
         add(&sum.samples, losses->samples);
         add(&sum.events, losses->events);
@@ -29,7 +25,6 @@ struct losses losses_sum(struct profile *profile, const struct query *query, uin
         if (!sum.why_blind && losses->blind_modes & modes)
             sum.why_blind = losses->why_blind;
     }
-    selection_free(&selection);
     return sum;
 }
 
@@ -58,7 +53,7 @@ static bool check_losses(const struct stacks *stacks, struct error *err)
     bool is_memory = metric->charge == CHARGE_ALLOCATION;
     /* A program's own malloc hides only the heap, and whatever hides all shows in the other modes too. */
     uint32_t modes = is_memory && stacks->query->space != SPACE_HEAP ? MODE_LOCKS : metric->modes;
-    struct losses losses = losses_sum(stacks->profile, stacks->query, modes);
+    struct losses losses = losses_sum(stacks->profile, &stacks->selection, modes);
     if (losses.why_blind)
         return error_set(err, "%s", losses.why_blind);
     if (is_memory ? losses.events : lost_samples_matter(stacks, losses.samples))

@@ -50,7 +50,7 @@ static void write_note(struct profile *profile, enum lack lack)
             return;
         }
     }
-    profile_note(profile, "%s", text);
+    profile_add_note(profile, text);
 }
 
 void notes_on_missing_names(const struct stacks *stacks)

@@ -12,11 +12,6 @@ enum {
     UNEXPLAINED_LEAST = 64 * MIB, /* Code, stacks and an allocator's slack seldom come to more. */
 };
 
-static struct short_text size(uint64_t bytes)
-{
-    return amount(UNIT_BYTES, (int64_t)bytes);
-}
-
 static void note_state(struct profile *profile, const struct recording *recording)
 {
     if (recording->state == RECORDING_RUNNING)
@@ -73,8 +68,7 @@ static void note_rate(const struct stacks *stacks)
     struct profile *profile = stacks->profile;
     uint32_t asked = UINT32_MAX;
     for (size_t id = 1; id < profile->recordings.count; id++)
-        if (profile->recordings.items[id].rate_hz < asked)
-            asked = profile->recordings.items[id].rate_hz;
+        asked = MIN(asked, profile->recordings.items[id].rate_hz);
     int64_t samples = stacks_sum_column(stacks, COLUMN_SAMPLES);
     int64_t sampled =
         stacks->total - stacks_marked(stacks, MARKER_UNSAMPLED) - stacks_marked(stacks, MARKER_LOST);
@@ -94,7 +88,7 @@ static void note_losses(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
     const struct metric *metric = stacks->metric;
-    struct losses losses = losses_sum(profile, stacks->query, metric->modes);
+    struct losses losses = losses_sum(profile, &stacks->selection, metric->modes);
     if (metric->column == COLUMN_TIME && losses.unseen_ns >= MS)
         profile_note(profile,
                      "%s of CPU time went to programs that were not profiled (static, setuid, under a "
@@ -110,24 +104,14 @@ static void note_losses(const struct stacks *stacks)
                      amount(UNIT_COUNT, (int64_t)losses.samples).text);
 }
 
-static size_t count_peaks(const struct stacks *stacks)
-{
-    struct selection selection;
-    struct error unused; /* The same filter has made a selection before. */
-    size_t count = 0;
-    if (selection_make(&selection, stacks->profile, stacks->query, &unused))
-        for (size_t id = 1; id < stacks->profile->processes.count; id++)
-            count += selection.processes[id] &&
-                     stacks->profile->processes.items[id].peaks[stacks->query->space].bytes;
-    selection_free(&selection);
-    return count;
-}
-
 static void note_peak(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
     const struct peak *peak = &profile->processes.items[stacks->peak_process].peaks[stacks->query->space];
-    size_t count = count_peaks(stacks);
+    size_t count = 0;
+    for (size_t id = 1; id < profile->processes.count; id++)
+        count += stacks->selection.asked_processes[id] &&
+                 profile->processes.items[id].peaks[stacks->query->space].bytes;
     if (count > 1)
         profile_note(profile,
                      "this is the peak of %s, the largest of %zu processes; --process chooses another",
@@ -149,8 +133,7 @@ static void note_other_memory(const struct stacks *stacks)
         if (!stacks->selection.processes[id])
             continue;
         for (int space = 0; space < SPACE_COUNT; space++)
-            if (process->peaks[space].bytes > others[space])
-                others[space] = process->peaks[space].bytes;
+            others[space] = MAX(others[space], process->peaks[space].bytes);
         uint64_t heap = process->peaks[SPACE_HEAP].bytes, resident = process->peak_resident_bytes;
         /* A forked child's resident size starts as its parent's. */
         bool inherited =
@@ -167,14 +150,16 @@ static void note_other_memory(const struct stacks *stacks)
             profile,
             "%s had %s resident but at most %s from malloc: it has an allocator of its own, or large "
             "static or mapped data",
-            process_label(profile, suspect), size(profile->processes.items[suspect].peak_resident_bytes).text,
-            size(profile->processes.items[suspect].peaks[SPACE_HEAP].bytes).text);
+            process_label(profile, suspect),
+            byte_size(profile->processes.items[suspect].peak_resident_bytes).text,
+            byte_size(profile->processes.items[suspect].peaks[SPACE_HEAP].bytes).text);
     if (others[SPACE_MAPPED] >= MIB && others[SPACE_MAPPED] >= shown / 4)
         profile_note(profile, "up to %s more came straight from mmap or sbrk%s: see --memory mapped",
-                     size(others[SPACE_MAPPED]).text,
+                     byte_size(others[SPACE_MAPPED]).text,
                      others[SPACE_MAPPED] > shown ? ", as with an allocator of its own" : "");
     if (others[SPACE_POOL] && others[SPACE_POOL] >= shown / 100)
-        profile_note(profile, "pools handed out up to %s: see --memory pool", size(others[SPACE_POOL]).text);
+        profile_note(profile, "pools handed out up to %s: see --memory pool",
+                     byte_size(others[SPACE_POOL]).text);
 }
 
 static void note_memory(const struct stacks *stacks)
@@ -182,16 +167,16 @@ static void note_memory(const struct stacks *stacks)
     struct profile *profile = stacks->profile;
     uint64_t sample_bytes = 0;
     array_each(recording, &profile->recordings)
-        sample_bytes = recording->sample_bytes > sample_bytes ? recording->sample_bytes : sample_bytes;
+        sample_bytes = MAX(recording->sample_bytes, sample_bytes);
     if (stacks->estimated)
         profile_note(profile, "heap figures are estimates, from one allocation sampled in about every %s",
-                     size(sample_bytes).text);
+                     byte_size(sample_bytes).text);
     if (stacks->metric->column == COLUMN_PEAK)
         note_peak(stacks);
     if (stacks->metric->column == COLUMN_LIVE && (stacks->query->from_ns || profile->begin_ns))
         profile_note(profile, "this is what grew from %s to %s; other stacks shrank by %s",
                      duration(stacks->selection.begin_ns).text, duration(stacks->selection.end_ns).text,
-                     size(stacks->shrunk).text);
+                     byte_size(stacks->shrunk).text);
     if (stacks->query->space == SPACE_HEAP)
         note_other_memory(stacks);
 }

@@ -108,7 +108,7 @@ void order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selves)
     for (size_t id = stacks->nodes.count; --id;) {
         struct stack_node *parent = &nodes[nodes[id].parent];
         parent->self -= nodes[id].total;
-        parent->end = nodes[id].end > parent->end ? nodes[id].end : parent->end;
+        parent->end = MAX(nodes[id].end, parent->end);
     }
     stacks->total = totals[0];
     for (size_t id = 1; stacks->node_of && id < stacks->profile->nodes.nodes.count; id++)

@@ -82,11 +82,6 @@ void ranks_measure(struct ranks *ranks, const struct stacks *stacks)
     idmap_free(&places);
 }
 
-void ranks_free(struct ranks *ranks)
-{
-    array_free(&ranks->list);
-}
-
 void ranks_note_spread(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
@@ -103,5 +98,5 @@ void ranks_note_spread(const struct stacks *stacks)
                      stands_out ? ", which stands out in " : "",
                      stands_out ? function_name(profile, ranks.culprit) : "");
     }
-    ranks_free(&ranks);
+    array_free(&ranks.list);
 }

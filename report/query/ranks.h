@@ -17,8 +17,8 @@ struct ranks {
     uint32_t culprit; /* The function in which the last rank most exceeds the mean of the others, or 0. */
 };
 
+/* The caller frees `list`. */
 void ranks_measure(struct ranks *ranks, const struct stacks *stacks);
-void ranks_free(struct ranks *ranks);
 
 /* One line with the least, the median and the most. */
 void ranks_note_spread(const struct stacks *stacks);

@@ -17,11 +17,25 @@ void rows_rank(row_list *rows, size_t limit)
     array_push(rows, other);
 }
 
-void rows_add_functions(row_list *rows, const struct stacks *stacks, const struct sum *sums)
+static int by_id(const void *left, const void *right)
 {
+    return COMPARE(((const struct row *)left)->id - 1, ((const struct row *)right)->id - 1);
+}
+
+void rows_sort_by_id(row_list *rows)
+{
+    array_sort(rows, by_id);
+}
+
+row_list rows_of_functions(const struct stacks *stacks)
+{
+    struct sum *sums = stacks_sum_functions(stacks);
+    row_list rows = { 0 };
     for (uint32_t id = 1; id < stacks->profile->functions.count; id++)
         if (sums[id].self)
-            array_push(rows, (struct row){ function_name(stacks->profile, id), id, sums[id].self, 0 });
+            array_push(&rows, (struct row){ function_name(stacks->profile, id), id, sums[id].self, 0 });
+    free(sums);
+    return rows;
 }
 
 size_t rows_limit(const struct query *query, size_t usual)

@@ -15,9 +15,10 @@ typedef ARRAY(struct row) row_list;
 /* Sorts the largest first, ties by name. Rows beyond `limit` become one row "[other]" at the end. 0: no
  * limit. */
 void rows_rank(row_list *rows, size_t limit);
+void rows_sort_by_id(row_list *rows); /* "[other]" is last. */
 
-/* Adds a row for each function that has any self. */
-void rows_add_functions(row_list *rows, const struct stacks *stacks, const struct sum *sums);
+/* A row for each function that has any self. The caller frees the list. */
+row_list rows_of_functions(const struct stacks *stacks);
 
 /* What -n asks for, or else `usual`. */
 size_t rows_limit(const struct query *query, size_t usual);

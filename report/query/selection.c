@@ -1,5 +1,7 @@
 #include "report/query/selection.h"
 
+#include "common/format/modes.h"
+
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
@@ -78,14 +80,11 @@ static bool choose_list(struct profile *profile, const struct chooser *chooser, 
     if (choose_word(profile, chooser, word, chosen, count))
         return true;
     do {
-        word += strspn(word, ", ");
-        size_t length = strcspn(word, ","), trimmed = length;
-        while (trimmed && word[trimmed - 1] == ' ')
-            trimmed--;
-        const char *part = profile_text(profile, word, trimmed);
+        struct bytes item;
+        list_next(&word, ",", &item);
+        const char *part = profile_text(profile, item.data, item.size);
         if (!choose_word(profile, chooser, part, chosen, count))
             return error_set(err, "%s%s%s", chooser->before, part, chooser->after);
-        word += length;
     } while (word[strspn(word, ", ")]);
     return true;
 }
@@ -114,8 +113,7 @@ static void choose_slices(struct selection *selection, const struct profile *pro
             continue;
         if (!any || slice->start_ns < selection->begin_ns)
             selection->begin_ns = slice->start_ns;
-        if (slice->end_ns > selection->end_ns)
-            selection->end_ns = slice->end_ns;
+        selection->end_ns = MAX(selection->end_ns, slice->end_ns);
         selection->slices[id] = any = true;
     }
     if (whole) {
@@ -141,6 +139,8 @@ bool selection_make(struct selection *selection, struct profile *profile, const 
         return false;
     for (size_t id = 1; id < profile->timers.count; id++)
         selection->timers[id] |= selection->timers[profile->timers.items[id].parent];
+    selection->asked_processes =
+        xmemdup(selection->processes, profile->processes.count, profile->processes.count);
     selection_keep_processes(selection, profile, selection->processes);
     choose_slices(selection, profile, query);
     return true;
@@ -157,6 +157,7 @@ void selection_keep_processes(struct selection *selection, const struct profile 
 void selection_free(struct selection *selection)
 {
     free(selection->processes);
+    free(selection->asked_processes);
     free(selection->threads);
     free(selection->timers);
     free(selection->slices);

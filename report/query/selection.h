@@ -6,6 +6,7 @@
 /* What --process, --thread, --timer, --from and --to keep, by id. */
 struct selection {
     bool *processes, *threads, *timers, *slices;
+    bool *asked_processes;     /* Before any selection_keep_processes(). */
     uint64_t begin_ns, end_ns; /* What the chosen slices cover. */
 };
 

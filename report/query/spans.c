@@ -1,8 +1,6 @@
 /* spans.c: timings from the program's own timers. */
 #include "report/query/spans.h"
 
-#include <sys/param.h>
-
 void timing_note_resident(struct timing *timing, uint64_t time_ns, uint64_t bytes)
 {
     if (bytes && time_ns >= timing->stopped_ns) {

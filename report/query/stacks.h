@@ -41,8 +41,8 @@ struct stacks {
     uint32_t *node_of;          /* For each of profile.nodes: the node that it is charged to, or 0. */
 };
 
-/* The profile and the filter must outlive the result. Adds to the profile's notes. Fails if the metric was
- * not recorded or the filter names something that is not there. Either way, release with stacks_free(). */
+/* The profile and the query must outlive the result. Adds to the profile's notes. Fails if the metric was
+ * not recorded or the query names something that is not there. Either way, release with stacks_free(). */
 bool stacks_build(struct stacks *stacks, struct profile *profile, const struct query *query,
                   const struct metric *metric, enum granularity granularity, struct error *err);
 void stacks_free(struct stacks *stacks);
@@ -93,9 +93,6 @@ struct sum *stacks_sum_functions(const struct stacks *stacks);
 
 /* The same by frame id, for PER_LINE. A line is one frame, whether or not its function was inlined. */
 struct sum *stacks_sum_lines(const struct stacks *stacks);
-
-/* The same by any grouping: `groups` gives each node's group, below `count`. */
-struct sum *stacks_sum_groups(const struct stacks *stacks, const uint32_t *groups, size_t count);
 
 /* All of a column's shares. */
 int64_t stacks_sum_column(const struct stacks *stacks, enum column column);

@@ -7,7 +7,8 @@ void stacks_path(const struct stacks *stacks, uint32_t node, id_list *path)
         array_push(path, node);
 }
 
-struct sum *stacks_sum_groups(const struct stacks *stacks, const uint32_t *groups, size_t count)
+/* `groups` gives each node's group, below `count`. With NULL that is its function. */
+static struct sum *sum_groups(const struct stacks *stacks, const uint32_t *groups, size_t count)
 {
     struct sum *sums = xcalloc(count, sizeof *sums);
     uint32_t *counted_until = xcalloc(count, sizeof *counted_until);
@@ -26,7 +27,7 @@ struct sum *stacks_sum_groups(const struct stacks *stacks, const uint32_t *group
 
 struct sum *stacks_sum_functions(const struct stacks *stacks)
 {
-    return stacks_sum_groups(stacks, NULL, stacks->profile->functions.count);
+    return sum_groups(stacks, NULL, stacks->profile->functions.count);
 }
 
 int64_t *stacks_counts(const struct stacks *stacks)
@@ -80,7 +81,7 @@ struct sum *stacks_sum_lines(const struct stacks *stacks)
         }
         groups[id] = *line;
     }
-    struct sum *sums = stacks_sum_groups(stacks, groups, profile->frames.count);
+    struct sum *sums = sum_groups(stacks, groups, profile->frames.count);
     free(groups);
     free(lines);
     return sums;

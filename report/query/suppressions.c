@@ -6,6 +6,11 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+struct suppressions {
+    ARRAY(char *) globs;
+    struct idmap answers; /* By interned text: 1 for no, 2 for yes. */
+};
+
 static char *trim(char *text)
 {
     while (isspace((unsigned char)*text))
@@ -47,7 +52,7 @@ static bool take_line(struct suppressions *suppressions, char *line)
     return *pattern;
 }
 
-bool suppressions_read(struct suppressions *suppressions, const char *path, struct error *err)
+static bool read_file(struct suppressions *suppressions, const char *path, struct error *err)
 {
     FILE *in = fopen(path, "re");
     if (!in)
@@ -66,18 +71,6 @@ bool suppressions_read(struct suppressions *suppressions, const char *path, stru
     return ok;
 }
 
-void suppressions_free(struct suppressions *suppressions)
-{
-    array_each(glob, &suppressions->globs)
-        free(*glob);
-    array_free(&suppressions->globs);
-}
-
-struct matcher {
-    const struct suppressions *suppressions;
-    struct idmap answers; /* By interned text: 1 for no, 2 for yes. */
-};
-
 static bool matches(const struct suppressions *suppressions, const char *text)
 {
     array_each(glob, &suppressions->globs)
@@ -86,44 +79,50 @@ static bool matches(const struct suppressions *suppressions, const char *text)
     return false;
 }
 
-static bool matches_text(struct matcher *matcher, const char *text, bool demangle)
+static bool matches_text(struct suppressions *suppressions, const char *text, bool demangle)
 {
-    uint32_t *answer = idmap_at(&matcher->answers, demangle, (uintptr_t)text);
+    uint32_t *answer = idmap_at(&suppressions->answers, demangle, (uintptr_t)text);
     if (!*answer) {
         char *whole = demangle && *text ? symbol_name_whole(text) : NULL;
-        *answer = 1 + matches(matcher->suppressions, whole ? whole : text);
+        *answer = 1 + matches(suppressions, whole ? whole : text);
         free(whole);
     }
     return *answer == 2;
 }
 
-static bool matches_location(struct matcher *matcher, const struct profile *profile,
+static bool matches_location(struct suppressions *suppressions, const struct profile *profile,
                              const struct location *location)
 {
-    bool found = matches_text(matcher, profile->modules.items[location->module].path, false);
+    bool found = matches_text(suppressions, profile->modules.items[location->module].path, false);
     for (uint32_t i = 0; !found && i < location->count; i++) {
         const struct frame *frame = location_frame(profile, location, i);
         const struct function *function = &profile->functions.items[frame->function];
-        found = matches_text(matcher, function->name, false) ||
-                matches_text(matcher, function->linkage, true) || matches_text(matcher, frame->file, false);
+        found = matches_text(suppressions, function->name, false) ||
+                matches_text(suppressions, function->linkage, true) ||
+                matches_text(suppressions, frame->file, false);
     }
     return found;
 }
 
-bool *suppressions_apply(const struct suppressions *suppressions, const struct profile *profile)
+bool *suppressions_apply(const word_list *paths, const struct profile *profile, struct error *err)
 {
-    bool *suppressed = xcalloc(profile->nodes.nodes.count, sizeof *suppressed);
-    if (!suppressions->globs.count)
-        return suppressed;
-    struct matcher matcher = { .suppressions = suppressions };
+    struct suppressions suppressions = { 0 };
+    bool ok = true;
+    array_each(path, paths)
+        ok = ok && read_file(&suppressions, *path, err);
     bool *locations = xcalloc(profile->locations.count, sizeof *locations);
-    for (size_t id = 1; id < profile->locations.count; id++)
-        locations[id] = matches_location(&matcher, profile, &profile->locations.items[id]);
-    for (size_t id = 1; id < profile->nodes.nodes.count; id++) {
+    bool *suppressed = ok ? xcalloc(profile->nodes.nodes.count, sizeof *suppressed) : NULL;
+    bool has_patterns = ok && suppressions.globs.count;
+    for (size_t id = 1; has_patterns && id < profile->locations.count; id++)
+        locations[id] = matches_location(&suppressions, profile, &profile->locations.items[id]);
+    for (size_t id = 1; has_patterns && id < profile->nodes.nodes.count; id++) {
         const struct tree_node *node = &profile->nodes.nodes.items[id];
         suppressed[id] = suppressed[node->parent] || locations[node->key];
     }
     free(locations);
-    idmap_free(&matcher.answers);
+    array_each(glob, &suppressions.globs)
+        free(*glob);
+    array_free(&suppressions.globs);
+    idmap_free(&suppressions.answers);
     return suppressed;
 }

@@ -1,47 +1,34 @@
 #include "report/query/spans.h"
 
-#include <sys/param.h>
-
-void timing_walk_start(struct timing_walk *walk, const timing_list *places)
+static void order_places(struct timings *timings)
 {
-    struct timing_links *links = xcalloc(places->count, sizeof *links);
-    for (uint32_t place = places->count; --place;) {
-        links[place].sibling = links[places->items[place].parent].first_child;
-        links[places->items[place].parent].first_child = place;
+    struct timing *places = timings->places.items;
+    size_t count = timings->places.count;
+    for (size_t id = count; --id;)
+        places[places[id].parent].descendants += places[id].descendants + 1;
+    uint32_t *last = xcalloc(count, sizeof *last); /* By place: where in the order its subtree ends so far. */
+    timings->order = xcalloc(count, sizeof *timings->order);
+    for (uint32_t id = 1; id < count; id++) {
+        uint32_t parent = places[id].parent;
+        last[id] = last[parent] + 1;
+        last[parent] = last[id] + places[id].descendants;
+        timings->order[last[id]] = id;
+        places[id].depth = parent ? places[parent].depth + 1 : 0;
     }
-    *walk = (struct timing_walk){ .depth = -1, .places = places, .links = links };
-}
-
-bool timing_walk_step(struct timing_walk *walk)
-{
-    const struct timing_links *links = &walk->links[walk->place];
-    uint32_t next = walk->is_leaving ? links->sibling : links->first_child;
-    if (next) {
-        walk->place = next;
-        walk->depth += !walk->is_leaving;
-    } else if (walk->is_leaving) {
-        walk->place = walk->places->items[walk->place].parent;
-        walk->depth--;
-    }
-    walk->is_leaving = !next;
-    if (!walk->place)
-        free(walk->links);
-    return walk->place;
+    free(last);
 }
 
 /* For each place, whether no ancestor has its name. The caller frees the result. */
-static bool *find_outermost(const timing_list *places, const uint32_t *name_ids, size_t name_count)
+static bool *find_outermost(const struct timings *timings, const uint32_t *name_ids)
 {
-    bool *outermost = xcalloc(places->count, sizeof *outermost);
-    uint32_t *open = xcalloc(name_count, sizeof *open);
-    outermost[0] = true;
-    struct timing_walk walk;
-    for (timing_walk_start(&walk, places); timing_walk_step(&walk);)
-        if (walk.is_leaving)
-            open[name_ids[walk.place]]--;
-        else
-            outermost[walk.place] = !open[name_ids[walk.place]]++;
-    free(open);
+    bool *outermost = xcalloc(timings->places.count, sizeof *outermost);
+    uint32_t *running_until = xcalloc(timings->names.count, sizeof *running_until);
+    for (uint32_t i = 0; i < timings->places.count; i++) {
+        uint32_t id = timings->order[i];
+        if ((outermost[id] = i >= running_until[name_ids[id]]))
+            running_until[name_ids[id]] = i + 1 + timings->places.items[id].descendants;
+    }
+    free(running_until);
     return outermost;
 }
 
@@ -102,7 +89,7 @@ static void add_up_places(timing_list *places)
 static void add_up_names(struct timings *timings, span_list *spans)
 {
     uint32_t *name_ids = number_names(timings);
-    bool *outermost = find_outermost(&timings->places, name_ids, timings->names.count);
+    bool *outermost = find_outermost(timings, name_ids);
     size_t kept = 0;
     array_each(span, spans)
         if (outermost[span->place])
@@ -138,6 +125,7 @@ bool timings_build(struct timings *timings, struct profile *profile, const struc
     if (ok) {
         add_spans(&timings->places, &spans);
         add_up_places(&timings->places);
+        order_places(timings);
         add_up_names(timings, &spans);
     }
     array_free(&spans);
@@ -148,6 +136,7 @@ void timings_free(struct timings *timings)
 {
     array_free(&timings->places);
     array_free(&timings->names);
+    free(timings->order);
 }
 
 static int longest_first(const void *left, const void *right)

@@ -6,6 +6,7 @@
 struct timing {
     const char *name;
     uint32_t parent;
+    uint32_t depth, descendants;
     bool is_used;
     int64_t self_ns;
     int64_t user_ns; /* Its own and its descendants' self, on all threads. */
@@ -21,6 +22,7 @@ typedef ARRAY(struct timing) timing_list;
 struct timings {
     timing_list places; /* Parents come first, and siblings in order of first use. */
     timing_list names;  /* In order of first use. Time inside a timer of the same name counts once. */
+    uint32_t *order;    /* The places, depth first. */
     bool has_allocations;
 };
 
@@ -32,18 +34,3 @@ void timings_free(struct timings *timings);
 
 /* The timers that were used, the longest first. The caller frees the list. */
 timing_list timings_rank(const timing_list *all);
-
-/* Goes down into each place in turn, and comes back out of it after its descendants. */
-struct timing_walk {
-    uint32_t place;
-    int depth;
-    bool is_leaving;
-    const timing_list *places; /* The rest is the walk's own. */
-    struct timing_links {
-        uint32_t first_child, sibling;
-    } * links;
-};
-
-/* for (timing_walk_start(&walk, places); timing_walk_step(&walk);), which must run to its end. */
-void timing_walk_start(struct timing_walk *walk, const timing_list *places);
-bool timing_walk_step(struct timing_walk *walk);

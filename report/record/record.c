@@ -15,6 +15,8 @@
 
 enum { STATUS_OUR_FAULT = 125, FIRST_SETTING = 256, MAX_OPTIONS = 32 };
 
+#define fail(...) (say(__VA_ARGS__), STATUS_OUR_FAULT)
+
 struct request {
     struct settings settings;
     const char *values[MAX_OPTIONS]; /* By setting, from the flags. */
@@ -124,19 +126,13 @@ static int run(struct request *request, const char *path)
     struct error err;
     struct child child;
     char library[PATH_MAX];
-    if (!launch_locate("/proc/self/exe", "lib/libringprof.so", library) || access(library, R_OK) != 0) {
-        say("cannot read %s: %s", library, strerror(errno));
-        return STATUS_OUR_FAULT;
-    }
-    if (strpbrk(library, ":;$")) {
-        say("the loader cannot preload %s: move it to a path with no colon, semicolon or dollar sign",
-            library);
-        return STATUS_OUR_FAULT;
-    }
-    if (!child_create(&child, path, request->arguments, library, &err)) {
-        say("%s", err.message);
-        return STATUS_OUR_FAULT;
-    }
+    if (!launch_locate("/proc/self/exe", "lib/libringprof.so", library) || access(library, R_OK) != 0)
+        return fail("cannot read %s: %s", library, strerror(errno));
+    if (strpbrk(library, ":;$"))
+        return fail("the loader cannot preload %s: move it to a path with no colon, semicolon or dollar sign",
+                    library);
+    if (!child_create(&child, path, request->arguments, library, &err))
+        return fail("%s", err.message);
 
     child.prints_result = request->collects;
     static struct launch_answer answer;
@@ -144,8 +140,7 @@ static int run(struct request *request, const char *path)
     if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY) {
         child_release(&child, NULL);
         child_reap(&child);
-        say("%s", answer.text);
-        return STATUS_OUR_FAULT;
+        return fail("%s", answer.text);
     }
     child_release(&child, answer.session);
     if (answer.outcome == LAUNCH_FAILED)
@@ -170,10 +165,8 @@ static int record(int argc, char **argv, bool collects)
     static struct request request;
     request.collects = collects;
     struct error err;
-    if (!parse(&request, argc, argv, &err)) {
-        say("%s", err.message);
-        return STATUS_OUR_FAULT;
-    }
+    if (!parse(&request, argc, argv, &err))
+        return fail("%s", err.message);
     if (request.help) {
         print_help();
         return 0;
@@ -201,10 +194,9 @@ int collect_main(int argc, char **argv)
              "  ringprof collect budget.so -q -m allocations -- make");
         return 0;
     }
-    if (argc < 3 || *argv[1] == '-' || !*argv[1]) {
-        say("name a monitor and then a program: ringprof collect MONITOR [OPTIONS] PROGRAM [ARGUMENTS...]");
-        return STATUS_OUR_FAULT;
-    }
+    if (argc < 3 || *argv[1] == '-' || !*argv[1])
+        return fail(
+            "name a monitor and then a program: ringprof collect MONITOR [OPTIONS] PROGRAM [ARGUMENTS...]");
     static char *flag;
     argv[1] = flag = text_format("--monitor=%s", argv[1]);
     return record(argc, argv, true);

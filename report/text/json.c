@@ -63,6 +63,14 @@ void json_integer(struct json *json, const char *key, int64_t value)
     put_range(json->out, digits_before(end, value < 0 ? -(uint64_t)value : (uint64_t)value), end);
 }
 
+void json_optional(struct json *json, const char *key, bool present, int64_t value)
+{
+    if (present)
+        json_integer(json, key, value);
+    else
+        json_literal(json, key, "null");
+}
+
 void json_milliseconds(struct json *json, const char *key, uint64_t ns)
 {
     json_integer(json, key, (int64_t)(ns / 1000000));

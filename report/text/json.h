@@ -17,6 +17,7 @@ void json_array(struct json *json, const char *key);
 void json_array_end(struct json *json);
 
 void json_integer(struct json *json, const char *key, int64_t value);
+void json_optional(struct json *json, const char *key, bool present, int64_t value); /* Or null. */
 void json_milliseconds(struct json *json, const char *key, uint64_t ns);
 void json_boolean(struct json *json, const char *key, bool value);
 

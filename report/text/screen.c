@@ -3,6 +3,7 @@
 #include "report/text/text.h"
 
 #include <limits.h>
+#include <sys/param.h>
 
 void screen_open(struct screen *screen, FILE *out)
 {
@@ -43,7 +44,7 @@ static unsigned choose_limit(const struct screen *screen, size_t height)
         array_each(line, &screen->lines) {
             if (line->spare <= limit) {
                 used += line->height;
-                highest = line->spare > highest ? line->spare : highest;
+                highest = MAX(line->spare, highest);
             }
         }
         if (used <= height || !highest)

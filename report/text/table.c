@@ -3,6 +3,7 @@
 #include "report/text/text.h"
 
 #include <stdint.h>
+#include <sys/param.h>
 
 enum {
     GAP = 2,
@@ -10,20 +11,13 @@ enum {
     WIDEST_PADDING = 60, /* Where nothing is cut, one long name should not push all the rows apart. */
 };
 
-void table_column(struct table *table, const char *heading, enum alignment alignment)
-{
-    table->columns[table->column_count++] =
-        (struct table_column){ .heading = heading, .alignment = alignment };
-}
-
 void table_cell(struct table *table, enum style style, const char *text)
 {
     struct table_column *column = &table->columns[table->cells.count % table->column_count];
     size_t width = text_width(text);
     if (width && column->heading && text_width(column->heading) > width)
         width = text_width(column->heading);
-    if (width > column->width)
-        column->width = width;
+    column->width = MAX(column->width, width);
     array_push(&table->cells, (struct table_cell){ xstrdup(text), style });
 }
 

@@ -25,8 +25,16 @@ struct table {
     ARRAY(struct table_cell) cells;
 };
 
-/* A zeroed table is empty. Add its columns, and then its cells row by row. */
-void table_column(struct table *table, const char *heading, enum alignment alignment);
+/* clang-format off */
+#define NUMBERS(heading) { heading, ALIGN_NUMBER, 0 }
+#define TEXTS(heading) { heading, ALIGN_TEXT, 0 }
+/* clang-format on */
+
+/* An empty table with these columns. Add its cells row by row. */
+#define TABLE(...)                               \
+    ((struct table){ .columns = { __VA_ARGS__ }, \
+                     .column_count = COUNT_OF(((struct table_column[]){ __VA_ARGS__ })) })
+
 void table_cell(struct table *table, enum style style, const char *text);
 
 /* Also frees the table. */

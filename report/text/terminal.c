@@ -43,10 +43,14 @@ void terminal_print(const struct terminal *terminal, enum style style, const cha
 {
     va_list arguments;
     va_start(arguments, format);
-    terminal_style(terminal, style);
-    vfprintf(terminal->out, format, arguments);
-    terminal_style(terminal, STYLE_PLAIN);
+    char *text = text_vformat(format, arguments);
     va_end(arguments);
+    size_t size = strcspn(text, "\n");
+    terminal_style(terminal, style);
+    fwrite(text, 1, size, terminal->out);
+    terminal_style(terminal, STYLE_PLAIN);
+    fputs(text + size, terminal->out);
+    free(text);
 }
 
 void say(const char *format, ...)

@@ -18,6 +18,8 @@ struct terminal terminal_of(FILE *out);
 
 /* Sets the style of what is printed next. Go back to STYLE_PLAIN before the line ends. */
 void terminal_style(const struct terminal *terminal, enum style style);
+
+/* The style ends with the text, or before its line end. */
 void terminal_print(const struct terminal *terminal, enum style style, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 

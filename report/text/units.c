@@ -63,6 +63,11 @@ struct short_text duration(uint64_t ns)
     return amount(UNIT_NANOSECONDS, (int64_t)ns);
 }
 
+struct short_text byte_size(uint64_t bytes)
+{
+    return amount(UNIT_BYTES, (int64_t)bytes);
+}
+
 struct short_text signed_amount(enum unit unit, int64_t value)
 {
     return with_sign(unit, value, "+");

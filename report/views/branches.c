@@ -43,7 +43,7 @@ static void draw_row(struct drawing *drawing, const char *name, int64_t total, i
         used += drawing->amount_width + (column ? 0 : 8);
     }
     size_t room = terminal->width - used - 2, levels = room / 2 / LEVEL_WIDTH;
-    levels = levels < MOST_LEVELS ? levels : MOST_LEVELS;
+    levels = MIN(levels, MOST_LEVELS);
     size_t count = drawing->lines.count, first = count > levels ? count - levels : 0;
     terminal_style(terminal, STYLE_DIM);
     fputs(first ? " …" : "  ", terminal->out);
@@ -87,11 +87,10 @@ static void draw_headings(struct drawing *drawing)
     const struct stacks *tree = drawing->tree;
     int widest = (int)strlen(amount(tree->metric->unit, tree->total).text);
     drawing->amount_width = 2 + (tree->metric->unit == UNIT_COUNT && widest > 8 ? widest : 8);
-    terminal_print(&drawing->terminal, STYLE_DIM, "%*s%8s%*s  %s", drawing->amount_width,
+    terminal_print(&drawing->terminal, STYLE_DIM, "%*s%8s%*s  %s\n", drawing->amount_width,
                    drawing->with_self ? "total" : "cost", "", drawing->with_self ? drawing->amount_width : 0,
                    drawing->with_self ? "self" : "",
                    drawing->with_self ? "function" : "function and its callers");
-    fputc('\n', drawing->terminal.out);
 }
 
 void branches_draw(const struct stacks *tree, const bool *shown, int64_t least_other, enum branches_kind kind,

@@ -1,5 +1,4 @@
 #include "report/query/order.h"
-#include "report/query/rows.h"
 #include "report/views/branches.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"

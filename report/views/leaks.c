@@ -1,6 +1,5 @@
 #include "report/query/leaks.h"
 #include "report/query/notes.h"
-#include "report/query/rows.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
@@ -52,10 +51,7 @@ static const char *why_not_leaks(const struct leak_report *report, uint32_t id)
 static void print_stack(const struct leak_report *report, const struct stacks *stacks, uint32_t node)
 {
     struct profile *profile = report->profile;
-    struct table table = { 0 };
-    table_column(&table, NULL, ALIGN_NUMBER);
-    table_column(&table, NULL, ALIGN_TEXT);
-    table_column(&table, NULL, ALIGN_TEXT);
+    struct table table = TABLE(NUMBERS(NULL), TEXTS(NULL), TEXTS(NULL));
     bool done = false;
     for (int depth = 0; node && !done; node = stacks->nodes.items[node].parent, depth++) {
         const struct frame *frame = &profile->frames.items[stacks->nodes.items[node].frame];
@@ -116,9 +112,8 @@ static void print_section(struct leak_report *report, const struct stacks *stack
     array_each(row, &rows) {
         fputc('\n', out);
         if (row->id) {
-            terminal_print(&report->terminal, share_style(row->value, all.bytes), "%s",
+            terminal_print(&report->terminal, share_style(row->value, all.bytes), "%s\n",
                            blocks_text(profile, own[row->id]));
-            fputc('\n', out);
             print_stack(report, stacks, row->id);
             add_blocks(&own[0], 0, own[row->id].count);
         } else {
@@ -165,28 +160,21 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
 
 bool leaks_show(struct profile *profile, const struct query *query, FILE *out, struct error *err)
 {
-    struct suppressions suppressions = { 0 };
     struct selection selection = { 0 };
     bool ok = stacks_check_metric(profile, metric_of(COLUMN_LIVE), err) &&
               selection_make(&selection, profile, query, err);
     selection_free(&selection);
-    for (size_t i = 0; ok && i < query->suppressions.count; i++)
-        ok = suppressions_read(&suppressions, query->suppressions.items[i], err);
-    if (ok) {
-        struct leak_report report = { .profile = profile,
-                                      .query = query,
-                                      .terminal = terminal_of(out),
-                                      .suppressed = suppressions_apply(&suppressions, profile) };
-        show_processes(&report, false, show_processes(&report, true, false));
-        if (report.kept_by_runtime.bytes || report.kept_quiet.bytes)
-            fputc('\n', out);
-        if (report.kept_quiet.bytes)
-            fprintf(out, "Suppressed: %s\n", blocks_text(profile, report.kept_quiet));
-        if (report.kept_by_runtime.bytes)
-            fprintf(out, "Set apart: %s that the C and C++ libraries keep (--raw lists them)\n",
-                    blocks_text(profile, report.kept_by_runtime));
-        free(report.suppressed);
-    }
-    suppressions_free(&suppressions);
-    return ok;
+    struct leak_report report = { .profile = profile, .query = query, .terminal = terminal_of(out) };
+    if (!ok || !(report.suppressed = suppressions_apply(&query->suppressions, profile, err)))
+        return false;
+    show_processes(&report, false, show_processes(&report, true, false));
+    if (report.kept_by_runtime.bytes || report.kept_quiet.bytes)
+        fputc('\n', out);
+    if (report.kept_quiet.bytes)
+        fprintf(out, "Suppressed: %s\n", blocks_text(profile, report.kept_quiet));
+    if (report.kept_by_runtime.bytes)
+        fprintf(out, "Set apart: %s that the C and C++ libraries keep (--raw lists them)\n",
+                blocks_text(profile, report.kept_by_runtime));
+    free(report.suppressed);
+    return true;
 }

@@ -1,4 +1,3 @@
-#include "report/query/rows.h"
 #include "report/views/views.h"
 
 #include <inttypes.h>
@@ -7,11 +6,6 @@ static int least_first(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
     return COMPARE(a->value, b->value) ?: strcmp(a->name, b->name);
-}
-
-static int by_id(const void *left, const void *right)
-{
-    return COMPARE(((const struct row *)left)->id, ((const struct row *)right)->id);
 }
 
 /* The rows come in order of function, so that the rounding falls as in stacks_counts(). */
@@ -43,12 +37,9 @@ static void list_whole(const struct stacks *stacks, FILE *out)
         metric_is_default(metric)
             ? profile_format(stacks->profile, "profile_%s:", metric_mode(metric))
             : profile_format(stacks->profile, "profile_%s (%s):", metric_mode(metric), metric->name);
-    struct sum *sums = stacks_sum_functions(stacks);
-    row_list rows = { 0 };
-    rows_add_functions(&rows, stacks, sums);
+    row_list rows = rows_of_functions(stacks);
     print_listing(stacks, heading, &rows, &(int64_t){ 0 }, out);
     array_free(&rows);
-    free(sums);
 }
 
 /* Returns each thread's rows, by its id. The caller frees them and the array. */
@@ -70,7 +61,7 @@ static row_list *rows_by_thread(const struct stacks *stacks)
         }
         array_each(row, rows)
             places[row->id] = 0;
-        array_sort(rows, by_id);
+        rows_sort_by_id(rows);
     }
     free(places);
     return lists;

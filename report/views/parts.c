@@ -2,6 +2,7 @@
 
 #include "report/text/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@ void print_heading(const struct stacks *stacks, const struct terminal *terminal,
 {
     const struct metric *metric = stacks->metric;
     enum space space = metric->charge == CHARGE_ALLOCATION ? stacks->query->space : SPACE_HEAP;
-    terminal_print(terminal, STYLE_BOLD, "%c%s%s%s: %s%s", metric->title[0] & ~' ', metric->title + 1,
+    terminal_print(terminal, STYLE_BOLD, "%c%s%s%s: %s%s", toupper(metric->title[0]), metric->title + 1,
                    space ? ", " : "", space ? memory_kinds[space].name : "",
                    stacks->estimated ? "about " : "", amount(metric->unit, stacks->total).text);
     if (more)
@@ -21,15 +22,16 @@ void print_heading(const struct stacks *stacks, const struct terminal *terminal,
     fputc('\n', terminal->out);
 }
 
+void print_table(const struct stacks *stacks, struct table *table, FILE *out)
+{
+    struct terminal terminal = terminal_of(out);
+    print_heading(stacks, &terminal, NULL);
+    table_print(table, &terminal);
+}
+
 enum style share_style(int64_t value, int64_t total)
 {
     return value > total / 5 ? STYLE_RED : value > total / 20 ? STYLE_YELLOW : STYLE_PLAIN;
-}
-
-void table_share_columns(struct table *table, const char *heading)
-{
-    table_column(table, heading, ALIGN_NUMBER);
-    table_column(table, NULL, ALIGN_NUMBER);
 }
 
 void table_share(struct table *table, const struct stacks *stacks, int64_t value)

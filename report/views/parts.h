@@ -7,8 +7,11 @@
 /* "CPU time: 1.23 s (1234 ms)", with the total as the listing counts it, or `more` in its place. */
 void print_heading(const struct stacks *stacks, const struct terminal *terminal, const char *more);
 
+/* The heading, and then the table, which this frees. */
+void print_table(const struct stacks *stacks, struct table *table, FILE *out);
+
 /* The two columns that show an amount and its share of the total. */
-void table_share_columns(struct table *table, const char *heading);
+#define SHARES(heading) NUMBERS(heading), NUMBERS(NULL)
 void table_share(struct table *table, const struct stacks *stacks, int64_t value);
 
 /* Stronger for a larger share. */

@@ -1,7 +1,7 @@
-#include "report/views/source.h"
-
+/* source.c: a function's source text, with the cost of each line. */
 #include "report/text/text.h"
 #include "report/views/parts.h"
+#include "report/views/views.h"
 
 #include <sys/stat.h>
 
@@ -12,13 +12,25 @@ enum {
     LARGEST_SOURCE = 256 << 20,
 };
 
+struct source_line {
+    const char *file;
+    uint32_t function, line;
+    struct sum sum;
+};
+
+struct source_lines {
+    const struct stacks *stacks;
+    ARRAY(struct source_line) list; /* Those that have a cost: by function, file and line. */
+    uint32_t *starts;               /* By function: where its lines start in `list`. */
+};
+
 static int in_source_order(const void *left, const void *right)
 {
     const struct source_line *a = left, *b = right;
     return COMPARE(a->function, b->function) ?: strcmp(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
-void source_lines_collect(struct source_lines *lines, const struct stacks *stacks)
+static void collect_lines(struct source_lines *lines, const struct stacks *stacks)
 {
     const struct profile *profile = stacks->profile;
     struct sum *sums = stacks_sum_lines(stacks);
@@ -36,17 +48,6 @@ void source_lines_collect(struct source_lines *lines, const struct stacks *stack
     array_sort(&lines->list, in_source_order);
     for (size_t function = 0; function < profile->functions.count; function++)
         lines->starts[function + 1] += lines->starts[function];
-}
-
-void source_lines_free(struct source_lines *lines)
-{
-    array_free(&lines->list);
-    free(lines->starts);
-}
-
-bool source_lines_has(const struct source_lines *lines, uint32_t function)
-{
-    return lines->starts[function] < lines->starts[function + 1];
 }
 
 /* The profile chooses the path, so it may name a device or a pipe. */
@@ -70,8 +71,10 @@ static FILE *open_below(const char *folder, const char *path, struct stat *statu
     return in;
 }
 
-static FILE *open_source(struct profile *profile, const char *file, const word_list *folders)
+static FILE *open_source(const struct stacks *stacks, const char *file)
 {
+    struct profile *profile = stacks->profile;
+    const word_list *folders = &stacks->query->source_dirs;
     const char *path = profile_original_text(profile, file);
     struct stat status;
     FILE *in = NULL;
@@ -132,16 +135,11 @@ static void add_plain_lines(struct table *table, const struct stacks *stacks, st
 }
 
 static void print_file(const struct stacks *stacks, const struct source_line *first,
-                       const struct source_line *end, const word_list *folders,
-                       const struct terminal *terminal)
+                       const struct source_line *end, const struct terminal *terminal)
 {
     const struct function *function = &stacks->profile->functions.items[first->function];
-    struct source_file file = { .in = open_source(stacks->profile, first->file, folders) };
-    struct table table = { 0 };
-    table_share_columns(&table, "self");
-    table_share_columns(&table, "total");
-    table_column(&table, "line", ALIGN_NUMBER);
-    table_column(&table, NULL, ALIGN_TEXT);
+    struct source_file file = { .in = open_source(stacks, first->file) };
+    struct table table = TABLE(SHARES("self"), SHARES("total"), NUMBERS("line"), TEXTS(NULL));
     uint64_t next = first->line > CONTEXT_LINES ? first->line - CONTEXT_LINES : 1;
     if (function->file == first->file && function->line && function->line <= first->line)
         next = function->line;
@@ -156,16 +154,14 @@ static void print_file(const struct stacks *stacks, const struct source_line *fi
         add_line(&table, stacks, &file, line->line, line->sum);
     }
     add_plain_lines(&table, stacks, &file, next, next + CONTEXT_LINES);
-    terminal_print(terminal, STYLE_CYAN, "%s", first->file);
-    fputc('\n', terminal->out);
+    terminal_print(terminal, STYLE_CYAN, "%s\n", first->file);
     table_print(&table, terminal);
     if (file.in)
         fclose(file.in);
     free(file.text);
 }
 
-void source_print(const struct source_lines *lines, uint32_t function, struct sum sum,
-                  const word_list *folders, FILE *out)
+static void print_function(const struct source_lines *lines, uint32_t function, struct sum sum, FILE *out)
 {
     const struct stacks *stacks = lines->stacks;
     enum unit unit = stacks->metric->unit;
@@ -179,6 +175,48 @@ void source_print(const struct source_lines *lines, uint32_t function, struct su
          first = last) {
         for (last = first; last < end && last->file == first->file;)
             last++;
-        print_file(stacks, first, last, folders, &terminal);
+        print_file(stacks, first, last, &terminal);
     }
+}
+
+static void explain_no_lines(const struct profile *profile, const struct function *function,
+                             struct error *err)
+{
+    const struct module *module = &profile->modules.items[function->module];
+    if (!function->module)
+        error_set(err, "%s is not a function, so it has no source", function->name);
+    else if (module->file.kind == SYMBOL_JIT)
+        error_set(err, "%s is generated code, and a perf map has names but no lines", function->name);
+    else if (module->file.kind == SYMBOL_VDSO)
+        error_set(err, "%s is the kernel's code, in the vDSO, which has no line information", function->name);
+    else
+        error_set(err, "%s has no line information: build %s with -g, or install its debug information",
+                  function->name, module->name);
+}
+
+bool source_show(const struct stacks *stacks, const row_list *rows, FILE *out, struct error *err)
+{
+    struct profile *profile = stacks->profile;
+    struct source_lines lines;
+    collect_lines(&lines, stacks);
+    size_t shown = 0, lacking = 0;
+    const struct function *first_lacking = NULL;
+    array_each(row, rows) {
+        if (!row->id) {
+            profile_note(profile, "more functions match; -n all shows them");
+        } else if (lines.starts[row->id] < lines.starts[row->id + 1]) {
+            fputs(shown++ ? "\n" : "", out);
+            print_function(&lines, row->id, (struct sum){ .self = row->second, .total = row->value }, out);
+        } else if (!lacking++) {
+            first_lacking = &profile->functions.items[row->id];
+        }
+    }
+    array_free(&lines.list);
+    free(lines.starts);
+    if (!first_lacking)
+        return true;
+    explain_no_lines(profile, first_lacking, err);
+    if (shown)
+        profile_note(profile, "%s", err->message);
+    return shown;
 }

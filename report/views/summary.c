@@ -1,14 +1,12 @@
 /* summary.c: the view that `record` ends with. */
 #include "report/query/clusters.h"
 #include "report/query/losses.h"
-#include "report/query/rows.h"
 #include "report/query/timings.h"
 #include "report/text/screen.h"
 #include "report/text/text.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
-#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -35,6 +33,7 @@ enum {
 struct summary {
     struct profile *profile;
     const struct query *query;
+    struct selection selection;
     struct screen screen;
     uint64_t cpu_ns;
     uint32_t to_annotate; /* The hottest function that has source lines, in the first metric. */
@@ -91,7 +90,7 @@ static void print_run(struct summary *summary, const struct selection *selection
         processes += process->ending != ENDING_EXEC;
         user_ns += process->user_ns;
         system_ns += process->system_ns;
-        resident = process->peak_resident_bytes > resident ? process->peak_resident_bytes : resident;
+        resident = MAX(process->peak_resident_bytes, resident);
     }
     summary->cpu_ns = user_ns + system_ns;
 
@@ -104,8 +103,7 @@ static void print_run(struct summary *summary, const struct selection *selection
             counted(profile, threads > processes ? threads : 0, "threads"));
     fprintf(out, "wall %s, user %s, system %s, peak memory %s%s\n",
             duration(profile->end_ns - profile->begin_ns).text, duration(user_ns).text,
-            duration(system_ns).text, amount(UNIT_BYTES, (int64_t)resident).text,
-            processes > 1 ? " (largest)" : "");
+            duration(system_ns).text, byte_size(resident).text, processes > 1 ? " (largest)" : "");
 }
 
 static const char *heading_details(const struct summary *summary, const struct stacks *stacks)
@@ -139,21 +137,16 @@ static const char *heading_details(const struct summary *summary, const struct s
             peak = profile->processes.items[id].peaks[summary->query->space].bytes;
     int64_t calls = stacks_sum_column(stacks, COLUMN_CALLS);
     return profile_format(profile, " in %s call%s, at most %s at once", amount(UNIT_COUNT, calls).text,
-                          calls == 1 ? "" : "s", amount(UNIT_BYTES, (int64_t)peak).text);
+                          calls == 1 ? "" : "s", byte_size(peak).text);
 }
 
 static void print_functions(struct summary *summary, const struct stacks *stacks, size_t limit)
 {
-    struct sum *sums = stacks_sum_functions(stacks);
     uint32_t *hottest = hottest_frames(stacks);
-    row_list rows = { 0 };
-    rows_add_functions(&rows, stacks, sums);
+    row_list rows = rows_of_functions(stacks);
     rows_rank(&rows, limit);
     rows.count -= rows.count > limit && !summary->query->rows; /* "[other]" is not worth a line here. */
-    struct table table = { 0 };
-    table_share_columns(&table, NULL);
-    table_column(&table, NULL, ALIGN_TEXT);
-    table_column(&table, NULL, ALIGN_TEXT);
+    struct table table = TABLE(SHARES(NULL), TEXTS(NULL), TEXTS(NULL));
     array_each(row, &rows) {
         table_share(&table, stacks, row->value);
         table_cell(&table, row->id ? STYLE_PLAIN : STYLE_DIM, row->name);
@@ -166,7 +159,6 @@ static void print_functions(struct summary *summary, const struct stacks *stacks
     print_rows(summary, &table);
     array_free(&rows);
     free(hottest);
-    free(sums);
 }
 
 /* Follows the heaviest call for as long as it outweighs its caller's own cost, and is a fair part of the
@@ -284,9 +276,8 @@ static bool print_clusters(struct summary *summary, const struct stacks *stacks)
         }
     }
     if (others) {
-        terminal_print(&summary->screen.terminal, STYLE_DIM, "  and %s more thread%s: see --view threads",
+        terminal_print(&summary->screen.terminal, STYLE_DIM, "  and %s more thread%s: see --view threads\n",
                        amount(UNIT_COUNT, (int64_t)others).text, others == 1 ? "" : "s");
-        fputc('\n', summary->screen.terminal.out);
         screen_mark(&summary->screen, SPARE_CLUSTER * shown, 0);
     }
     clusters_free(&clusters);
@@ -334,10 +325,7 @@ static bool print_timers(struct summary *summary, size_t limit, struct error *er
     struct timings timings;
     bool ok = timings_build(&timings, summary->profile, summary->query, err);
     timing_list ranked = timings_rank(&timings.names);
-    struct table table = { 0 };
-    table_column(&table, NULL, ALIGN_NUMBER);
-    table_column(&table, NULL, ALIGN_NUMBER);
-    table_column(&table, NULL, ALIGN_TEXT);
+    struct table table = TABLE(NUMBERS(NULL), NUMBERS(NULL), TEXTS(NULL));
     for (size_t i = 0; i < ranked.count && i < limit; i++) {
         const struct timing *timing = &ranked.items[i];
         table_cell(&table, STYLE_PLAIN,
@@ -346,9 +334,8 @@ static bool print_timers(struct summary *summary, size_t limit, struct error *er
         table_cell(&table, STYLE_PLAIN, timing->name);
     }
     start_section(summary);
-    terminal_print(&summary->screen.terminal, STYLE_BOLD, "Timers: %s",
+    terminal_print(&summary->screen.terminal, STYLE_BOLD, "Timers: %s\n",
                    ranked.count ? "wall time, nested ones included" : "none ran");
-    fputc('\n', summary->screen.terminal.out);
     print_rows(summary, &table);
     array_free(&ranked);
     timings_free(&timings);
@@ -388,10 +375,9 @@ static void note_time_off_cpu(const struct summary *summary)
 {
     struct profile *profile = summary->profile;
     uint64_t wall_ns = profile->end_ns - profile->begin_ns;
-    uint64_t cpu_ns = summary->cpu_ns + losses_sum(profile, summary->query, 0).unseen_ns;
+    uint64_t cpu_ns = summary->cpu_ns + losses_sum(profile, &summary->selection, 0).unseen_ns;
     if (wall_ns < NOTICEABLE_NS || cpu_ns >= wall_ns / 2 || profile->has_gaps ||
-        summary->query->processes.count || !(profile->modes & (MODE_TIME | MODE_TIME_THREAD)) ||
-        profile->modes & MODE_WALL)
+        summary->query->processes.count || !(profile->modes & MODES_CPU) || profile->modes & MODE_WALL)
         return;
     uint64_t ready_ns = 0, unknown_ns = 0, half_off_ns = (wall_ns - cpu_ns) / 2;
     array_each(process, &profile->processes) {
@@ -412,7 +398,7 @@ static void print_notes(struct summary *summary)
 {
     struct profile *profile = summary->profile;
     note_time_off_cpu(summary);
-    uint32_t program = process_after_execs(profile, profile->recordings.items[1].program);
+    uint32_t program = profile_program(profile);
     const char *said = profile_format(profile, "%s %s", process_label(profile, program),
                                       process_ending_text(profile, program));
     start_section(summary);
@@ -430,11 +416,9 @@ bool summary_show(struct profile *profile, const struct query *query, FILE *out,
 {
     struct summary summary = { .profile = profile, .query = query };
     screen_open(&summary.screen, out);
-    struct selection selection;
-    bool ok = selection_make(&selection, profile, query, err);
+    bool ok = selection_make(&summary.selection, profile, query, err);
     if (ok && profile->processes.count > 1)
-        print_run(&summary, &selection);
-    selection_free(&selection);
+        print_run(&summary, &summary.selection);
 
     size_t count = 0;
     for (const struct metric *metric = NULL; (metric = query_next_metric(query, profile, metric));)
@@ -450,6 +434,7 @@ bool summary_show(struct profile *profile, const struct query *query, FILE *out,
         /* The shell's prompt takes a line. */
         screen_print(&summary.screen, query->rows ? SIZE_MAX : summary.screen.terminal.height - 1);
     }
+    selection_free(&summary.selection);
     screen_close(&summary.screen);
     return ok;
 }

@@ -1,7 +1,6 @@
 /* threads.c: the views `threads` and `processes`. */
 #include "report/query/groups.h"
 #include "report/query/ranks.h"
-#include "report/query/rows.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
@@ -10,12 +9,11 @@ enum { USUAL_ROWS = 30, BAR_WIDTH = 20 };
 static struct group *group_shares(const struct stacks *stacks, bool by_process)
 {
     const struct profile *profile = stacks->profile;
-    struct groups groups;
-    groups_init(&groups, by_process ? profile->processes.count : profile->threads.count);
+    struct groups groups = { 0 };
     for (struct share share = { 0 }; stacks_next_share(stacks, stacks->metric->column, &share);)
         groups_add(&groups, by_process ? profile->threads.items[share.thread].process : share.thread,
                    stacks->nodes.items[share.node].function, share.value);
-    return groups_finish(&groups);
+    return groups_finish(&groups, by_process ? profile->processes.count : profile->threads.count);
 }
 
 void threads_show(const struct stacks *stacks, FILE *out)
@@ -29,11 +27,8 @@ void threads_show(const struct stacks *stacks, FILE *out)
                        (struct row){ id ? thread_label(profile, id) : "[unknown]", id, groups[id].value, 0 });
     rows_rank(&rows, rows_limit(stacks->query, USUAL_ROWS));
 
-    struct table table = { 0 };
-    table_share_columns(&table, stacks->metric->name);
-    table_column(&table, "thread", ALIGN_TEXT);
-    table_column(&table, "process", ALIGN_TEXT);
-    table_column(&table, "hottest function", ALIGN_TEXT);
+    struct table table =
+        TABLE(SHARES(stacks->metric->name), TEXTS("thread"), TEXTS("process"), TEXTS("hottest function"));
     array_each(row, &rows) {
         const struct thread *thread = &profile->threads.items[row->id];
         bool needs_process = row->id && profile->processes.count > 2 && !(thread->flags & THREAD_MAIN);
@@ -42,25 +37,17 @@ void threads_show(const struct stacks *stacks, FILE *out)
         table_cell(&table, STYLE_PLAIN, needs_process ? process_label(profile, thread->process) : "");
         table_cell(&table, STYLE_CYAN, row->id ? group_hottest_text(profile, &groups[row->id]) : "");
     }
-    struct terminal terminal = terminal_of(out);
-    print_heading(stacks, &terminal, NULL);
-    table_print(&table, &terminal);
+    print_table(stacks, &table, out);
     array_free(&rows);
     free(groups);
 }
 
-static void print_ranks(const struct stacks *stacks, const struct ranks *ranks,
-                        const struct terminal *terminal)
+static void print_ranks(const struct stacks *stacks, const struct ranks *ranks, FILE *out)
 {
     struct profile *profile = stacks->profile;
     enum unit unit = stacks->metric->unit;
-    struct table table = { 0 };
-    table_column(&table, "rank", ALIGN_NUMBER);
-    table_column(&table, stacks->metric->name, ALIGN_NUMBER);
-    table_column(&table, "outside MPI", ALIGN_NUMBER);
-    table_column(&table, "from median", ALIGN_NUMBER);
-    table_column(&table, "host", ALIGN_TEXT);
-    table_column(&table, NULL, ALIGN_TEXT);
+    struct table table = TABLE(NUMBERS("rank"), NUMBERS(stacks->metric->name), NUMBERS("outside MPI"),
+                               NUMBERS("from median"), TEXTS("host"), TEXTS(NULL));
     size_t count = ranks->list.count, limit = rows_limit(stacks->query, USUAL_ROWS);
     for (size_t i = 0; i < count; i++) {
         if (i >= (limit + 1) / 2 && i < count - limit / 2)
@@ -76,8 +63,9 @@ static void print_ranks(const struct stacks *stacks, const struct ranks *ranks,
         table_cell(&table, STYLE_PLAIN, rank->host);
         table_cell(&table, STYLE_DIM, bar(rank->work, ranks->list.items[count - 1].work, BAR_WIDTH).text);
     }
-    fputc('\n', terminal->out);
-    table_print(&table, terminal);
+    fputc('\n', out);
+    struct terminal terminal = terminal_of(out);
+    table_print(&table, &terminal);
 }
 
 static const char *short_ending(struct profile *profile, uint32_t id)
@@ -104,10 +92,9 @@ static void add_process(struct table *table, const struct stacks *stacks, const 
     bool failed = process->ending == ENDING_SIGNAL || process->status;
     table_share(table, stacks, row->value);
     table_cell(table, STYLE_PLAIN, row->id ? duration(process->end_ns - process->start_ns).text : "");
-    table_cell(table, STYLE_PLAIN, resident ? amount(UNIT_BYTES, (int64_t)resident).text : "");
+    table_cell(table, STYLE_PLAIN, resident ? byte_size(resident).text : "");
     table_cell(table, STYLE_PLAIN,
-               heap && stacks->metric->charge == CHARGE_ALLOCATION ? amount(UNIT_BYTES, (int64_t)heap).text
-                                                                   : "");
+               heap && stacks->metric->charge == CHARGE_ALLOCATION ? byte_size(heap).text : "");
     table_cell(table, failed ? STYLE_RED : STYLE_PLAIN, row->id ? short_ending(profile, row->id) : "");
     table_cell(table, STYLE_PLAIN, row->name);
     table_cell(table, STYLE_DIM, process->arguments);
@@ -117,37 +104,27 @@ void processes_show(const struct stacks *stacks, FILE *out)
 {
     struct profile *profile = stacks->profile;
     struct group *groups = group_shares(stacks, true);
-    struct selection asked; /* For `peak`, the stacks have narrowed theirs to one process. */
-    selection_make(&asked, profile, stacks->query, &(struct error){ "" });
     row_list rows = { 0 };
     for (uint32_t id = 0; id < profile->processes.count; id++)
-        if (id ? asked.processes[id] : groups[id].value != 0)
+        if (id ? stacks->selection.asked_processes[id] : groups[id].value != 0)
             array_push(&rows, (struct row){
                                   id ? process_label(profile, id) : "[unknown]", id, groups[id].value,
                                   (int64_t)profile->processes.items[id].peaks[stacks->query->space].bytes });
     rows_rank(&rows, rows_limit(stacks->query, USUAL_ROWS));
-    selection_free(&asked);
     free(groups);
 
-    struct table table = { 0 };
-    table_share_columns(&table, stacks->metric->name);
-    table_column(&table, "elapsed", ALIGN_NUMBER);
-    table_column(&table, "resident", ALIGN_NUMBER);
-    table_column(&table, profile_format(profile, "%s peak", memory_kinds[stacks->query->space].name),
-                 ALIGN_NUMBER);
-    table_column(&table, "ending", ALIGN_NUMBER);
-    table_column(&table, "process", ALIGN_TEXT);
-    table_column(&table, "arguments", ALIGN_TEXT);
+    struct table table =
+        TABLE(SHARES(stacks->metric->name), NUMBERS("elapsed"), NUMBERS("resident"),
+              NUMBERS(profile_format(profile, "%s peak", memory_kinds[stacks->query->space].name)),
+              NUMBERS("ending"), TEXTS("process"), TEXTS("arguments"));
     array_each(row, &rows)
         add_process(&table, stacks, row);
     array_free(&rows);
-    struct terminal terminal = terminal_of(out);
-    print_heading(stacks, &terminal, NULL);
-    table_print(&table, &terminal);
+    print_table(stacks, &table, out);
 
     struct ranks ranks;
     ranks_measure(&ranks, stacks);
     if (ranks.list.count)
-        print_ranks(stacks, &ranks, &terminal);
-    ranks_free(&ranks);
+        print_ranks(stacks, &ranks, out);
+    array_free(&ranks.list);
 }

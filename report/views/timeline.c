@@ -1,5 +1,4 @@
 #include "report/query/groups.h"
-#include "report/query/rows.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
@@ -25,7 +24,7 @@ static struct axis choose_axis(const struct stacks *stacks)
         if (selection->slices[id]) {
             covered += length;
             slices++;
-            longest = length > longest ? length : longest;
+            longest = MAX(length, longest);
         }
     }
     /* Rows much shorter than the slices would show detail that was never recorded. */
@@ -58,8 +57,7 @@ static struct group *spread_shares(const struct stacks *stacks, const struct axi
 {
     const struct profile *profile = stacks->profile;
     uint64_t peak_ns = profile->processes.items[stacks->peak_process].peaks[stacks->query->space].time_ns;
-    struct groups groups;
-    groups_init(&groups, axis->count);
+    struct groups groups = { 0 };
     for (struct share share = { 0 }; stacks_next_share(stacks, stacks->metric->column, &share);) {
         struct slice slice =
             stacks->peak_process ? (struct slice){ peak_ns, peak_ns } : profile->slices.items[share.slice];
@@ -74,7 +72,7 @@ static struct group *spread_shares(const struct stacks *stacks, const struct axi
         }
         groups_add(&groups, last, function, share.value - given);
     }
-    return groups_finish(&groups);
+    return groups_finish(&groups, axis->count);
 }
 
 /* Of the largest process: the sizes are maxima, which cannot be added. */
@@ -88,10 +86,8 @@ static struct sizes *find_sizes(const struct stacks *stacks, const struct axis *
             continue;
         const struct slice *slice = &profile->slices.items[sample->slice];
         for (size_t row = row_at(axis, slice->start_ns); row <= last_row(axis, slice); row++) {
-            if (sample->resident_bytes > sizes[row].resident)
-                sizes[row].resident = sample->resident_bytes;
-            if (sample->bytes[stacks->query->space] > sizes[row].allocated)
-                sizes[row].allocated = sample->bytes[stacks->query->space];
+            sizes[row].resident = MAX(sizes[row].resident, sample->resident_bytes);
+            sizes[row].allocated = MAX(sizes[row].allocated, sample->bytes[stacks->query->space]);
         }
         if (process && process != sample->process)
             profile_note(stacks->profile, "memory sizes are the largest process's; --process chooses one");
@@ -102,7 +98,7 @@ static struct sizes *find_sizes(const struct stacks *stacks, const struct axis *
 
 static void size_cell(struct table *table, uint64_t bytes)
 {
-    table_cell(table, STYLE_PLAIN, bytes ? amount(UNIT_BYTES, (int64_t)bytes).text : "");
+    table_cell(table, STYLE_PLAIN, bytes ? byte_size(bytes).text : "");
 }
 
 void timeline_show(const struct stacks *stacks, FILE *out)
@@ -114,15 +110,11 @@ void timeline_show(const struct stacks *stacks, FILE *out)
     struct sizes *sizes = find_sizes(stacks, &axis);
     int64_t most = 0;
     for (size_t row = 0; row < axis.count; row++)
-        most = groups[row].value > most ? groups[row].value : most;
+        most = MAX(groups[row].value, most);
 
-    struct table table = { 0 };
-    table_column(&table, "from", ALIGN_NUMBER);
-    table_column(&table, metric->name, ALIGN_NUMBER);
-    table_column(&table, NULL, ALIGN_TEXT);
-    table_column(&table, memory_kinds[stacks->query->space].name, ALIGN_NUMBER);
-    table_column(&table, "resident", ALIGN_NUMBER);
-    table_column(&table, "hottest function", ALIGN_TEXT);
+    struct table table = TABLE(NUMBERS("from"), NUMBERS(metric->name), TEXTS(NULL),
+                               NUMBERS(memory_kinds[stacks->query->space].name), NUMBERS("resident"),
+                               TEXTS("hottest function"));
     int decimals = axis.step_ns < 10000000 ? 3 : axis.step_ns < 100000000 ? 2 : axis.step_ns < 1000000000;
     for (size_t row = 0; row < axis.count; row++) {
         int64_t value = groups[row].value;
@@ -136,9 +128,7 @@ void timeline_show(const struct stacks *stacks, FILE *out)
         size_cell(&table, sizes[row].resident);
         table_cell(&table, STYLE_CYAN, group_hottest_text(profile, &groups[row]));
     }
-    struct terminal terminal = terminal_of(out);
-    print_heading(stacks, &terminal, NULL);
-    table_print(&table, &terminal);
+    print_table(stacks, &table, out);
     free(sizes);
     free(groups);
 }

@@ -1,11 +1,9 @@
 /* timers.c: the views of named timers, in the layouts of Julia, Flang and Graal. */
-#include "report/query/rows.h"
 #include "report/query/timings.h"
 #include "report/text/json.h"
 #include "report/views/views.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 typedef void printer(const struct timings *timings, size_t limit, FILE *out);
 
@@ -30,12 +28,6 @@ static double percent(int64_t part, int64_t whole)
     return whole ? 100 * (double)part / (double)whole : 0;
 }
 
-static int by_id(const void *left, const void *right)
-{
-    const struct row *a = left, *b = right;
-    return COMPARE(a->id - 1, b->id - 1); /* "[other]" is last. */
-}
-
 static void print_category(const char *name, int64_t ns, int64_t whole_ns, FILE *out)
 {
     if (ns)
@@ -49,7 +41,7 @@ static void print_categories(const struct timings *timings, size_t limit, FILE *
     for (uint32_t id = 1; id < timings->names.count; id++)
         array_push(&rows, (struct row){ names[id].name, id, names[id].self_ns, 0 });
     rows_rank(&rows, limit);
-    array_sort(&rows, by_id);
+    rows_sort_by_id(&rows);
     print_category("ROOT", names->self_ns, names->user_ns, out);
     array_each(row, &rows)
         print_category(row->name, row->value, names->user_ns, out);
@@ -93,11 +85,10 @@ static void print_tree(const struct timings *timings, size_t limit, FILE *out)
     array_free(&ranked);
 
     print_head(places->items, out);
-    struct timing_walk walk;
-    for (timing_walk_start(&walk, places); timing_walk_step(&walk);) {
-        const struct timing *place = &places->items[walk.place];
-        if (!walk.is_leaving && place->is_used && place->wall_ns >= least_ns)
-            print_timing(place, places->items, walk.depth, out);
+    for (size_t i = 1; i < places->count; i++) {
+        const struct timing *place = &places->items[timings->order[i]];
+        if (place->is_used && place->wall_ns >= least_ns)
+            print_timing(place, places->items, (int)place->depth, out);
     }
     print_foot(places, out);
 }

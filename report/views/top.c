@@ -1,5 +1,4 @@
 /* top.c: the views `top` and `lines`, which differ in what they group by. */
-#include "report/query/rows.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
@@ -11,11 +10,8 @@ enum {
 static void print_rows(const struct stacks *stacks, row_list *rows, const uint32_t *hottest, FILE *out)
 {
     struct profile *profile = stacks->profile;
-    struct table table = { 0 };
-    table_share_columns(&table, "self");
-    table_share_columns(&table, "total");
-    table_column(&table, "function", ALIGN_TEXT);
-    table_column(&table, hottest ? "where" : "line", ALIGN_TEXT);
+    struct table table =
+        TABLE(SHARES("self"), SHARES("total"), TEXTS("function"), TEXTS(hottest ? "where" : "line"));
     rows_rank(rows, rows_limit(stacks->query, USUAL_ROWS));
     array_each(row, rows) {
         if (!row->id && !row->value)
@@ -28,9 +24,7 @@ static void print_rows(const struct stacks *stacks, row_list *rows, const uint32
                    hottest ? hottest_place(profile, hottest, row->id)
                            : place_text(profile, frame->function, frame->file, frame->line));
     }
-    struct terminal terminal = terminal_of(out);
-    print_heading(stacks, &terminal, NULL);
-    table_print(&table, &terminal);
+    print_table(stacks, &table, out);
     array_free(rows);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/query/comparison.h"
+#include "report/query/rows.h"
 
 #include <stdio.h>
 
@@ -27,3 +28,7 @@ profile_view summary_show, leaks_show, categories_show, timing_show, timing_list
     monitors_show;
 
 void diff_text_write(const struct comparison *comparison, FILE *out);
+
+/* The source of these functions, from stacks of PER_LINE. A row's `value` is its total and `second` its self.
+ * Fails if none has lines. */
+bool source_show(const struct stacks *stacks, const row_list *rows, FILE *out, struct error *err);
