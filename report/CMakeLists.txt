@@ -65,6 +65,7 @@ add_library(report STATIC
     views/branches.c
     views/callers.c
     views/diff.c
+    views/hot_path.c
     views/leaks.c
     views/listing.c
     views/monitors.c

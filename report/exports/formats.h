@@ -22,3 +22,6 @@ format_writer folded_write, html_write, pprof_write, speedscope_write, firefox_w
     json_write;
 
 void diff_html_write(const struct comparison *comparison, FILE *out);
+
+/* The same as json_write(), with every metric under the same query, and with what only the page needs. */
+format_writer json_write_for_page;

@@ -1,7 +1,6 @@
 /* html.c: the page of report/page, followed by the data that it shows. */
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
-#include "report/exports/json.h"
 #include "report/text/json.h"
 
 __asm__(".pushsection .rodata\n"
@@ -25,7 +24,7 @@ static void end_page(FILE *out)
 bool html_write(const struct stacks *stacks, FILE *out, struct error *err)
 {
     begin_page(out);
-    bool ok = json_write_document(stacks, true, out, err);
+    bool ok = json_write_for_page(stacks, out, err);
     end_page(out);
     return ok;
 }

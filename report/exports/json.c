@@ -1,10 +1,10 @@
-#include "report/exports/json.h"
-
+/* json.c: the document of `export -f json`, which is also what the page reads. docs/exports.md describes it.
+ */
+#include "report/text/json.h"
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
-#include "report/text/json.h"
 
 enum { JSON_VERSION = 1 };
 
@@ -197,7 +197,7 @@ static void write_slices_and_timers(struct document *document)
     json_array_end(json);
 }
 
-bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *out, struct error *err)
+static bool write_document(const struct stacks *stacks, bool for_page, FILE *out, struct error *err)
 {
     struct document document = { .json.out = out, .profile = stacks->profile };
     struct json *json = &document.json;
@@ -213,7 +213,7 @@ bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *o
     json_array(json, "metrics");
     write_metric(&document, stacks);
     bool ok = true;
-    for (const struct metric *metric = metrics; ok && every_metric && metric->name; metric++)
+    for (const struct metric *metric = metrics; ok && for_page && metric->name; metric++)
         if (metric != stacks->metric && (metric->modes & profile->modes))
             ok = write_other_metric(&document, metric, stacks->query, err);
     json_array_end(json);
@@ -235,5 +235,10 @@ bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *o
 
 bool json_write(const struct stacks *stacks, FILE *out, struct error *err)
 {
-    return json_write_document(stacks, false, out, err);
+    return write_document(stacks, false, out, err);
+}
+
+bool json_write_for_page(const struct stacks *stacks, FILE *out, struct error *err)
+{
+    return write_document(stacks, true, out, err);
 }

@@ -80,8 +80,8 @@ static void write_heading(struct writer *writer, const struct stacks *stacks)
     } else if (metric->charge == CHARGE_WAIT) {
         write_type(writer, PROFILE_PERIOD_TYPE, "contentions", "count");
     } else {
-        write_type(writer, PROFILE_PERIOD_TYPE, name, "nanoseconds");
-        period = 1000000000 / (recording->rate_hz ?: 1);
+        write_type(writer, PROFILE_PERIOD_TYPE, name, unit_name(metric->unit));
+        period = metric->unit == UNIT_NANOSECONDS ? 1000000000 / (recording->rate_hz ?: 1) : 1;
     }
     message_integer(&writer->top, PROFILE_PERIOD, period);
     message_integer(&writer->top, PROFILE_TIME, recording->start_unix_ns + stacks->selection.begin_ns);

@@ -1,6 +1,5 @@
 #include "common/format/reader.h"
 #include "report/model/loader.h"
-#include "report/model/series.h"
 #include "report/text/progress.h"
 
 #include <sys/stat.h>

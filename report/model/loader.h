@@ -1,4 +1,4 @@
-/* loader.h: the state that load.c, load_run.c and load_code.c share. */
+/* loader.h: the state that the loader's files share. */
 #pragma once
 
 #include "report/model/load.h"
@@ -49,6 +49,9 @@ void load_code(struct loader *loader, const struct record *record);
 
 /* Makes the stack "[unknown]", for costs that have none. It comes before those of any file. */
 void load_unknown_node(struct loader *loader);
+
+/* Takes recordings whose `series` is the same within each, and fills in all that depends on their order. */
+void series_join(struct profile *profile);
 
 enum { UNKNOWN_NODE = 1 };
 

@@ -236,6 +236,12 @@ static inline const char *function_name(const struct profile *profile, uint32_t 
     return profile->functions.items[function].name;
 }
 
+/* Whether no file covers some time between this one and the one before it. */
+static inline bool series_has_gap_before(const struct profile *profile, const struct recording *recording)
+{
+    return recording->previous && profile->recordings.items[recording->previous].end_ns < recording->begin_ns;
+}
+
 /* "app (1234)", after "rank 2: " where that applies. */
 const char *process_label(struct profile *profile, uint32_t process);
 const char *thread_label(struct profile *profile, uint32_t thread);

@@ -1,4 +1,5 @@
-#include "report/model/series.h"
+/* series.c: makes one run of the rotated files of a recording, in whatever order they were read. */
+#include "report/model/loader.h"
 
 static int by_series_and_time(const void *left, const void *right, void *context)
 {

@@ -12,29 +12,21 @@ struct pairing {
     ARRAY(struct pair) pairs; /* By the ids of `symbols`. */
 };
 
-static void add_function(struct pairing *pairing, int side, const struct profile *profile, uint32_t id)
-{
-    const struct function *function = &profile->functions.items[id];
-    char *symbol = concat(function->linkage, " ", lbasename(function->file), NULL);
-    uint32_t index = intern_add(&pairing->symbols, symbol);
-    free(symbol);
-    array_extend(&pairing->pairs, index + 1);
-    uint32_t *known = &pairing->pairs.items[index].functions[side];
-    *known = *known ? AMBIGUOUS : id;
-}
-
 static void add_side(struct pairing *pairing, int side, const struct profile *profile)
 {
-    bool *seen = xcalloc(profile->functions.count, sizeof *seen);
-    array_each(location, &profile->locations) {
-        for (uint32_t i = 0; i < location->count; i++) {
-            uint32_t id = location_frame(profile, location, i)->function;
-            if (!seen[id] && *profile->functions.items[id].linkage)
-                add_function(pairing, side, profile, id);
-            seen[id] = true;
-        }
+    uint8_t *uses = names_find_uses(profile);
+    for (uint32_t id = 1; id < profile->functions.count; id++) {
+        const struct function *function = &profile->functions.items[id];
+        if (!uses[id] || !*function->linkage)
+            continue;
+        char *symbol = concat(function->linkage, " ", lbasename(function->file), NULL);
+        uint32_t index = intern_add(&pairing->symbols, symbol);
+        free(symbol);
+        array_extend(&pairing->pairs, index + 1);
+        uint32_t *known = &pairing->pairs.items[index].functions[side];
+        *known = *known ? AMBIGUOUS : id;
     }
-    free(seen);
+    free(uses);
 }
 
 void names_share(struct profile *one, struct profile *other)

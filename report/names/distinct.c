@@ -170,26 +170,18 @@ static void move_frames(struct profile *profile, const uint32_t *merged_into)
     }
 }
 
-/* Only those in use: naming again leaves functions that nothing refers to. */
 static void list_functions(struct profile *profile, member_list *members)
 {
-    uint32_t *places = xcalloc(profile->functions.count, sizeof *places); /* In the list, from 1. */
-    array_each(location, &profile->locations) {
-        for (uint32_t i = 0; i < location->count; i++) {
-            uint32_t id = location_frame(profile, location, i)->function;
-            struct function *function = &profile->functions.items[id];
-            if (function_is_marker(id))
-                continue;
-            if (!places[id]) {
-                array_push(members, (struct member){ .id = id,
-                                                     .function = function,
-                                                     .module = &profile->modules.items[function->module] });
-                places[id] = members->count;
-            }
-            members->items[places[id] - 1].is_called |= i == 0;
-        }
+    uint8_t *uses = names_find_uses(profile);
+    for (uint32_t id = MARKER_LIMIT + 1; id < profile->functions.count; id++) {
+        struct function *function = &profile->functions.items[id];
+        if (uses[id])
+            array_push(members, (struct member){ .id = id,
+                                                 .function = function,
+                                                 .module = &profile->modules.items[function->module],
+                                                 .is_called = uses[id] & USE_CALLED });
     }
-    free(places);
+    free(uses);
 }
 
 void distinct_functions(struct profile *profile, bool raw)

@@ -100,3 +100,12 @@ void names_prepare(struct profile *profile, const word_list *debug_dirs, bool as
     charge_classify(profile);
     distinct_functions(profile, raw);
 }
+
+uint8_t *names_find_uses(const struct profile *profile)
+{
+    uint8_t *uses = xcalloc(profile->functions.count, sizeof *uses);
+    array_each(location, &profile->locations)
+        for (uint32_t i = 0; i < location->count; i++)
+            uses[location_frame(profile, location, i)->function] |= i ? USE_INLINED : USE_CALLED;
+    return uses;
+}

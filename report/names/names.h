@@ -12,6 +12,10 @@ void names_prepare(struct profile *profile, const word_list *debug_dirs, bool as
  * this gives it the longer of its two names in both, so that rows and filters agree. */
 void names_share(struct profile *one, struct profile *other);
 
+/* By function: 0 if no location has it, which naming again leaves behind. The caller frees the result. */
+enum { USE_INLINED = 1, USE_CALLED = 2 };
+uint8_t *names_find_uses(const struct profile *profile);
+
 /* The last step of names_prepare(). Moves the frames of a function's copies (inlined, instantiated, in
  * several modules or builds) to one of them. Then adds to the names that different functions share the least
  * that tells them apart: parameters, the file, the line. Every function must have its `name` and `origins`;

@@ -1,6 +1,5 @@
 #include "report/query/notes.h"
 
-#include "report/model/series.h"
 #include "report/query/losses.h"
 #include "report/query/ranks.h"
 

@@ -1,4 +1,5 @@
-#include "report/query/order.h"
+/* order.c: puts the nodes of stacks in depth-first order, the heaviest child first. */
+#include "report/query/stacks.h"
 
 struct ordering {
     const struct stacks *stacks;
@@ -88,7 +89,7 @@ static uint32_t *find_positions(struct stacks *stacks, const struct tree *tree, 
     return positions;
 }
 
-void order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selves)
+void stacks_order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selves)
 {
     int64_t *totals = selves;
     uint32_t *positions = find_positions(stacks, tree, totals);

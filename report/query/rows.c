@@ -37,8 +37,3 @@ row_list rows_of_functions(const struct stacks *stacks)
     free(sums);
     return rows;
 }
-
-size_t rows_limit(const struct query *query, size_t usual)
-{
-    return query->rows ? query->rows : usual;
-}

@@ -21,4 +21,7 @@ void rows_sort_by_id(row_list *rows); /* "[other]" is last. */
 row_list rows_of_functions(const struct stacks *stacks);
 
 /* What -n asks for, or else `usual`. */
-size_t rows_limit(const struct query *query, size_t usual);
+static inline size_t rows_limit(const struct query *query, size_t usual)
+{
+    return query->rows ?: usual;
+}

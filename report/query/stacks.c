@@ -2,7 +2,6 @@
 
 #include "report/names/charge.h"
 #include "report/query/notes.h"
-#include "report/query/order.h"
 
 enum {
     /* Of a function or a frame, and, for the first two, of any stack through it. */
@@ -195,7 +194,7 @@ static void build(struct stacks *stacks)
             stacks->shrunk -= values[id];
     }
     free(values);
-    order_nodes(stacks, &builder.tree, selves);
+    stacks_order_nodes(stacks, &builder.tree, selves);
 
     for (size_t id = 1; id < profile->processes.count; id++)
         stacks->estimated |= stacks->metric->charge == CHARGE_ALLOCATION &&
@@ -296,7 +295,7 @@ void stacks_keep_largest(struct stacks *stacks, size_t count)
             if (stacks->node_of[id] && !selves[stacks->node_of[id]])
                 stacks->node_of[id] = other;
         array_free(&stacks->nodes);
-        order_nodes(stacks, &tree, selves);
+        stacks_order_nodes(stacks, &tree, selves);
     }
     array_free(&ranked);
 }

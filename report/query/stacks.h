@@ -56,6 +56,11 @@ void stacks_build_selected(struct stacks *stacks, struct profile *profile, const
                            const struct metric *metric, enum granularity granularity,
                            struct selection selection);
 
+/* The last step of a build. Fills stacks.nodes from a tree whose keys are functions or frames, as the
+ * granularity says, leaving out the nodes with no cost. Turns node_of, unless it is NULL, from the tree's ids
+ * into the new ones. Frees the tree and `selves`. */
+void stacks_order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selves);
+
 /* Keeps the `count` stacks with the most self, and charges the rest to a stack "[other]". 0 keeps all. */
 void stacks_keep_largest(struct stacks *stacks, size_t count);
 
@@ -63,9 +68,6 @@ static inline const char *stacks_name(const struct stacks *stacks, uint32_t node
 {
     return function_name(stacks->profile, stacks->nodes.items[node].function);
 }
-
-/* Replaces `path` with the nodes from `node` out to the root, which is left out. */
-void stacks_path(const struct stacks *stacks, uint32_t node, id_list *path);
 
 /* A part of one node's self. Shares come thread by thread, and in the order recorded within a thread. Those
  * of `live` are changes, and may be negative. The process is the thread's. */

@@ -1,12 +1,6 @@
 /* sums.c: the functions of stacks.h that add up a finished tree. */
 #include "report/query/stacks.h"
 
-void stacks_path(const struct stacks *stacks, uint32_t node, id_list *path)
-{
-    for (path->count = 0; node; node = stacks->nodes.items[node].parent)
-        array_push(path, node);
-}
-
 /* `groups` gives each node's group, below `count`. With NULL that is its function. */
 static struct sum *sum_groups(const struct stacks *stacks, const uint32_t *groups, size_t count)
 {

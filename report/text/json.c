@@ -21,37 +21,17 @@ static inline void begin_value(struct json *json, const char *key)
     }
 }
 
-static void open_bracket(struct json *json, const char *key, char bracket)
+void json_open(struct json *json, const char *key, char bracket)
 {
     begin_value(json, key);
     putc_unlocked(bracket, json->out);
     json->follows = false;
 }
 
-static void close_bracket(struct json *json, char bracket)
+void json_close(struct json *json, char bracket)
 {
     putc_unlocked(bracket, json->out);
     json->follows = true;
-}
-
-void json_object(struct json *json, const char *key)
-{
-    open_bracket(json, key, '{');
-}
-
-void json_object_end(struct json *json)
-{
-    close_bracket(json, '}');
-}
-
-void json_array(struct json *json, const char *key)
-{
-    open_bracket(json, key, '[');
-}
-
-void json_array_end(struct json *json)
-{
-    close_bracket(json, ']');
 }
 
 void json_integer(struct json *json, const char *key, int64_t value)

@@ -11,10 +11,13 @@ struct json {
     bool follows; /* The next value needs a comma before it. */
 };
 
-void json_object(struct json *json, const char *key);
-void json_object_end(struct json *json);
-void json_array(struct json *json, const char *key);
-void json_array_end(struct json *json);
+void json_open(struct json *json, const char *key, char bracket);
+void json_close(struct json *json, char bracket);
+
+#define json_object(json, key) json_open(json, key, '{')
+#define json_object_end(json) json_close(json, '}')
+#define json_array(json, key) json_open(json, key, '[')
+#define json_array_end(json) json_close(json, ']')
 
 void json_integer(struct json *json, const char *key, int64_t value);
 void json_optional(struct json *json, const char *key, bool present, int64_t value); /* Or null. */

@@ -68,6 +68,14 @@ struct short_text byte_size(uint64_t bytes)
     return amount(UNIT_BYTES, (int64_t)bytes);
 }
 
+struct short_text plural(int64_t count, const char *short_noun)
+{
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%.26s %.11s%s", amount(UNIT_COUNT, count).text, short_noun,
+             count == 1 ? "" : "s");
+    return result;
+}
+
 struct short_text signed_amount(enum unit unit, int64_t value)
 {
     return with_sign(unit, value, "+");

@@ -14,8 +14,9 @@ struct short_text {
 struct short_text amount(enum unit unit, int64_t value); /* "1.25 s", "340 KiB", "12,345" */
 struct short_text duration(uint64_t ns);
 struct short_text byte_size(uint64_t bytes);
-struct short_text signed_amount(enum unit unit, int64_t value); /* With a "+" as well. */
-struct short_text percentage(int64_t part, int64_t whole);      /* "12.5%" */
+struct short_text plural(int64_t count, const char *short_noun); /* "1 block", "1,200 blocks" */
+struct short_text signed_amount(enum unit unit, int64_t value);  /* With a "+" as well. */
+struct short_text percentage(int64_t part, int64_t whole);       /* "12.5%" */
 struct short_text signed_percentage(int64_t part, int64_t whole);
 
 /* The value as the listing counts it: nanoseconds become the nearest millisecond. */

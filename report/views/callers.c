@@ -1,4 +1,3 @@
-#include "report/query/order.h"
 #include "report/views/branches.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
@@ -71,7 +70,7 @@ static struct stacks invert(const struct stacks *stacks)
                                .query = stacks->query,
                                .metric = stacks->metric,
                                .estimated = stacks->estimated };
-    order_nodes(&inverted, &tree, selves.items);
+    stacks_order_nodes(&inverted, &tree, selves.items);
     return inverted;
 }
 

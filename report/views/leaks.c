@@ -25,8 +25,8 @@ static void add_blocks(struct blocks *to, int64_t bytes, int64_t count)
 
 static const char *blocks_text(struct profile *profile, struct blocks blocks)
 {
-    return profile_format(profile, "%s in %s block%s", amount(UNIT_BYTES, blocks.bytes).text,
-                          amount(UNIT_COUNT, blocks.count).text, blocks.count == 1 ? "" : "s");
+    return profile_format(profile, "%s in %s", amount(UNIT_BYTES, blocks.bytes).text,
+                          plural(blocks.count, "block").text);
 }
 
 /* Why the process's last blocks cannot be called "not freed", or NULL if they can. */

@@ -1,7 +1,7 @@
 /* parts.h: the pieces of text that several views have. */
 #pragma once
 
-#include "report/query/stacks.h"
+#include "report/query/clusters.h"
 #include "report/text/table.h"
 
 /* "CPU time: 1.23 s (1234 ms)", with the total as the listing counts it, or `more` in its place. */
@@ -30,6 +30,12 @@ const char *hottest_place(struct profile *profile, const uint32_t *hottest, uint
 /* Whether the node's callers say nothing: it is main(), a thread's function or outermost. With --raw, only
  * the last. */
 bool is_entry_point(const struct stacks *stacks, uint32_t node);
+
+enum { LEAST_PATH_SHARE = 10 }; /* A hottest path has at least one part in this many. */
+
+/* These take stacks of PER_CALLER. A cluster's lines say what its threads are, and give its hottest path. */
+void print_hot_path(const struct stacks *stacks, const struct terminal *terminal, const char *lead);
+void print_cluster(const struct stacks *all, const struct cluster *cluster, const struct terminal *terminal);
 
 enum { BAR_MAX_WIDTH = 40 };
 

@@ -1,9 +1,7 @@
 /* summary.c: the view that `record` ends with. */
-#include "report/query/clusters.h"
 #include "report/query/losses.h"
 #include "report/query/timings.h"
 #include "report/text/screen.h"
-#include "report/text/text.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
@@ -15,9 +13,6 @@ enum {
     USUAL_CLUSTERS = 5,
     FEW_SAMPLES = 100,
     NOTICEABLE_NS = 100000000,
-    PATH_WIDTH = 110,
-    CLUSTER_NAME_WIDTH = 40,
-    LEAST_PATH_SHARE = 10,
 };
 
 /* When the screen is too small, the lines with the highest of these go first. */
@@ -117,27 +112,23 @@ static const char *heading_details(const struct summary *summary, const struct s
         else if (samples < FEW_SAMPLES && !query_narrows(summary->query))
             profile_note(profile, "too few samples (%lld) to trust the shares: run it for longer%s",
                          (long long)samples, profile->why_tick_only ? "" : ", or raise -F");
-        return profile_format(profile, " in %s sample%s", amount(UNIT_COUNT, samples).text,
-                              samples == 1 ? "" : "s");
+        return profile_format(profile, " in %s", plural(samples, "sample").text);
     }
     if (column == COLUMN_WALL && stacks->total)
         return profile_format(profile, ", %s of it blocked",
                               percentage(stacks_sum_column(stacks, COLUMN_BLOCKED), stacks->total).text);
-    if (column == COLUMN_LOCK_WAIT) {
-        int64_t waits = stacks_sum_column(stacks, COLUMN_LOCK_COUNT);
-        return profile_format(profile, " in %s wait%s", amount(UNIT_COUNT, waits).text,
-                              waits == 1 ? "" : "s");
-    }
+    if (column == COLUMN_LOCK_WAIT)
+        return profile_format(profile, " in %s",
+                              plural(stacks_sum_column(stacks, COLUMN_LOCK_COUNT), "wait").text);
     if (column != COLUMN_BYTES)
         return "";
     uint64_t peak = 0;
     for (size_t id = 1; id < profile->processes.count; id++)
-        if (stacks->selection.processes[id] &&
-            profile->processes.items[id].peaks[summary->query->space].bytes > peak)
-            peak = profile->processes.items[id].peaks[summary->query->space].bytes;
+        if (stacks->selection.processes[id])
+            peak = MAX(peak, profile->processes.items[id].peaks[summary->query->space].bytes);
     int64_t calls = stacks_sum_column(stacks, COLUMN_CALLS);
-    return profile_format(profile, " in %s call%s, at most %s at once", amount(UNIT_COUNT, calls).text,
-                          calls == 1 ? "" : "s", byte_size(peak).text);
+    return profile_format(profile, " in %s, at most %s at once", plural(calls, "call").text,
+                          byte_size(peak).text);
 }
 
 static void print_functions(struct summary *summary, const struct stacks *stacks, size_t limit)
@@ -161,102 +152,6 @@ static void print_functions(struct summary *summary, const struct stacks *stacks
     free(hottest);
 }
 
-/* Follows the heaviest call for as long as it outweighs its caller's own cost, and is a fair part of the
- * whole. */
-static uint32_t hottest_path_end(const struct stacks *stacks)
-{
-    uint32_t end = 0;
-    stacks_each_child(child, stacks, 0) {
-        if (!function_is_marker(stacks->nodes.items[child].function) ||
-            stacks->nodes.items[child].end > child + 1) {
-            end = child;
-            break;
-        }
-    }
-    for (const struct stack_node *node = &stacks->nodes.items[end];
-         end && node->end > end + 1 && node[1].total >= node->self &&
-         node[1].total >= stacks->total / LEAST_PATH_SHARE;
-         node++)
-        end++;
-    return end;
-}
-
-/* As much of its inner end as fits. */
-static void print_path(const struct summary *summary, const struct stacks *stacks, const char *lead)
-{
-    id_list path = { 0 };
-    uint32_t end = hottest_path_end(stacks);
-    stacks_path(stacks, end, &path);
-    size_t room =
-        (summary->screen.terminal.width < PATH_WIDTH ? summary->screen.terminal.width : PATH_WIDTH) -
-        strlen(lead) - strlen("… >  (100.0%)");
-    size_t count = 0, used = 0;
-    bool whole = false;
-    for (; count < path.count && !whole; count++) {
-        const char *name = stacks_name(stacks, path.items[count]);
-        if ((used += text_width(name) + (count ? 3 : 0)) > room && count)
-            break;
-        whole = is_entry_point(stacks, path.items[count]);
-    }
-    if (count > 1 || (count && !whole)) {
-        terminal_print(&summary->screen.terminal, STYLE_DIM, "%s%s", lead, whole ? "" : "… > ");
-        while (count--) {
-            text_print_fitted(summary->screen.terminal.out, stacks_name(stacks, path.items[count]), room);
-            fputs(count ? " > " : "", summary->screen.terminal.out);
-        }
-        fprintf(summary->screen.terminal.out, " (%s)\n",
-                percentage(stacks->nodes.items[end].total, stacks->total).text);
-    }
-    array_free(&path);
-}
-
-/* The outermost function of the user's on the hottest path. One that starts other clusters too says less, so
- * it is taken only if there is no other. */
-static const char *work_name(const struct stacks *cluster, const struct stacks *all)
-{
-    struct sum *sums = stacks_sum_functions(all);
-    uint32_t distinct = 0, own = 0, entry = 0;
-    for (uint32_t id = hottest_path_end(cluster); id && !entry; id = cluster->nodes.items[id].parent) {
-        const struct stack_node *node = &cluster->nodes.items[id];
-        if (!function_is_marker(node->function) &&
-            !cluster->profile->functions.items[node->function].origins) {
-            own = id;
-            distinct = node->total > sums[node->function].total / 4 * 3 ? id : distinct;
-        }
-        entry = is_entry_point(cluster, id) ? id : 0;
-    }
-    free(sums);
-    return entry ? stacks_name(cluster, distinct ?: own ?: entry) : NULL;
-}
-
-static void print_cluster(const struct summary *summary, const struct stacks *all,
-                          const struct cluster *cluster)
-{
-    struct profile *profile = summary->profile;
-    struct selection selection;
-    selection_make(&selection, profile, summary->query, &(struct error){ "" });
-    memset(selection.threads, false, profile->threads.count);
-    array_each(id, &cluster->threads)
-        selection.threads[*id] = true;
-    struct stacks stacks;
-    stacks_build_selected(&stacks, profile, summary->query, all->metric, PER_CALLER, selection);
-
-    FILE *out = summary->screen.terminal.out;
-    uint32_t first = cluster->threads.items[0];
-    if (cluster->threads.count > 1) {
-        fprintf(out, "  %s threads like `", amount(UNIT_COUNT, (int64_t)cluster->threads.count).text);
-        text_print_fitted(out, cluster_name(profile, cluster) ?: work_name(&stacks, all) ?: profile->threads.items[first].name,
-                          CLUSTER_NAME_WIDTH);
-        fputc('`', out);
-    } else {
-        fprintf(out, "  thread %s", thread_label(profile, first));
-    }
-    fprintf(out, ": %s, %s of it blocked\n", duration(cluster->wall_ns).text,
-            percentage(cluster->wall_ns - cluster->running_ns, cluster->wall_ns).text);
-    print_path(summary, &stacks, "    hottest path: ");
-    stacks_free(&stacks);
-}
-
 /* One path for all threads would be that of the largest idle pool. Returns false if there is only one thread.
  */
 static bool print_clusters(struct summary *summary, const struct stacks *stacks)
@@ -271,13 +166,13 @@ static bool print_clusters(struct summary *summary, const struct stacks *stacks)
             (shown && (uint64_t)cluster->wall_ns < least_ns)) {
             others += cluster->threads.count;
         } else {
-            print_cluster(summary, stacks, cluster);
+            print_cluster(stacks, cluster, &summary->screen.terminal);
             screen_mark(&summary->screen, SPARE_CLUSTER * ++shown, 0);
         }
     }
     if (others) {
-        terminal_print(&summary->screen.terminal, STYLE_DIM, "  and %s more thread%s: see --view threads\n",
-                       amount(UNIT_COUNT, (int64_t)others).text, others == 1 ? "" : "s");
+        terminal_print(&summary->screen.terminal, STYLE_DIM, "  and %s: see --view threads\n",
+                       plural((int64_t)others, "more thread").text);
         screen_mark(&summary->screen, SPARE_CLUSTER * shown, 0);
     }
     clusters_free(&clusters);
@@ -300,7 +195,7 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
         stacks_free(&stacks);
         stacks_build_selected(&stacks, summary->profile, summary->query, metric, PER_CALLER, selection);
         if (metric->column != COLUMN_WALL || !print_clusters(summary, &stacks))
-            print_path(summary, &stacks, "  hottest path: ");
+            print_hot_path(&stacks, &summary->screen.terminal, "  hottest path: ");
         screen_mark(&summary->screen, spare, 0);
     }
     stacks_free(&stacks);
