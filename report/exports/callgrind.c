@@ -1,7 +1,6 @@
 /* callgrind.c: the format of Valgrind's Callgrind, for callgrind_annotate and KCachegrind. */
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
-#include "report/text/json.h"
 
 #include <inttypes.h>
 

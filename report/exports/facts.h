@@ -16,7 +16,8 @@ static inline uint32_t frame_own_line(const struct profile *profile, const struc
     return frame->file == profile->functions.items[frame->function].file ? frame->line : 0;
 }
 
-static inline const char *unit_name(enum unit unit)
+/* For the colours of its functions. */
+static inline bool module_is_library(const struct module *module)
 {
-    return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "count";
+    return strstr(module->name, ".so");
 }

@@ -4,7 +4,6 @@
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
-#include "report/text/json.h"
 
 #include <inttypes.h>
 
@@ -282,7 +281,7 @@ static unsigned category_of(const struct profile *profile, const struct function
 {
     if (!function->module)
         return CATEGORY_OTHER;
-    return strstr(profile->modules.items[function->module].name, ".so") ? CATEGORY_LIBRARY : CATEGORY_PROGRAM;
+    return module_is_library(&profile->modules.items[function->module]) ? CATEGORY_LIBRARY : CATEGORY_PROGRAM;
 }
 
 static void write_frame_table(struct writer *writer)

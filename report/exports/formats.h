@@ -2,6 +2,7 @@
 #pragma once
 
 #include "report/query/comparison.h"
+#include "report/text/json.h"
 
 #include <stdio.h>
 
@@ -25,3 +26,6 @@ void diff_html_write(const struct comparison *comparison, FILE *out);
 
 /* The same as json_write(), with every metric under the same query, and with what only the page needs. */
 format_writer json_write_for_page;
+
+/* The members of the type Units in report/page/types.d.ts. */
+void json_write_units(struct json *json);

@@ -1,7 +1,6 @@
 /* html.c: the page of report/page, followed by the data that it shows. */
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
-#include "report/text/json.h"
 
 __asm__(".pushsection .rodata\n"
         "page_text:\n"
@@ -50,9 +49,10 @@ void diff_html_write(const struct comparison *comparison, FILE *out)
     begin_page(out);
     json_object(json, NULL);
     json_string(json, "format", "ringprof-diff");
+    json_write_units(json);
     json_string(json, "title", export_title(changed->profile));
     json_string(json, "metric", changed->metric->title);
-    json_string(json, "unit", unit_name(changed->metric->unit));
+    json_string(json, "unit", unit_table[changed->metric->unit].name);
     json_integer(json, "total_noise", comparison->total_noise);
     json_integer(json, "deviations", COMPARISON_DEVIATIONS);
     json_column(json, "names", i, comparison->functions.count,

@@ -1,6 +1,5 @@
 /* json.c: the document of `export -f json`, which is also what the page reads. docs/exports.md describes it.
  */
-#include "report/text/json.h"
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
@@ -56,7 +55,7 @@ static void write_metric(struct document *document, const struct stacks *stacks)
     json_object(json, NULL);
     json_string(json, "name", stacks->metric->name);
     json_string(json, "title", stacks->metric->title);
-    json_string(json, "unit", unit_name(stacks->metric->unit));
+    json_string(json, "unit", unit_table[stacks->metric->unit].name);
     json_string(json, "memory",
                 stacks->metric->charge == CHARGE_ALLOCATION ? memory_kinds[stacks->query->space].name : "");
     json_integer(json, "total", stacks->total);
@@ -100,10 +99,10 @@ static bool write_other_metric(struct document *document, const struct metric *m
     return ok;
 }
 
-static void write_functions(struct document *document, const struct stacks *stacks)
+static void write_functions(struct document *document, const struct stacks *stacks, bool for_page)
 {
     struct json *json = &document->json;
-    struct sum *sums = stacks_sum_functions(stacks);
+    struct sum *sums = for_page ? NULL : stacks_sum_functions(stacks); /* The page adds up what is chosen. */
     json_array(json, "functions");
     array_each(id, &document->functions.ids) {
         const struct function *function = &document->profile->functions.items[*id];
@@ -112,8 +111,12 @@ static void write_functions(struct document *document, const struct stacks *stac
         json_string(json, "module", document->profile->modules.items[function->module].name);
         json_string(json, "file", function->file);
         json_integer(json, "line", function->line);
-        json_integer(json, "self", sums[*id].self);
-        json_integer(json, "total", sums[*id].total);
+        if (sums) {
+            json_integer(json, "self", sums[*id].self);
+            json_integer(json, "total", sums[*id].total);
+        } else if (module_is_library(&document->profile->modules.items[function->module])) {
+            json_boolean(json, "library", true);
+        }
         json_object_end(json);
     }
     json_array_end(json);
@@ -197,6 +200,19 @@ static void write_slices_and_timers(struct document *document)
     json_array_end(json);
 }
 
+void json_write_units(struct json *json)
+{
+    json_object(json, "scales");
+    for (const struct unit_info *unit = unit_table; unit < unit_table + UNIT_LIMIT; unit++) {
+        json_object(json, unit->name);
+        for (const struct scale *scale = unit->scales; scale && scale->name; scale++)
+            json_integer(json, scale->name, (int64_t)scale->size);
+        json_object_end(json);
+    }
+    json_object_end(json);
+    json_column(json, "memory_kinds", i, SPACE_COUNT, json_string(json, NULL, memory_kinds[i].name));
+}
+
 static bool write_document(const struct stacks *stacks, bool for_page, FILE *out, struct error *err)
 {
     struct document document = { .json.out = out, .profile = stacks->profile };
@@ -210,6 +226,8 @@ static bool write_document(const struct stacks *stacks, bool for_page, FILE *out
     json_integer(json, "begin_ns", (int64_t)stacks->selection.begin_ns);
     json_integer(json, "end_ns", (int64_t)stacks->selection.end_ns);
     json_boolean(json, "filtered", query_narrows(stacks->query));
+    if (for_page)
+        json_write_units(json);
     json_array(json, "metrics");
     write_metric(&document, stacks);
     bool ok = true;
@@ -219,7 +237,7 @@ static bool write_document(const struct stacks *stacks, bool for_page, FILE *out
     json_array_end(json);
 
     /* Each table comes after all that refer to it. */
-    write_functions(&document, stacks);
+    write_functions(&document, stacks, for_page);
     write_memory(&document, stacks);
     write_threads(&document);
     write_processes(&document);

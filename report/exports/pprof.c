@@ -72,7 +72,7 @@ static void write_heading(struct writer *writer, const struct stacks *stacks)
     const struct metric *metric = stacks->metric;
     const struct recording *recording = &writer->profile->recordings.items[1];
     const char *name = type_names[metric->column] ?: metric->name;
-    write_type(writer, PROFILE_SAMPLE_TYPE, name, unit_name(metric->unit));
+    write_type(writer, PROFILE_SAMPLE_TYPE, name, unit_table[metric->unit].name);
     uint64_t period = 1;
     if (metric->charge == CHARGE_ALLOCATION) {
         write_type(writer, PROFILE_PERIOD_TYPE, "space", "bytes");
@@ -80,7 +80,7 @@ static void write_heading(struct writer *writer, const struct stacks *stacks)
     } else if (metric->charge == CHARGE_WAIT) {
         write_type(writer, PROFILE_PERIOD_TYPE, "contentions", "count");
     } else {
-        write_type(writer, PROFILE_PERIOD_TYPE, name, unit_name(metric->unit));
+        write_type(writer, PROFILE_PERIOD_TYPE, name, unit_table[metric->unit].name);
         period = metric->unit == UNIT_NANOSECONDS ? 1000000000 / (recording->rate_hz ?: 1) : 1;
     }
     message_integer(&writer->top, PROFILE_PERIOD, period);

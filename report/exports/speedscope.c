@@ -4,7 +4,6 @@
 #include "report/exports/numbering.h"
 #include "report/exports/paths.h"
 #include "report/exports/samples.h"
-#include "report/text/json.h"
 
 /* Each sample spells out its stack, so time order is kept only while the file stays quick to open. */
 enum { MOST_SAMPLES_IN_TIME_ORDER = 100000 };
@@ -55,7 +54,7 @@ static void write_profile(struct writer *writer, const char *name, enum unit uni
     json_object(json, NULL);
     json_string(json, "type", "sampled");
     json_string(json, "name", name);
-    json_string(json, "unit", unit == UNIT_COUNT ? "none" : unit_name(unit));
+    json_string(json, "unit", unit == UNIT_COUNT ? "none" : unit_table[unit].name);
     json_integer(json, "startValue", 0);
     json_integer(json, "endValue", total);
     json_column(json, "samples", i, list->count,

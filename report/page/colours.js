@@ -19,10 +19,9 @@ export function palette() {
         match: themeValue('match'),
 
         /** @param {FunctionInfo} info */
-        ofFunction({ name, module }) {
+        ofFunction({ name, module, library }) {
             if (!module) return plain;
             const shade = hashOf(name);
-            const library = module.includes('.so');
             const hue = library ? 150 + 65 * hashOf(module) + 14 * shade : 12 + 34 * shade;
             const light = lightness + 6 * (((shade * 97) % 1) - 0.5);
             return `hsl(${hue} ${library ? saturation * 0.55 : saturation}% ${light}%)`;

@@ -112,8 +112,7 @@ function memoryLanes(profile, choice, width) {
     const chosen = choice.thread < 0 ? choice.process : profile.threads[choice.thread].process;
     const samples = profile.memory.filter(({ process }) => chosen < 0 || process === chosen);
     const whose = chosen < 0 && profile.processes.length > 1 ? ' (largest)' : '';
-    /** @type {('heap' | 'mapped' | 'pool' | 'resident')[]} */
-    const kinds = ['heap', 'mapped', 'pool', 'resident'];
+    const kinds = [...profile.memory_kinds, 'resident'];
     const resident = profile.memory.reduce((most, sample) => Math.max(most, sample.resident), 0);
     const shown = kinds.filter((kind) => {
         const least = kind === 'heap' ? 0 : resident * SLIGHT_SHARE;

@@ -1,15 +1,9 @@
 // Reads the document that follows the page, and connects the controls and the keys.
+import { pageData } from './data.js';
 import { byId } from './dom.js';
 import { setUpMenus } from './menus.js';
 import { comparisonSource, profileSource } from './sources.js';
 import { Views } from './views.js';
-
-function readSource() {
-    const holder = byId('data', HTMLScriptElement);
-    /** @type {Profile | Comparison} */
-    const data = JSON.parse(holder.text);
-    return data.format === 'ringprof' ? profileSource(data) : comparisonSource(data);
-}
 
 /** @param {Source} source */
 function showHeading({ title, subtitle, comparison }) {
@@ -89,7 +83,7 @@ function connectControls(views) {
 }
 
 function start() {
-    const source = readSource();
+    const source = pageData.format === 'ringprof' ? profileSource(pageData) : comparisonSource(pageData);
     showHeading(source);
     const views = new Views(source);
     setUpMenus(source, views.choice, () => views.update());

@@ -13,6 +13,7 @@ interface FunctionInfo {
     module: string;
     file: string;
     line: number;
+    library?: boolean;
 }
 
 interface Costs {
@@ -43,8 +44,14 @@ interface Span {
     end_ns: number;
 }
 
-/** As docs/exports.md describes it. */
-interface Profile {
+interface Units {
+    /** For each unit, the size of each of its multiples, in ascending order. */
+    scales: Record<Unit, Record<string, number>>;
+    memory_kinds: string[];
+}
+
+/** As docs/exports.md describes it, but that functions have no sums. */
+interface Profile extends Units {
     format: 'ringprof';
     title: string;
     start_unix_ms: number;
@@ -53,7 +60,8 @@ interface Profile {
     filtered: boolean;
     metrics: Metric[];
     functions: FunctionInfo[];
-    memory: { process: number; slice: number; resident: number; heap: number; mapped: number; pool: number }[];
+    /** Each also has the bytes of each of `memory_kinds`. */
+    memory: { process: number; slice: number; resident: number; [kind: string]: number }[];
     threads: { name: string; tid: number; process: number }[];
     processes: { label: string; arguments: string; host: string }[];
     slices: Span[];
@@ -69,7 +77,7 @@ interface Side {
     notes: string[];
 }
 
-interface Comparison {
+interface Comparison extends Units {
     format: 'ringprof-diff';
     title: string;
     metric: string;

@@ -1,10 +1,7 @@
-// Amounts as the text views print them.
+// Amounts as the text views print them. The values follow the reader's choice, so only the scales can be sent.
+import { pageData } from './data.js';
 
-/** @type {Record<'nanoseconds' | 'bytes', [number, string[]]>} */
-const SCALES = {
-    nanoseconds: [1000, ['ns', 'µs', 'ms', 's']],
-    bytes: [1024, ['B', 'KiB', 'MiB', 'GiB', 'TiB', 'PiB']],
-};
+const SCALES = new Map(Object.entries(pageData.scales).map(([unit, sizes]) => [unit, Object.entries(sizes)]));
 
 /**
  * @param {Unit} unit
@@ -13,11 +10,13 @@ const SCALES = {
  */
 export function amount(unit, value) {
     if (value < 0) return `−${amount(unit, -value)}`;
-    if (unit === 'count' || !value) return Math.round(value).toLocaleString('en-US');
-    const [step, names] = SCALES[unit];
+    const scales = SCALES.get(unit);
+    if (!scales?.length || !value) return Math.round(value).toLocaleString('en-US');
     let scale = 0;
-    for (; scale < names.length - 1 && value >= step - 0.5; scale++) value /= step;
-    return `${value.toFixed(!scale || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${names[scale]}`;
+    while (scale < scales.length - 1 && value >= scales[scale + 1][1] - scales[scale][1] / 2) scale++;
+    const [name, size] = scales[scale];
+    value /= size;
+    return `${value.toFixed(!scale || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${name}`;
 }
 
 /**

@@ -4,15 +4,16 @@
 #include <math.h>
 #include <stdio.h>
 
-struct scale {
-    const char *name;
-    double size;
-};
-
 static const struct scale durations[] = { { "ns", 1 }, { "µs", 1e3 }, { "ms", 1e6 }, { "s", 1e9 }, { 0 } };
 static const struct scale sizes[] = {
     { "B", 1 }, { "KiB", 0x1p10 }, { "MiB", 0x1p20 }, { "GiB", 0x1p30 }, { "TiB", 0x1p40 }, { "PiB", 0x1p50 },
     { 0 }
+};
+
+const struct unit_info unit_table[UNIT_LIMIT] = {
+    [UNIT_NANOSECONDS] = { "nanoseconds", durations },
+    [UNIT_BYTES] = { "bytes", sizes },
+    [UNIT_COUNT] = { "count", NULL },
 };
 
 static struct short_text grouped(const char *sign, uint64_t value)
@@ -48,9 +49,7 @@ static struct short_text with_sign(enum unit unit, int64_t value, const char *pl
     uint64_t size = value < 0 ? -(uint64_t)value : (uint64_t)value;
     if (unit == UNIT_NANOSECONDS && !value)
         return (struct short_text){ "0 ms" };
-    if (unit == UNIT_COUNT)
-        return grouped(sign, size);
-    return scaled(sign, size, unit == UNIT_BYTES ? sizes : durations);
+    return unit_table[unit].scales ? scaled(sign, size, unit_table[unit].scales) : grouped(sign, size);
 }
 
 struct short_text amount(enum unit unit, int64_t value)

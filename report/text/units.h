@@ -4,7 +4,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum unit { UNIT_NANOSECONDS, UNIT_BYTES, UNIT_COUNT };
+enum unit { UNIT_NANOSECONDS, UNIT_BYTES, UNIT_COUNT, UNIT_LIMIT };
+
+struct scale {
+    const char *name;
+    double size;
+};
+
+/* Indexed by enum unit. */
+extern const struct unit_info {
+    const char *name;
+    const struct scale *scales; /* In ascending order, up to a NULL name. NULL: amounts are given in full. */
+} unit_table[UNIT_LIMIT];
 
 /* Returned by value, so that `amount(unit, value).text` can be an argument of printf. */
 struct short_text {
