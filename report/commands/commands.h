@@ -23,8 +23,9 @@ command_runner report_run, export_run, annotate_run, diff_run, control_run, top_
 bool profile_open(struct profile *profile, const char *const *paths, size_t count, const struct query *query,
                   struct error *err);
 
-/* Opens the files that the arguments name, from the `first` on, runs `use` and then prints the notes. */
 typedef enum outcome profile_user(struct profile *profile, const struct options *options, struct error *err);
+
+/* Opens the files that the arguments name, from the `first` on, runs `use` and then prints the notes. */
 enum outcome with_profile(const struct options *options, size_t first, profile_user *use, struct error *err);
 
 /* What profile_open() does after the loader. */

@@ -125,7 +125,7 @@ enum outcome with_profile(const struct options *options, size_t first, profile_u
 {
     const word_list *words = &options->arguments;
     struct profile profile;
-    bool ok = profile_open(&profile, words->count ? words->items + first : NULL, words->count - first,
+    bool ok = profile_open(&profile, first ? words->items + first : words->items, words->count - first,
                            &options->query, err);
     enum outcome outcome = ok ? use(&profile, options, err) : OUTCOME_FAILED;
     if (outcome == OUTCOME_DONE)

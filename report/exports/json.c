@@ -1,5 +1,4 @@
-/* json.c: the document of `export -f json`, which is also what the page reads. docs/exports.md describes it.
- */
+/* json.c: the document of `export -f json`, which the page reads too. docs/exports.md describes it. */
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
