@@ -2,18 +2,34 @@
 #pragma once
 
 #include "common/protocol/control.h"
-#include "report/options.h"
+#include "report/commands/options.h"
 
 enum outcome {
     OUTCOME_DONE,
-    OUTCOME_EXCEEDED, /* Done, and a gate failed. */
+    OUTCOME_EXCEEDED, /* Done, and --fail-above was exceeded. */
     OUTCOME_FAILED,   /* These two fill `err`. */
     OUTCOME_MISUSED,
 };
 
+#define misused(err, ...) (error_set(err, __VA_ARGS__), OUTCOME_MISUSED)
+
 typedef enum outcome command_runner(const struct options *options, struct error *err);
 
 command_runner report_run, export_run, annotate_run, diff_run, control_run, top_run;
+
+/* Reads and merges the files, or with none the newest .rprof in the current folder, and names their
+ * functions. A recording that is finishing is waited for; one that is running is read as far as it goes.
+ * Initialises `profile`, which the caller releases with profile_free() whatever the result. */
+bool profile_open(struct profile *profile, const char *const *paths, size_t count, const struct query *query,
+                  struct error *err);
+
+typedef enum outcome profile_user(struct profile *profile, const struct options *options, struct error *err);
+
+/* Opens the files that the arguments name, from the `first` on, runs `use` and then prints the notes. */
+enum outcome with_profile(const struct options *options, size_t first, profile_user *use, struct error *err);
+
+/* What profile_open() does after the loader. */
+bool profile_prepare(struct profile *profile, const struct query *query, struct error *err);
 
 /* A copy of `named`, or if that is NULL the one file in this folder that is being recorded. NULL on failure.
  */

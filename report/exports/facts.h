@@ -1,14 +1,13 @@
 /* facts.h: small questions about a profile that several formats ask. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/stacks.h"
 
 /* The program that was recorded. */
 static inline const char *export_title(const struct profile *profile)
 {
-    const struct recording *recording = &profile->recordings.items[1];
-    const char *name = profile->processes.items[process_after_execs(profile, recording->program)].name;
-    return *name ? name : recording->path;
+    const char *name = profile->processes.items[profile_program(profile)].name;
+    return *name ? name : profile->recordings.items[1].path;
 }
 
 /* Other tools give a file to a function and not to a line, so a line of any other file is unknown: 0. */
@@ -17,7 +16,8 @@ static inline uint32_t frame_own_line(const struct profile *profile, const struc
     return frame->file == profile->functions.items[frame->function].file ? frame->line : 0;
 }
 
-static inline const char *unit_name(enum unit unit)
+/* For the colours of its functions. */
+static inline bool module_is_library(const struct module *module)
 {
-    return unit == UNIT_NANOSECONDS ? "nanoseconds" : unit == UNIT_BYTES ? "bytes" : "count";
+    return strstr(module->name, ".so");
 }

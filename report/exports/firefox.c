@@ -4,7 +4,6 @@
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
-#include "report/text/emit.h"
 
 #include <inttypes.h>
 
@@ -34,14 +33,6 @@ struct writer {
 static void write_text(struct writer *writer, const char *text)
 {
     json_integer(&writer->json, NULL, intern_add(&writer->strings, text));
-}
-
-static void write_optional(struct json *json, bool present, int64_t value)
-{
-    if (present)
-        json_integer(json, NULL, value);
-    else
-        json_literal(json, NULL, "null");
 }
 
 static void write_id(struct writer *writer, const char *key, uint32_t id)
@@ -97,7 +88,7 @@ static void write_times(struct writer *writer, const sample_list *list)
         for (; next < end; next++) {
             passed += list->items[next].value;
             uint64_t due_ns = slice.start_ns + (uint64_t)((unsigned __int128)length_ns * passed / total);
-            time_ns = due_ns > time_ns ? due_ns : time_ns; /* The viewer searches them by bisection. */
+            time_ns = MAX(due_ns, time_ns); /* The viewer searches them by bisection. */
             json_milliseconds(&writer->json, NULL, time_ns);
         }
     }
@@ -244,7 +235,7 @@ static void write_counter(struct writer *writer, uint32_t process, size_t thread
     json_array(json, "count");
     uint64_t before = 0;
     array_each(id, ids) {
-        uint64_t bytes = heap ? memory[*id].bytes[writer->stacks->filter->space] : memory[*id].resident_bytes;
+        uint64_t bytes = heap ? memory[*id].bytes[writer->stacks->query->space] : memory[*id].resident_bytes;
         json_integer(json, NULL, (int64_t)(bytes - before));
         before = bytes;
     }
@@ -282,7 +273,7 @@ static void write_stack_table(struct writer *writer)
     json_object(json, "stackTable");
     json_column(json, "frame", i, count,
                 json_integer(json, NULL, number_of(&writer->frames, nodes[i].frame)));
-    json_column(json, "prefix", i, count, write_optional(json, nodes[i].parent, nodes[i].parent - 1));
+    json_column(json, "prefix", i, count, json_optional(json, NULL, nodes[i].parent, nodes[i].parent - 1));
     end_table(json, count);
 }
 
@@ -290,7 +281,7 @@ static unsigned category_of(const struct profile *profile, const struct function
 {
     if (!function->module)
         return CATEGORY_OTHER;
-    return strstr(profile->modules.items[function->module].name, ".so") ? CATEGORY_LIBRARY : CATEGORY_PROGRAM;
+    return module_is_library(&profile->modules.items[function->module]) ? CATEGORY_LIBRARY : CATEGORY_PROGRAM;
 }
 
 static void write_frame_table(struct writer *writer)
@@ -303,8 +294,9 @@ static void write_frame_table(struct writer *writer)
     json_object(json, "frameTable");
     json_column(json, "func", i, count,
                 json_integer(json, NULL, number_of(&writer->functions, frames[ids[i]].function)));
-    json_column(json, "line", i, count,
-                write_optional(json, frame_own_line(writer->profile, &frames[ids[i]]), frames[ids[i]].line));
+    json_column(
+        json, "line", i, count,
+        json_optional(json, NULL, frame_own_line(writer->profile, &frames[ids[i]]), frames[ids[i]].line));
     json_column(json, "category", i, count,
                 json_integer(json, NULL, category_of(writer->profile, &functions[frames[ids[i]].function])));
     json_repeat(json, "subcategory", "0", count);
@@ -323,8 +315,8 @@ static void write_resource(struct writer *writer, uint32_t module)
 
 static void write_source(struct writer *writer, const char *file)
 {
-    write_optional(&writer->json, *file,
-                   *file ? number_of(&writer->sources, intern_add(&writer->strings, file)) : 0);
+    json_optional(&writer->json, NULL, *file,
+                  *file ? number_of(&writer->sources, intern_add(&writer->strings, file)) : 0);
 }
 
 static void write_function_table(struct writer *writer)
@@ -338,7 +330,7 @@ static void write_function_table(struct writer *writer)
     json_column(json, "resource", i, count, write_resource(writer, functions[ids[i]].module));
     json_column(json, "source", i, count, write_source(writer, functions[ids[i]].file));
     json_column(json, "lineNumber", i, count,
-                write_optional(json, functions[ids[i]].line, functions[ids[i]].line));
+                json_optional(json, NULL, functions[ids[i]].line, functions[ids[i]].line));
     json_repeat(json, "columnNumber", "null", count);
     json_repeat(json, "isJS", "false", count);
     json_repeat(json, "relevantForJS", "false", count);

@@ -1,7 +1,8 @@
 /* formats.h: the formats of `ringprof export`. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/comparison.h"
+#include "report/text/json.h"
 
 #include <stdio.h>
 
@@ -11,7 +12,7 @@ typedef bool format_writer(const struct stacks *stacks, FILE *out, struct error 
 struct format {
     const char *name, *summary;
     format_writer *write;
-    enum grain grain;
+    enum granularity granularity;
     bool binary;       /* Never written to a terminal. */
     bool shows_timers; /* So it also takes a profile that has nothing else. */
 };
@@ -20,3 +21,11 @@ extern const struct format formats[]; /* Ends with a NULL name. */
 
 format_writer folded_write, html_write, pprof_write, speedscope_write, firefox_write, callgrind_write,
     json_write;
+
+void diff_html_write(const struct comparison *comparison, FILE *out);
+
+/* The same as json_write(), with every metric under the same query, and with what only the page needs. */
+format_writer json_write_for_page;
+
+/* The members of the type Units in report/page/types.d.ts. */
+void json_write_units(struct json *json);

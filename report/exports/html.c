@@ -1,9 +1,6 @@
 /* html.c: the page of report/page, followed by the data that it shows. */
-#include "report/diff/formats.h"
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
-#include "report/exports/json.h"
-#include "report/text/emit.h"
 
 __asm__(".pushsection .rodata\n"
         "page_text:\n"
@@ -26,7 +23,7 @@ static void end_page(FILE *out)
 bool html_write(const struct stacks *stacks, FILE *out, struct error *err)
 {
     begin_page(out);
-    bool ok = json_write_document(stacks, true, out, err);
+    bool ok = json_write_for_page(stacks, out, err);
     end_page(out);
     return ok;
 }
@@ -38,25 +35,25 @@ static void write_side(struct json *json, const struct comparison *comparison, e
     json_string(json, "path", profile->recordings.items[1].path);
     json_integer(json, "sample_weight", (int64_t)comparison->sample_weights[side]);
     json_column(json, "self", id, comparison->nodes.count,
-                json_integer(json, NULL, comparison->nodes.items[id].change.self[side]));
+                json_integer(json, NULL, comparison->nodes.items[id].self[side]));
     json_column(json, "notes", i, profile->notes.count, json_string(json, NULL, profile->notes.items[i]));
     json_object_end(json);
 }
 
 /* The type Comparison in report/page/types.d.ts describes this document. */
-bool diff_html_write(const struct comparison *comparison, FILE *out, struct error *err)
+void diff_html_write(const struct comparison *comparison, FILE *out)
 {
-    (void)err;
     const struct stacks *changed = comparison->sides[SIDE_NEW];
     const struct change_node *nodes = comparison->nodes.items;
     struct json *json = &(struct json){ .out = out };
     begin_page(out);
     json_object(json, NULL);
     json_string(json, "format", "ringprof-diff");
+    json_write_units(json);
     json_string(json, "title", export_title(changed->profile));
     json_string(json, "metric", changed->metric->title);
-    json_string(json, "unit", unit_name(changed->metric->unit));
-    json_integer(json, "total_noise", comparison->functions.items[0].total_noise);
+    json_string(json, "unit", unit_table[changed->metric->unit].name);
+    json_integer(json, "total_noise", comparison->total_noise);
     json_integer(json, "deviations", COMPARISON_DEVIATIONS);
     json_column(json, "names", i, comparison->functions.count,
                 json_string(json, NULL, comparison->functions.items[i].name));
@@ -69,5 +66,4 @@ bool diff_html_write(const struct comparison *comparison, FILE *out, struct erro
     json_column(json, "sides", side, SIDE_COUNT, write_side(json, comparison, side));
     json_object_end(json);
     end_page(out);
-    return true;
 }

@@ -1,10 +1,8 @@
-#include "report/exports/json.h"
-
+/* json.c: the document of `export -f json`, which the page reads too. docs/exports.md describes it. */
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
-#include "report/text/emit.h"
 
 enum { JSON_VERSION = 1 };
 
@@ -17,10 +15,7 @@ struct document {
 /* The document's arrays have no blank first entry. */
 static void write_reference(struct json *json, const char *key, uint32_t id)
 {
-    if (id)
-        json_integer(json, key, id - 1);
-    else
-        json_literal(json, key, "null");
+    json_optional(json, key, id, id - 1);
 }
 
 static void write_group(struct document *document, uint32_t thread, const struct sample *first, size_t count)
@@ -59,9 +54,9 @@ static void write_metric(struct document *document, const struct stacks *stacks)
     json_object(json, NULL);
     json_string(json, "name", stacks->metric->name);
     json_string(json, "title", stacks->metric->title);
-    json_string(json, "unit", unit_name(stacks->metric->unit));
+    json_string(json, "unit", unit_table[stacks->metric->unit].name);
     json_string(json, "memory",
-                stacks->metric->charge == CHARGE_ALLOCATION ? memory_kinds[stacks->filter->space].name : "");
+                stacks->metric->charge == CHARGE_ALLOCATION ? memory_kinds[stacks->query->space].name : "");
     json_integer(json, "total", stacks->total);
     json_boolean(json, "estimated", stacks->estimated);
     json_boolean(json, "over_time", samples_have_times(stacks->metric));
@@ -81,7 +76,7 @@ static void write_metric(struct document *document, const struct stacks *stacks)
 
 /* What is noted about another metric goes with that metric, and not to the command's stderr. */
 static bool write_other_metric(struct document *document, const struct metric *metric,
-                               const struct filter *filter, struct error *err)
+                               const struct query *query, struct error *err)
 {
     struct profile *profile = document->profile;
     __typeof__(profile->notes) notes = profile->notes;
@@ -90,9 +85,9 @@ static bool write_other_metric(struct document *document, const struct metric *m
     profile->note_ids = (struct idmap){ 0 };
 
     struct stacks stacks;
-    bool ok = stacks_build(&stacks, profile, filter, metric, GRAIN_FUNCTION, err);
+    bool ok = stacks_build(&stacks, profile, query, metric, PER_FUNCTION, err);
     if (ok) {
-        stacks_keep_largest(&stacks, filter->rows);
+        stacks_keep_largest(&stacks, query->rows);
         write_metric(document, &stacks);
     }
     stacks_free(&stacks);
@@ -103,10 +98,10 @@ static bool write_other_metric(struct document *document, const struct metric *m
     return ok;
 }
 
-static void write_functions(struct document *document, const struct stacks *stacks)
+static void write_functions(struct document *document, const struct stacks *stacks, bool for_page)
 {
     struct json *json = &document->json;
-    struct sum *sums = stacks_sum_functions(stacks);
+    struct sum *sums = for_page ? NULL : stacks_sum_functions(stacks); /* The page adds up what is chosen. */
     json_array(json, "functions");
     array_each(id, &document->functions.ids) {
         const struct function *function = &document->profile->functions.items[*id];
@@ -115,8 +110,12 @@ static void write_functions(struct document *document, const struct stacks *stac
         json_string(json, "module", document->profile->modules.items[function->module].name);
         json_string(json, "file", function->file);
         json_integer(json, "line", function->line);
-        json_integer(json, "self", sums[*id].self);
-        json_integer(json, "total", sums[*id].total);
+        if (sums) {
+            json_integer(json, "self", sums[*id].self);
+            json_integer(json, "total", sums[*id].total);
+        } else if (module_is_library(&document->profile->modules.items[function->module])) {
+            json_boolean(json, "library", true);
+        }
         json_object_end(json);
     }
     json_array_end(json);
@@ -200,7 +199,20 @@ static void write_slices_and_timers(struct document *document)
     json_array_end(json);
 }
 
-bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *out, struct error *err)
+void json_write_units(struct json *json)
+{
+    json_object(json, "scales");
+    for (const struct unit_info *unit = unit_table; unit < unit_table + UNIT_LIMIT; unit++) {
+        json_object(json, unit->name);
+        for (const struct scale *scale = unit->scales; scale && scale->name; scale++)
+            json_integer(json, scale->name, (int64_t)scale->size);
+        json_object_end(json);
+    }
+    json_object_end(json);
+    json_column(json, "memory_kinds", i, SPACE_COUNT, json_string(json, NULL, memory_kinds[i].name));
+}
+
+static bool write_document(const struct stacks *stacks, bool for_page, FILE *out, struct error *err)
 {
     struct document document = { .json.out = out, .profile = stacks->profile };
     struct json *json = &document.json;
@@ -212,17 +224,19 @@ bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *o
     json_milliseconds(json, "start_unix_ms", profile->recordings.items[1].start_unix_ns);
     json_integer(json, "begin_ns", (int64_t)stacks->selection.begin_ns);
     json_integer(json, "end_ns", (int64_t)stacks->selection.end_ns);
-    json_boolean(json, "filtered", filter_narrows(stacks->filter));
+    json_boolean(json, "filtered", query_narrows(stacks->query));
+    if (for_page)
+        json_write_units(json);
     json_array(json, "metrics");
     write_metric(&document, stacks);
     bool ok = true;
-    for (const struct metric *metric = metrics; ok && every_metric && metric->name; metric++)
+    for (const struct metric *metric = metrics; ok && for_page && metric->name; metric++)
         if (metric != stacks->metric && (metric->modes & profile->modes))
-            ok = write_other_metric(&document, metric, stacks->filter, err);
+            ok = write_other_metric(&document, metric, stacks->query, err);
     json_array_end(json);
 
     /* Each table comes after all that refer to it. */
-    write_functions(&document, stacks);
+    write_functions(&document, stacks, for_page);
     write_memory(&document, stacks);
     write_threads(&document);
     write_processes(&document);
@@ -238,5 +252,10 @@ bool json_write_document(const struct stacks *stacks, bool every_metric, FILE *o
 
 bool json_write(const struct stacks *stacks, FILE *out, struct error *err)
 {
-    return json_write_document(stacks, false, out, err);
+    return write_document(stacks, false, out, err);
+}
+
+bool json_write_for_page(const struct stacks *stacks, FILE *out, struct error *err)
+{
+    return write_document(stacks, true, out, err);
 }

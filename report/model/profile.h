@@ -13,10 +13,15 @@
 #include "report/model/tree.h"
 #include "symbolize/symbolize.h"
 
+#include <sys/param.h>
+
+typedef ARRAY(uint32_t) id_list;
+typedef ARRAY(const char *) word_list;
+
 enum recording_state { RECORDING_FINISHED, RECORDING_RUNNING, RECORDING_CUT };
 
 /* Reasons why blocks that seem live may have been freed. */
-struct doubts {
+struct unseen_frees {
     bool paused, lost_events;
     bool partial; /* Some of its life is in a rotated file that was not given. */
 };
@@ -41,7 +46,7 @@ struct recording {
     uint32_t series;       /* The rotated files of one recording share this: the id of their earliest. */
     uint32_t previous;     /* The file before it in its series, or 0. */
     uint64_t paused_ns;
-    struct doubts doubts;
+    struct unseen_frees unseen_frees;
 };
 
 struct peak {
@@ -62,7 +67,7 @@ struct process {
     bool knows_ready;
     struct losses losses; /* Entry 0 has those of no particular process. */
     struct peak peaks[SPACE_COUNT];
-    struct doubts doubts; /* Its recording's included. */
+    struct unseen_frees unseen_frees; /* Its recording's included. */
 };
 
 struct thread {
@@ -76,7 +81,7 @@ struct thread {
 struct module {
     const char *path, *name;   /* `name` is the path's last part. */
     struct symbol_module file; /* Raw. */
-    uint8_t lack;              /* Why it has no names, once names_note_missing() has said so. */
+    uint8_t lack;              /* Why it has no names, once notes_on_missing_names() has said so. */
 };
 
 /* Markers that only reports have. They carry on from enum marker. */
@@ -194,7 +199,8 @@ void profile_free(struct profile *profile);
 const char *profile_text(struct profile *profile, const char *text, size_t size);
 const char *profile_raw_text(struct profile *profile, const char *text, size_t size);
 
-/* The same, cleaned, for formatted text. */
+/* The same, cleaned, for a string or NULL, and for formatted text. */
+const char *profile_string(struct profile *profile, const char *text);
 const char *profile_format(struct profile *profile, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
@@ -209,8 +215,9 @@ uint32_t profile_frame(struct profile *profile, const struct frame *frame);
 void profile_name_location(struct profile *profile, uint32_t location, enum symbol_quality quality,
                            const struct symbol_frame *frames, size_t count);
 
-/* Adds a line to profile.notes, cleaned, unless it is there already. */
-void profile_note(struct profile *profile, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Adds a line of the profile's own text to its notes, unless it is there already. */
+void profile_add_note(struct profile *profile, const char *note);
+#define profile_note(profile, ...) profile_add_note(profile, profile_format(profile, __VA_ARGS__))
 
 static inline const struct process *thread_process(const struct profile *profile, uint32_t thread)
 {
@@ -229,12 +236,24 @@ static inline const char *function_name(const struct profile *profile, uint32_t 
     return profile->functions.items[function].name;
 }
 
+/* Whether no file covers some time between this one and the one before it. */
+static inline bool series_has_gap_before(const struct profile *profile, const struct recording *recording)
+{
+    return recording->previous && profile->recordings.items[recording->previous].end_ns < recording->begin_ns;
+}
+
 /* "app (1234)", after "rank 2: " where that applies. */
 const char *process_label(struct profile *profile, uint32_t process);
 const char *thread_label(struct profile *profile, uint32_t thread);
 
 /* "exited with status 1", "was killed by SIGSEGV" and so on. */
-const char *process_fate(struct profile *profile, uint32_t process);
+const char *process_ending_text(struct profile *profile, uint32_t process);
 
 /* The last program that this process ran. */
 uint32_t process_after_execs(const struct profile *profile, uint32_t process);
+
+/* The same for the process that the user started, in the first file. */
+static inline uint32_t profile_program(const struct profile *profile)
+{
+    return process_after_execs(profile, profile->recordings.items[1].program);
+}

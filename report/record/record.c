@@ -3,7 +3,6 @@
 #include "common/base/array.h"
 #include "common/protocol/launch.h"
 #include "common/protocol/settings.h"
-#include "report/commands/summary.h"
 #include "report/record/child.h"
 #include "report/record/program.h"
 #include "report/record/results.h"
@@ -15,6 +14,8 @@
 #include <unistd.h>
 
 enum { STATUS_OUR_FAULT = 125, FIRST_SETTING = 256, MAX_OPTIONS = 32 };
+
+#define fail(...) (say(__VA_ARGS__), STATUS_OUR_FAULT)
 
 struct request {
     struct settings settings;
@@ -120,37 +121,18 @@ static void start_collector(struct request *request, pid_t pid, struct launch_an
     }
 }
 
-static void print_summary(const char *path)
-{
-    /* By the shortest name that serves, because the summary repeats it. */
-    char *folder = getcwd(NULL, 0);
-    size_t length = folder ? strlen(folder) : 0;
-    if (length && strncmp(path, folder, length) == 0 && path[length] == '/' && path[length + 1] != '-')
-        path += length + 1;
-    free(folder);
-    struct error err;
-    if (strncmp(path, "/dev/null", sizeof "/dev/null") != 0 && !summary_print(path, stderr, &err))
-        say("%s", err.message);
-}
-
 static int run(struct request *request, const char *path)
 {
     struct error err;
     struct child child;
     char library[PATH_MAX];
-    if (!launch_locate("/proc/self/exe", "lib/libringprof.so", library) || access(library, R_OK) != 0) {
-        say("cannot read %s: %s", library, strerror(errno));
-        return STATUS_OUR_FAULT;
-    }
-    if (strpbrk(library, ":;$")) {
-        say("the loader cannot preload %s: move it to a path with no colon, semicolon or dollar sign",
-            library);
-        return STATUS_OUR_FAULT;
-    }
-    if (!child_create(&child, path, request->arguments, library, &err)) {
-        say("%s", err.message);
-        return STATUS_OUR_FAULT;
-    }
+    if (!launch_locate("/proc/self/exe", "lib/libringprof.so", library) || access(library, R_OK) != 0)
+        return fail("cannot read %s: %s", library, strerror(errno));
+    if (strpbrk(library, ":;$"))
+        return fail("the loader cannot preload %s: move it to a path with no colon, semicolon or dollar sign",
+                    library);
+    if (!child_create(&child, path, request->arguments, library, &err))
+        return fail("%s", err.message);
 
     child.prints_result = request->collects;
     static struct launch_answer answer;
@@ -158,8 +140,7 @@ static int run(struct request *request, const char *path)
     if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY) {
         child_release(&child, NULL);
         child_reap(&child);
-        say("%s", answer.text);
-        return STATUS_OUR_FAULT;
+        return fail("%s", answer.text);
     }
     child_release(&child, answer.session);
     if (answer.outcome == LAUNCH_FAILED)
@@ -173,7 +154,7 @@ static int run(struct request *request, const char *path)
         socket_request(answer.session, getpid() == 1 ? CONTROL_FINISH : CONTROL_SYNC, NULL);
     child_reap(&child);
     if (*answer.session && !request->quiet)
-        print_summary(answer.text);
+        results_print_summary(answer.text);
     if (*answer.session && request->collects && !results_print(answer.text, request->quiet))
         return STATUS_OUR_FAULT;
     return status;
@@ -184,10 +165,8 @@ static int record(int argc, char **argv, bool collects)
     static struct request request;
     request.collects = collects;
     struct error err;
-    if (!parse(&request, argc, argv, &err)) {
-        say("%s", err.message);
-        return STATUS_OUR_FAULT;
-    }
+    if (!parse(&request, argc, argv, &err))
+        return fail("%s", err.message);
     if (request.help) {
         print_help();
         return 0;
@@ -215,10 +194,9 @@ int collect_main(int argc, char **argv)
              "  ringprof collect budget.so -q -m allocations -- make");
         return 0;
     }
-    if (argc < 3 || *argv[1] == '-' || !*argv[1]) {
-        say("name a monitor and then a program: ringprof collect MONITOR [OPTIONS] PROGRAM [ARGUMENTS...]");
-        return STATUS_OUR_FAULT;
-    }
+    if (argc < 3 || *argv[1] == '-' || !*argv[1])
+        return fail(
+            "name a monitor and then a program: ringprof collect MONITOR [OPTIONS] PROGRAM [ARGUMENTS...]");
     static char *flag;
     argv[1] = flag = text_format("--monitor=%s", argv[1]);
     return record(argc, argv, true);

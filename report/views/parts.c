@@ -2,6 +2,7 @@
 
 #include "report/text/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <unistd.h>
@@ -9,8 +10,8 @@
 void print_heading(const struct stacks *stacks, const struct terminal *terminal, const char *more)
 {
     const struct metric *metric = stacks->metric;
-    enum space space = metric->charge == CHARGE_ALLOCATION ? stacks->filter->space : SPACE_HEAP;
-    terminal_print(terminal, STYLE_BOLD, "%c%s%s%s: %s%s", metric->title[0] & ~' ', metric->title + 1,
+    enum space space = metric->charge == CHARGE_ALLOCATION ? stacks->query->space : SPACE_HEAP;
+    terminal_print(terminal, STYLE_BOLD, "%c%s%s%s: %s%s", toupper(metric->title[0]), metric->title + 1,
                    space ? ", " : "", space ? memory_kinds[space].name : "",
                    stacks->estimated ? "about " : "", amount(metric->unit, stacks->total).text);
     if (more)
@@ -21,15 +22,16 @@ void print_heading(const struct stacks *stacks, const struct terminal *terminal,
     fputc('\n', terminal->out);
 }
 
+void print_table(const struct stacks *stacks, struct table *table, FILE *out)
+{
+    struct terminal terminal = terminal_of(out);
+    print_heading(stacks, &terminal, NULL);
+    table_print(table, &terminal);
+}
+
 enum style share_style(int64_t value, int64_t total)
 {
     return value > total / 5 ? STYLE_RED : value > total / 20 ? STYLE_YELLOW : STYLE_PLAIN;
-}
-
-void table_share_columns(struct table *table, const char *heading)
-{
-    table_column(table, heading, ALIGN_NUMBER);
-    table_column(table, NULL, ALIGN_NUMBER);
 }
 
 void table_share(struct table *table, const struct stacks *stacks, int64_t value)
@@ -85,8 +87,8 @@ const char *hottest_place(struct profile *profile, const uint32_t *hottest, uint
 bool is_entry_point(const struct stacks *stacks, uint32_t node)
 {
     uint32_t parent = stacks->nodes.items[node].parent;
-    return !parent || (!stacks->filter->raw && (strcmp(stacks_name(stacks, node), "main") == 0 ||
-                                                strcmp(stacks_name(stacks, parent), "start_thread") == 0));
+    return !parent || (!stacks->query->raw && (strcmp(stacks_name(stacks, node), "main") == 0 ||
+                                               strcmp(stacks_name(stacks, parent), "start_thread") == 0));
 }
 
 struct bar_text bar(int64_t value, int64_t most, int width)

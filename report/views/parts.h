@@ -1,14 +1,17 @@
 /* parts.h: the pieces of text that several views have. */
 #pragma once
 
-#include "report/model/stacks.h"
+#include "report/query/clusters.h"
 #include "report/text/table.h"
 
 /* "CPU time: 1.23 s (1234 ms)", with the total as the listing counts it, or `more` in its place. */
 void print_heading(const struct stacks *stacks, const struct terminal *terminal, const char *more);
 
+/* The heading, and then the table, which this frees. */
+void print_table(const struct stacks *stacks, struct table *table, FILE *out);
+
 /* The two columns that show an amount and its share of the total. */
-void table_share_columns(struct table *table, const char *heading);
+#define SHARES(heading) NUMBERS(heading), NUMBERS(NULL)
 void table_share(struct table *table, const struct stacks *stacks, int64_t value);
 
 /* Stronger for a larger share. */
@@ -17,7 +20,7 @@ enum style share_style(int64_t value, int64_t total);
 /* "src/parse.c:12" below the current folder, "parse.c:12" elsewhere, and without a file the module's name. */
 const char *place_text(struct profile *profile, uint32_t function, const char *file, uint32_t line);
 
-/* For stacks of GRAIN_LINE: by function id, the frame with the most self, or 0. The caller frees the result.
+/* For stacks of PER_LINE: by function id, the frame with the most self, or 0. The caller frees the result.
  */
 uint32_t *hottest_frames(const struct stacks *stacks);
 
@@ -27,6 +30,12 @@ const char *hottest_place(struct profile *profile, const uint32_t *hottest, uint
 /* Whether the node's callers say nothing: it is main(), a thread's function or outermost. With --raw, only
  * the last. */
 bool is_entry_point(const struct stacks *stacks, uint32_t node);
+
+enum { LEAST_PATH_SHARE = 10 }; /* A hottest path has at least one part in this many. */
+
+/* These take stacks of PER_CALLER. A cluster's lines say what its threads are, and give its hottest path. */
+void print_hot_path(const struct stacks *stacks, const struct terminal *terminal, const char *lead);
+void print_cluster(const struct stacks *all, const struct cluster *cluster, const struct terminal *terminal);
 
 enum { BAR_MAX_WIDTH = 40 };
 

@@ -1,25 +1,24 @@
 /* timers.c: the views of named timers, in the layouts of Julia, Flang and Graal. */
-#include "report/options.h"
-#include "report/text/emit.h"
-#include "report/views/rows.h"
+#include "report/query/timings.h"
+#include "report/text/json.h"
+#include "report/views/views.h"
 
 #include <inttypes.h>
-#include <sys/param.h>
 
 typedef void printer(const struct timings *timings, size_t limit, FILE *out);
 
-static bool show(printer *print, struct profile *profile, const struct options *options, FILE *out,
+static bool show(printer *print, struct profile *profile, const struct query *query, FILE *out,
                  struct error *err)
 {
     struct timings timings;
-    bool ok = timings_build(&timings, profile, &options->filter, &options->categories, options->metric, err);
+    bool ok = timings_build(&timings, profile, query, err);
     if (ok && timings.places.items[0].user_ns)
-        print(&timings, options->filter.rows, out);
+        print(&timings, query->rows, out);
     else if (ok)
         profile_note(profile, "nothing to show: %s",
-                     options->categories.count          ? "there are no samples"
-                     : filter_narrows(&options->filter) ? "the filters leave no timer"
-                                                        : "no timer ran (ringprof.h has them)");
+                     query->categories.count ? "there are no samples"
+                     : query_narrows(query)  ? "the filters leave no timer"
+                                             : "no timer ran (ringprof.h has them)");
     timings_free(&timings);
     return ok;
 }
@@ -27,12 +26,6 @@ static bool show(printer *print, struct profile *profile, const struct options *
 static double percent(int64_t part, int64_t whole)
 {
     return whole ? 100 * (double)part / (double)whole : 0;
-}
-
-static int by_id(const void *left, const void *right)
-{
-    const struct row *a = left, *b = right;
-    return COMPARE(a->id - 1, b->id - 1); /* "[other]" is last. */
 }
 
 static void print_category(const char *name, int64_t ns, int64_t whole_ns, FILE *out)
@@ -48,7 +41,7 @@ static void print_categories(const struct timings *timings, size_t limit, FILE *
     for (uint32_t id = 1; id < timings->names.count; id++)
         array_push(&rows, (struct row){ names[id].name, id, names[id].self_ns, 0 });
     rows_rank(&rows, limit);
-    array_sort(&rows, by_id);
+    rows_sort_by_id(&rows);
     print_category("ROOT", names->self_ns, names->user_ns, out);
     array_each(row, &rows)
         print_category(row->name, row->value, names->user_ns, out);
@@ -92,11 +85,10 @@ static void print_tree(const struct timings *timings, size_t limit, FILE *out)
     array_free(&ranked);
 
     print_head(places->items, out);
-    struct timing_walk walk;
-    for (timing_walk_start(&walk, places); timing_walk_step(&walk);) {
-        const struct timing *place = &places->items[walk.place];
-        if (!walk.is_leaving && place->is_used && place->wall_ns >= least_ns)
-            print_timing(place, places->items, walk.depth, out);
+    for (size_t i = 1; i < places->count; i++) {
+        const struct timing *place = &places->items[timings->order[i]];
+        if (place->is_used && place->wall_ns >= least_ns)
+            print_timing(place, places->items, (int)place->depth, out);
     }
     print_foot(places, out);
 }
@@ -150,10 +142,10 @@ static void print_stats(const struct timings *timings, size_t limit, FILE *out)
     array_free(&ranked);
 }
 
-#define VIEW(name, print)                                                                           \
-    bool name(struct profile *profile, const struct options *options, FILE *out, struct error *err) \
-    {                                                                                               \
-        return show(print, profile, options, out, err);                                             \
+#define VIEW(name, print)                                                                       \
+    bool name(struct profile *profile, const struct query *query, FILE *out, struct error *err) \
+    {                                                                                           \
+        return show(print, profile, query, out, err);                                           \
     }
 
 VIEW(categories_show, print_categories)

@@ -1,6 +1,5 @@
 /* top.c: the views `top` and `lines`, which differ in what they group by. */
 #include "report/views/parts.h"
-#include "report/views/rows.h"
 #include "report/views/views.h"
 
 enum {
@@ -11,12 +10,9 @@ enum {
 static void print_rows(const struct stacks *stacks, row_list *rows, const uint32_t *hottest, FILE *out)
 {
     struct profile *profile = stacks->profile;
-    struct table table = { 0 };
-    table_share_columns(&table, "self");
-    table_share_columns(&table, "total");
-    table_column(&table, "function", ALIGN_TEXT);
-    table_column(&table, hottest ? "where" : "line", ALIGN_TEXT);
-    rows_rank(rows, rows_limit(stacks->filter, USUAL_ROWS));
+    struct table table =
+        TABLE(SHARES("self"), SHARES("total"), TEXTS("function"), TEXTS(hottest ? "where" : "line"));
+    rows_rank(rows, rows_limit(stacks->query, USUAL_ROWS));
     array_each(row, rows) {
         if (!row->id && !row->value)
             break;
@@ -28,9 +24,7 @@ static void print_rows(const struct stacks *stacks, row_list *rows, const uint32
                    hottest ? hottest_place(profile, hottest, row->id)
                            : place_text(profile, frame->function, frame->file, frame->line));
     }
-    struct terminal terminal = terminal_of(out);
-    print_heading(stacks, &terminal, NULL);
-    table_print(&table, &terminal);
+    print_table(stacks, &table, out);
     array_free(rows);
 }
 
@@ -39,7 +33,7 @@ void top_show(const struct stacks *stacks, FILE *out)
     struct sum *sums = stacks_sum_functions(stacks);
     row_list rows = { 0 };
     for (uint32_t id = 1; id < stacks->profile->functions.count; id++)
-        if (sums[id].self || sums[id].total > (stacks->filter->rows ? 0 : stacks->total / LEAST_CALLER_SHARE))
+        if (sums[id].self || sums[id].total > (stacks->query->rows ? 0 : stacks->total / LEAST_CALLER_SHARE))
             array_push(&rows,
                        (struct row){ function_name(stacks->profile, id), id, sums[id].self, sums[id].total });
     free(sums);
