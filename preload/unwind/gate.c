@@ -1,6 +1,6 @@
 #include "preload/unwind/gate.h"
 
-#include "preload/unwind/arch.h"
+#include "common/unwind/arch.h"
 #include "preload/unwind/unwind.h"
 
 #include <errno.h>

@@ -1,9 +1,5 @@
 #include "preload/unwind/learn.h"
 
-#include "preload/unwind/arch.h"
-#include "preload/unwind/modules.h"
-#include "preload/unwind/tables.h"
-
 enum { LOADER_ENTRY_BYTES = 128 };
 
 struct landmarks learn_landmarks;
@@ -18,11 +14,7 @@ static union rule rule_in(const struct module *module, uintptr_t pc)
 {
     if (pc == learn_landmarks.coroutine_return)
         return (union rule){ .kind = RULE_COROUTINE };
-    const ElfW(Phdr) *segment = module_segment(module, pc);
-    if (segment && segment == module_segment(module, pc + ARCH_CODE_BYTES - 1) &&
-        arch_is_sigreturn((const uint8_t *)pc))
-        return (union rule){ .kind = RULE_SIGNAL };
-    union rule rule = tables_rule(module, pc - 1);
+    union rule rule = tables_rule(module_image(module), pc);
     if (rule.kind == RULE_NO_TABLE && pc - learn_landmarks.loader_entry < LOADER_ENTRY_BYTES)
         rule.kind = RULE_FIRST;
     return rule;

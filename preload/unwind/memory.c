@@ -30,6 +30,12 @@ bool memory_is_readable(uintptr_t address, size_t size)
     return true;
 }
 
+void memory_move(struct reader *reader, uintptr_t address)
+{
+    if (memory_is_readable(address, WORD))
+        memory_show(reader, page_start(address), page_start(address + WORD - 1) + PAGE);
+}
+
 void own_stack_note_main_thread(void)
 {
     if (syscall(SYS_gettid) == syscall(SYS_getpid))

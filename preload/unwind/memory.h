@@ -1,9 +1,7 @@
 /* memory.h: tells which memory can be read without a fault. Signal-safe; keeps errno. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "common/unwind/reader.h"
 
 enum { PAGE = 4096 }; /* Divides every page size. */
 
@@ -14,6 +12,17 @@ static inline uintptr_t page_start(uintptr_t address)
 
 /* Asks the kernel, once for each page. */
 bool memory_is_readable(uintptr_t address, size_t size);
+
+/* Sets the window to memory that is known to be readable. */
+static inline void memory_show(struct reader *reader, uintptr_t start, uintptr_t end)
+{
+    reader->bytes = (const uint8_t *)start;
+    reader->start = start;
+    reader->size = end - start;
+}
+
+/* A reader's `move`, for any memory of this process. */
+void memory_move(struct reader *reader, uintptr_t address);
 
 /* The part of a thread's own stack that is known to be mapped. It stays so while the thread lives. */
 struct own_stack {

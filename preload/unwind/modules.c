@@ -2,7 +2,6 @@
 
 #include "preload/unwind/gate.h"
 #include "preload/unwind/memory.h"
-#include "preload/unwind/tables.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -14,23 +13,22 @@ static atomic_uint count = 1;
 static atomic_int unloads; /* The dlclose() calls under way. */
 static unwind_module_namer *name_module;
 
-const ElfW(Phdr) * module_header(const struct module *module, ElfW(Word) type)
+static void move_in_image(struct reader *reader, uintptr_t address)
 {
-    for (unsigned i = 0; i < module->header_count; i++)
-        if (module->headers[i].p_type == type)
-            return &module->headers[i];
-    return NULL;
+    /* libunwind reads the aligned word around each byte that it wants. */
+    const struct segments *segments = &((struct image *)reader)->segments;
+    const ElfW(Phdr) *segment = segment_at(segments, address) ?: segment_at(segments, address + WORD - 1);
+    if (!segment)
+        return;
+    uintptr_t start = segments->bias + segment->p_vaddr;
+    memory_show(reader, page_start(start), page_start(start + segment->p_memsz + PAGE - 1));
 }
 
-const ElfW(Phdr) * module_segment(const struct module *module, uintptr_t address)
+struct image *module_image(const struct module *module)
 {
-    for (unsigned i = 0; i < module->header_count; i++) {
-        const ElfW(Phdr) *header = &module->headers[i];
-        if (header->p_type == PT_LOAD && header->p_flags & PF_R &&
-            address - module->bias - header->p_vaddr < header->p_memsz)
-            return header;
-    }
-    return NULL;
+    static struct image image;
+    image = (struct image){ { .move = move_in_image }, module->segments };
+    return &image;
 }
 
 static void find_build_id_in(const uint8_t *notes, size_t size, size_t alignment, struct unwind_module *about)
@@ -53,11 +51,12 @@ static struct unwind_module describe(const struct module *module)
     struct unwind_module about = { .path = module->map->l_name,
                                    .start = module->start,
                                    .is_plugin = module->life != MODULE_LASTING };
-    for (unsigned i = 0; i < module->header_count; i++) {
-        const ElfW(Phdr) *header = &module->headers[i];
-        uintptr_t notes = module->bias + header->p_vaddr;
-        if (header->p_type == PT_NOTE && module_segment(module, notes) &&
-            module_segment(module, notes + header->p_memsz - 1))
+    const struct segments *segments = &module->segments;
+    for (const ElfW(Phdr) *header = segments->headers; header < segments->headers + segments->count;
+         header++) {
+        uintptr_t notes = segments->bias + header->p_vaddr;
+        if (header->p_type == PT_NOTE && segment_at(segments, notes) &&
+            segment_at(segments, notes + header->p_memsz - 1))
             find_build_id_in((const uint8_t *)notes, header->p_memsz, header->p_align == 8 ? 8 : 4, &about);
     }
     return about;
@@ -79,12 +78,12 @@ static bool read_opened(struct module *module, const struct dl_find_object *obje
     const ElfW(Ehdr) *elf = object->dlfo_map_start;
     *module = (struct module){ .start = (uintptr_t)elf,
                                .end = (uintptr_t)object->dlfo_map_end,
-                               .bias = object->dlfo_link_map->l_addr,
+                               .segments.bias = object->dlfo_link_map->l_addr,
                                .map = object->dlfo_link_map };
     if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) > PAGE)
         return false;
-    module->headers = (const void *)(module->start + elf->e_phoff);
-    module->header_count = elf->e_phnum;
+    module->segments.headers = (const void *)(module->start + elf->e_phoff);
+    module->segments.count = elf->e_phnum;
     return true;
 }
 
@@ -139,7 +138,7 @@ static const struct module *introduce(const struct module *new)
         return NULL;
     struct unwind_module about = describe(new);
     *module = *new;
-    module->frame_offset = name_module(&about) - module->bias;
+    module->frame_offset = name_module(&about) - module->segments.bias;
     atomic_thread_fence(memory_order_release); /* Outside the gate, it is current once it has its identity. */
     module->identity = identity_of(&about);
     count += module == modules + count;
@@ -154,16 +153,14 @@ void modules_set_namer(unwind_module_namer *namer)
 void modules_add_lasting(const struct dl_phdr_info *info)
 {
     struct module module = { .start = UINTPTR_MAX,
-                             .bias = info->dlpi_addr,
-                             .headers = info->dlpi_phdr,
-                             .header_count = info->dlpi_phnum,
+                             .segments = { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum },
                              .life = MODULE_LASTING };
-    for (const ElfW(Phdr) *header = module.headers; header < module.headers + module.header_count; header++) {
+    for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
         if (header->p_type != PT_LOAD)
             continue;
         if (module.start == UINTPTR_MAX)
-            module.start = page_start(module.bias + header->p_vaddr);
-        module.end = module.bias + header->p_vaddr + header->p_memsz;
+            module.start = page_start(info->dlpi_addr + header->p_vaddr);
+        module.end = info->dlpi_addr + header->p_vaddr + header->p_memsz;
     }
     struct dl_find_object object;
     if (_dl_find_object((void *)(module.end - 1), &object) == 0) {
@@ -194,7 +191,8 @@ const struct module *modules_find(uintptr_t address)
             continue;
         if (!module_is_current(module, address))
             forget(module);
-        else if (module->life != MODULE_LASTING || module_segment(module, address) || !modules_cover(address))
+        else if (module->life != MODULE_LASTING || segment_at(&module->segments, address) ||
+                 !modules_cover(address))
             return module;
     }
     struct dl_find_object object;

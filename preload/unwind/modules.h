@@ -2,10 +2,7 @@
  * Signal-safe: it asks the loader only through _dl_find_object(), which takes no lock. */
 #pragma once
 
-#include "preload/unwind/rules.h"
 #include "preload/unwind/unwind.h"
-
-#include <link.h>
 
 enum module_life {
     MODULE_GONE,
@@ -16,11 +13,10 @@ enum module_life {
 
 struct module {
     uint64_t frame_offset; /* An address in memory plus this is a frame. */
-    uintptr_t start, end, bias;
-    const ElfW(Phdr) * headers;
+    uintptr_t start, end;
+    struct segments segments;
     const struct link_map *map;
     uint64_t identity; /* Of its name and build ID: the next library may have the same place and link map. */
-    uint16_t header_count;
     uint8_t life;
 };
 
@@ -48,11 +44,6 @@ bool module_is_current(const struct module *module, uintptr_t address);
 /* Whether a module has gone that modules_sweep() would forget. */
 bool modules_need_sweep(void);
 
-const ElfW(Phdr) * module_header(const struct module *module, ElfW(Word) type);
-
-/* The readable segment that holds `address`, or NULL. */
-const ElfW(Phdr) * module_segment(const struct module *module, uintptr_t address);
-
 /* The rest is for use inside the gate. */
 
 void modules_set_namer(unwind_module_namer *namer);
@@ -60,5 +51,8 @@ void modules_add_lasting(const struct dl_phdr_info *info);
 
 /* Introduces the module if it is new. Returns NULL if `address` is in none. */
 const struct module *modules_find(uintptr_t address);
+
+/* Lasts until the next call. */
+struct image *module_image(const struct module *module);
 
 void modules_sweep(void *unused);

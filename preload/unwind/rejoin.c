@@ -2,10 +2,6 @@
  * hook down to there. Whatever is unusual goes to walk_afresh(). */
 #include "preload/unwind/walker.h"
 
-#define INLINE static inline __attribute__((always_inline))
-#define likely(condition) __builtin_expect(!!(condition), true)
-#define unlikely(condition) __builtin_expect(!!(condition), false)
-
 /* The innermost frame that the previous walk would pass in the same way, and the first check after its own.
  * The mark is the one before the first if nothing stands. */
 struct junction {
@@ -14,7 +10,7 @@ struct junction {
 };
 
 /* These loads are safe whatever became of the frames, and do not wait for each other. */
-INLINE struct junction find_junction(struct unwind_walker *walker)
+ALWAYS_INLINE struct junction find_junction(struct unwind_walker *walker)
 {
     struct mark *mark = walker->marks;
 #pragma GCC unroll 4
@@ -31,7 +27,7 @@ INLINE struct junction find_junction(struct unwind_walker *walker)
     return (struct junction){ mark - 1, check };
 }
 
-INLINE void move_outwards(struct junction *junction)
+ALWAYS_INLINE void move_outwards(struct junction *junction)
 {
     while (junction->check[1].mark == junction->mark)
         junction->check++;
@@ -40,8 +36,8 @@ INLINE void move_outwards(struct junction *junction)
 
 /* Whether new frames that end at the junction's SP, with its PC and FP in these slots, lead into it.
  * If so, they become the slots to check. */
-INLINE bool enter_junction(const struct unwind_walker *walker, struct junction junction,
-                           const uintptr_t *pc_slot, const uintptr_t *fp_slot)
+ALWAYS_INLINE bool enter_junction(const struct unwind_walker *walker, struct junction junction,
+                                  const uintptr_t *pc_slot, const uintptr_t *fp_slot)
 {
     if (arch_strip_signature(*pc_slot) != junction.mark->pc)
         return false;
@@ -59,13 +55,13 @@ INLINE bool enter_junction(const struct unwind_walker *walker, struct junction j
     return true;
 }
 
-INLINE bool depth_suits(const struct unwind_walker *walker, uint32_t depth)
+ALWAYS_INLINE bool depth_suits(const struct unwind_walker *walker, uint32_t depth)
 {
     return likely(depth <= UNWIND_MAX_DEPTH && depth >= walker->least_depth);
 }
 
 /* Appends a frame after `end`. Its FP slot is NULL unless its step depends on FP. */
-INLINE void append(struct junction *end, uint64_t *frame, const struct visit *visit)
+ALWAYS_INLINE void append(struct junction *end, uint64_t *frame, const struct visit *visit)
 {
     *frame = visit->frame;
     mark_set(++end->mark, visit);
@@ -105,8 +101,8 @@ static void remember_shortcut(struct unwind_walker *walker, struct shortcut *sho
 }
 
 /* Takes one step by a plain rule, and leaves what append() needs in `visit`. */
-INLINE bool step(const struct unwind_walker *walker, struct rule_table table, struct visit *now,
-                 struct visit *visit)
+ALWAYS_INLINE bool step(const struct unwind_walker *walker, struct rule_table table, struct visit *now,
+                        struct visit *visit)
 {
     uintptr_t pc = arch_strip_signature(*now->pc_slot);
     union rule rule = rules_find_in(table, pc);
@@ -132,7 +128,7 @@ INLINE bool step(const struct unwind_walker *walker, struct rule_table table, st
 }
 
 /* Returns the visit of the junction, which may have had to move outwards, or NULL. */
-INLINE const struct visit *walk_to(struct unwind_walker *walker, struct junction *junction)
+ALWAYS_INLINE const struct visit *walk_to(struct unwind_walker *walker, struct junction *junction)
 {
     struct rule_table table = *atomic_load_explicit(&rules_table, memory_order_acquire);
     struct visit now = { .sp = walker->sp, .pc_slot = &walker->pc, .fp_slot = &walker->fp };
@@ -172,14 +168,14 @@ rejoin_by_walking(struct unwind_walker *walker, struct junction junction, struct
     return walker_end_change(walker, frame - walker->frames, generation);
 }
 
-INLINE const uintptr_t *slot_at(const uintptr_t *sp, uint16_t place, const uintptr_t *in_walker)
+ALWAYS_INLINE const uintptr_t *slot_at(const uintptr_t *sp, uint16_t place, const uintptr_t *in_walker)
 {
     return place == PLACE_IN_WALKER ? in_walker : sp + place;
 }
 
 /* Appends the shortcut's frames for as long as the stack confirms them. Returns whether it confirms all. */
-INLINE bool follow_shortcut(struct unwind_walker *walker, const struct shortcut *shortcut,
-                            const uintptr_t *sp, struct junction *end, uint64_t *frame)
+ALWAYS_INLINE bool follow_shortcut(struct unwind_walker *walker, const struct shortcut *shortcut,
+                                   const uintptr_t *sp, struct junction *end, uint64_t *frame)
 {
     for (const struct hop *hop = shortcut->hops; hop < shortcut->hops + shortcut->count; hop++) {
         struct visit visit = { .pc = hop->pc, .sp = (uintptr_t)(sp + hop->sp), .frame = hop->frame };
@@ -198,8 +194,8 @@ INLINE bool follow_shortcut(struct unwind_walker *walker, const struct shortcut 
 }
 
 /* By the two ends of the new frames: the hook's caller, and the word where the old stack first differs. */
-INLINE struct shortcut *shortcut_for(struct unwind_walker *walker, uintptr_t pc, uintptr_t distance,
-                                     const struct mark *junction)
+ALWAYS_INLINE struct shortcut *shortcut_for(struct unwind_walker *walker, uintptr_t pc, uintptr_t distance,
+                                            const struct mark *junction)
 {
     uint64_t key = pc + (distance << 20) + (*junction[1].pc_slot << 8);
     return &walker->shortcuts[key * 0x9e3779b97f4a7c15 >> (64 - SHORTCUT_BITS)];

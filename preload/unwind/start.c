@@ -1,10 +1,9 @@
 /* start.c: loads libunwind and meets the modules. The only part of the unwinder that is not signal-safe. */
 #include "preload/unwind/start.h"
 
-#include "preload/unwind/arch.h"
+#include "common/unwind/libunwind.h"
 #include "preload/unwind/learn.h"
 #include "preload/unwind/memory.h"
-#include "preload/unwind/tables.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -15,10 +14,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* libunwind's header turns each name into the symbol for this processor. */
-#define QUOTE(text) #text
-#define FIND(library, name) dlsym(library, QUOTE(name))
-
 static size_t lasting_count; /* The first modules in the loader's list. */
 static _Atomic(void *) initialising_thread;
 
@@ -27,70 +22,43 @@ bool unwind_is_initialising(void)
     return initialising_thread == __builtin_thread_pointer();
 }
 
-/* libunwind before 1.8 opens a pipe when it is first used, and keeps it, unless it cannot. It needs the pipe
- * only for its local API. */
-static bool initialise_without_pipe(__typeof__(unw_set_caching_policy) *set_policy, unw_addr_space_t space)
+/* A function for clone(). Its result is in `tables_library`. */
+static int initialise_without_pipe(void *unused)
 {
+    (void)unused;
     struct rlimit limit;
     if (syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0 ||
         syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &(struct rlimit){ 0, limit.rlim_max }, NULL) != 0)
-        return false;
+        return 0;
     initialising_thread = __builtin_thread_pointer();
-    bool done = set_policy(space, UNW_CACHE_NONE) == 0;
+    libunwind_initialise();
     initialising_thread = NULL;
     syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
-    return done;
-}
-
-struct initialisation {
-    __typeof__(unw_set_caching_policy) *set_policy;
-    unw_addr_space_t space;
-    bool done;
-};
-
-static int initialise(void *argument)
-{
-    struct initialisation *call = argument;
-    call->done = initialise_without_pipe(call->set_policy, call->space);
     return 0;
 }
 
 /* Other threads could open no file meanwhile, so then a clone with a limit of its own makes the call. */
-static bool initialise_unnoticed(struct initialisation call)
+static void initialise_in_clone(void)
 {
     static _Alignas(16) char stack[32768];
-    if (__libc_single_threaded)
-        return initialise_without_pipe(call.set_policy, call.space);
     uint64_t all = UINT64_MAX, before;
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    int child = clone(initialise, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES, &call);
+    int child =
+        clone(initialise_without_pipe, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES, NULL);
     if (child > 0)
         syscall(SYS_wait4, child, NULL, __WALL, NULL);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
-    return call.done;
 }
 
-/* RTLD_LOCAL, or its _Unwind_* functions would take over the exceptions of C++ libraries in a C program. */
 static bool load_libunwind(void)
 {
-    void *library = dlopen(ARCH_LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
+    if (!libunwind_open())
         return false;
-    __typeof__(unw_create_addr_space) *create_space = FIND(library, unw_create_addr_space);
-    __typeof__(unw_set_caching_policy) *set_policy = FIND(library, unw_set_caching_policy);
-    struct libunwind found = { .init_remote = FIND(library, unw_init_remote),
-                               .step = FIND(library, unw_step),
-                               .get_reg = FIND(library, unw_get_reg),
-                               .reg_states_iterate = FIND(library, unw_reg_states_iterate),
-                               .search_unwind_table = FIND(library, UNW_OBJ(dwarf_search_unwind_table)) };
-    if (!create_space || !set_policy || !found.init_remote || !found.step || !found.get_reg ||
-        !found.reg_states_iterate || !found.search_unwind_table)
-        return false;
-    found.space = create_space(&tables_accessors, 0);
-    if (!found.space || !initialise_unnoticed((struct initialisation){ set_policy, found.space, false }))
-        return false;
-    tables_library = found;
-    return true;
+    if (__libc_single_threaded)
+        initialise_without_pipe(NULL);
+    else
+        initialise_in_clone();
+    return tables_library.space;
 }
 
 static uintptr_t find_coroutine_return(void)

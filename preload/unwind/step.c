@@ -1,12 +1,9 @@
 /* step.c: the steps that plain rules leave: new addresses, odd frames, other stacks, and the end. */
-#include "preload/unwind/arch.h"
 #include "preload/unwind/learn.h"
-#include "preload/unwind/tables.h"
 #include "preload/unwind/walker.h"
 
 enum {
     LOWEST_CODE = 0x10000,
-    STACK_ALIGNMENT = 16,
     LARGEST_GUESSED_FRAME = 256 * 1024, /* Outside the thread's own stack. */
     LONGEST_REPLAY = 64,                /* Frames that libunwind walks again to recover a register. */
     CROSSING_BITS = 12,
@@ -40,9 +37,18 @@ static bool can_read(const struct unwind_walker *walker, const struct visit *vis
     return is_known(walker, visit, address) || memory_is_readable(address, WORD);
 }
 
-static bool was_interrupted(const struct unwind_walker *walker, const struct visit *visit)
+static struct registers registers_of(const struct unwind_walker *walker, const struct visit *visit)
 {
-    return walker->care.context && walker->care.base == visit;
+    const ucontext_t *context = walker->care.base == visit ? walker->care.context : NULL;
+    return (struct registers){ visit->pc, visit->sp, *visit->fp_slot, context };
+}
+
+static struct reader reader_of(const struct unwind_walker *walker, const struct visit *visit)
+{
+    struct reader stack = { .move = memory_move };
+    if (walker->care.high > visit->sp)
+        memory_show(&stack, page_start(visit->sp), walker->care.high);
+    return stack;
 }
 
 void step_onto_stack(struct unwind_walker *walker, uintptr_t sp)
@@ -51,22 +57,6 @@ void step_onto_stack(struct unwind_walker *walker, uintptr_t sp)
         walker->care.high = walker->own.high;
     else
         walker->care.high = memory_is_readable(sp, 1) ? page_start(sp) + PAGE : sp;
-}
-
-/* Begins the caller's visit. Both slots are readable. */
-static bool arrive(struct unwind_walker *walker, struct visit *visit, uintptr_t cfa, const uintptr_t *pc_slot,
-                   const uintptr_t *fp_slot)
-{
-    visit[-1] = (struct visit){
-        .pc = arch_strip_signature(*pc_slot), .sp = cfa, .pc_slot = pc_slot, .fp_slot = fp_slot
-    };
-    if (cfa > walker->care.high) {
-        uintptr_t page = page_start((uintptr_t)pc_slot);
-        walker->care.high = page == page_start(cfa - 1) ? page + PAGE : cfa;
-        if (!is_own(walker, cfa))
-            walker->care.barrier = visit;
-    }
-    return true;
 }
 
 static bool give_up(struct unwind_walker *walker, const struct visit *visit)
@@ -91,97 +81,95 @@ static bool can_cross(struct unwind_walker *walker, const struct visit *visit, u
     return true;
 }
 
-static bool step_by_offset(struct unwind_walker *walker, struct visit *visit, union rule rule)
+/* Begins the caller's visit, if its slots can be read. */
+ALWAYS_INLINE bool arrive(struct unwind_walker *walker, struct visit *visit, struct caller caller)
 {
-    uintptr_t cfa = (rule.from_fp ? *visit->fp_slot : visit->sp) + (uintptr_t)rule.cfa_words * WORD;
-    visit->input = rule.from_fp ? USES_FP : USES_NOTHING_ELSE;
-    if (!ARCH_CALL_WORDS && visit->sp & SP_INEXACT && !rule.from_fp) {
-        /* FP points at the saved FP, and the rule tells how far that is from the CFA. */
-        if (!rule.fp_words)
-            return give_up(walker, visit);
-        cfa = *visit->fp_slot + (uintptr_t)rule.fp_words * WORD;
-        visit->input = USES_FP;
-    }
-    uintptr_t sp = visit->sp & ~(uintptr_t)SP_INEXACT, pc_slot = cfa - (uintptr_t)rule.pc_words * WORD;
-    uintptr_t fp_slot = rule.fp_words ? cfa - (uintptr_t)rule.fp_words * WORD : 0;
+    uintptr_t cfa = caller.sp, pc_slot = caller.pc_slot, fp_slot = caller.fp_slot;
+    uintptr_t sp = visit->sp & ~(uintptr_t)SP_INEXACT;
     /* Marks rely on slots that lie inside the frame, and on an FP that is used being saved. */
-    if (!rule.pc_words || pc_slot < sp || (visit->input == USES_FP && !fp_slot) || (fp_slot && fp_slot < sp))
+    if (pc_slot < sp || (fp_slot ? fp_slot - sp >= cfa - sp : visit->input != USES_NOTHING_ELSE))
         walker->care.barrier = visit;
-    if (!rule.pc_words) {
-        if (!was_interrupted(walker, visit) || cfa < visit->sp ||
-            (fp_slot && !can_read(walker, visit, fp_slot)))
+    if (ARCH_LINK >= 0 && !pc_slot) {
+        if (fp_slot && !can_read(walker, visit, fp_slot))
             return give_up(walker, visit);
         pc_slot = (uintptr_t)arch_entry_return_slot(walker->care.context);
-    } else if (cfa <= visit->sp) {
-        return give_up(walker, visit);
     } else if (!is_known(walker, visit, pc_slot) || (fp_slot && !is_known(walker, visit, fp_slot))) {
         if (!can_cross(walker, visit, cfa, pc_slot, fp_slot))
             return give_up(walker, visit);
         walker->care.barrier = visit;
     }
-    return arrive(walker, visit, cfa, (const uintptr_t *)pc_slot,
-                  fp_slot ? (const uintptr_t *)fp_slot : visit->fp_slot);
+    visit[-1] = (struct visit){ .pc = arch_strip_signature(*(const uintptr_t *)pc_slot),
+                                .sp = cfa,
+                                .pc_slot = (const uintptr_t *)pc_slot,
+                                .fp_slot = fp_slot ? (const uintptr_t *)fp_slot : visit->fp_slot };
+    if (cfa > walker->care.high) {
+        uintptr_t page = page_start(pc_slot);
+        walker->care.high = page == page_start(cfa - 1) ? page + PAGE : cfa;
+        if (!is_own(walker, cfa))
+            walker->care.barrier = visit;
+    }
+    return true;
 }
 
-static bool step_realigned(struct unwind_walker *walker, struct visit *visit, union rule rule)
+static bool follow_offset(struct unwind_walker *walker, struct visit *visit, union rule rule)
 {
-    uintptr_t fp = *visit->fp_slot, cfa_slot = fp - (uintptr_t)rule.cfa_words * WORD;
+    struct registers frame = registers_of(walker, visit);
+    struct caller caller;
+    visit->input = offset_uses_fp(&frame, rule) ? USES_FP : USES_NOTHING_ELSE;
+    return step_by_offset(&frame, rule, &caller) ? arrive(walker, visit, caller) : give_up(walker, visit);
+}
+
+static bool follow_realigned(struct unwind_walker *walker, struct visit *visit, union rule rule)
+{
+    struct registers frame = registers_of(walker, visit);
+    struct reader stack = reader_of(walker, visit);
+    struct caller caller;
     visit->input = USES_FP_AND_CFA_SLOT;
     visit->cfa_words = rule.cfa_words;
-    if (!can_read(walker, visit, cfa_slot) || !can_read(walker, visit, fp))
-        return give_up(walker, visit);
-    uintptr_t cfa = *(const uintptr_t *)cfa_slot, pc_slot = cfa - (uintptr_t)rule.pc_words * WORD;
-    if (cfa <= visit->sp || !can_read(walker, visit, pc_slot))
-        return give_up(walker, visit);
-    if (cfa_slot < visit->sp || fp >= cfa)
+    if (frame.fp - (uintptr_t)rule.cfa_words * WORD < frame.sp)
         walker->care.barrier = visit;
-    return arrive(walker, visit, cfa, (const uintptr_t *)pc_slot, (const uintptr_t *)fp);
+    return step_realigned(&stack, &frame, rule, &caller) ? arrive(walker, visit, caller)
+                                                         : give_up(walker, visit);
 }
 
-/* With only a lower bound of SP. The kernel points FP at a copy of the interrupted FP and link register,
- * somewhere above the context that has the same pair. Returns 0 if there is none. */
-static uintptr_t search_signal_context(const struct visit *visit)
+static bool follow_signal(struct unwind_walker *walker, struct visit *visit)
 {
-    uintptr_t start = (visit->sp & -(uintptr_t)STACK_ALIGNMENT) + ARCH_SIGNAL_CONTEXT, fp = *visit->fp_slot;
-    if (fp - start > LARGEST_GUESSED_FRAME || !memory_is_readable(start, fp - start + 2 * WORD))
-        return 0;
-    for (; (uintptr_t)arch_register((const ucontext_t *)start, ARCH_PC) < fp; start += STACK_ALIGNMENT)
-        if (memcmp(arch_register((const ucontext_t *)start, ARCH_FP), (const void *)fp, 2 * WORD) == 0)
-            return start;
-    return 0;
-}
-
-static bool step_through_signal(struct unwind_walker *walker, struct visit *visit)
-{
-    bool inexact = !ARCH_CALL_WORDS && visit->sp & SP_INEXACT;
-    uintptr_t start = inexact ? search_signal_context(visit) : visit->sp + ARCH_SIGNAL_CONTEXT;
-    const ucontext_t *context = (const ucontext_t *)start;
-    uintptr_t last = (uintptr_t)arch_register(context, ARCH_PC);
+    struct registers frame = registers_of(walker, visit);
+    struct reader stack = reader_of(walker, visit);
+    struct caller caller;
+    uintptr_t pc, fp;
     walker->care.barrier = visit;
-    if (!can_read(walker, visit, start) || !can_read(walker, visit, last))
+    if (!step_through_signal(&stack, &frame, &caller) || !reader_word(&stack, caller.pc_slot, &pc) ||
+        !reader_word(&stack, caller.fp_slot, &fp))
         return end(walker, true);
-    visit[-1] = (struct visit){ .pc = *arch_register(context, ARCH_PC) + 1,
-                                .sp = *arch_register(context, ARCH_SP),
-                                .pc_slot = &walker->pc,
-                                .fp_slot = arch_register(context, ARCH_FP) };
+    visit[-1] = (struct visit){
+        .pc = pc + 1, .sp = caller.sp, .pc_slot = &walker->pc, .fp_slot = (const uintptr_t *)caller.fp_slot
+    };
     walker->care.base = visit - 1;
-    walker->care.context = context;
-    step_onto_stack(walker, visit[-1].sp);
+    walker->care.context = (const ucontext_t *)caller.context;
+    step_onto_stack(walker, caller.sp);
     return true;
 }
 
 struct full_step {
     const struct unwind_walker *walker;
     const struct visit *visit;
-    struct tables_frame caller;
+    struct registers caller;
     bool done;
 };
 
+static struct image *find_image(struct address_space *space, uintptr_t address)
+{
+    (void)space;
+    const struct module *module = modules_find(address);
+    return module ? module_image(module) : NULL;
+}
+
 static bool replay(struct full_step *step, const struct visit *from)
 {
-    const ucontext_t *context = was_interrupted(step->walker, from) ? step->walker->care.context : NULL;
-    step->caller = (struct tables_frame){ from->pc - 1, from->sp, *from->fp_slot, context };
-    return tables_step(&step->caller, from - step->visit + 1);
+    struct address_space space = { reader_of(step->walker, step->visit), find_image };
+    step->caller = registers_of(step->walker, from);
+    return tables_step(&space, &step->caller, from - step->visit + 1);
 }
 
 /* A walk follows only SP and FP. If the table needs another register, libunwind recovers it from further in.
@@ -194,7 +182,7 @@ static void take_full_step(void *argument)
                  (base != step->visit && base - step->visit < LONGEST_REPLAY && replay(step, base));
 }
 
-static bool step_in_full(struct unwind_walker *walker, struct visit *visit)
+static bool follow_table(struct unwind_walker *walker, struct visit *visit)
 {
     struct full_step step = { .walker = walker, .visit = visit };
     walker->care.barrier = visit;
@@ -203,10 +191,9 @@ static bool step_in_full(struct unwind_walker *walker, struct visit *visit)
     if (!step.caller.pc)
         return end(walker, false);
     walker->care.full_fp = step.caller.fp;
-    visit[-1] = (struct visit){ .pc = arch_strip_signature(step.caller.pc),
-                                .sp = step.caller.sp,
-                                .pc_slot = &walker->pc,
-                                .fp_slot = &walker->care.full_fp };
+    visit[-1] = (struct visit){
+        .pc = step.caller.pc, .sp = step.caller.sp, .pc_slot = &walker->pc, .fp_slot = &walker->care.full_fp
+    };
     step_onto_stack(walker, step.caller.sp);
     return true;
 }
@@ -221,34 +208,32 @@ static bool may_be_code(const struct unwind_walker *walker, uintptr_t pc)
     return pc >= LOWEST_CODE && pc >> 48 == 0 && !is_own(walker, pc);
 }
 
-/* For code without a table, whose FP may hold anything. */
-static bool step_by_frame_pointer(struct unwind_walker *walker, struct visit *visit, union rule rule)
+static bool follow_frame_pointer(struct unwind_walker *walker, struct visit *visit, union rule rule)
 {
     struct care *care = &walker->care;
-    uintptr_t fp = *visit->fp_slot, sp = visit->sp & ~(uintptr_t)SP_INEXACT;
-    bool interrupted = was_interrupted(walker, visit), follows_guess = care->doubtful && care->base == visit;
+    struct registers frame = registers_of(walker, visit);
+    struct caller caller;
+    bool follows_guess = care->doubtful && care->base == visit;
     care->doubtful = true;
     visit->input = USES_FP;
-    if (interrupted && code_is(visit->pc - 1, arch_is_frameless)) {
+    if (frame.context && code_is(visit->pc - 1, arch_is_frameless)) {
         union rule entry = { .cfa_words = ARCH_CALL_WORDS, .pc_words = ARCH_CALL_WORDS };
         care->barrier = visit;
-        return step_by_offset(walker, visit, entry);
+        return follow_offset(walker, visit, entry);
     }
-    if (!fp && follows_guess && !interrupted && rule.module) {
+    if (!frame.fp && follows_guess && !frame.context && rule.module) {
         care->barrier = visit; /* A chain of frame pointers that ends properly, as Go's do. */
         return end(walker, false);
     }
+    uintptr_t sp = frame.sp & ~(uintptr_t)SP_INEXACT;
     uintptr_t room = is_own(walker, sp) ? walker->own.high - WORD - sp : LARGEST_GUESSED_FRAME;
-    if (!fp || fp % WORD || fp - sp >= room)
+    if (!step_by_frame_pointer(&frame, room, &caller))
         return end(walker, true);
-    const uintptr_t *record = (const uintptr_t *)fp;
-    if (!can_read(walker, visit, fp) || !can_read(walker, visit, fp + WORD) ||
-        !may_be_code(walker, arch_strip_signature(record[1])))
+    if (!arrive(walker, visit, caller) || !may_be_code(walker, visit[-1].pc))
         return give_up(walker, visit);
     care->base = visit - 1;
     care->context = NULL;
-    return arrive(walker, visit, (fp + 2 * WORD) | (ARCH_CALL_WORDS ? 0 : SP_INEXACT), &record[1],
-                  &record[0]);
+    return true;
 }
 
 static bool module_can_be_trusted(struct unwind_walker *walker, const struct visit *visit, union rule rule,
@@ -312,15 +297,15 @@ bool step_carefully(struct unwind_walker *walker, struct visit *visit, uint64_t 
         return end(walker, false);
     case RULE_SIGNAL:
         visit->frame++; /* Nor before this. */
-        return step_through_signal(walker, visit);
+        return follow_signal(walker, visit);
     case RULE_FULL_STEP:
-        return step_in_full(walker, visit);
+        return follow_table(walker, visit);
     case RULE_NO_TABLE:
-        return step_by_frame_pointer(walker, visit, rule);
+        return follow_frame_pointer(walker, visit, rule);
     case RULE_REALIGNED:
-        return step_realigned(walker, visit, rule);
+        return follow_realigned(walker, visit, rule);
     case RULE_OFFSET:
         break;
     }
-    return step_by_offset(walker, visit, rule);
+    return follow_offset(walker, visit, rule);
 }

@@ -3,14 +3,7 @@
  * caller's stack. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <ucontext.h>
-
-/* A deeper stack keeps so many outermost frames, then has UNWIND_ELIDED, then its innermost 384 or more. */
-enum { UNWIND_MAX_DEPTH = 1024, UNWIND_OUTER_FRAMES = 128 };
-#define UNWIND_ELIDED ((UINT64_C(1) << 48) - 1)
+#include "common/unwind/step.h"
 
 struct unwind_module {
     const char *path; /* As the loader has it: empty for the program, and perhaps relative. */

@@ -29,7 +29,7 @@ static struct visit *follow_plain_rules(struct unwind_walker *walker, struct vis
     struct rule_table table = *atomic_load_explicit(&rules_table, memory_order_acquire);
     uintptr_t pc = visit->pc, sp = visit->sp, high = walker->care.high;
     const uintptr_t *fp_slot = visit->fp_slot;
-    if (!ARCH_CALL_WORDS && sp & SP_INEXACT)
+    if (sp & SP_INEXACT)
         return visit;
     while (visit > walker->visits) {
         union rule rule = rules_find_in(table, pc);

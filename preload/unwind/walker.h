@@ -2,7 +2,6 @@
  * and step.c takes the unusual steps for it. */
 #pragma once
 
-#include "preload/unwind/arch.h"
 #include "preload/unwind/gate.h"
 #include "preload/unwind/memory.h"
 #include "preload/unwind/modules.h"
@@ -15,10 +14,6 @@ enum { WALK_LIMIT = UNWIND_MAX_DEPTH + UNWIND_MAX_DEPTH / 4 };
 
 /* One for each frame, and a second for some. */
 enum { MAX_SECOND_CHECKS = 64, MAX_CHECKS = UNWIND_MAX_DEPTH + MAX_SECOND_CHECKS };
-
-/* Where a call pushes nothing, a frame pointer gives only a lower bound of the caller's SP. Such an SP has
- * this bit set. */
-enum { SP_INEXACT = 1 };
 
 /* What the step from a frame depends on, besides its PC and SP. */
 enum step_input { USES_NOTHING_ELSE, USES_FP, USES_FP_AND_CFA_SLOT };

@@ -37,7 +37,7 @@ def symbols(*arguments):
 
 def test_the_handlers_code_imports_only_what_is_safe():
     objects = (BUILD / "tests/signal_safe_objects.txt").read_text().split(";")
-    objects = [name for name in objects if not name.endswith("/start.c.o")]
+    objects = [name for name in objects if not name.endswith(("/start.c.o", "/libunwind.c.o"))]
     imports = symbols("--undefined-only", *objects) - symbols("--defined-only", "--extern-only", *objects)
     assert "syscall" in imports
     assert {name for name in imports if not name.startswith("__aarch64_")} - set(HANDLER_IMPORTS) == set()

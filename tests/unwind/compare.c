@@ -11,9 +11,9 @@
 #define UNW_LOCAL_ONLY
 #include "tests/unwind/compare.h"
 
-#include "preload/unwind/arch.h"
+#include "common/unwind/arch.h"
+#include "common/unwind/rules.h"
 #include "preload/unwind/gate.h"
-#include "preload/unwind/rules.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -1,5 +1,5 @@
 /* shapes.c: every kind of frame, in seeded random nests, so that each walk meets a different previous one. */
-#include "preload/unwind/arch.h"
+#include "common/unwind/arch.h"
 #include "tests/unwind/odd_frames.h"
 #include "tests/unwind/trail.h"
 

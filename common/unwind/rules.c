@@ -1,4 +1,4 @@
-#include "preload/unwind/rules.h"
+#include "common/unwind/rules.h"
 
 #include <stddef.h>
 #include <sys/mman.h>

@@ -1,22 +1,20 @@
-#include "preload/unwind/tables.h"
+#include "common/unwind/tables.h"
 
-#include "preload/unwind/arch.h"
-#include "preload/unwind/memory.h"
-#include "preload/unwind/modules.h"
+#include "common/unwind/libunwind.h"
 
 struct libunwind tables_library;
 
-/* To learn a rule, libunwind takes one step over made-up values. Each register, and each word that it reads
+/* To find a rule, libunwind takes one step over made-up values. Each register, and each word that it reads
  * through one, is a tag: a number far from any address and from the other tags. The results then show their
  * source and offset. Tags are odd, so rounding one gives an offset that no rule has. */
-enum { FIRST_READ = ARCH_PC + 1, MAX_READS = 8, NO_SOURCE = -1 };
+enum { FIRST_READ = ARCH_PC + 1, MAX_READS = 12, NO_SOURCE = -1 };
 static const uintptr_t FIRST_TAG = 0x4000000080000005;
 
 struct query {
-    const struct tables_frame *frame; /* NULL for a step over tags. */
+    const struct registers *frame; /* NULL for a step over tags, */
+    struct address_space *space;   /* and so is this. */
     uintptr_t address;
-    const struct module *module;
-    uintptr_t readable, readable_size; /* The range that was read last. */
+    struct image *image;
     bool has_table;
     bool strayed; /* It asked for memory that it could not have. */
     int read_count;
@@ -65,34 +63,15 @@ static bool read_tags(struct query *query, uintptr_t address, unw_word_t *value)
     return true;
 }
 
-static bool find_readable(struct query *query, uintptr_t address)
-{
-    /* libunwind reads the aligned word around each byte that it wants. */
-    const ElfW(Phdr) *segment = NULL;
-    if (query->module && !(segment = module_segment(query->module, address)))
-        segment = module_segment(query->module, address + WORD - 1);
-    uintptr_t start = address, end = address + WORD;
-    if (segment) {
-        start = query->module->bias + segment->p_vaddr;
-        end = start + segment->p_memsz;
-    } else if (!query->frame || !memory_is_readable(address, WORD)) {
-        return false;
-    }
-    query->readable = page_start(start);
-    query->readable_size = page_start(end + PAGE - 1) - query->readable - (WORD - 1);
-    return address - query->readable < query->readable_size;
-}
-
 static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
                       void *argument)
 {
     (void)space;
     struct query *query = argument;
-    if (!write && (address - query->readable < query->readable_size || find_readable(query, address))) {
-        memcpy(value, (const void *)address, sizeof *value);
+    if (!write && query->image && reader_word(&query->image->reader, address, value))
         return 0;
-    }
-    if (!write && !query->frame && source_of(address) != NO_SOURCE && read_tags(query, address, value))
+    if (!write && (query->space ? reader_word(&query->space->stack, address, value)
+                                : source_of(address) != NO_SOURCE && read_tags(query, address, value)))
         return 0;
     query->strayed = true;
     return -UNW_EINVAL;
@@ -103,7 +82,7 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
 {
     (void)space;
     const struct query *query = argument;
-    const struct tables_frame *frame = query->frame;
+    const struct registers *frame = query->frame;
     if (write || number < 0 || number > ARCH_PC)
         return -UNW_EBADREG;
     if (number == ARCH_PC)
@@ -119,41 +98,48 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
     return 0;
 }
 
-/* .eh_frame_hdr, in the one encoding that linkers write. Offsets count from its start. */
+/* .eh_frame_hdr, in the one encoding that linkers write: a header, then an entry for each function. */
 struct frame_index {
-    uint8_t version, pointer_encoding, count_encoding, entry_encoding;
-    int32_t pointer;
-    uint32_t count;
-    struct index_entry {
-        int32_t code, description;
-    } entries[];
+    uintptr_t start;      /* The entries' offsets count from here. */
+    uintptr_t entry, end; /* The entry that was looked for, and the end of them all. */
 };
 
-static const struct frame_index *index_of(const struct module *module)
+static bool open_index(struct image *image, struct frame_index *index)
 {
     enum { UDATA4 = 0x03, DATAREL_SDATA4 = 0x3b };
-    const ElfW(Phdr) *header = module_header(module, PT_GNU_EH_FRAME);
-    if (!header || header->p_memsz < sizeof(struct frame_index))
-        return NULL;
-    uintptr_t start = module->bias + header->p_vaddr;
-    const ElfW(Phdr) *segment = module_segment(module, start);
-    if (!segment || segment != module_segment(module, start + header->p_memsz - 1))
-        return NULL;
-    const struct frame_index *index = (const void *)start;
-    bool usable = index->version == 1 && (index->pointer_encoding & 7) == UDATA4 &&
-                  index->count_encoding == UDATA4 && index->entry_encoding == DATAREL_SDATA4 &&
-                  index->count && index->count <= (header->p_memsz - sizeof *index) / sizeof *index->entries;
-    return usable ? index : NULL;
+    struct {
+        uint8_t version, pointer_encoding, count_encoding, entry_encoding;
+        uint32_t pointer, count;
+    } head;
+    const ElfW(Phdr) *header = image->segments.headers, *end = header + image->segments.count;
+    while (header < end && header->p_type != PT_GNU_EH_FRAME)
+        header++;
+    if (header == end)
+        return false;
+    uintptr_t start = image->segments.bias + header->p_vaddr;
+    if (!reader_copy(&image->reader, start, &head, sizeof head))
+        return false;
+    *index =
+        (struct frame_index){ start, start + sizeof head, start + sizeof head + (size_t)head.count * WORD };
+    return head.version == 1 && (head.pointer_encoding & 7) == UDATA4 && head.count_encoding == UDATA4 &&
+           head.entry_encoding == DATAREL_SDATA4 && head.count && index->end - start <= header->p_memsz;
+}
+
+static uintptr_t function_start(struct image *image, const struct frame_index *index, uintptr_t entry)
+{
+    int32_t offsets[2]; /* Of the code, and of its table. */
+    return reader_word(&image->reader, entry, offsets) ? index->start + offsets[0] : UINTPTR_MAX;
 }
 
 /* libunwind would search the index itself, but with one call of access_mem() for each byte. */
-static const struct index_entry *nearest_entry(const struct frame_index *index, uintptr_t address)
+static bool search_index(struct image *image, uintptr_t address, struct frame_index *index)
 {
-    const struct index_entry *entry = index->entries;
-    for (size_t count = index->count; count > 1; count -= count / 2)
-        if ((uintptr_t)index + entry[count / 2].code <= address)
-            entry += count / 2;
-    return entry;
+    if (!image || !open_index(image, index))
+        return false;
+    for (size_t count = (index->end - index->entry) / WORD; count > 1; count -= count / 2)
+        if (function_start(image, index, index->entry + count / 2 * WORD) <= address)
+            index->entry += count / 2 * WORD;
+    return true;
 }
 
 /* Never answers UNW_ENOINFO, which would set libunwind guessing. */
@@ -161,18 +147,16 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_i
                           void *argument)
 {
     struct query *query = argument;
-    if (query->frame)
-        query->module = modules_find(address);
-    const struct frame_index *index = query->module ? index_of(query->module) : NULL;
+    struct frame_index index;
+    if (query->space)
+        query->image = query->space->find_image(query->space, address);
     query->has_table = false;
-    if (!index)
+    if (!search_index(query->image, address, &index))
         return -UNW_ESTOPUNWIND;
-    unw_dyn_info_t table = { .start_ip = query->module->start,
-                             .end_ip = query->module->end,
+    unw_dyn_info_t table = { .start_ip = address,
+                             .end_ip = address + 1,
                              .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-                             .u.rti = { .segbase = (uintptr_t)index,
-                                        .table_data = (uintptr_t)nearest_entry(index, address),
-                                        .table_len = sizeof *index->entries / WORD } };
+                             .u.rti = { .segbase = index.start, .table_data = index.entry, .table_len = 1 } };
     query->has_table =
         tables_library.search_unwind_table(space, address, &table, info, need_table, query) == 0;
     return query->has_table ? 0 : -UNW_ESTOPUNWIND;
@@ -213,7 +197,7 @@ static bool begin(unw_cursor_t *cursor, struct query *query)
     return tables_library.space && tables_library.init_remote(cursor, tables_library.space, query) == 0;
 }
 
-static bool read_frame(unw_cursor_t *cursor, struct tables_frame *frame)
+static bool read_frame(unw_cursor_t *cursor, struct registers *frame)
 {
     return tables_library.get_reg(cursor, UNW_REG_IP, &frame->pc) == 0 &&
            tables_library.get_reg(cursor, UNW_REG_SP, &frame->sp) == 0 &&
@@ -226,7 +210,7 @@ static bool fits(uintptr_t distance, int bits)
     return distance % WORD == 0 && distance / WORD < (uintptr_t)1 << bits;
 }
 
-static union rule rule_from_tags(const struct query *query, const struct tables_frame *caller)
+static union rule rule_from_tags(const struct query *query, const struct registers *caller)
 {
     const union rule full_step = { .kind = RULE_FULL_STEP };
     uintptr_t cfa = caller->sp, pc_distance = 0, fp_distance = 0;
@@ -269,10 +253,13 @@ static bool table_is_understood(struct query *query)
     return begin(&cursor, query) && tables_library.reg_states_iterate(&cursor, ignore_state, NULL) >= 0;
 }
 
-union rule tables_rule(const struct module *module, uintptr_t address)
+union rule tables_rule(struct image *image, uintptr_t pc)
 {
-    struct query query = { .address = address, .module = module };
-    struct tables_frame caller;
+    uint8_t code[ARCH_CODE_BYTES];
+    if (reader_copy(&image->reader, pc, code, sizeof code) && arch_is_sigreturn(code))
+        return (union rule){ .kind = RULE_SIGNAL };
+    struct query query = { .address = pc - 1, .image = image };
+    struct registers caller;
     unw_cursor_t cursor;
     int result = begin(&cursor, &query) ? tables_library.step(&cursor) : -UNW_EUNSPEC;
     if (!query.has_table || (result < 0 && !query.strayed))
@@ -287,10 +274,35 @@ union rule tables_rule(const struct module *module, uintptr_t address)
     return rule;
 }
 
-bool tables_step(struct tables_frame *frame, unsigned steps)
+struct function tables_function(struct image *image, uintptr_t pc)
 {
-    struct query query = { .frame = frame, .address = frame->pc };
-    struct tables_frame caller = { 0 };
+    enum { LAST_FUNCTION_BYTES = 16 }; /* Past the instruction. The index does not tell. */
+    struct query query = { .address = pc - 1, .image = image };
+    struct function function = { 0 };
+    struct frame_index index;
+    unw_cursor_t cursor;
+    unw_word_t cfa, value;
+    bool stepped = begin(&cursor, &query) && tables_library.step(&cursor) > 0 &&
+                   tables_library.get_reg(&cursor, UNW_REG_SP, &cfa) == 0;
+    if (!query.has_table || !search_index(image, pc - 1, &index))
+        return function;
+    function.start = function_start(image, &index, index.entry);
+    function.length = (index.entry + WORD < index.end ? function_start(image, &index, index.entry + WORD)
+                                                      : pc - 1 + LAST_FUNCTION_BYTES) -
+                      function.start;
+    for (int number = 0; stepped && number < ARCH_PC; number++) {
+        uintptr_t below =
+            tables_library.get_reg(&cursor, number, &value) == 0 ? cfa - origin(&query, value) : 0;
+        if (fits(below, RULE_SLOT_BITS) && below > function.saved_bytes)
+            function.saved_bytes = below;
+    }
+    return function;
+}
+
+bool tables_step(struct address_space *space, struct registers *frame, unsigned steps)
+{
+    struct query query = { .frame = frame, .space = space, .address = frame->pc - 1 };
+    struct registers caller = { 0 };
     unw_cursor_t cursor;
     if (!begin(&cursor, &query))
         return false;
@@ -299,6 +311,7 @@ bool tables_step(struct tables_frame *frame, unsigned steps)
         result = tables_library.step(&cursor);
     if (steps || result < 0 || !query.has_table || (result > 0 && !read_frame(&cursor, &caller)))
         return false;
+    caller.pc = arch_strip_signature(caller.pc);
     *frame = caller;
     return true;
 }

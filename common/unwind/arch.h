@@ -8,9 +8,9 @@
 #include <ucontext.h>
 
 #if defined(__x86_64__)
-#include "preload/unwind/x86_64.h"
+#include "common/unwind/x86_64.h"
 #elif defined(__aarch64__)
-#include "preload/unwind/aarch64.h"
+#include "common/unwind/aarch64.h"
 #else
 #error "ringprof runs on x86-64 and AArch64"
 #endif

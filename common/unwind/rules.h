@@ -1,5 +1,5 @@
 /* rules.h: for each code address met so far, how to get from its frame to the caller's.
- * Anyone may look up, without a lock. Changes are made inside the gate. */
+ * Anyone may look up, without a lock. One thread at a time may make changes. Signal-safe. */
 #pragma once
 
 #include <stdatomic.h>

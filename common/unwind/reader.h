@@ -1,0 +1,69 @@
+/* reader.h: reads memory that may not be there: the caller's own, another process's, a file or a copy. */
+#pragma once
+
+#include "common/unwind/arch.h"
+
+#include <link.h>
+
+/* A window on the memory: `bytes` has the contents of so many addresses from `start`. */
+struct reader {
+    uintptr_t start, size;
+    const uint8_t *bytes;
+    /* Moves the window to the word at `address`, or as near as it can. */
+    void (*move)(struct reader *reader, uintptr_t address);
+};
+
+static inline bool reader_has(const struct reader *reader, uintptr_t address)
+{
+    return address - reader->start < reader->size && reader->size - (address - reader->start) >= WORD;
+}
+
+static inline bool reader_word(struct reader *reader, uintptr_t address, void *word)
+{
+    if (!reader_has(reader, address)) {
+        reader->move(reader, address);
+        if (!reader_has(reader, address))
+            return false;
+    }
+    memcpy(word, reader->bytes + (address - reader->start), WORD);
+    return true;
+}
+
+/* Of one word or more. */
+static inline bool reader_copy(struct reader *reader, uintptr_t address, void *bytes, size_t size)
+{
+    for (size_t at = 0; at < size - WORD; at += WORD)
+        if (!reader_word(reader, address + at, (char *)bytes + at))
+            return false;
+    return reader_word(reader, address + size - WORD, (char *)bytes + size - WORD);
+}
+
+/* Where the parts of a program or library are. */
+struct segments {
+    uintptr_t bias; /* An address less this is the file's. */
+    const ElfW(Phdr) * headers;
+    size_t count;
+};
+
+/* The readable segment that holds `address`, or NULL. */
+static inline const ElfW(Phdr) * segment_at(const struct segments *segments, uintptr_t address)
+{
+    for (const ElfW(Phdr) *header = segments->headers; header < segments->headers + segments->count; header++)
+        if (header->p_type == PT_LOAD && header->p_flags & PF_R &&
+            address - segments->bias - header->p_vaddr < header->p_memsz)
+            return header;
+    return NULL;
+}
+
+/* A module's code and tables, by their addresses in the process. */
+struct image {
+    struct reader reader;
+    struct segments segments;
+};
+
+/* All that a walk sees of a process. */
+struct address_space {
+    struct reader stack;
+    /* The module at `address`, or NULL. The result lasts until the next call. */
+    struct image *(*find_image)(struct address_space *space, uintptr_t address);
+};
