@@ -1,23 +1,17 @@
 #include "collector/store/modules.h"
 
-#include "collector/system/proc.h"
+#include "collector/store/files.h"
 #include "collector/system/recording.h"
-#include "common/base/intern.h"
+#include "common/base/array.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
-enum { NUMBERS = ARENA_MODULE_BYTES / ARENA_MODULE_UNIT, RECENT_ROOTS = 64 };
-enum { COPY_LIMIT_BYTES = 16 << 20, LEAST_ID_BYTES = 8 };
+enum { NUMBERS = ARENA_MODULE_BYTES / ARENA_MODULE_UNIT };
 
 static ARRAY(struct module *) modules;
 static ARRAY(uint32_t) by_number;
-static struct intern roots;
 static size_t polled_bytes;
 static uint32_t unknown, recalls_seen;
 
@@ -31,152 +25,10 @@ uint32_t module_count(void)
     return modules.count;
 }
 
-static void hold(struct module *module, int fd)
-{
-    struct stat status;
-    if (fstat(fd, &status) != 0)
-        return;
-    module->device = status.st_dev;
-    module->inode = status.st_ino;
-    module->fd = fd;
-}
-
-/* A plugin that has just been written may be written over as soon as it is unloaded, and holding it open is
- * no help then. A memfd that is kept for the purpose counts as well. */
-static void copy_if_fresh(struct module *module)
-{
-    struct stat status;
-    if (!module->is_plugin || fstat(module->fd, &status) != 0 || status.st_size > COPY_LIMIT_BYTES ||
-        status.st_ctime < time(NULL) - MODULE_FRESH_SECONDS)
-        return;
-    int copy = memfd_create("plugin", MFD_CLOEXEC);
-    if (copy >= 0 && sendfile(copy, module->fd, &(off_t){ 0 }, status.st_size) == status.st_size &&
-        futimens(copy, (struct timespec[]){ status.st_atim, status.st_mtim }) == 0)
-        copy = atomic_exchange(&module->fd, copy);
-    if (copy >= 0)
-        close(copy);
-}
-
 static uint32_t add(struct module module)
 {
     array_push(&modules, xmemdup(&module, sizeof module, sizeof module));
     return modules.count;
-}
-
-/* A path from a ring may name anything, and opening a device or a FIFO has effects. */
-static bool try_file(struct module *module, const char *path)
-{
-    struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
-        return false;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd >= 0 && symbol_module_matches(&module->identity, fd))
-        hold(module, fd);
-    else if (fd >= 0)
-        close(fd);
-    return module->fd >= 0;
-}
-
-void modules_note_root(pid_t pid)
-{
-    char link[32], root[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/%d/root", pid);
-    ssize_t size = readlink(link, root, sizeof root);
-    if (size > 1)
-        intern_add_bytes(&roots, root, size);
-}
-
-static bool search_roots(struct module *module)
-{
-    char path[3 * PATH_MAX];
-    for (uint32_t id = roots.strings.count; id && roots.strings.count - id < RECENT_ROOTS; id--) {
-        snprintf(path, sizeof path, "%s%s", intern_text(&roots, id), module->identity.path);
-        if (try_file(module, path))
-            return true;
-    }
-    return false;
-}
-
-static void rename_module(struct module *module, const char *path)
-{
-    free((char *)module->identity.path);
-    module->identity.path = xstrdup(path);
-}
-
-/* What follows the start of a path that means something else to each process, or NULL. */
-static const char *after_self(const char *path)
-{
-    static const char *const starts[] = { "/proc/self/", "/proc/thread-self/" };
-    for (size_t i = 0; i < COUNT_OF(starts); i++)
-        if (strncmp(path, starts[i], strlen(starts[i])) == 0)
-            return path + strlen(starts[i]);
-    return strncmp(path, "/dev/fd/", strlen("/dev/fd/")) == 0 ? path + strlen("/dev/") : NULL;
-}
-
-/* A descriptor's number is no name for a library. */
-static void name_after_file(struct module *module)
-{
-    char link[32], path[PATH_MAX] = { 0 };
-    snprintf(link, sizeof link, "/proc/self/fd/%d", module->fd);
-    if (readlink(link, path, sizeof path - 1) <= 0)
-        return;
-    char *mark = strstr(path, " (deleted)");
-    if (mark)
-        *mark = '\0';
-    rename_module(module, path);
-}
-
-static void take_early_file(struct module *module)
-{
-    for (uint32_t id = modules.count; id; id--) {
-        const struct module *early = module_get(id);
-        if (early->fd >= 0 && early->is_early && symbol_module_matches(&module->identity, early->fd)) {
-            module->fd = fcntl(early->fd, F_DUPFD_CLOEXEC, 0);
-            module->device = early->device;
-            module->inode = early->inode;
-            if (after_self(module->identity.path))
-                rename_module(module, early->identity.path);
-            return;
-        }
-    }
-}
-
-/* The process may have changed its folder or its root, or the file may be deleted or a memfd. */
-static void open_file(struct module *module, uint32_t pid, uint64_t start)
-{
-    char path[2 * PATH_MAX + 64];
-    const char *own = after_self(module->identity.path);
-    if (own)
-        snprintf(path, sizeof path, "/proc/%u/%s", pid, own);
-    if (try_file(module, own ? path : module->identity.path)) {
-        if (own || strncmp(module->identity.path, "/proc/", strlen("/proc/")) == 0)
-            name_after_file(module);
-        return;
-    }
-    modules_note_root((pid_t)pid);
-    snprintf(path, sizeof path, "/proc/%u/root%s", pid, module->identity.path);
-    if (try_file(module, path) || search_roots(module))
-        return;
-    snprintf(path, sizeof path, "/proc/%u/exe", pid);
-    if (try_file(module, path))
-        return;
-
-    FILE *maps = proc_open_maps((pid_t)pid, (pid_t)pid);
-    for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping);) {
-        if (start < mapping.start || start >= mapping.end || !mapping.path)
-            continue;
-        snprintf(path, sizeof path, "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, pid, mapping.start,
-                 mapping.end);
-        if (try_file(module, mapping.path))
-            rename_module(module, mapping.path);
-        else
-            try_file(module, path);
-        break;
-    }
-    if (maps)
-        fclose(maps);
-    if (module->fd < 0 && module->identity.build_id_size)
-        take_early_file(module);
 }
 
 /* Two processes can announce one module at the same moment. */
@@ -192,13 +44,6 @@ static uint32_t find_twin(const struct symbol_module *wanted)
     return 0;
 }
 
-static bool is_held_by(const struct module *module, int fd)
-{
-    struct stat status, held;
-    return module->fd >= 0 && fstat(fd, &status) == 0 && fstat(module->fd, &held) == 0 &&
-           status.st_dev == held.st_dev && status.st_ino == held.st_ino;
-}
-
 /* The loader and the kernel may have different paths for one file. */
 static bool is_same_file(const struct module *known, const struct symbol_module *wanted, int fd)
 {
@@ -207,53 +52,54 @@ static bool is_same_file(const struct module *known, const struct symbol_module 
     if (identity->build_id_size != wanted->build_id_size || identity->modified_ns != wanted->modified_ns ||
         (wanted->build_id_size && memcmp(identity->build_id, wanted->build_id, wanted->build_id_size) != 0))
         return false;
-    return known->is_ours || is_held_by(known, fd) ||
+    return known->is_ours || file_is_held_by(known, fd) ||
            (fstat(fd, &status) == 0 && status.st_dev == known->device && status.st_ino == known->inode);
 }
 
-/* `fd` is its file, and stays the caller's. */
-static void use(struct module *module, int fd)
+/* Returns the known module that this one is the same as, which then has its file open, or 0. */
+static uint32_t merge(const struct module *module, bool only_found)
 {
-    module->is_unused = false;
-    if (module->fd < 0 && !module->is_ours)
-        hold(module, fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    for (uint32_t id = modules.count; id; id--) {
+        struct module *known = modules.items[id - 1];
+        if ((only_found && !known->is_found) || !is_same_file(known, &module->identity, module->fd))
+            continue;
+        known->is_unused = false;
+        if (known->fd < 0)
+            file_hold(known, fcntl(module->fd, F_DUPFD_CLOEXEC, 0));
+        return id;
+    }
+    return 0;
 }
 
-uint32_t module_of_file(const struct symbol_module *identity, int fd)
+static void discard(const struct module *module)
 {
-    modules_poll();
+    close(module->fd);
+    free((char *)module->identity.path);
+    free((uint8_t *)module->identity.build_id);
+}
+
+/* Adds a module that no process has announced yet. */
+static uint32_t add_found(struct module module)
+{
     for (uint32_t id = modules.count; id; id--)
-        if (is_same_file(module_get(id), identity, fd)) {
-            use(modules.items[id - 1], fd);
-            return id;
-        }
-    struct module module = { .identity = *identity, .fd = -1, .is_found = true };
-    use(&module, fd);
-    for (uint32_t id = modules.count; id; id--)
-        if (module_get(id)->is_early &&
-            is_held_by(module_get(id), fd)) { /* A copy stands for the file that is mapped. */
-            module.device = module_get(id)->device;
+        if (module_get(id)->is_early && file_is_held_by(module_get(id), module.fd)) {
+            module.device = module_get(id)->device; /* A copy stands for the file that is mapped. */
             module.inode = module_get(id)->inode;
             break;
         }
-    module.identity.path = xstrdup(identity->path);
-    module.identity.build_id =
-        xmemdup(identity->build_id, identity->build_id_size, identity->build_id_size + 1);
     return add(module);
 }
 
-int module_held_file(uint64_t inode, const void *head, size_t head_size)
+uint32_t module_of_mapping(const struct mapping *mapping, int memory_fd)
 {
     modules_poll();
-    for (uint32_t id = modules.count; id; id--) {
-        const struct module *module = module_get(id);
-        size_t id_size = module->identity.build_id_size;
-        if (module->fd >= 0 &&
-            (id_size >= LEAST_ID_BYTES ? memmem(head, head_size, module->identity.build_id, id_size) != NULL
-                                       : module->inode == inode))
-            return module->fd;
-    }
-    return -1;
+    struct module module = { .identity.path = xstrdup(mapping->path), .fd = -1, .is_found = true };
+    bool is_elf = file_find_mapped(&module, mapping, memory_fd);
+    uint32_t known = is_elf ? merge(&module, false) : 0;
+    if (is_elf && !known)
+        return add_found(module);
+    discard(&module);
+    return known;
 }
 
 /* The path as the process gave it. The caller frees it. */
@@ -270,8 +116,8 @@ static void recall(struct module *module, const struct shared_module *entry)
     struct module found = { .identity = module->identity, .fd = -1, .is_plugin = module->is_plugin };
     found.identity.path = announced_path(entry);
     if (module->is_unused && module->fd < 0) {
-        open_file(&found, entry->pid, entry->start);
-        copy_if_fresh(&found);
+        file_find_announced(&found, (pid_t)entry->pid, entry->start);
+        file_copy_if_fresh(&found);
         module->device = found.device;
         module->inode = found.inode;
         module->fd = found.fd;
@@ -336,16 +182,13 @@ static uint32_t take_in(const struct shared_module *shared, size_t bytes)
     if (module.is_ours)
         module.inode = stat(module.identity.path, &status) == 0 ? status.st_ino : 0;
     else if (!entry->is_vdso)
-        open_file(&module, entry->pid, entry->start);
-    for (uint32_t id = modules.count; id; id--)
-        if (module_get(id)->is_found && is_same_file(module_get(id), &module.identity, module.fd)) {
-            use(modules.items[id - 1], module.fd);
-            close(module.fd);
-            free((char *)module.identity.path);
-            free((uint8_t *)module.identity.build_id);
-            return id;
-        }
-    copy_if_fresh(&module);
+        file_find_announced(&module, (pid_t)entry->pid, entry->start);
+    uint32_t known = merge(&module, true);
+    if (known) {
+        discard(&module);
+        return known;
+    }
+    file_copy_if_fresh(&module);
     return add(module);
 }
 

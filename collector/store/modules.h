@@ -34,12 +34,18 @@ void modules_note_root(pid_t pid);
 /* The module that a frame's number stands for. A number that means nothing gets a module that says so. */
 uint32_t module_of_number(uint32_t number);
 
-/* The module of a file that was found mapped, whether or not it has been announced. */
-uint32_t module_of_file(const struct symbol_module *identity, int fd);
+/* A part of a file, as a process's maps show it. */
+struct mapping {
+    pid_t pid;
+    uint64_t start, end;
+    uint64_t offset, inode;
+    uint64_t head; /* Where the start of its file is mapped. */
+    char *path;
+};
 
-/* The open file of a library that can no longer be reached by its path, or -1. It stays ours. `head` is the
- * library's first bytes. */
-int module_held_file(uint64_t inode, const void *head, size_t head_size);
+/* Its module, whether or not that has been announced. 0: the file cannot be had, or is no ELF file.
+ * `memory_fd` reads the process's memory. */
+uint32_t module_of_mapping(const struct mapping *mapping, int memory_fd);
 
 /* The code that a process has generated. `pid` is as the process sees it. */
 uint32_t module_add_jit(pid_t pid);

@@ -10,5 +10,5 @@ set_target_properties(unwinding_for_preload PROPERTIES POSITION_INDEPENDENT_CODE
 target_compile_options(unwinding_for_preload PRIVATE -O2 -fno-plt)
 
 foreach(target unwinding unwinding_for_preload)
-    target_include_directories(${target} PRIVATE ${LIBUNWIND_INCLUDE_DIRS})
+    target_include_directories(${target} PUBLIC ${LIBUNWIND_INCLUDE_DIRS})
 endforeach()

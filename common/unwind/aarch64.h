@@ -10,7 +10,10 @@ enum {
     ARCH_LINK = 30,
     ARCH_CALL_WORDS = 0,       /* What a call pushes. */
     ARCH_SIGNAL_CONTEXT = 128, /* From SP to the ucontext_t, once a handler has returned. */
-    ARCH_CODE_BYTES = 8,       /* The most that the tests of code below read. */
+    ARCH_CODE_BYTES = 8,       /* The most that arch_is_sigreturn() and arch_is_frameless() read. */
+    ARCH_CALL_BYTES = 4,
+    ARCH_JUMP_BYTES = 12,
+    ARCH_CODE_STEP = 4,
 };
 
 #define ARCH_CALL_ON_STACK        \
@@ -65,8 +68,7 @@ static inline bool arch_is_sigreturn(const uint8_t *code)
 /* The stack is as at a function's entry. Linkers write no tables for the PLT. */
 static inline bool arch_is_frameless(const uint8_t *code)
 {
-    uint32_t instruction;
-    memcpy(&instruction, code, sizeof instruction);
+    uint32_t instruction = code_word(code);
     return (instruction & 0x9f00001f) == 0x90000010 || /* adrp x16, page */
            (instruction & 0xffc003ff) == 0xf9400211 || /* ldr x17, [x16, #slot] */
            (instruction & 0xffc003ff) == 0x91000210 || /* add x16, x16, #slot */
@@ -76,4 +78,40 @@ static inline bool arch_is_frameless(const uint8_t *code)
            (instruction & 0xffffffbf) == 0xd503233f || /* paciasp, pacibsp */
            instruction == 0xd503245f ||                /* bti c */
            instruction == 0xd65f03c0;                  /* ret */
+}
+
+static inline int64_t signed_bits(uint32_t value, int bits)
+{
+    return (int32_t)(value << (32 - bits)) >> (32 - bits);
+}
+
+static inline struct branch arch_call_before(const uint8_t *end, uint64_t address)
+{
+    uint32_t word = code_word(end - 4);
+    if (word >> 26 == 0x25) /* bl */
+        return (struct branch){ BRANCH_DIRECT, address - 4 + 4 * signed_bits(word, 26) };
+    return (struct branch){ (word & 0xfefff000) == 0xd63f0000 ? BRANCH_UNKNOWN : BRANCH_NONE, 0 }; /* blr */
+}
+
+static inline struct branch arch_jump_at(const uint8_t *code, uint64_t address)
+{
+    uint32_t word = code_word(code), load = code_word(code + 4);
+    if (word >> 26 == 0x05) /* b */
+        return (struct branch){ BRANCH_DIRECT, address + 4 * signed_bits(word, 26) };
+    /* The PLT's adrp x16, page; ldr x17, [x16, offset] */
+    if ((word & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
+        return (struct branch){ BRANCH_NONE, 0 };
+    int64_t pages = signed_bits((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), 21);
+    return (struct branch){ BRANCH_THROUGH_SLOT, (address & ~UINT64_C(0xfff)) + pages * 4096 +
+                                                     (uint64_t)(load >> 10 & 0xfff) * 8 };
+}
+
+/* add x29, sp, #n says where the record is, unless the frame grows afterwards. */
+static inline struct frame_size arch_frame_size(const uint8_t *code, size_t size, uint32_t saved)
+{
+    (void)saved;
+    for (size_t at = 0; at + 4 <= size; at += 4)
+        if (((uint32_t)code_word(code + at) & 0xffc003ff) == 0x910003fd)
+            return (struct frame_size){ (uint32_t)code_word(code + at) >> 10 & 0xfff, false };
+    return (struct frame_size){ 0, false };
 }

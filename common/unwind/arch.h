@@ -1,4 +1,5 @@
-/* arch.h: what the unwinder must know about the processor. Registers go by their DWARF numbers. */
+/* arch.h: what the unwinder must know about the processor and its code. Registers go by their DWARF numbers.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +8,29 @@
 #include <string.h>
 #include <ucontext.h>
 
+/* Where a call or a jump goes. */
+struct branch {
+    enum { BRANCH_NONE, BRANCH_DIRECT, BRANCH_THROUGH_SLOT, BRANCH_UNKNOWN } kind;
+    uint64_t address; /* Of the target, or of the slot that holds it. */
+};
+
+/* What a function's code says about the distance from its SP up to its FP. */
+struct frame_size {
+    uint32_t least;
+    bool is_exact;
+};
+
+static inline int32_t code_word(const uint8_t *code)
+{
+    int32_t word;
+    memcpy(&word, code, sizeof word);
+    return word;
+}
+
+/* For a walk that must guess, each of these also gives:
+ *   arch_call_before(end, address)   the call that ends at `end`, which has ARCH_CALL_BYTES before it;
+ *   arch_jump_at(code, address)      the jump that starts there, with ARCH_JUMP_BYTES readable;
+ *   arch_frame_size(code, ...)       for the function that starts at `code`. */
 #if defined(__x86_64__)
 #include "common/unwind/x86_64.h"
 #elif defined(__aarch64__)

@@ -1,4 +1,5 @@
-/* x86_64.h: arch.h for x86-64. */
+/* x86_64.h: arch.h for x86-64. It matches bytes and decodes nothing, so a walk checks what it says of code.
+ */
 #pragma once
 
 #define ARCH_LIBUNWIND "libunwind-x86_64.so.8"
@@ -10,7 +11,11 @@ enum {
     ARCH_LINK = -1,          /* A call pushes its return address, so no register holds it. */
     ARCH_CALL_WORDS = 1,     /* What a call pushes. */
     ARCH_SIGNAL_CONTEXT = 0, /* From SP to the ucontext_t, once a handler has returned. */
-    ARCH_CODE_BYTES = 9,     /* The most that the tests of code below read. */
+    ARCH_CODE_BYTES = 9,     /* The most that arch_is_sigreturn() and arch_is_frameless() read. */
+    ARCH_CALL_BYTES = 8,
+    ARCH_JUMP_BYTES = 12,
+    ARCH_CODE_STEP = 1,
+    ARCH_PROLOGUE_BYTES = 96,
 };
 
 #define ARCH_CALL_ON_STACK         \
@@ -62,4 +67,68 @@ static inline bool arch_is_frameless(const uint8_t *code)
 {
     return memcmp(code + (code[0] == 0xf2), "\xff\x25", 2) == 0 || memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ||
            memcmp(code, "\x55\x48\x89\xe5", 4) == 0 || code[0] == 0xc3;
+}
+
+/* The length of `call *operand` without its prefix, or 0 for another instruction. */
+static inline int indirect_call_bytes(const uint8_t *code)
+{
+    int mode = code[1] >> 6, base = code[1] & 7;
+    if (code[0] != 0xff || (code[1] >> 3 & 7) != 2)
+        return 0;
+    return mode == 3 ? 2 : 2 + (base == 4) + (mode == 1 ? 1 : mode == 2 ? 4 : 0);
+}
+
+static inline struct branch arch_call_before(const uint8_t *end, uint64_t address)
+{
+    if (end[-5] == 0xe8)
+        return (struct branch){ BRANCH_DIRECT, address + code_word(end - 4) };
+    if (memcmp(end - 6, "\xff\x15", 2) == 0)
+        return (struct branch){ BRANCH_THROUGH_SLOT, address + code_word(end - 4) };
+    for (int bytes = 2; bytes < ARCH_CALL_BYTES; bytes++)
+        if (indirect_call_bytes(end - bytes) == bytes || (bytes == 7 && memcmp(end - 7, "\xff\x14", 2) == 0))
+            return (struct branch){ BRANCH_UNKNOWN, 0 };
+    return (struct branch){ BRANCH_NONE, 0 };
+}
+
+static inline struct branch arch_jump_at(const uint8_t *code, uint64_t address)
+{
+    if (code[0] == 0xeb)
+        return (struct branch){ BRANCH_DIRECT, address + 2 + (int8_t)code[1] };
+    if (code[0] == 0xe9)
+        return (struct branch){ BRANCH_DIRECT, address + 5 + code_word(code + 1) };
+    if (memcmp(code, "\xff\x25", 2) == 0)
+        return (struct branch){ BRANCH_THROUGH_SLOT, address + 6 + code_word(code + 2) };
+    return (struct branch){ BRANCH_NONE, 0 };
+}
+
+/* sub %reg,%rsp; mov %reg,%rsp from another than %rbp; and $n,%rsp; mov $0,%spl. That is alloca(), or an
+ * aligned frame. */
+static inline bool moves_sp_freely(const uint8_t *code)
+{
+    bool onto_sp = (code[0] & 0xfb) == 0x48 && (code[2] & 0xc7) == 0xc4;
+    return (onto_sp && (code[1] == 0x29 || (code[1] == 0x89 && code[2] != 0xec))) ||
+           (code[0] == 0x48 && (code[1] & 0xfd) == 0x81 && code[2] == 0xe4) ||
+           memcmp(code, "\x40\xb4\x00", 3) == 0;
+}
+
+/* `saved` is how far below FP the unwind table has the last register that was pushed. */
+static inline struct frame_size arch_frame_size(const uint8_t *code, size_t size, uint32_t saved)
+{
+    struct frame_size frame = { saved, true };
+    const uint8_t *end = code + size, *start = memmem(code, size, "\x48\x89\xe5", 3); /* mov %rsp,%rbp */
+    bool has_locals = false;
+    for (const uint8_t *at = start; at && at + 7 <= end; at++) {
+        frame.is_exact &= !moves_sp_freely(at);
+        if (has_locals || !frame.is_exact || at - start > ARCH_PROLOGUE_BYTES)
+            continue;
+        int32_t bytes = memcmp(at, "\x48\x83\xec", 3) == 0       ? (int8_t)at[3]
+                        : memcmp(at, "\x48\x81\xec", 3) == 0     ? code_word(at + 3)
+                        : memcmp(at, "\x48\x83\xc4\x80", 4) == 0 ? 128
+                                                                 : 0;
+        frame.is_exact = bytes != 4096; /* A page at a time, perhaps in a loop. */
+        has_locals = bytes > 0;
+        frame.least += has_locals && frame.is_exact ? bytes : 0;
+    }
+    frame.is_exact &= start != NULL;
+    return frame;
 }

@@ -1,21 +1,20 @@
 /* target.h: another process's memory and code, read through /proc without stopping it. */
 #pragma once
 
-#include "collector/sources/blocked/arch.h"
+#include "collector/store/modules.h"
 #include "collector/store/stacks.h"
 #include "collector/system/recording.h"
+#include "common/unwind/tables.h"
 
 /* An executable mapping. */
 struct code {
-    uint64_t start, end;
-    uint64_t offset, inode;
-    uint64_t head;   /* Where the start of its file is mapped. */
-    char *path;      /* NULL once `module` has been looked for. */
-    uint32_t module; /* 0: generated code, or a file that cannot be read. */
-    uint64_t bias;   /* An address less this is the file's. */
+    struct mapping mapping; /* Its path is NULL once `module` has been looked for. */
+    uint32_t module;        /* 0: generated code, or a file that cannot be read. */
+    struct segments segments;
 };
 
 struct target {
+    struct address_space space;
     pid_t pid;
     struct jit_owner *jit;
     int memory_fd;
@@ -26,7 +25,7 @@ struct target {
     uint32_t frames_walked; /* In the latest walk. */
     bool
         lacked_maps; /* Since target_begin(), an address may have been in code that is too new to be known. */
-    struct idmap frame_sizes, verdicts; /* Of walk.c: what was learnt from the code that is mapped now. */
+    struct idmap frame_sizes, verdicts; /* Of walk.c: what was found in the code that is mapped now. */
 };
 
 /* Returns NULL, with errno set, if the process's memory is closed to us. */
@@ -35,9 +34,6 @@ void target_close(struct target *target); /* Accepts NULL. */
 
 /* Starts a walk, and copies the top of the stack at once. */
 void target_begin(struct target *target, pid_t tid, uint64_t sp, uint32_t unloads);
-
-/* Reads a word of the stack. */
-bool target_word(struct target *target, uint64_t address, uint64_t *word);
 
 bool target_read(const struct target *target, uint64_t address, void *bytes, size_t size);
 
