@@ -1,7 +1,6 @@
 #include "collector/watch/holdings.h"
 
 #include "collector/process.h"
-#include "collector/sources/blocked/tables.h"
 #include "collector/store/modules.h"
 #include "collector/store/names.h"
 #include "collector/system/proc.h"
@@ -48,10 +47,8 @@ static void review(bool at_once)
             continue;
         bool was_unused = module->is_unused;
         module_mark_unused(id);
-        if ((was_unused || at_once) && names_close_source(id)) {
-            tables_close(id);
+        if ((was_unused || at_once) && names_close_source(id))
             module_close(id);
-        }
     }
     idmap_free(&inodes);
 }
