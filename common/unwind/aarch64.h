@@ -13,6 +13,7 @@ enum {
     ARCH_CODE_BYTES = 8,       /* The most that arch_is_sigreturn() and arch_is_frameless() read. */
     ARCH_CALL_BYTES = 4,
     ARCH_JUMP_BYTES = 12,
+    ARCH_PLT_PREFIX_BYTES = 4,
     ARCH_CODE_STEP = 4,
 };
 
@@ -91,6 +92,11 @@ static inline struct branch arch_call_before(const uint8_t *end, uint64_t addres
     if (word >> 26 == 0x25) /* bl */
         return (struct branch){ BRANCH_DIRECT, address - 4 + 4 * signed_bits(word, 26) };
     return (struct branch){ (word & 0xfefff000) == 0xd63f0000 ? BRANCH_UNKNOWN : BRANCH_NONE, 0 }; /* blr */
+}
+
+static inline size_t arch_plt_prefix(const uint8_t *code)
+{
+    return (uint32_t)code_word(code) == 0xd503245f ? 4 : 0; /* bti c */
 }
 
 static inline struct branch arch_jump_at(const uint8_t *code, uint64_t address)

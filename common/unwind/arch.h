@@ -27,8 +27,9 @@ static inline int32_t code_word(const uint8_t *code)
     return word;
 }
 
-/* For a walk that must guess, each of these also gives:
+/* Besides the registers, each of these gives:
  *   arch_call_before(end, address)   the call that ends at `end`, which has ARCH_CALL_BYTES before it;
+ *   arch_plt_prefix(code)            the size of what comes before the jump in a PLT entry;
  *   arch_jump_at(code, address)      the jump that starts there, with ARCH_JUMP_BYTES readable;
  *   arch_frame_size(code, ...)       for the function that starts at `code`. */
 #if defined(__x86_64__)

@@ -45,14 +45,40 @@ struct segments {
     size_t count;
 };
 
-/* The readable segment that holds `address`, or NULL. */
-static inline const ElfW(Phdr) * segment_at(const struct segments *segments, uintptr_t address)
+/* The last segment of this type that holds `address`, or NULL. */
+static inline const ElfW(Phdr) *
+    segment_find(const struct segments *segments, uint32_t type, uintptr_t address)
 {
-    for (const ElfW(Phdr) *header = segments->headers; header < segments->headers + segments->count; header++)
-        if (header->p_type == PT_LOAD && header->p_flags & PF_R &&
-            address - segments->bias - header->p_vaddr < header->p_memsz)
+    for (const ElfW(Phdr) *header = segments->headers + segments->count; header-- > segments->headers;)
+        if (header->p_type == type && address - segments->bias - header->p_vaddr < header->p_memsz)
             return header;
     return NULL;
+}
+
+/* The readable segment that has a part of the word at `address`, or NULL. libunwind reads the aligned word
+ * around each byte that it wants. */
+static inline const ElfW(Phdr) * segment_at(const struct segments *segments, uintptr_t address)
+{
+    const ElfW(Phdr) *header =
+        segment_find(segments, PT_LOAD, address) ?: segment_find(segments, PT_LOAD, address + WORD - 1);
+    return header && header->p_flags & PF_R ? header : NULL;
+}
+
+/* The address of the first segment of this type, or 0. */
+static inline uintptr_t segment_start(const struct segments *segments, uint32_t type)
+{
+    for (const ElfW(Phdr) *header = segments->headers; header < segments->headers + segments->count; header++)
+        if (header->p_type == type)
+            return segments->bias + header->p_vaddr;
+    return 0;
+}
+
+static inline uintptr_t segments_end(const struct segments *segments)
+{
+    for (const ElfW(Phdr) *header = segments->headers + segments->count; header-- > segments->headers;)
+        if (header->p_type == PT_LOAD)
+            return segments->bias + header->p_vaddr + header->p_memsz;
+    return 0;
 }
 
 /* A module's code and tables, by their addresses in the process. */

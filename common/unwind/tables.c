@@ -111,18 +111,14 @@ static bool open_index(struct image *image, struct frame_index *index)
         uint8_t version, pointer_encoding, count_encoding, entry_encoding;
         uint32_t pointer, count;
     } head;
-    const ElfW(Phdr) *header = image->segments.headers, *end = header + image->segments.count;
-    while (header < end && header->p_type != PT_GNU_EH_FRAME)
-        header++;
-    if (header == end)
-        return false;
-    uintptr_t start = image->segments.bias + header->p_vaddr;
-    if (!reader_copy(&image->reader, start, &head, sizeof head))
+    uintptr_t start = segment_start(&image->segments, PT_GNU_EH_FRAME);
+    if (!start || !reader_copy(&image->reader, start, &head, sizeof head))
         return false;
     *index =
         (struct frame_index){ start, start + sizeof head, start + sizeof head + (size_t)head.count * WORD };
     return head.version == 1 && (head.pointer_encoding & 7) == UDATA4 && head.count_encoding == UDATA4 &&
-           head.entry_encoding == DATAREL_SDATA4 && head.count && index->end - start <= header->p_memsz;
+           head.entry_encoding == DATAREL_SDATA4 && head.count &&
+           segment_find(&image->segments, PT_GNU_EH_FRAME, index->end - 1);
 }
 
 static uintptr_t function_start(struct image *image, const struct frame_index *index, uintptr_t entry)

@@ -14,6 +14,7 @@ enum {
     ARCH_CODE_BYTES = 9,     /* The most that arch_is_sigreturn() and arch_is_frameless() read. */
     ARCH_CALL_BYTES = 8,
     ARCH_JUMP_BYTES = 12,
+    ARCH_PLT_PREFIX_BYTES = 5,
     ARCH_CODE_STEP = 1,
     ARCH_PROLOGUE_BYTES = 96,
 };
@@ -88,6 +89,13 @@ static inline struct branch arch_call_before(const uint8_t *end, uint64_t addres
         if (indirect_call_bytes(end - bytes) == bytes || (bytes == 7 && memcmp(end - 7, "\xff\x14", 2) == 0))
             return (struct branch){ BRANCH_UNKNOWN, 0 };
     return (struct branch){ BRANCH_NONE, 0 };
+}
+
+/* endbr64 and bnd */
+static inline size_t arch_plt_prefix(const uint8_t *code)
+{
+    size_t size = memcmp(code, "\xf3\x0f\x1e\xfa", 4) == 0 ? 4 : 0;
+    return size + (code[size] == 0xf2);
 }
 
 static inline struct branch arch_jump_at(const uint8_t *code, uint64_t address)

@@ -13,22 +13,13 @@ enum { SLOT_CALL = R_X86_64_JUMP_SLOT, SLOT_ADDRESS = R_X86_64_GLOB_DAT, SLOT_DA
 
 enum { VERSION_HIDDEN = 0x8000 };
 
-/* The last such segment that holds the address. */
-static const ElfW(Phdr) * find_segment(const struct linkage *module, uint32_t type, uintptr_t address)
-{
-    for (const ElfW(Phdr) *segment = module->segments + module->segment_count; segment-- > module->segments;)
-        if (segment->p_type == type && address - module->bias - segment->p_vaddr < segment->p_memsz)
-            return segment;
-    return NULL;
-}
-
 static void read_dynamic(struct linkage *module, const ElfW(Dyn) * entry)
 {
     size_t relative = 0;
     for (; entry->d_tag != DT_NULL; entry++) {
         /* The loader has added the bias, unless the table is read-only. */
         uintptr_t value = entry->d_un.d_val;
-        void *place = (void *)(linkage_holds(module, value) ? value : value + module->bias);
+        void *place = (void *)(linkage_holds(module, value) ? value : value + module->segments.bias);
         switch (entry->d_tag) {
         case DT_SYMTAB:
             module->symbols = place;
@@ -66,19 +57,9 @@ static void read_dynamic(struct linkage *module, const ElfW(Dyn) * entry)
 
 bool linkage_read(struct linkage *module, const struct dl_phdr_info *info)
 {
-    *module = (struct linkage){ info->dlpi_addr, UINTPTR_MAX, .segments = info->dlpi_phdr,
-                                .segment_count = info->dlpi_phnum };
-    void *dynamic = NULL;
-    for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum;
-         segment++) {
-        uintptr_t start = module->bias + segment->p_vaddr;
-        if (segment->p_type == PT_DYNAMIC)
-            dynamic = (void *)start;
-        if (segment->p_type == PT_LOAD) {
-            module->start = start < module->start ? start : module->start;
-            module->end = start + segment->p_memsz;
-        }
-    }
+    struct segments segments = { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum };
+    *module = (struct linkage){ segments, segment_start(&segments, PT_LOAD), .end = segments_end(&segments) };
+    void *dynamic = (void *)segment_start(&segments, PT_DYNAMIC);
     struct dl_find_object relocated;
     if (!dynamic || _dl_find_object(dynamic, &relocated) != 0)
         return false;
@@ -129,7 +110,7 @@ uintptr_t linkage_find(const struct linkage *module, const char *name)
     for (struct span span = find_candidates(module, name); span.first < span.end; span.first++)
         if (strcmp(function_name(module, span.first), name) == 0 &&
             !(found && module->versions && module->versions[span.first] & VERSION_HIDDEN))
-            found = module->bias + module->symbols[span.first].st_value;
+            found = module->segments.bias + module->symbols[span.first].st_value;
     return found;
 }
 
@@ -153,10 +134,10 @@ static uintptr_t page_of(uintptr_t address)
 /* The whole segment, so that the process has no more mappings than before. */
 bool linkage_unlock_symbols(const struct linkage *module, bool unlocked)
 {
-    const ElfW(Phdr) *segment = find_segment(module, PT_LOAD, (uintptr_t)module->symbols);
+    const ElfW(Phdr) *segment = segment_find(&module->segments, PT_LOAD, (uintptr_t)module->symbols);
     if (!segment || segment->p_flags & PF_W)
-        return segment && !find_segment(module, PT_GNU_RELRO, (uintptr_t)module->symbols);
-    uintptr_t start = module->bias + segment->p_vaddr;
+        return segment && !segment_find(&module->segments, PT_GNU_RELRO, (uintptr_t)module->symbols);
+    uintptr_t start = module->segments.bias + segment->p_vaddr;
     int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) | (unlocked ? PROT_WRITE : 0);
     return syscall(SYS_mprotect, page_of(start), start + segment->p_memsz - page_of(start), protection) == 0;
 }
@@ -165,8 +146,8 @@ void linkage_redefine(const struct linkage *module, const char *name, uintptr_t 
 {
     for (struct span span = find_candidates(module, name); span.first < span.end; span.first++) {
         ElfW(Addr) *value = &module->symbols[span.first].st_value;
-        if (module->bias + *value == from && strcmp(function_name(module, span.first), name) == 0)
-            __atomic_store_n(value, to - module->bias, __ATOMIC_RELEASE);
+        if (module->segments.bias + *value == from && strcmp(function_name(module, span.first), name) == 0)
+            __atomic_store_n(value, to - module->segments.bias, __ATOMIC_RELEASE);
     }
 }
 
@@ -177,13 +158,13 @@ struct sealed {
 
 static bool make_writable(const struct linkage *module, uintptr_t address, struct sealed *opened)
 {
-    const ElfW(Phdr) *segment = find_segment(module, PT_LOAD, address);
+    const ElfW(Phdr) *segment = segment_find(&module->segments, PT_LOAD, address);
     if (!segment || !(segment->p_flags & PF_W))
         return false;
-    const ElfW(Phdr) *relro = find_segment(module, PT_GNU_RELRO, address);
+    const ElfW(Phdr) *relro = segment_find(&module->segments, PT_GNU_RELRO, address);
     if (!relro || opened->bytes)
         return true;
-    uintptr_t start = module->bias + relro->p_vaddr;
+    uintptr_t start = module->segments.bias + relro->p_vaddr;
     struct sealed pages = { page_of(start), page_of(start + relro->p_memsz) - page_of(start) };
     if (syscall(SYS_mprotect, pages.start, pages.bytes, PROT_READ | PROT_WRITE) != 0)
         return false;
@@ -199,7 +180,7 @@ void linkage_rewrite_slots(const struct linkage *module, uintptr_t (*choose)(str
         for (size_t i = 0; i < module->relocations[table].count; i++) {
             const ElfW(Rela) *relocation = &module->relocations[table].items[i];
             uint32_t type = ELF64_R_TYPE(relocation->r_info);
-            uintptr_t *place = (uintptr_t *)(module->bias + relocation->r_offset);
+            uintptr_t *place = (uintptr_t *)(module->segments.bias + relocation->r_offset);
             if ((type != SLOT_CALL && type != SLOT_ADDRESS && type != SLOT_DATA) ||
                 (uintptr_t)place % sizeof *place)
                 continue;

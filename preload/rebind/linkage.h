@@ -2,15 +2,13 @@
  * the slots through which it reaches those of others. Call inside dl_iterate_phdr(), so that modules stay. */
 #pragma once
 
-#include <link.h>
-#include <stdbool.h>
+#include "common/unwind/reader.h"
 
 #pragma GCC visibility push(hidden)
 
 struct linkage {
-    uintptr_t bias, start, end;
-    const ElfW(Phdr) * segments;
-    int segment_count;
+    struct segments segments;
+    uintptr_t start, end;
 
     ElfW(Sym) * symbols;
     const char *names;

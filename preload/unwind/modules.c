@@ -15,9 +15,8 @@ static unwind_module_namer *name_module;
 
 static void move_in_image(struct reader *reader, uintptr_t address)
 {
-    /* libunwind reads the aligned word around each byte that it wants. */
     const struct segments *segments = &((struct image *)reader)->segments;
-    const ElfW(Phdr) *segment = segment_at(segments, address) ?: segment_at(segments, address + WORD - 1);
+    const ElfW(Phdr) *segment = segment_at(segments, address);
     if (!segment)
         return;
     uintptr_t start = segments->bias + segment->p_vaddr;
@@ -55,8 +54,8 @@ static struct unwind_module describe(const struct module *module)
     for (const ElfW(Phdr) *header = segments->headers; header < segments->headers + segments->count;
          header++) {
         uintptr_t notes = segments->bias + header->p_vaddr;
-        if (header->p_type == PT_NOTE && segment_at(segments, notes) &&
-            segment_at(segments, notes + header->p_memsz - 1))
+        const ElfW(Phdr) *around = header->p_type == PT_NOTE ? segment_at(segments, notes) : NULL;
+        if (around && header->p_memsz <= around->p_vaddr + around->p_memsz - header->p_vaddr)
             find_build_id_in((const uint8_t *)notes, header->p_memsz, header->p_align == 8 ? 8 : 4, &about);
     }
     return about;
@@ -152,16 +151,11 @@ void modules_set_namer(unwind_module_namer *namer)
 
 void modules_add_lasting(const struct dl_phdr_info *info)
 {
-    struct module module = { .start = UINTPTR_MAX,
-                             .segments = { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum },
+    struct segments segments = { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum };
+    struct module module = { .start = page_start(segment_start(&segments, PT_LOAD)),
+                             .end = segments_end(&segments),
+                             .segments = segments,
                              .life = MODULE_LASTING };
-    for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++) {
-        if (header->p_type != PT_LOAD)
-            continue;
-        if (module.start == UINTPTR_MAX)
-            module.start = page_start(info->dlpi_addr + header->p_vaddr);
-        module.end = info->dlpi_addr + header->p_vaddr + header->p_memsz;
-    }
     struct dl_find_object object;
     if (_dl_find_object((void *)(module.end - 1), &object) == 0) {
         module.map = object.dlfo_link_map;
@@ -191,7 +185,7 @@ const struct module *modules_find(uintptr_t address)
             continue;
         if (!module_is_current(module, address))
             forget(module);
-        else if (module->life != MODULE_LASTING || segment_at(&module->segments, address) ||
+        else if (module->life != MODULE_LASTING || segment_find(&module->segments, PT_LOAD, address) ||
                  !modules_cover(address))
             return module;
     }

@@ -119,7 +119,8 @@ static bool follow_offset(struct unwind_walker *walker, struct visit *visit, uni
     return step_by_offset(&frame, rule, &caller) ? arrive(walker, visit, caller) : give_up(walker, visit);
 }
 
-static bool follow_realigned(struct unwind_walker *walker, struct visit *visit, union rule rule)
+static __attribute__((noinline)) bool follow_realigned(struct unwind_walker *walker, struct visit *visit,
+                                                       union rule rule)
 {
     struct registers frame = registers_of(walker, visit);
     struct reader stack = reader_of(walker, visit);
@@ -132,7 +133,7 @@ static bool follow_realigned(struct unwind_walker *walker, struct visit *visit, 
                                                          : give_up(walker, visit);
 }
 
-static bool follow_signal(struct unwind_walker *walker, struct visit *visit)
+static __attribute__((noinline)) bool follow_signal(struct unwind_walker *walker, struct visit *visit)
 {
     struct registers frame = registers_of(walker, visit);
     struct reader stack = reader_of(walker, visit);
@@ -182,7 +183,7 @@ static void take_full_step(void *argument)
                  (base != step->visit && base - step->visit < LONGEST_REPLAY && replay(step, base));
 }
 
-static bool follow_table(struct unwind_walker *walker, struct visit *visit)
+static __attribute__((noinline)) bool follow_table(struct unwind_walker *walker, struct visit *visit)
 {
     struct full_step step = { .walker = walker, .visit = visit };
     walker->care.barrier = visit;
@@ -208,7 +209,8 @@ static bool may_be_code(const struct unwind_walker *walker, uintptr_t pc)
     return pc >= LOWEST_CODE && pc >> 48 == 0 && !is_own(walker, pc);
 }
 
-static bool follow_frame_pointer(struct unwind_walker *walker, struct visit *visit, union rule rule)
+static __attribute__((noinline)) bool follow_frame_pointer(struct unwind_walker *walker, struct visit *visit,
+                                                           union rule rule)
 {
     struct care *care = &walker->care;
     struct registers frame = registers_of(walker, visit);

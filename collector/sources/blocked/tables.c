@@ -25,9 +25,8 @@ int mincore(void *start, size_t length, unsigned char *pages)
 
 static void move_in_file(struct reader *reader, uintptr_t address)
 {
-    /* libunwind reads the aligned word around each byte that it wants. */
     const struct segments *segments = &file.image.segments;
-    const ElfW(Phdr) *segment = segment_at(segments, address) ?: segment_at(segments, address + WORD - 1);
+    const ElfW(Phdr) *segment = segment_at(segments, address);
     if (!segment)
         return;
     reader->start = address & -BLOCK_BYTES;
