@@ -66,5 +66,7 @@ else()
     unwind_cases(shapes COMPARE_TICK_US=100 ticks_anywhere)
 endif()
 
+subject(unwind_blocked blocked.c)
+
 subject(bench_unwinder speed.c)
 target_link_libraries(subject_bench_unwinder PRIVATE unwinder)
