@@ -25,7 +25,7 @@ union rule {
         uint64_t from_fp : 1;
         uint64_t
             plain : 1; /* An offset rule, with both slots inside the frame, that may be used unchecked. */
-        uint64_t lasting : 1; /* Plain, and its module was loaded with the program. */
+        uint64_t permanent : 1; /* Plain, and its module was loaded with the program. */
         uint64_t kind : 3;
         uint64_t module : RULE_MODULE_BITS;
         uint64_t pc_words
@@ -37,7 +37,7 @@ union rule {
 };
 
 #define RULE_PLAIN ((union rule){ .plain = 1 }.bits)
-#define RULE_LASTING ((union rule){ .lasting = 1 }.bits)
+#define RULE_PERMANENT ((union rule){ .permanent = 1 }.bits)
 
 /* An entry keeps its key for ever, so a reader cannot pair one key with another's rule. */
 struct rule_entry {

@@ -1,6 +1,6 @@
 #include "preload/hooks/holders.h"
 
-#include "preload/unwind/gate.h"
+#include "preload/unwind/lock.h"
 #include "preload/unwind/memory.h"
 #include "preload/unwind/modules.h"
 
@@ -52,6 +52,8 @@ uint64_t holder_missing_frame(struct thread *thread, const void *lock, struct un
     if (site->lock != lock || site->sp >= caller.sp || calls_directly(caller.pc, hook))
         return 0;
     uint64_t frame = site->pc - 1;
-    const struct module *module = modules_lasting_at(frame);
-    return module ? frame + module->frame_offset : gate_run(GATE_WAIT, turn_into_frame, &frame) ? frame : 0;
+    const struct module *module = modules_permanent_at(frame);
+    return module                                                  ? frame + module->frame_offset
+           : unwind_lock_run(UNWIND_WAIT, turn_into_frame, &frame) ? frame
+                                                                   : 0;
 }

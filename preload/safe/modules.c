@@ -1,7 +1,7 @@
 #include "preload/safe/modules.h"
 
 #include "preload/safe/emit.h"
-#include "preload/unwind/gate.h"
+#include "preload/unwind/lock.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -72,7 +72,7 @@ static void announce_file(void *path)
 void modules_before_load(const char *path)
 {
     uint8_t before = guest_enter(INSIDE_US);
-    gate_run(GATE_WAIT, announce_file, (void *)path);
+    unwind_lock_run(UNWIND_WAIT, announce_file, (void *)path);
     await_opening(atomic_load(&session.arena->modules_announced), PLUGIN_PATIENCE_NS);
     guest_leave(before);
 }

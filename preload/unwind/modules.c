@@ -1,6 +1,6 @@
 #include "preload/unwind/modules.h"
 
-#include "preload/unwind/gate.h"
+#include "preload/unwind/lock.h"
 #include "preload/unwind/memory.h"
 
 #include <dlfcn.h>
@@ -49,7 +49,7 @@ static struct unwind_module describe(const struct module *module)
 {
     struct unwind_module about = { .path = module->map->l_name,
                                    .start = module->start,
-                                   .is_plugin = module->life != MODULE_LASTING };
+                                   .is_plugin = module->lifetime != MODULE_PERMANENT };
     const struct segments *segments = &module->segments;
     for (const ElfW(Phdr) *header = segments->headers; header < segments->headers + segments->count;
          header++) {
@@ -89,16 +89,16 @@ static bool read_opened(struct module *module, const struct dl_find_object *obje
 static bool is_in_place(const struct module *module, uintptr_t address, struct dl_find_object *object)
 {
     return _dl_find_object((void *)address, object) == 0 && object->dlfo_link_map == module->map &&
-           (module->life == MODULE_LASTING || ((uintptr_t)object->dlfo_map_start == module->start &&
-                                               (uintptr_t)object->dlfo_map_end == module->end));
+           (module->lifetime == MODULE_PERMANENT || ((uintptr_t)object->dlfo_map_start == module->start &&
+                                                     (uintptr_t)object->dlfo_map_end == module->end));
 }
 
 bool module_is_current(const struct module *module, uintptr_t address)
 {
     struct dl_find_object object;
-    if (module->life == MODULE_LASTING)
+    if (module->lifetime == MODULE_PERMANENT)
         return true;
-    if (module->life == MODULE_GONE || !is_in_place(module, address, &object))
+    if (module->lifetime == MODULE_GONE || !is_in_place(module, address, &object))
         return false;
     struct module present;
     read_opened(&present, &object);
@@ -112,10 +112,10 @@ bool modules_cover(uintptr_t address)
     return _dl_find_object((void *)address, &object) == 0;
 }
 
-const struct module *modules_lasting_at(uintptr_t address)
+const struct module *modules_permanent_at(uintptr_t address)
 {
     for (const struct module *module = modules + 1; module < modules + count; module++)
-        if (module->life == MODULE_LASTING && address >= module->start && address < module->end)
+        if (module->lifetime == MODULE_PERMANENT && address >= module->start && address < module->end)
             return module;
     return NULL;
 }
@@ -128,17 +128,17 @@ const struct module *modules_known_at(uintptr_t address)
     return NULL;
 }
 
-static const struct module *introduce(const struct module *new)
+static const struct module *add(const struct module *new)
 {
     struct module *module = modules + 1;
-    while (module < modules + count && module->life != MODULE_GONE)
+    while (module < modules + count && module->lifetime != MODULE_GONE)
         module++;
     if (module == modules + sizeof modules / sizeof *modules)
         return NULL;
     struct unwind_module about = describe(new);
     *module = *new;
     module->frame_offset = name_module(&about) - module->segments.bias;
-    atomic_thread_fence(memory_order_release); /* Outside the gate, it is current once it has its identity. */
+    atomic_thread_fence(memory_order_release); /* Outside the lock, it is current once it has its identity. */
     module->identity = identity_of(&about);
     count += module == modules + count;
     return module;
@@ -149,24 +149,24 @@ void modules_set_namer(unwind_module_namer *namer)
     name_module = namer;
 }
 
-void modules_add_lasting(const struct dl_phdr_info *info)
+void modules_add_permanent(const struct dl_phdr_info *info)
 {
     struct segments segments = { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum };
     struct module module = { .start = page_start(segment_start(&segments, PT_LOAD)),
                              .end = segments_end(&segments),
                              .segments = segments,
-                             .life = MODULE_LASTING };
+                             .lifetime = MODULE_PERMANENT };
     struct dl_find_object object;
     if (_dl_find_object((void *)(module.end - 1), &object) == 0) {
         module.map = object.dlfo_link_map;
-        introduce(&module);
+        add(&module);
     }
 }
 
 static void forget(struct module *module)
 {
     rules_forget_module(module - modules);
-    module->life = MODULE_GONE;
+    module->lifetime = MODULE_GONE;
     modules_generation++;
 }
 
@@ -181,11 +181,11 @@ static bool is_for_iconv(const char *path)
 const struct module *modules_find(uintptr_t address)
 {
     for (struct module *module = modules + 1; module < modules + count; module++) {
-        if (module->life == MODULE_GONE || address < module->start || address >= module->end)
+        if (module->lifetime == MODULE_GONE || address < module->start || address >= module->end)
             continue;
         if (!module_is_current(module, address))
             forget(module);
-        else if (module->life != MODULE_LASTING || segment_find(&module->segments, PT_LOAD, address) ||
+        else if (module->lifetime != MODULE_PERMANENT || segment_find(&module->segments, PT_LOAD, address) ||
                  !modules_cover(address))
             return module;
     }
@@ -194,8 +194,8 @@ const struct module *modules_find(uintptr_t address)
     if (!name_module || _dl_find_object((void *)address, &object) != 0)
         return NULL;
     read_opened(&new, &object);
-    new.life = is_for_iconv(new.map->l_name) ? MODULE_FLEETING : MODULE_OPENED;
-    return introduce(&new);
+    new.lifetime = is_for_iconv(new.map->l_name) ? MODULE_ICONV : MODULE_DLOPENED;
+    return add(&new);
 }
 
 static bool is_known(const struct link_map *map)
@@ -208,7 +208,7 @@ static bool is_known(const struct link_map *map)
 
 /* Start-up code runs under the loader's lock, so its list holds still. New libraries are at the end, and not
  * all of them have such code. Some of the table is left for those that walks will need. */
-static void meet_new(void *address)
+static void add_new(void *address)
 {
     const struct module *limit = modules + sizeof modules / sizeof *modules / 2;
     const struct module *caller = modules + count < limit ? modules_find((uintptr_t)address) : NULL;
@@ -223,20 +223,20 @@ static void meet_new(void *address)
 
 bool unwind_after_load(uintptr_t address)
 {
-    return !modules_lasting_at(address) && gate_run(GATE_WAIT, meet_new, (void *)address);
+    return !modules_permanent_at(address) && unwind_lock_run(UNWIND_WAIT, add_new, (void *)address);
 }
 
 /* Reads nothing of the module's own, which another thread may be unmapping. */
 static bool has_left(const struct module *module)
 {
     struct dl_find_object object;
-    return module->life != MODULE_GONE && !is_in_place(module, module->end - 1, &object);
+    return module->lifetime != MODULE_GONE && !is_in_place(module, module->end - 1, &object);
 }
 
 bool modules_need_sweep(void)
 {
     for (const struct module *module = modules + 1; module < modules + count; module++)
-        if (module->life != MODULE_LASTING && has_left(module))
+        if (module->lifetime != MODULE_PERMANENT && has_left(module))
             return true;
     return false;
 }
@@ -263,16 +263,16 @@ void unwind_before_unload(void)
 {
     unloads++;
     modules_generation++;
-    gate_run(GATE_WAIT, do_nothing, NULL); /* Whoever was reading a module's tables has finished. */
+    unwind_lock_run(UNWIND_WAIT, do_nothing, NULL); /* Whoever was reading a module's tables has finished. */
 }
 
 /* Another thread may already have loaded a library of the same shape in the same place, and only its contents
- * tell. The last dlclose() to finish can read them: the next one waits at the gate. */
+ * tell. The last dlclose() to finish can read them: the next one waits for the lock. */
 static void sweep_after_unload(void *unused)
 {
     modules_sweep(unused);
     for (struct module *module = modules + 1; unloads <= 1 && module < modules + count; module++)
-        if (module->life == MODULE_OPENED && !module_is_current(module, module->start))
+        if (module->lifetime == MODULE_DLOPENED && !module_is_current(module, module->start))
             forget(module);
     if (unloads > 0)
         unloads--;
@@ -280,12 +280,12 @@ static void sweep_after_unload(void *unused)
 
 void unwind_after_unload(void)
 {
-    gate_run(GATE_WAIT, sweep_after_unload, NULL);
+    unwind_lock_run(UNWIND_WAIT, sweep_after_unload, NULL);
 }
 
 void unwind_after_fork_in_child(void)
 {
-    if (!gate_reopen())
+    if (!unwind_lock_reset())
         tables_retire();
     if (unloads > 0) {
         unloads = 1; /* The threads that were unloading are not here to finish. */

@@ -4,11 +4,11 @@
 
 #include "preload/unwind/unwind.h"
 
-enum module_life {
+enum module_lifetime {
     MODULE_GONE,
-    MODULE_LASTING,  /* Loaded with the program. */
-    MODULE_OPENED,   /* By dlopen(). */
-    MODULE_FLEETING, /* An iconv module, which glibc unloads without calling dlclose(). */
+    MODULE_PERMANENT, /* Loaded with the program. */
+    MODULE_DLOPENED,  /* By dlopen(). */
+    MODULE_ICONV,     /* An iconv module, which glibc unloads without calling dlclose(). */
 };
 
 struct module {
@@ -17,7 +17,7 @@ struct module {
     struct segments segments;
     const struct link_map *map;
     uint64_t identity; /* Of its name and build ID: the next library may have the same place and link map. */
-    uint8_t life;
+    uint8_t lifetime;
 };
 
 /* Indexed by a rule's `module`. The first stands for code outside any module. */
@@ -26,15 +26,15 @@ extern struct module modules[1 << RULE_MODULE_BITS] __attribute__((visibility("h
 /* Changes when what a walker remembers may have become wrong. Never 0. */
 extern _Atomic uint64_t modules_generation __attribute__((visibility("hidden")));
 
-/* While a dlclose() is under way, any module that is not lasting may have been replaced. */
+/* While a dlclose() is under way, any module that is not permanent may have been replaced. */
 bool modules_are_unloading(void);
 
 bool modules_cover(uintptr_t address);
 
 /* The module at `address` if it was loaded with the program, or NULL. */
-const struct module *modules_lasting_at(uintptr_t address);
+const struct module *modules_permanent_at(uintptr_t address);
 
-/* The module at `address` if it has been introduced, or NULL. The address must be of a call under way, so
+/* The module at `address` if it is known, or NULL. The address must be of a call under way, so
  * that its module cannot be unloaded meanwhile. */
 const struct module *modules_known_at(uintptr_t address);
 
@@ -44,12 +44,12 @@ bool module_is_current(const struct module *module, uintptr_t address);
 /* Whether a module has gone that modules_sweep() would forget. */
 bool modules_need_sweep(void);
 
-/* The rest is for use inside the gate. */
+/* The rest is for use under the lock. */
 
 void modules_set_namer(unwind_module_namer *namer);
-void modules_add_lasting(const struct dl_phdr_info *info);
+void modules_add_permanent(const struct dl_phdr_info *info);
 
-/* Introduces the module if it is new. Returns NULL if `address` is in none. */
+/* Adds the module if it is new. Returns NULL if `address` is in none. */
 const struct module *modules_find(uintptr_t address);
 
 /* Lasts until the next call. */

@@ -16,7 +16,7 @@ enum { PLACE_IN_WALKER = UINT16_MAX, PLACE_UNUSED = UINT16_MAX - 1, PLACE_LIMIT 
 
 struct hop {
     uintptr_t pc;
-    uint64_t frame;
+    uint64_t id;
     uint16_t sp, pc_slot;
     uint16_t fp, fp_slot; /* The slot is PLACE_UNUSED if the step does not depend on FP. */
 };
@@ -24,6 +24,6 @@ struct hop {
 struct shortcut {
     uint64_t generation; /* Of the modules. 0 if there is no shortcut here. */
     uint16_t count;
-    uint16_t sp, pc_slot, fp_slot;  /* Of the junction that it leads to. */
+    uint16_t sp, pc_slot, fp_slot;  /* Of the join point that it leads to. */
     struct hop hops[SHORTCUT_HOPS]; /* Outermost first. */
 };

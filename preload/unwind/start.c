@@ -1,8 +1,8 @@
-/* start.c: loads libunwind and meets the modules. The only part of the unwinder that is not signal-safe. */
+/* start.c: loads libunwind and lists the modules. The only file here that is not signal-safe. */
 #include "preload/unwind/start.h"
 
 #include "common/unwind/libunwind.h"
-#include "preload/unwind/learn.h"
+#include "preload/unwind/lookup.h"
 #include "preload/unwind/memory.h"
 
 #include <dlfcn.h>
@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static size_t lasting_count; /* The first modules in the loader's list. */
+static size_t permanent_count; /* The first modules in the loader's list. */
 static _Atomic(void *) initialising_thread;
 
 bool unwind_is_initialising(void)
@@ -73,15 +73,15 @@ static uintptr_t find_coroutine_return(void)
 
 static void add_module(void *info)
 {
-    modules_add_lasting(info);
+    modules_add_permanent(info);
 }
 
-static int meet_module(struct dl_phdr_info *info, size_t size, void *left)
+static int add_listed(struct dl_phdr_info *info, size_t size, void *left)
 {
     (void)size;
     if (info->dlpi_addr && info->dlpi_addr == _r_debug.r_ldbase)
-        learn_landmarks.loader_entry = info->dlpi_addr + ((const ElfW(Ehdr) *)info->dlpi_addr)->e_entry;
-    gate_run(GATE_WAIT, add_module, info);
+        first_frames.loader_entry = info->dlpi_addr + ((const ElfW(Ehdr) *)info->dlpi_addr)->e_entry;
+    unwind_lock_run(UNWIND_WAIT, add_module, info);
     return !--*(size_t *)left;
 }
 
@@ -95,7 +95,7 @@ static int count_module(struct dl_phdr_info *info, size_t size, void *count)
 void unwind_note_start(void)
 {
     own_stack_note_main_thread();
-    dl_iterate_phdr(count_module, &lasting_count);
+    dl_iterate_phdr(count_module, &permanent_count);
 }
 
 bool unwind_start(unwind_module_namer *namer)
@@ -105,11 +105,11 @@ bool unwind_start(unwind_module_namer *namer)
         return tables_library.space;
 
     int saved_errno = errno;
-    if (!lasting_count)
+    if (!permanent_count)
         unwind_note_start();
-    learn_landmarks.coroutine_return = find_coroutine_return();
+    first_frames.coroutine_return = find_coroutine_return();
     modules_set_namer(namer);
-    dl_iterate_phdr(meet_module, &(size_t){ lasting_count });
+    dl_iterate_phdr(add_listed, &(size_t){ permanent_count });
     bool loaded = load_libunwind();
     if (!loaded)
         dlerror(); /* The program must not find our error. */

@@ -21,7 +21,7 @@ typedef uint64_t unwind_module_namer(const struct unwind_module *module);
  */
 void unwind_note_start(void);
 
-/* Once, before any walk; later calls do nothing. Introduces each loaded module to `namer`. The loader may
+/* Once, before any walk; later calls do nothing. Passes each loaded module to `namer`. The loader may
  * allocate meanwhile. If libunwind cannot be loaded this returns false, and walks follow frame pointers. */
 bool unwind_start(unwind_module_namer *namer);
 
@@ -30,11 +30,11 @@ void unwind_before_fork(void);
 void unwind_after_fork_in_parent(void);
 void unwind_after_fork_in_child(void);
 
-/* From the start-up code of the library at `address`: introduces it, and those loaded with it, to the namer.
+/* From the start-up code of the library at `address`: passes it, and those loaded with it, to the namer.
  * Returns false if it was loaded with the program. */
 bool unwind_after_load(uintptr_t address);
 
-/* Call before and after dlclose(): forgets what was learnt about modules that are gone. */
+/* Call before and after dlclose(): forgets the rules of modules that are gone. */
 void unwind_before_unload(void);
 void unwind_after_unload(void);
 

@@ -1,6 +1,6 @@
 subject_library(unwind_compare compare.c)
 target_link_libraries(subject_unwind_compare PRIVATE unwinder)
-target_link_options(subject_unwind_compare PRIVATE -Wl,-z,now -Wl,--wrap=gate_run)
+target_link_options(subject_unwind_compare PRIVATE -Wl,-z,now -Wl,--wrap=unwind_lock_run)
 
 subject_library(unwind_early early.c)
 target_link_libraries(subject_unwind_early PRIVATE subject_unwind_compare)
@@ -50,8 +50,8 @@ unwind_subject(stacks stacks.c odd_frames.S)
 unwind_cases(stacks COMPARE_REFERENCE=0
     freed_coroutines wrong_table_at_top garbage_frame_pointers minimal_stack no_descriptors)
 
-unwind_subject(gate gate.c)
-unwind_cases(gate COMPARE_REFERENCE=0
+unwind_subject(lock lock.c)
+unwind_cases(lock COMPARE_REFERENCE=0
     fork_from_threads fork_without_handlers jump_out_of_walks suspended_thread cancelled_threads)
 
 unwind_cases(loader COMPARE_REFERENCE=0 constructors unseen_dlclose)

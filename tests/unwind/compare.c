@@ -13,7 +13,7 @@
 
 #include "common/unwind/arch.h"
 #include "common/unwind/rules.h"
-#include "preload/unwind/gate.h"
+#include "preload/unwind/lock.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -169,20 +169,20 @@ static void take(enum source source, const struct unwind_stack *stack)
     totals[source].kept += stack->kept;
 }
 
-/* A handler never waits, so its walk may be cut, but only by another thread that is at the gate. The linker
+/* A handler never waits, so its walk may be cut, but only by another thread that has the lock. The linker
  * sends the unwinder's calls here. */
-bool real_gate_run(enum gate_patience patience, void (*work)(void *),
-                   void *argument) __asm__("__real_gate_run");
-bool watch_gate_run(enum gate_patience patience, void (*work)(void *),
-                    void *argument) __asm__("__wrap_gate_run");
+bool real_unwind_lock_run(enum unwind_lock_mode patience, void (*work)(void *),
+                          void *argument) __asm__("__real_unwind_lock_run");
+bool watch_unwind_lock_run(enum unwind_lock_mode patience, void (*work)(void *),
+                           void *argument) __asm__("__wrap_unwind_lock_run");
 
-bool watch_gate_run(enum gate_patience patience, void (*work)(void *), void *argument)
+bool watch_unwind_lock_run(enum unwind_lock_mode patience, void (*work)(void *), void *argument)
 {
     static atomic_long arrivals, departures;
     long departed = departures;
     arrivals++;
-    bool ran = real_gate_run(patience, work, argument);
-    self.crowded_out |= !ran && patience == GATE_TRY && arrivals - departed > 1;
+    bool ran = real_unwind_lock_run(patience, work, argument);
+    self.crowded_out |= !ran && patience == UNWIND_TRY && arrivals - departed > 1;
     departures++;
     return ran;
 }
@@ -377,7 +377,7 @@ __attribute__((destructor)) static void print_totals(void)
                 source == HOOK ? "hook" : "signal", totals[source].walks, totals[source].truncated,
                 totals[source].compared, totals[source].different, totals[source].frames,
                 totals[source].kept);
-    dprintf(STDERR_FILENO, "%ld samples met another thread at the gate\n", totals[SIGNAL].crowded_out);
+    dprintf(STDERR_FILENO, "%ld samples found the lock taken\n", totals[SIGNAL].crowded_out);
     if (totals[HOOK].different || totals[SIGNAL].different)
         _exit(EXIT_FAILURE);
 }

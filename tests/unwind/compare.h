@@ -6,7 +6,7 @@
 /* The calling thread's latest stack, from an allocation or from SIGPROF. */
 const struct unwind_stack *compare_last_stack(bool from_signal);
 
-/* Whether it is a sample's, and was cut because another thread was at the gate. */
+/* Whether it is a sample's, and was cut because another thread had the lock. */
 bool compare_is_excused(const struct unwind_stack *stack);
 
 /* The frame that stands for an address. */

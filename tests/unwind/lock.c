@@ -1,4 +1,4 @@
-/* gate.c: forks, jumps, suspends and cancels while other walks are inside the gate. */
+/* lock.c: forks, jumps, suspends and cancels while other walks are under the lock. */
 #include "tests/unwind/trail.h"
 
 #include <semaphore.h>
@@ -10,8 +10,8 @@
 static atomic_bool finished;
 static volatile size_t too_many = SIZE_MAX;
 
-/* No rule can describe so large a frame, so each walk from here goes through the gate. */
-DISTINCT static bool walk_through_gate(void)
+/* No rule can describe so large a frame, so each walk from here takes the lock. */
+DISTINCT static bool walk_through_lock(void)
 {
     char room[3 << 20];
     USE(room);
@@ -21,10 +21,10 @@ DISTINCT static bool walk_through_gate(void)
     return !compare_last_stack(false)->truncated;
 }
 
-static void *crowd_gate(void *unused)
+static void *crowd_lock(void *unused)
 {
     while (!finished)
-        walk_through_gate();
+        walk_through_lock();
     return unused;
 }
 
@@ -43,7 +43,7 @@ static void *fork_often(void *unused)
     for (int round = 0; round < 100; round++) {
         pid_t child = fork();
         if (child == 0)
-            _exit(!walk_through_gate());
+            _exit(!walk_through_lock());
         int status;
         REQUIRE(waitpid(child, &status, 0) == child && status == 0);
     }
@@ -52,7 +52,7 @@ static void *fork_often(void *unused)
 
 static void fork_from_threads(void)
 {
-    pthread_t crowd = start_large_thread(crowd_gate), forker = start_large_thread(fork_often);
+    pthread_t crowd = start_large_thread(crowd_lock), forker = start_large_thread(fork_often);
     fork_often(NULL);
     pthread_join(forker, NULL);
     finished = true;
@@ -65,7 +65,7 @@ DISTINCT static pid_t fork_unless_first(void)
     pid_t child = calls++ ? _Fork() : -1;
     if (child == 0) {
         compare_after_raw_fork();
-        walk_through_gate();
+        walk_through_lock();
     }
     return child;
 }
@@ -81,7 +81,7 @@ DISTINCT static void conclude(pid_t child, bool whole)
 /* Such a child may have to do without libunwind, but keeps the rules that it has. */
 static void fork_without_handlers(void)
 {
-    pthread_t crowd = start_large_thread(crowd_gate);
+    pthread_t crowd = start_large_thread(crowd_lock);
     for (int round = 0; round < 200; round++) {
         pid_t child = fork_unless_first();
         conclude(child, !walk_here(NULL)->truncated);
@@ -111,7 +111,7 @@ DISTINCT static void wander(const struct trail *trail, int depth)
 static void jump_out_of_walks(void)
 {
     static volatile int jumps;
-    REQUIRE(walk_through_gate());
+    REQUIRE(walk_through_lock());
     signal(SIGALRM, jump_out);
     if (sigsetjmp(landing, true))
         compare_after_jump();
@@ -119,7 +119,7 @@ static void jump_out_of_walks(void)
         setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 20 + jumps % 37 }, NULL);
     do {
         wander(NULL, jumps % 29);
-        REQUIRE(jumps % 2 || walk_through_gate());
+        REQUIRE(jumps % 2 || walk_through_lock());
     } while (jumps < 2000);
 }
 
@@ -138,12 +138,12 @@ static void suspended_thread(void)
     sem_init(&suspended, 0, 0);
     REQUIRE(pipe(resume_pipe) == 0);
     sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = suspend }, NULL);
-    pthread_t crowd = start_large_thread(crowd_gate);
+    pthread_t crowd = start_large_thread(crowd_lock);
     for (int round = 0; round < 100; round++) {
         usleep(100);
         pthread_kill(crowd, SIGUSR1);
         REQUIRE(sem_wait(&suspended) == 0);
-        REQUIRE(walk_through_gate());
+        REQUIRE(walk_through_lock());
         REQUIRE(write(resume_pipe[1], "", 1) == 1);
     }
     finished = true;
@@ -153,16 +153,16 @@ static void suspended_thread(void)
 static void *walk_with_cancellation_pending(void *unused)
 {
     pthread_cancel(pthread_self());
-    finished = walk_through_gate() && !sample_here(NULL)->truncated;
+    finished = walk_through_lock() && !sample_here(NULL)->truncated;
     pthread_testcancel();
     return unused;
 }
 
-static void *crowd_gate_until_cancelled(void *unused)
+static void *crowd_lock_until_cancelled(void *unused)
 {
-    walk_through_gate();
+    walk_through_lock();
     pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL); /* As glibc does around a blocking call. */
-    return crowd_gate(unused);
+    return crowd_lock(unused);
 }
 
 static void cancelled_threads(void)
@@ -172,11 +172,11 @@ static void cancelled_threads(void)
     REQUIRE(finished && result == PTHREAD_CANCELED);
     finished = false;
     for (int round = 0; round < 50; round++) {
-        pthread_t thread = start_large_thread(crowd_gate_until_cancelled);
+        pthread_t thread = start_large_thread(crowd_lock_until_cancelled);
         usleep(500);
         pthread_cancel(thread);
         pthread_join(thread, NULL);
-        REQUIRE(walk_through_gate());
+        REQUIRE(walk_through_lock());
     }
 }
 

@@ -1,4 +1,4 @@
-#include "preload/unwind/gate.h"
+#include "preload/unwind/lock.h"
 
 #include "common/unwind/arch.h"
 #include "preload/unwind/unwind.h"
@@ -15,9 +15,9 @@
 enum { SPINS = 2000, NAP_NS = 250 * 1000, NAPS = 1000 };
 
 static _Alignas(16) char stack[56 * 1024];
-static atomic_uint turn;       /* Odd while the gate is shut. */
+static atomic_uint turn;       /* Odd while the lock is held. */
 static atomic_uint stuck_turn; /* Somebody has waited for its end in vain. */
-static atomic_bool working;    /* The holder is in gate_run(), not in fork(). */
+static atomic_bool working;    /* The holder is in unwind_lock_run(), not in fork(). */
 static _Atomic(void *) forking_thread;
 
 __asm__(".pushsection .text\n"
@@ -47,8 +47,8 @@ static void leave(void)
 }
 
 /* Returns false if the present holder has been waited for long enough. fork() may need a lock that we hold.
- * Naps are counted, not timed, so that a stopped process does not give up. Nobody is woken: the gate is
- * seldom shut for longer than the spin. */
+ * Naps are counted, not timed, so that a stopped process does not give up. Nobody is woken: the lock is
+ * seldom held for longer than the spin. */
 static bool wait_until_open(void)
 {
     unsigned seen = turn;
@@ -88,15 +88,15 @@ static bool try_to_run_with_signals_blocked(void (*work)(void *), void *argument
     return ran;
 }
 
-bool gate_run(enum gate_patience patience, void (*work)(void *), void *argument)
+bool unwind_lock_run(enum unwind_lock_mode lock_mode, void (*work)(void *), void *argument)
 {
     int saved_errno = errno;
     bool ran;
     if (forking_thread == __builtin_thread_pointer()) {
-        /* A fork handler allocates. This thread holds the gate already, with signals blocked. */
+        /* A fork handler allocates. This thread holds the lock already, with signals blocked. */
         arch_call_on_stack(argument, work, stack + sizeof stack);
         ran = true;
-    } else if (patience == GATE_TRY) {
+    } else if (lock_mode == UNWIND_TRY) {
         ran = try_to_run(work, argument);
     } else {
         do
@@ -132,7 +132,7 @@ void unwind_after_fork_in_parent(void)
     }
 }
 
-bool gate_reopen(void)
+bool unwind_lock_reset(void)
 {
     forking_thread = NULL;
     if (turn % 2)
