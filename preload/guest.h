@@ -114,7 +114,8 @@ struct process {
     struct shared_process *shared; /* NULL: not a member. */
     pid_t pid;
     uint32_t leader;
-    int timer; /* As in a thread, for the process-wide clock. */
+    int timer;                        /* As in a thread, for the process-wide clock. */
+    void (*_Atomic before_end)(void); /* If a hook has work left for when the program ends. */
 
     _Atomic(struct thread *) threads;
     _Atomic uint32_t thread_count;

@@ -1,6 +1,5 @@
 #include "preload/member.h"
 
-#include "preload/hooks/mappings.h"
 #include "preload/next.h"
 #include "preload/safe/emit.h"
 #include "preload/safe/sampler.h"
@@ -198,8 +197,8 @@ void member_announce_end(enum ending ending, int status)
     int saved_errno = errno;
     read_title(&shared->last_title);
     shared->end_ns = clock_ns(CLOCK_MONOTONIC);
-    if (ending != ENDING_RUNNING)
-        mappings_before_end();
+    if (ending != ENDING_RUNNING && process.before_end)
+        process.before_end();
     if (ending == ENDING_EXIT || ending == ENDING_QUICK)
         thread_announce_end();
     shared->parent_pid = getppid(); /* An orphan's time goes to the process that has adopted it. */

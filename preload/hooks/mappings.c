@@ -13,7 +13,7 @@
 #define MADV_DONTNEED_LOCKED 24
 #endif
 
-static _Atomic pid_t emptier; /* This process, once it has given pages back. */
+static void before_end(void);
 
 /* The allocator also maps from its own threads, and in calls that sampling passes over. glibc's passes no
  * hook. */
@@ -51,8 +51,9 @@ static size_t whole_pages(size_t size)
 
 static void send_change(enum range_change change, const char *start, size_t size)
 {
-    if (change == RANGE_EMPTIED || change == RANGE_OFFERED || change == RANGE_MOVED_OUT)
-        emptier = process.pid;
+    if ((change == RANGE_EMPTIED || change == RANGE_OFFERED || change == RANGE_MOVED_OUT) &&
+        !process.before_end)
+        process.before_end = before_end;
     send_range(EVENT_COMMIT, (const void *)((uintptr_t)start + change), whole_pages(size));
 }
 
@@ -195,9 +196,10 @@ static void await_collector(void)
     }
 }
 
-void mappings_before_end(void)
+/* Lets the collector see which of the pages that the program gave back are in use again. */
+static void before_end(void)
 {
-    if (emptier != process.pid || !heap_frees_are_watched() || !local.thread)
+    if (!heap_frees_are_watched() || !local.thread)
         return;
     send_change(RANGE_LAST_LOOK, NULL, 0);
     await_collector();

@@ -7,7 +7,4 @@
  * that the caller is the program. */
 long mappings_syscall(long number, long a, long b, long c, long d, long e, long f);
 
-/* As the program ends: lets the collector see which of the pages that it gave back are in use again. */
-void mappings_before_end(void);
-
 #pragma GCC visibility pop
