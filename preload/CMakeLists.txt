@@ -1,17 +1,19 @@
 add_subdirectory(package)
 add_subdirectory(unwind)
 
-# What may run in a signal handler. A test holds these objects' imports to a short list.
+# What may run in a signal handler: clocks/ and the folders that it uses. A test holds these objects' imports to a short list.
 add_library(signal_safe OBJECT
-    safe/emit.c safe/modules.c safe/sampler.c safe/signals.c safe/slots.c safe/summons.c safe/thread.c)
+    clocks/remote_start.c clocks/sampler.c clocks/signals.c ring/emit.c ring/modules.c threads/slots.c threads/thread.c)
 add_library(preload SHARED
-    departure.c direct.c member.c next.c start.c
+    direct.c next.c
     api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
     heap/sampling.c
     hooks/actions.c hooks/altstack.c hooks/conditions.c hooks/holders.c hooks/jumps.c hooks/loader.c hooks/locks.c
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
     hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c
-    rebind/entries.c rebind/linkage.c rebind/rebind.c rebind/routes.c)
+    rebind/dso.c rebind/entries.c rebind/rebind.c rebind/trampolines.c
+    session/exit_wait.c session/session.c
+    start/start.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder protocol_for_preload)
 set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)
 

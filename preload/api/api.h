@@ -2,8 +2,8 @@
 #pragma once
 
 #define RINGPROF_LIBRARY_
-#include "preload/guest.h"
 #include "preload/ringprof.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

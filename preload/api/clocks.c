@@ -1,8 +1,8 @@
 #include "preload/api/clocks.h"
 
-#include "preload/safe/sampler.h"
-#include "preload/safe/signals.h"
-#include "preload/safe/summons.h"
+#include "preload/clocks/remote_start.h"
+#include "preload/clocks/sampler.h"
+#include "preload/clocks/signals.h"
 
 #include <dirent.h>
 #include <fcntl.h>

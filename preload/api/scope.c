@@ -2,8 +2,8 @@
 #include "common/protocol/filter.h"
 #include "preload/api/api.h"
 #include "preload/api/clocks.h"
-#include "preload/member.h"
 #include "preload/rebind/rebind.h"
+#include "preload/session/session.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* timers.c: keeps each thread's running timers, and sends their starts and stops through its hook ring. */
 #include "common/protocol/ticks.h"
 #include "preload/api/api.h"
-#include "preload/member.h"
-#include "preload/safe/emit.h"
+#include "preload/ring/emit.h"
+#include "preload/session/session.h"
 
 #include <errno.h>
 #include <stdlib.h>

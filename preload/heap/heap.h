@@ -6,8 +6,8 @@
 #pragma once
 
 #include "preload/heap/sampling.h"
-#include "preload/member.h"
-#include "preload/safe/emit.h"
+#include "preload/ring/emit.h"
+#include "preload/session/session.h"
 
 #include <sys/single_threaded.h>
 

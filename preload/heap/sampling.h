@@ -3,7 +3,7 @@
  * may be suspended anywhere. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

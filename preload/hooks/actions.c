@@ -1,7 +1,7 @@
-/* actions.c: the calls that say what a signal does and on which stack. See safe/signals.h. */
+/* actions.c: the calls that say what a signal does and on which stack. See clocks/signals.h. */
+#include "preload/clocks/signals.h"
 #include "preload/hooks/altstack.h"
 #include "preload/next.h"
-#include "preload/safe/signals.h"
 
 static _Atomic bool stacks_are_tight; /* Some thread has an alternate stack with no room for two signals. */
 

@@ -1,10 +1,10 @@
 #include "preload/hooks/altstack.h"
 
 #include "common/unwind/arch.h"
+#include "preload/clocks/signals.h"
 #include "preload/hooks/jump.h"
 #include "preload/next.h"
-#include "preload/safe/signals.h"
-#include "preload/safe/thread.h"
+#include "preload/threads/thread.h"
 
 #include <errno.h>
 

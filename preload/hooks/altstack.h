@@ -5,7 +5,7 @@
  * that handler. The return from the handler puts the program's back. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #include <setjmp.h>
 

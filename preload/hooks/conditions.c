@@ -1,7 +1,7 @@
 #include "preload/hooks/conditions.h"
 
-#include "preload/guest.h"
 #include "preload/next.h"
+#include "preload/state.h"
 
 enum { ROW_BITS = 8, ROW = 8, PLACES = ROW << ROW_BITS, KEPT_WAKES = 32, COUNT_BITS = 16, IS_BROADCAST = 1 };
 

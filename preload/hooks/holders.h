@@ -2,7 +2,7 @@
  * remembers where it took its locks. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

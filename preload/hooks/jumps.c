@@ -5,7 +5,7 @@
 #include "preload/hooks/jump.h"
 #include "preload/hooks/locks.h"
 #include "preload/next.h"
-#include "preload/safe/thread.h"
+#include "preload/threads/thread.h"
 
 static void abandon_hook(void)
 {

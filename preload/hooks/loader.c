@@ -1,8 +1,8 @@
 /* loader.c: follows the unloading of libraries. */
-#include "preload/guest.h"
 #include "preload/next.h"
 #include "preload/rebind/rebind.h"
-#include "preload/safe/modules.h"
+#include "preload/ring/modules.h"
+#include "preload/state.h"
 
 static void tell_unwinder(void (*function)(void))
 {

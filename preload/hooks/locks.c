@@ -8,9 +8,9 @@
 
 #include "preload/hooks/conditions.h"
 #include "preload/hooks/holders.h"
-#include "preload/member.h"
 #include "preload/next.h"
-#include "preload/safe/emit.h"
+#include "preload/ring/emit.h"
+#include "preload/session/session.h"
 
 #include <errno.h>
 #include <string.h>

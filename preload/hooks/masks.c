@@ -1,7 +1,7 @@
-/* masks.c: the calls that block signals or wait for them. See safe/signals.h. */
+/* masks.c: the calls that block signals or wait for them. See clocks/signals.h. */
+#include "preload/clocks/sampler.h"
+#include "preload/clocks/signals.h"
 #include "preload/next.h"
-#include "preload/safe/sampler.h"
-#include "preload/safe/signals.h"
 
 #include <errno.h>
 

@@ -1,7 +1,7 @@
 /* mounts.c: the collector keeps programs and libraries open for a while after their last use, to name their
  * code. That must not keep a file system from being unmounted. */
-#include "preload/guest.h"
 #include "preload/next.h"
+#include "preload/state.h"
 
 #include <errno.h>
 

@@ -6,7 +6,7 @@
  * block once. */
 #include "preload/heap/calls.h"
 #include "preload/next.h"
-#include "preload/rebind/routes.h"
+#include "preload/rebind/trampolines.h"
 
 #include <link.h>
 

@@ -1,7 +1,7 @@
 /* opening.c: a library that was linked without start files never calls __gmon_start__, so the only moment
  * that we get before it may be deleted is before it is loaded. */
 #include "preload/next.h"
-#include "preload/safe/modules.h"
+#include "preload/ring/modules.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* polls.c: the calls at which the kernel may end a time slice between two ticks. On a busy machine, a thread
  * that makes them often starts just after one tick and stops before the next, and its timer never fires. */
+#include "preload/clocks/sampler.h"
 #include "preload/next.h"
-#include "preload/safe/sampler.h"
 
 #include <errno.h>
 

@@ -1,11 +1,11 @@
 /* programs.c: ending this program and starting others. A new program gets exactly the environment, mask and
  * ignored signals that the old one asked for, and no signal of ours. */
-#include "preload/departure.h"
+#include "preload/clocks/sampler.h"
+#include "preload/clocks/signals.h"
 #include "preload/hooks/sandbox.h"
-#include "preload/member.h"
 #include "preload/next.h"
-#include "preload/safe/sampler.h"
-#include "preload/safe/signals.h"
+#include "preload/session/exit_wait.h"
+#include "preload/session/session.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,8 +1,8 @@
 /* raw.c: syscall(), clone() and _Fork(), by which programs go around the rest of the C library. */
+#include "preload/clocks/signals.h"
 #include "preload/hooks/mappings.h"
 #include "preload/hooks/sandbox.h"
 #include "preload/next.h"
-#include "preload/safe/signals.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>

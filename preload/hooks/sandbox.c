@@ -1,9 +1,9 @@
 #include "preload/hooks/sandbox.h"
 
 #include "common/protocol/filter.h"
+#include "preload/clocks/sampler.h"
+#include "preload/clocks/signals.h"
 #include "preload/next.h"
-#include "preload/safe/sampler.h"
-#include "preload/safe/signals.h"
 #include "preload/unwind/start.h"
 
 #include <errno.h>

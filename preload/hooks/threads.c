@@ -1,9 +1,9 @@
 /* threads.c: starts recording each new thread before its function runs. */
 #include "preload/api/api.h"
-#include "preload/member.h"
+#include "preload/clocks/signals.h"
 #include "preload/next.h"
-#include "preload/safe/signals.h"
-#include "preload/safe/thread.h"
+#include "preload/session/session.h"
+#include "preload/threads/thread.h"
 
 static void *begin_thread(void *state)
 {

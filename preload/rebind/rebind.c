@@ -1,10 +1,10 @@
 #include "preload/rebind/rebind.h"
 
-#include "preload/guest.h"
 #include "preload/next.h"
+#include "preload/rebind/dso.h"
 #include "preload/rebind/entries.h"
-#include "preload/rebind/linkage.h"
-#include "preload/rebind/routes.h"
+#include "preload/rebind/trampolines.h"
+#include "preload/state.h"
 
 #include <errno.h>
 #include <gnu/libc-version.h>

@@ -1,5 +1,5 @@
-/* routes.h: hooks that are given out while the program runs, each for one function of one allocator. No code
- * is made: there is a fixed number of them. One thread at a time may open them. */
+/* trampolines.h: hooks that are given out while the program runs, each for one function of one allocator. No
+ * code is made: there is a fixed number of them. One thread at a time may open them. */
 #pragma once
 
 #include "preload/rebind/entries.h"

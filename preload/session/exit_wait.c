@@ -1,7 +1,7 @@
-#include "preload/departure.h"
+#include "preload/session/exit_wait.h"
 
-#include "preload/safe/sampler.h"
-#include "preload/safe/signals.h"
+#include "preload/clocks/sampler.h"
+#include "preload/clocks/signals.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -10,7 +10,7 @@
  * the kernel could merge with ours. All of these may change errno. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #include <signal.h>
 

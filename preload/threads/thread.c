@@ -1,7 +1,7 @@
-#include "preload/safe/thread.h"
+#include "preload/threads/thread.h"
 
-#include "preload/safe/emit.h"
-#include "preload/safe/slots.h"
+#include "preload/ring/emit.h"
+#include "preload/threads/slots.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,4 +1,4 @@
-#include "preload/safe/slots.h"
+#include "preload/threads/slots.h"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,4 @@
-/* departure.h: holds back the exit of the first process of a bare preload until its profile is whole, because
+/* exit_wait.h: holds back the exit of the first process of a bare preload until its profile is whole, because
  * a container's init or a batch system may then kill the collector at once. Signal-safe. */
 #pragma once
 

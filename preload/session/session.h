@@ -1,8 +1,8 @@
-/* member.h: this process's and its threads' place in the recording, from start or fork to the end. */
+/* session.h: this process's and its threads' place in the recording, from start or fork to the end. */
 #pragma once
 
 #include "common/format/format.h"
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

@@ -1,8 +1,8 @@
-#include "preload/safe/sampler.h"
+#include "preload/clocks/sampler.h"
 
 #include "common/unwind/arch.h"
-#include "preload/safe/emit.h"
-#include "preload/safe/summons.h"
+#include "preload/clocks/remote_start.h"
+#include "preload/ring/emit.h"
 
 #include <errno.h>
 #include <sys/param.h>

@@ -2,12 +2,12 @@
 #include "common/protocol/filter.h"
 #include "common/protocol/launch.h"
 #include "preload/api/api.h"
-#include "preload/departure.h"
-#include "preload/member.h"
+#include "preload/clocks/signals.h"
 #include "preload/next.h"
 #include "preload/rebind/rebind.h"
-#include "preload/safe/modules.h"
-#include "preload/safe/signals.h"
+#include "preload/ring/modules.h"
+#include "preload/session/exit_wait.h"
+#include "preload/session/session.h"
 
 #include <errno.h>
 #include <fcntl.h>

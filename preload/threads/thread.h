@@ -1,7 +1,7 @@
 /* thread.h: gives each thread its rings, its walkers and a stack for the signal handler. Keeps errno. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #include <signal.h>
 

@@ -1,4 +1,4 @@
-/* guest.h: the state that every part of the library reads: the process's, and the calling thread's. */
+/* state.h: the state that every part of the library reads: the process's, and the calling thread's. */
 #pragma once
 
 #include "common/format/modes.h"
@@ -66,7 +66,7 @@ struct local {
     volatile uint8_t inside;
     bool refused; /* It could not be attached. */
 
-    /* The program's view of the signal that this thread's clock uses. See safe/signals.h. */
+    /* The program's view of the signal that this thread's clock uses. See clocks/signals.h. */
     uint8_t clock_signal;
     bool spared;     /* It has blocked the witness but not the clock signal. */
     bool is_waiting; /* Under a mask of the call's own, which is then the whole truth. */

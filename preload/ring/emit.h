@@ -1,7 +1,7 @@
-/* emit.h: writes events to the calling thread's rings. Like all in this folder, signal-safe. Keeps errno. */
+/* emit.h: writes events to the calling thread's rings. Signal-safe. Keeps errno. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #pragma GCC visibility push(hidden)
 

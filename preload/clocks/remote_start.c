@@ -1,8 +1,8 @@
-#include "preload/safe/summons.h"
+#include "preload/clocks/remote_start.h"
 
-#include "preload/safe/sampler.h"
-#include "preload/safe/signals.h"
-#include "preload/safe/thread.h"
+#include "preload/clocks/sampler.h"
+#include "preload/clocks/signals.h"
+#include "preload/threads/thread.h"
 
 int summons_send(pid_t tid, uint64_t blocked)
 {

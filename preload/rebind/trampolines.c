@@ -1,4 +1,4 @@
-#include "preload/rebind/routes.h"
+#include "preload/rebind/trampolines.h"
 
 #include "preload/heap/calls.h"
 

@@ -1,8 +1,9 @@
-/* summons.h: starts the clock of another thread, for a scope that begins while it runs. Only a thread itself
- * can do that, so it is sent a timer on its own CPU time, which interrupts no sleep. May change errno. */
+/* remote_start.h: starts the clock of another thread, for a scope that begins while it runs. Only a thread
+ * itself can do that, so it is sent a timer on its own CPU time, which interrupts no sleep. May change errno.
+ */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #include <signal.h>
 

@@ -1,4 +1,4 @@
-#include "preload/safe/emit.h"
+#include "preload/ring/emit.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* modules.h: numbers the modules of the whole process tree, in the table in shared memory. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 struct own_places {
     uintptr_t library, vdso; /* Where each is mapped. */

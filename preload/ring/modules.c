@@ -1,6 +1,6 @@
-#include "preload/safe/modules.h"
+#include "preload/ring/modules.h"
 
-#include "preload/safe/emit.h"
+#include "preload/ring/emit.h"
 #include "preload/unwind/lock.h"
 
 #include <errno.h>

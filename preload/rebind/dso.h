@@ -1,4 +1,4 @@
-/* linkage.h: reads and changes what the loader knows of a loaded module: the functions that it defines, and
+/* dso.h: reads and changes what the loader knows of a loaded module: the functions that it defines, and
  * the slots through which it reaches those of others. Call inside dl_iterate_phdr(), so that modules stay. */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "preload/rebind/linkage.h"
+#include "preload/rebind/dso.h"
 
 #include "common/base/system.h"
 

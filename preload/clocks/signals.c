@@ -1,9 +1,9 @@
-#include "preload/safe/signals.h"
+#include "preload/clocks/signals.h"
 
+#include "preload/clocks/remote_start.h"
+#include "preload/clocks/sampler.h"
 #include "preload/next.h"
-#include "preload/safe/sampler.h"
-#include "preload/safe/summons.h"
-#include "preload/safe/thread.h"
+#include "preload/threads/thread.h"
 
 #include <errno.h>
 #include <string.h>

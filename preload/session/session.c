@@ -1,11 +1,11 @@
-#include "preload/member.h"
+#include "preload/session/session.h"
 
+#include "preload/clocks/sampler.h"
+#include "preload/clocks/signals.h"
 #include "preload/next.h"
-#include "preload/safe/emit.h"
-#include "preload/safe/sampler.h"
-#include "preload/safe/signals.h"
-#include "preload/safe/slots.h"
-#include "preload/safe/thread.h"
+#include "preload/ring/emit.h"
+#include "preload/threads/slots.h"
+#include "preload/threads/thread.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* slots.h: claims and maps slots of the shared memory. May change errno. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 /* Returns NULL when none is left or it cannot be mapped. `fd` is the shared memory's, or -1: it is not
  * needed. */

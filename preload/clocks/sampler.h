@@ -1,7 +1,7 @@
 /* sampler.h: the clocks that interrupt a thread, and what their signal records. May change errno. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/state.h"
 
 #include <signal.h>
 
