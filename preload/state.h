@@ -34,9 +34,9 @@ struct thread {
     int64_t drift_ns;   /* How far that clock was ahead of the ticks at the latest one that had weight. */
     int64_t checked_ns; /* When a hook last looked for dodged ticks, by the coarse clock. */
     long sleeps;        /* The kernel's count at that moment, or -1. */
-    bool has_slept, is_nudged; /* Since the latest sample. */
-    int64_t perf_ns;           /* When the perf clock last fired, */
-    uintptr_t perf_pc;         /* and where. */
+    bool has_slept, is_catching_up; /* Since the latest sample. */
+    int64_t perf_ns;                /* When the perf clock last fired, */
+    uintptr_t perf_pc;              /* and where. */
 
     struct thread_timers *timers; /* NULL until some are used. */
 
@@ -68,9 +68,9 @@ struct local {
 
     /* The program's view of the signal that this thread's clock uses. See clocks/signals.h. */
     uint8_t clock_signal;
-    bool spared;     /* It has blocked the witness but not the clock signal. */
-    bool is_waiting; /* Under a mask of the call's own, which is then the whole truth. */
-    pid_t borrower;  /* A vfork child that has used this TLS. */
+    bool blocks_only_sentinel; /* It has blocked the sentinel but not the clock signal. */
+    bool is_waiting;           /* Under a mask of the call's own, which is then the whole truth. */
+    pid_t vfork_child;         /* A vfork child that has used this TLS. */
 
     uint8_t sample_flags; /* For a sample that is about to be let through. */
     stack_t tight_stack;  /* The program's alternate stack, if it has no room for two signals. */
@@ -111,7 +111,7 @@ enum { LARGEST_PAGE = 4096 };
 struct process {
     /* NULL: not yet started, or newly forked. Points at a zero when nothing is recorded. */
     _Alignas(LARGEST_PAGE) const _Atomic uint32_t *modes;
-    struct shared_process *shared; /* NULL: not a member. */
+    struct shared_process *shared; /* NULL: it has joined no session. */
     pid_t pid;
     uint32_t leader;
     int timer;                        /* As in a thread, for the process-wide clock. */
@@ -148,13 +148,13 @@ static inline void process_stop_recording(void)
 }
 
 /* Whether this is a vfork child, which runs in its parent's memory. Costs a system call. */
-static inline bool process_is_borrowed(void)
+static inline bool process_is_vfork_child(void)
 {
     return !session.is_confined && getpid() != process.pid;
 }
 
 /* Hooks that run between these two calls only pass the call on. */
-static inline uint8_t guest_enter(enum inside inside)
+static inline uint8_t inside_enter(enum inside inside)
 {
     uint8_t before = local.inside;
     local.inside = inside;
@@ -162,7 +162,7 @@ static inline uint8_t guest_enter(enum inside inside)
     return before;
 }
 
-static inline void guest_leave(uint8_t before)
+static inline void inside_leave(uint8_t before)
 {
     atomic_signal_fence(memory_order_seq_cst);
     local.inside = before;

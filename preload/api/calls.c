@@ -25,7 +25,7 @@ int api_fail(const char *format, ...)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     int saved_errno = errno;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     pthread_once(&once, create_key);
     char *message = has_key ? pthread_getspecific(message_key) : NULL;
     if (has_key && !message && (message = pages_map(MESSAGE_BYTES)))
@@ -36,7 +36,7 @@ int api_fail(const char *format, ...)
         vsnprintf(message, MESSAGE_BYTES, format, arguments);
         va_end(arguments);
     }
-    guest_leave(before);
+    inside_leave(before);
     errno = saved_errno;
     return -1;
 }

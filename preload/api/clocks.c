@@ -34,7 +34,7 @@ static uint64_t settled_mask(pid_t tid, int64_t limit_ns)
     return mask;
 }
 
-static void summon_others(void)
+static void start_others(void)
 {
     int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + 50 * MILLISECOND;
     int folder = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC | O_DIRECTORY);
@@ -45,7 +45,7 @@ static void summon_others(void)
         for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
             pid_t tid = atoi(at + offsetof(struct dirent64, d_name));
             if (tid && tid != local.thread->tid && timer_count < ARENA_MAX_SLOTS)
-                timers[timer_count++] = summons_send(tid, settled_mask(tid, limit_ns));
+                timers[timer_count++] = remote_start_send(tid, settled_mask(tid, limit_ns));
         }
     close(folder);
 }
@@ -54,7 +54,7 @@ void clocks_start(bool everywhere)
 {
     timer_count = 0;
     if (everywhere)
-        summon_others();
+        start_others();
     signals_adopt_thread(local.thread);
     if (local.clock_signal)
         sampler_start(local.thread, false);

@@ -39,11 +39,11 @@ static const char *open_scope(uint32_t modes)
     const char *problem = process.shared ? NULL : process_join_for_scopes();
     if (problem)
         return problem;
-    if (!process.shared || !member_thread())
+    if (!process.shared || !session_thread())
         return "this process is left out of the recording";
     rebind_prepare(modes);
     if (modes & MODE_WALL)
-        member_admit_looks();
+        session_allow_tracer();
     process.shared->scope = (struct shared_scope){ .modes = modes, .tid = local.thread->tid };
     if (socket_request(session.text, CONTROL_SCOPE, NULL) != 0) {
         process.shared->scope.modes = 0;
@@ -104,11 +104,11 @@ static void set_scope(uint32_t modes)
         return;
     int saved_errno = errno, cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     const char *problem = modes ? open_scope(modes) : close_scope();
     if (problem)
         complain(problem);
-    guest_leave(before);
+    inside_leave(before);
     pthread_setcancelstate(cancel_state, NULL);
     errno = saved_errno;
 }

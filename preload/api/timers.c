@@ -124,7 +124,7 @@ static void introduce(struct thread *thread)
 
 static __attribute__((cold)) struct thread_timers *begin(void)
 {
-    struct thread *thread = member_thread();
+    struct thread *thread = session_thread();
     if (!thread || (!thread->timers && !grow(thread)))
         return NULL;
     struct thread_timers *timers = thread->timers;
@@ -156,7 +156,7 @@ static inline bool is_timing(void)
 static inline void stop_down_to(uint32_t depth)
 {
     uint64_t ticks = now();
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     struct thread *thread = local.thread;
     if (unlikely(ticks - thread->timers->resident_ticks > ticks_in_a_few_ms())) {
         thread->timers->resident_ticks = ticks;
@@ -164,12 +164,12 @@ static inline void stop_down_to(uint32_t depth)
     }
     thread->timers->depth = depth;
     send_change(thread, EVENT_TIMER_STOP, depth, ticks);
-    guest_leave(before);
+    inside_leave(before);
 }
 
 static inline size_t start(const struct ringprof_timer *timer, uintptr_t sp, uintptr_t pc)
 {
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     struct thread_timers *timers = own_timers() ?: begin();
     struct thread *thread = local.thread;
     size_t token = 0;
@@ -182,7 +182,7 @@ static inline size_t start(const struct ringprof_timer *timer, uintptr_t sp, uin
     } else {
         count_loss();
     }
-    guest_leave(before);
+    inside_leave(before);
     return token;
 }
 
@@ -269,7 +269,7 @@ void timers_after_fork(pid_t parent_tid)
     struct thread *thread = local.thread;
     if (!thread || !thread->timers || thread->timers->tid != parent_tid)
         return;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     introduce(thread);
-    guest_leave(before);
+    inside_leave(before);
 }

@@ -4,7 +4,7 @@
 #include "preload/clocks/signals.h"
 #include "preload/threads/thread.h"
 
-int summons_send(pid_t tid, uint64_t blocked)
+int remote_start_send(pid_t tid, uint64_t blocked)
 {
     enum { PER_THREAD = 4 };
     struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
@@ -20,9 +20,9 @@ int summons_send(pid_t tid, uint64_t blocked)
     return timer;
 }
 
-void summons_answer(const siginfo_t *info, ucontext_t *context)
+void remote_start_answer(const siginfo_t *info, ucontext_t *context)
 {
-    if (!process.shared || session.is_confined || local.inside || local.is_waiting || local.borrower)
+    if (!process.shared || session.is_confined || local.inside || local.is_waiting || local.vfork_child)
         return;
     syscall(SYS_timer_settime, info->si_timerid, 0, &(struct itimerspec){ 0 }, NULL);
     struct thread *thread = local.thread ?: thread_acquire();

@@ -10,14 +10,14 @@
 #pragma GCC visibility push(hidden)
 
 /* `blocked` is the thread's real mask. Returns the kernel's timer, for the caller to delete, or -1. */
-int summons_send(pid_t tid, uint64_t blocked);
+int remote_start_send(pid_t tid, uint64_t blocked);
 
-static inline bool summons_is(const siginfo_t *info)
+static inline bool is_remote_start(const siginfo_t *info)
 {
     return info->si_code == SI_TIMER && info->si_value.sival_ptr == &process.timer;
 }
 
 /* In the handler. */
-void summons_answer(const siginfo_t *info, ucontext_t *context);
+void remote_start_answer(const siginfo_t *info, ucontext_t *context);
 
 #pragma GCC visibility pop

@@ -47,7 +47,7 @@ void sampler_start(struct thread *thread, bool is_new)
     thread->user_seen_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_VIRT);
     thread->charged_ns = is_new ? 0 : clock_ns(CLOCK_THREAD_CPUTIME_ID);
     thread->drift_ns = thread->charged_ns - thread->cpu_seen_ns;
-    thread->has_slept = thread->is_nudged = false;
+    thread->has_slept = thread->is_catching_up = false;
     thread->sleeps = -1;
     if (!session.settings.process_clock)
         thread->timer = start_timer(CLOCK_THREAD_PROF, thread->tid);
@@ -78,7 +78,7 @@ void sampler_stop(struct thread *thread)
     }
 }
 
-static bool is_nudge(const siginfo_t *info)
+static bool is_catch_up(const siginfo_t *info)
 {
     return info->si_code == SI_TIMER && info->si_value.sival_ptr == &session;
 }
@@ -86,7 +86,7 @@ static bool is_nudge(const siginfo_t *info)
 void sampler_catch_up(struct thread *thread)
 {
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
-    if (now_ns == thread->checked_ns || !thread->timer || thread->is_nudged)
+    if (now_ns == thread->checked_ns || !thread->timer || thread->is_catching_up)
         return;
     thread->checked_ns = now_ns;
     struct rusage usage = { 0 };
@@ -98,18 +98,19 @@ void sampler_catch_up(struct thread *thread)
     enum { CHANCE_TICKS = 6 };
     int64_t dodged_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - clock_ns(CLOCK_THREAD_PROF) - thread->drift_ns;
     int64_t step_ns = MAX(session.settings.tick_ns, (int64_t)session.settings.period_ns);
-    if (dodged_ns < (thread->has_slept ? CHANCE_TICKS * step_ns : step_ns * 3 / 2) || process_is_borrowed())
+    if (dodged_ns < (thread->has_slept ? CHANCE_TICKS * step_ns : step_ns * 3 / 2) ||
+        process_is_vfork_child())
         return;
     siginfo_t info = { .si_signo = local.clock_signal, .si_code = SI_TIMER };
     info.si_value.sival_ptr = &session;
-    thread->is_nudged = true;
+    thread->is_catching_up = true;
     syscall(SYS_rt_tgsigqueueinfo, process.pid, thread->tid, local.clock_signal, &info);
 }
 
 bool sampler_owns(const siginfo_t *info)
 {
     if (info->si_code == SI_TIMER)
-        return info->si_value.sival_ptr == &process || is_nudge(info) || summons_is(info);
+        return info->si_value.sival_ptr == &process || is_catch_up(info) || is_remote_start(info);
     return info->si_code == POLL_IN && process.shared && local.thread &&
            info->si_fd == atomic_load_explicit(&local.thread->slot->perf_fd, memory_order_relaxed);
 }
@@ -177,8 +178,8 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         delete_timer(&thread->timer); /* It was started for a scope, which has ended. */
         return;
     }
-    bool is_polled = is_nudge(info);
-    thread->is_nudged = false; /* A nudge may have merged with another signal. */
+    bool is_polled = is_catch_up(info);
+    thread->is_catching_up = false; /* A catch-up signal may have merged with another signal. */
     int64_t weight_ns = is_tick ? weigh_tick(thread) : (int64_t)session.settings.perf_period_ns;
     if (is_counted_already(thread, is_tick, context))
         return;
@@ -191,7 +192,7 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         !(atomic_load_explicit(process.modes, memory_order_relaxed) & MODES_SAMPLED))
         return;
 
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     uint32_t flags = local.sample_flags | (before == INSIDE_US ? SAMPLE_OURS : 0);
     if (is_tick)
         flags |= is_polled ? SAMPLE_POLLED : SAMPLE_TICK | (thread->ticks == 1 ? SAMPLE_FIRST : 0);
@@ -205,5 +206,5 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         atomic_fetch_add(&process.shared->lost.samples, 1);
         atomic_fetch_add(&process.shared->lost.time_ns, weight_ns);
     }
-    guest_leave(before);
+    inside_leave(before);
 }

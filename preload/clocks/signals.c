@@ -80,7 +80,7 @@ static void install_again(int more_revealers)
 void signals_after_fork(void)
 {
     atomic_flag_clear(&claims_lock);
-    local.borrower = 0;
+    local.vfork_child = 0;
     if (revealers)
         install_again(-revealers);
 }
@@ -118,7 +118,7 @@ static void take(struct claim *claim)
 bool signals_exchange_action(int number, const struct sigaction *action, struct sigaction *old)
 {
     struct claim *claim = claim_of(number);
-    if (claim->number != number || !claim->taken || signals_are_borrowed())
+    if (claim->number != number || !claim->taken || signals_in_vfork_child())
         return false;
     struct sigaction wanted = action ? *action : (struct sigaction){ 0 };
     uint64_t mask = lock_claims();
@@ -135,7 +135,7 @@ bool signals_exchange_action(int number, const struct sigaction *action, struct 
 
 static bool can_hide(int number, uint64_t view)
 {
-    return !(view & signal_bit(number)) || view & signal_bit(WITNESS_SIGNAL);
+    return !(view & signal_bit(number)) || view & signal_bit(SENTINEL_SIGNAL);
 }
 
 /* Gives the thread the first clock signal from `number` on that suits its view, or none. Returns the real
@@ -147,7 +147,7 @@ static uint64_t choose_signal(int number, uint64_t view)
     local.clock_signal = number && can_hide(number, view) ? number : 0;
     if (!local.clock_signal)
         return view;
-    local.spared = view & signal_bit(WITNESS_SIGNAL) && !(view & signal_bit(number));
+    local.blocks_only_sentinel = view & signal_bit(SENTINEL_SIGNAL) && !(view & signal_bit(number));
     take(claim_of(number));
     return view & ~signal_bit(number);
 }
@@ -263,12 +263,13 @@ static uint64_t change_for_program(int how, uint64_t bits)
 uint64_t signals_change_view(int how, uint64_t bits)
 {
     int number = local.clock_signal;
-    if (!number || (local.borrower && signals_are_borrowed()))
+    if (!number || (local.vfork_child && signals_in_vfork_child()))
         return signals_mask(how, bits);
-    uint64_t bit = signal_bit(number), witness = signal_bit(WITNESS_SIGNAL);
-    uint64_t hidden = !local.spared * bit, passed = how != SIG_UNBLOCK && bits & witness ? bits & ~bit : bits;
+    uint64_t bit = signal_bit(number), sentinel = signal_bit(SENTINEL_SIGNAL);
+    uint64_t hidden = !local.blocks_only_sentinel * bit,
+             passed = how != SIG_UNBLOCK && bits & sentinel ? bits & ~bit : bits;
     uint64_t real = change_for_program(how, passed), real_now = apply(how, real, passed);
-    uint64_t view = real & witness ? real | hidden : real, view_now = apply(how, view, bits);
+    uint64_t view = real & sentinel ? real | hidden : real, view_now = apply(how, view, bits);
 
     /* What was really blocked stays so: this may be a handler with no room for a signal on top. */
     bool stays = real & view_now & bit;
@@ -277,7 +278,7 @@ uint64_t signals_change_view(int how, uint64_t bits)
         return view;
 
     signals_mask(SIG_SETMASK, UINT64_MAX);
-    if (!local.clock_signal || signals_are_borrowed() || (stays && number == local.clock_signal))
+    if (!local.clock_signal || signals_in_vfork_child() || (stays && number == local.clock_signal))
         real_now = view_now;
     else if (can_hide(local.clock_signal, view_now))
         real_now = choose_signal(local.clock_signal, view_now);
@@ -313,8 +314,8 @@ static void on_signal(int number, siginfo_t *info, void *argument)
     ucontext_t *context = argument;
     int saved_errno = errno;
     bool is_ours = sampler_owns(info);
-    if (summons_is(info))
-        summons_answer(info, context);
+    if (is_remote_start(info))
+        remote_start_answer(info, context);
     else if (is_ours)
         sampler_record(info, context);
     else if (number == SIGPROF)
@@ -323,7 +324,7 @@ static void on_signal(int number, siginfo_t *info, void *argument)
     uint64_t view = signals_view(signal_bits(&context->uc_sigmask));
     bool must_wait = !is_ours && !local.is_waiting && view & signal_bit(number);
     bool may_leave = number == SIGPROF && sigprof_given_up && !local.inside && !local.is_waiting;
-    bool leaves = number == local.clock_signal && (must_wait || may_leave) && !process_is_borrowed();
+    bool leaves = number == local.clock_signal && (must_wait || may_leave) && !process_is_vfork_child();
     if (leaves)
         context->uc_sigmask.__val[0] = leave_signal(view);
     if (leaves && must_wait)
@@ -336,7 +337,7 @@ static void on_signal(int number, siginfo_t *info, void *argument)
 /* Returns the bit of the clock signal if it has really blocked it. */
 static uint64_t reveal_mask(void)
 {
-    if (!local.clock_signal || local.spared)
+    if (!local.clock_signal || local.blocks_only_sentinel)
         return 0;
     uint64_t real = signals_mask(SIG_BLOCK, 0), hidden = signals_view(real) & ~real;
     if (hidden)
@@ -344,15 +345,15 @@ static uint64_t reveal_mask(void)
     return hidden;
 }
 
-bool signals_are_borrowed(void)
+bool signals_in_vfork_child(void)
 {
-    if (!process_is_borrowed()) {
-        local.borrower = 0;
+    if (!process_is_vfork_child()) {
+        local.vfork_child = 0;
         return false;
     }
     pid_t pid = getpid();
-    if (local.borrower != pid) {
-        local.borrower = pid;
+    if (local.vfork_child != pid) {
+        local.vfork_child = pid;
         reveal_mask();
         for (int i = 0; i < 2; i++)
             if (claims[i].taken)

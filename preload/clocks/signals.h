@@ -2,11 +2,11 @@
  *
  * A thread's clock signal stays really unblocked, with our handler. What the program asked for is kept as its
  * view, and signals that are not ours are forwarded according to it. In that view the clock signal is blocked
- * whenever a witness signal is really blocked, as in any "block everything": so sigreturn, siglongjmp and
+ * whenever a sentinel signal is really blocked, as in any "block everything": so sigreturn, siglongjmp and
  * setcontext, which change masks behind our back, carry the view along.
  *
  * A thread that needs more than that gives SIGPROF back and moves its clock to a spare real-time signal: when
- * it blocks SIGPROF without the witness, or when the program turns out to receive SIGPROFs of its own, which
+ * it blocks SIGPROF without the sentinel, or when the program turns out to receive SIGPROFs of its own, which
  * the kernel could merge with ours. All of these may change errno. */
 #pragma once
 
@@ -16,7 +16,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { WITNESS_SIGNAL = 59, SPARE_SIGNAL = 61 };
+enum { SENTINEL_SIGNAL = 59, SPARE_SIGNAL = 61 };
 
 static inline uint64_t signal_bit(int number)
 {
@@ -46,7 +46,7 @@ void signals_release(uint64_t mask, enum sample_flag flag);
 /* The mask as the program sees it, given the real one. */
 static inline uint64_t signals_view(uint64_t real)
 {
-    bool is_hidden = local.clock_signal && !local.spared && real & signal_bit(WITNESS_SIGNAL);
+    bool is_hidden = local.clock_signal && !local.blocks_only_sentinel && real & signal_bit(SENTINEL_SIGNAL);
     return is_hidden ? real | signal_bit(local.clock_signal) : real;
 }
 
@@ -87,8 +87,8 @@ void signals_withdraw(void);
 bool signals_exchange_action(int number, const struct sigaction *action, struct sigaction *old);
 
 /* Whether this is a vfork child. Its view is then made real, and it should pass every call on. Between
- * changes of the view, call it only if local.borrower is set: it costs a system call. */
-bool signals_are_borrowed(void);
+ * changes of the view, call it only if local.vfork_child is set: it costs a system call. */
+bool signals_in_vfork_child(void);
 
 /* Makes the view real around a call that hands it to a new thread or program. The action is made real only
  * with `actions`: that affects all threads. Pass the result to signals_conceal(). */

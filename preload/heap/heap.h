@@ -39,7 +39,7 @@ void heap_count_loss(size_t bytes, size_t calls) __attribute__((visibility("hidd
 ALWAYS_INLINE void heap_send_with_stack(uint64_t bits, const void *block, size_t size,
                                         struct unwind_caller caller)
 {
-    struct thread *thread = member_thread();
+    struct thread *thread = session_thread();
     uint64_t head, *event = NULL;
     if (likely(thread)) {
         const struct unwind_stack *stack =
@@ -60,7 +60,7 @@ ALWAYS_INLINE void heap_send_with_stack(uint64_t bits, const void *block, size_t
 ALWAYS_INLINE void heap_send(uint64_t bits, const void *block, size_t size)
 {
     uint32_t words = event_kind(bits) == EVENT_UNMAP || event_kind(bits) == EVENT_COMMIT ? 3 : 2;
-    struct thread *thread = member_thread();
+    struct thread *thread = session_thread();
     uint64_t *event = likely(thread) ? emit_reserve(thread, &thread->hooks, words) : NULL;
     if (unlikely(!event)) {
         heap_count_loss(0, 0);
@@ -76,14 +76,14 @@ ALWAYS_INLINE void heap_send(uint64_t bits, const void *block, size_t size)
  * `block`, which is NULL if the call failed. */
 ALWAYS_INLINE void *heap_allocated(void *block, size_t size, enum space space, struct unwind_caller caller)
 {
-    guest_enter(INSIDE_US);
+    inside_enter(INSIDE_US);
     if (space == SPACE_HEAP) {
         local.recent_block = (uintptr_t)block;
         local.recent_size = block ? size : 0;
     }
     if (session.settings.sample_bytes ? sampling_pick(block, size, space) : block != NULL)
         heap_send_with_stack(EVENT_ALLOCATE | event_space_bits(space), block, size, caller);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
     return block;
 }
 
@@ -102,8 +102,8 @@ ALWAYS_INLINE bool heap_freeing(const void *block, enum space space)
             return false;
         bits |= sampling_has_passed_over() ? EVENT_AFTER_OTHERS : 0;
     }
-    guest_enter(INSIDE_US);
+    inside_enter(INSIDE_US);
     heap_send(bits, block, 0);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
     return true;
 }

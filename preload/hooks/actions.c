@@ -6,15 +6,16 @@
 static _Atomic bool stacks_are_tight; /* Some thread has an alternate stack with no room for two signals. */
 
 /* The handlers whose real mask is not the one that the program asked for. */
-static struct fitting {
+static struct wrapped_action {
     sighandler_t handler;
     uint64_t asked, given;
-} fittings[NSIG];
+} wrapped_actions[NSIG];
 
 /* A handler that blocks everything is still sampled. */
 static uint64_t sampled_mask(uint64_t asked)
 {
-    return asked & signal_bit(WITNESS_SIGNAL) && !signals_are_shared() ? asked & ~signal_bit(SIGPROF) : asked;
+    return asked & signal_bit(SENTINEL_SIGNAL) && !signals_are_shared() ? asked & ~signal_bit(SIGPROF)
+                                                                        : asked;
 }
 
 static bool may_be_tight(const struct sigaction *action)
@@ -32,15 +33,15 @@ static uint64_t fit_mask(const struct sigaction *action)
 /* Stands in for a handler that starts with our signals blocked, and ends in a jump to it. */
 static void on_tight_stack(int number, siginfo_t *info, void *context)
 {
-    const struct fitting *fitting = &fittings[number];
-    if (!(sampled_mask(fitting->asked) & signal_bit(local.clock_signal)))
+    const struct wrapped_action *wrapped = &wrapped_actions[number];
+    if (!(sampled_mask(wrapped->asked) & signal_bit(local.clock_signal)))
         altstack_admit_samples();
-    ((__typeof__(on_tight_stack) *)(void (*)(void))fitting->handler)(number, info, context);
+    ((__typeof__(on_tight_stack) *)(void (*)(void))wrapped->handler)(number, info, context);
 }
 
-static sighandler_t unwrap(sighandler_t handler, const struct fitting *fitting)
+static sighandler_t unwrap(sighandler_t handler, const struct wrapped_action *wrapped)
 {
-    return handler == (sighandler_t)(void (*)(void))on_tight_stack ? fitting->handler : handler;
+    return handler == (sighandler_t)(void (*)(void))on_tight_stack ? wrapped->handler : handler;
 }
 
 static int exchange_fitted(int number, const struct sigaction *action, struct sigaction *old)
@@ -48,19 +49,19 @@ static int exchange_fitted(int number, const struct sigaction *action, struct si
     if (number <= 0 || number >= NSIG || !(session.settings.modes & MODES_SAMPLED))
         return next.sigaction(number, action, old);
     const uint64_t unblockable = signal_bit(SIGKILL) | signal_bit(SIGSTOP);
-    struct fitting before = fittings[number];
+    struct wrapped_action before = wrapped_actions[number];
     struct sigaction fitted;
     if (action && signals_has_handler(action) &&
         (may_be_tight(action) || fit_mask(action) != signal_bits(&action->sa_mask) ||
          before.handler == action->sa_handler) &&
-        !process_is_borrowed()) {
+        !process_is_vfork_child()) {
         fitted = *action;
         fitted.sa_mask.__val[0] = fit_mask(action);
         if (may_be_tight(action))
             fitted.sa_sigaction = on_tight_stack;
-        fittings[number] = (struct fitting){ unwrap(action->sa_handler, &before),
-                                             signal_bits(&action->sa_mask) & ~unblockable,
-                                             signal_bits(&fitted.sa_mask) & ~unblockable };
+        wrapped_actions[number] = (struct wrapped_action){ unwrap(action->sa_handler, &before),
+                                                           signal_bits(&action->sa_mask) & ~unblockable,
+                                                           signal_bits(&fitted.sa_mask) & ~unblockable };
         action = &fitted;
     }
     int result = next.sigaction(number, action, old);
@@ -111,7 +112,7 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags, __t
     if (handler != SIG_ERR && exchange_view(number, &action, &old))
         return old.sa_handler;
     sighandler_t before = (*real)(number, handler);
-    return before == SIG_ERR ? before : unwrap(before, &fittings[number]);
+    return before == SIG_ERR ? before : unwrap(before, &wrapped_actions[number]);
 }
 
 EXPORT sighandler_t signal(int number, sighandler_t handler)
@@ -150,7 +151,7 @@ EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
     process_modes();
     if (!local.thread || !(local.clock_signal || session.settings.modes & MODES_SAMPLED))
         return next.sigaltstack(stack, old);
-    if (stack && local.clock_signal && altstack_is_tight(stack) && !process_is_borrowed()) {
+    if (stack && local.clock_signal && altstack_is_tight(stack) && !process_is_vfork_child()) {
         if (altstack_is_tiny(stack))
             signals_avoid_alternate_stacks();
         if (!atomic_exchange(&stacks_are_tight, true))

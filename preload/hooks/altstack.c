@@ -49,7 +49,7 @@ int altstack_exchange(const stack_t *stack, stack_t *old)
     if (next.sigaltstack(stack && stack->ss_flags & SS_DISABLE ? &ours : stack, &before) != 0)
         return -1;
     if (stack)
-        local.tight_stack = altstack_is_tight(stack) && !process_is_borrowed() ? *stack : (stack_t){ 0 };
+        local.tight_stack = altstack_is_tight(stack) && !process_is_vfork_child() ? *stack : (stack_t){ 0 };
     theirs.ss_flags = is_on ? SS_ONSTACK : theirs.ss_flags & (int)AUTODISARM;
     if (old && before.ss_sp != ours.ss_sp)
         *old = before;

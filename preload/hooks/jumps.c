@@ -17,7 +17,7 @@ static void abandon_hook(void)
         return;
     if (local.thread && process.shared)
         thread_abandon_event(local.thread);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
 }
 
 static inline void leave_frames(const jmp_buf target)

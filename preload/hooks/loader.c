@@ -6,9 +6,9 @@
 
 static void tell_unwinder(void (*function)(void))
 {
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     function();
-    guest_leave(before);
+    inside_leave(before);
 }
 
 EXPORT int dlclose(void *handle)

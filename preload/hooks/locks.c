@@ -55,7 +55,7 @@ ALWAYS_INLINE bool locks_are_watched(void)
 /* An allocator's own locks count, but that is no moment to take on a new thread. */
 static struct thread *sending_thread(void)
 {
-    return local.inside ? local.thread : member_thread();
+    return local.inside ? local.thread : session_thread();
 }
 
 /* `words` come between the head and the frames. The caller is INSIDE_US. */
@@ -79,17 +79,17 @@ static bool send_wait(int64_t since_ns, struct unwind_caller caller)
     struct thread *thread = sending_thread();
     if (!thread)
         return false;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     bool is_sent = send_stack(thread, event_head(EVENT_LOCK_WAIT, 0, 0), &(uint64_t){ since_ns }, 1, caller);
-    guest_leave(before);
+    inside_leave(before);
     return is_sent;
 }
 
 static void send_waited(int64_t end_ns, uint32_t ticket)
 {
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     emit_event(local.thread, EVENT_LOCK_WAITED, ticket, &end_ns, sizeof end_ns);
-    guest_leave(before);
+    inside_leave(before);
 }
 
 /* Of the lock's last release, or 0 if there has been none since the queue showed `earlier_release`. */
@@ -144,7 +144,7 @@ static void announce_release(const void *lock, struct unwind_caller caller, cons
     struct thread *thread = local.inside == INSIDE_US ? NULL : sending_thread();
     if (!thread)
         return;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     struct queue *queue = queue_of(lock);
     uint32_t ticket = atomic_fetch_add_explicit(&tickets, 1, memory_order_relaxed) + 1;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
@@ -154,7 +154,7 @@ static void announce_release(const void *lock, struct unwind_caller caller, cons
         atomic_store_explicit(&queue->release, (uint64_t)(uintptr_t)lock << 32 | ticket,
                               memory_order_relaxed);
     }
-    guest_leave(before);
+    inside_leave(before);
 }
 
 ALWAYS_INLINE bool has_waiters(const void *lock)

@@ -15,7 +15,7 @@ void heap_count_loss(size_t bytes, size_t calls)
 #define ALLOCATE(size, alignment, call)  \
     if (is_passed_over(size, alignment)) \
         return (call);                   \
-    guest_enter(INSIDE_ALLOCATOR);       \
+    inside_enter(INSIDE_ALLOCATOR);      \
     return heap_allocated((call), size, SPACE_HEAP, UNWIND_CALLER())
 
 /* malloc() and free() jump to these, so that a call that is passed over sets up no frame at all. */
@@ -28,7 +28,7 @@ static __attribute__((noinline)) void free_slowly(void *block)
 {
     /* The threads that libc starts for its timers and queues pass no hook but this one. */
     if (unlikely(!local.thread) && process_modes() && !local.inside)
-        member_adopt_thread();
+        session_adopt_thread();
     if (heap_frees_are_watched() && heap_may_hold(block, SPACE_HEAP) && likely(block != local.deleting))
         heap_freeing(block, SPACE_HEAP);
     next.free(block);
@@ -83,7 +83,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
     if (is_passed_over(size, alignment))
         return next.posix_memalign(block, alignment, size);
-    guest_enter(INSIDE_ALLOCATOR);
+    inside_enter(INSIDE_ALLOCATOR);
     int failure = next.posix_memalign(block, alignment, size);
     heap_allocated(failure ? NULL : *block, size, SPACE_HEAP, UNWIND_CALLER());
     return failure;
@@ -91,10 +91,10 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 
 __attribute__((noinline)) void take_back_free(void *block)
 {
-    guest_enter(INSIDE_US);
+    inside_enter(INSIDE_US);
     if (!session.settings.sample_bytes || sampling_remember(block, SPACE_HEAP))
         heap_send(EVENT_RESIZE_FAILED, block, 0);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
 }
 
 EXPORT void *realloc(void *block, size_t size)
@@ -102,9 +102,9 @@ EXPORT void *realloc(void *block, size_t size)
     if (!heap_frees_are_watched())
         return next.realloc(block, size);
     bool was_recorded = heap_may_hold(block, SPACE_HEAP) && heap_freeing(block, SPACE_HEAP);
-    guest_enter(INSIDE_ALLOCATOR);
+    inside_enter(INSIDE_ALLOCATOR);
     void *moved = next.realloc(block, size);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
     if (unlikely(!moved && was_recorded && size))
         take_back_free(block);
     return !moved || !heap_is_watched() || sampling_passes_over(size)

@@ -23,24 +23,24 @@ static void before_end(void);
  */
 #define PASS_ON(is_raw, name, ...)                                                                      \
     ({                                                                                                  \
-        guest_enter(INSIDE_ALLOCATOR);                                                                  \
+        inside_enter(INSIDE_ALLOCATOR);                                                                 \
         long result_ = (is_raw) ? next.syscall(SYS_##name, __VA_ARGS__) : (long)next.name(__VA_ARGS__); \
-        guest_leave(INSIDE_PROGRAM);                                                                    \
+        inside_leave(INSIDE_PROGRAM);                                                                   \
         result_;                                                                                        \
     })
 
 static void send_with_stack(enum event_kind kind, const void *start, size_t size, struct unwind_caller caller)
 {
-    guest_enter(INSIDE_US);
+    inside_enter(INSIDE_US);
     heap_send_with_stack(kind | event_space_bits(SPACE_MAPPED), start, size, caller);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
 }
 
 static void send_range(enum event_kind kind, const void *start, size_t size)
 {
-    guest_enter(INSIDE_US);
+    inside_enter(INSIDE_US);
     heap_send(kind | event_space_bits(SPACE_MAPPED), start, size);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
 }
 
 static size_t whole_pages(size_t size)

@@ -81,7 +81,7 @@ EXPORT int signalfd(int fd, const sigset_t *set, int flags)
     process_modes();
     int result = next.signalfd(fd, set, flags), saved_errno = errno;
     if (result >= 0 && local.clock_signal && signal_bits(set) & signal_bit(SIGPROF) &&
-        !signals_are_borrowed())
+        !signals_in_vfork_child())
         signals_give_up_sigprof();
     errno = saved_errno;
     return result;

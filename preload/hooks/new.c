@@ -36,7 +36,7 @@ static void *find_in_plugins(const char *name, const void *ours)
         void *module = *search.path ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
         if (!module)
             continue;
-        void *found = route_bypass(dlsym(module, name));
+        void *found = trampoline_bypass(dlsym(module, name));
         Dl_info owner;
         bool usable = found && found != ours && dladdr(found, &owner) &&
                       dlopen(owner.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
@@ -49,13 +49,13 @@ static void *find_in_plugins(const char *name, const void *ours)
 static __attribute__((noinline, cold)) void *find_operator(const char *name, const void *ours)
 {
     process_modes();
-    uint8_t before = guest_enter(INSIDE_US);
-    void *found = route_bypass(dlsym(RTLD_NEXT, name));
+    uint8_t before = inside_enter(INSIDE_US);
+    void *found = trampoline_bypass(dlsym(RTLD_NEXT, name));
     if (!found) {
         found = find_in_plugins(name, ours);
         dlerror();
     }
-    guest_leave(before);
+    inside_leave(before);
     return found;
 }
 

@@ -14,14 +14,14 @@
 static void announce_quick_end(int status)
 {
     process_modes();
-    if (!process_is_borrowed())
-        member_announce_end(ENDING_QUICK, status);
+    if (!process_is_vfork_child())
+        session_announce_end(ENDING_QUICK, status);
 }
 
 EXPORT void _exit(int status)
 {
     announce_quick_end(status);
-    departure_wait(true);
+    exit_wait(true);
     next._exit(status);
     __builtin_unreachable();
 }
@@ -44,16 +44,16 @@ EXPORT void old_quick_exit(int status)
 EXPORT_OLD_VERSION(quick_exit, QUICK_EXIT_VERSIONS);
 
 struct attempt {
-    bool borrowed;
+    bool is_vfork_child;
     struct thread *sampled;
     uint64_t revealed;
 };
 
 static struct attempt before_exec(char *const *environment)
 {
-    struct attempt attempt = { .borrowed = signals_are_borrowed() };
-    if (attempt.borrowed) {
-        member_announce_child(getpid(), environment);
+    struct attempt attempt = { .is_vfork_child = signals_in_vfork_child() };
+    if (attempt.is_vfork_child) {
+        session_announce_child(getpid(), environment);
         return attempt;
     }
     if (process.shared && !session.is_confined && local.thread && local.clock_signal) {
@@ -61,7 +61,7 @@ static struct attempt before_exec(char *const *environment)
         sampler_stop(attempt.sampled);
         signals_discard_ours();
     }
-    member_announce_end(ENDING_EXEC, 0);
+    session_announce_end(ENDING_EXEC, 0);
     attempt.revealed = signals_reveal(true);
     return attempt;
 }
@@ -69,9 +69,9 @@ static struct attempt before_exec(char *const *environment)
 static int after_failed_exec(struct attempt attempt)
 {
     int saved_errno = errno;
-    if (!attempt.borrowed) {
+    if (!attempt.is_vfork_child) {
         signals_conceal(attempt.revealed);
-        member_announce_end(ENDING_RUNNING, 0);
+        session_announce_end(ENDING_RUNNING, 0);
         if (attempt.sampled && local.clock_signal)
             sampler_start(attempt.sampled, false);
     }
@@ -179,7 +179,7 @@ static pid_t pid_behind(int pidfd)
         int failure = next.real(child, path, actions, attributes, arguments, environment);                   \
         signals_conceal(revealed);                                                                           \
         if (!failure && !session.is_confined)                                                                \
-            member_announce_child(pid_of(*child), environment);                                              \
+            session_announce_child(pid_of(*child), environment);                                             \
         return failure;                                                                                      \
     }
 

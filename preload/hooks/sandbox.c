@@ -25,7 +25,7 @@ enum {
 };
 
 /* A vfork child that has installed a filter in our way. It must leave its parent's state as it is. */
-static _Thread_local pid_t confined_borrower __attribute__((tls_model("initial-exec")));
+static _Thread_local pid_t confined_vfork_child __attribute__((tls_model("initial-exec")));
 
 static bool holds(const struct sock_filter *jump, uint32_t value)
 {
@@ -101,16 +101,16 @@ static bool sets(const char *entry, const char *prefix)
     return strncmp(entry, prefix, strlen(prefix)) == 0;
 }
 
-static bool borrower_is_confined(void)
+static bool vfork_child_is_confined(void)
 {
-    return confined_borrower && !session.is_confined && confined_borrower == getpid();
+    return confined_vfork_child && !session.is_confined && confined_vfork_child == getpid();
 }
 
 /* `old` is the session's entry as it stands, or NULL. `entry` has ENTRY_BYTES. */
 static char *write_entry(char *entry, const char *old)
 {
     bool may_join =
-        old && !session.is_confined && !(filter_lost_uses & USES_OF_A_START) && !borrower_is_confined();
+        old && !session.is_confined && !(filter_lost_uses & USES_OF_A_START) && !vfork_child_is_confined();
     if (!may_join || strcmp(old, SESSION_VARIABLE "=" SESSION_CONFINED) == 0)
         return SESSION_VARIABLE "=" SESSION_CONFINED;
     memmove(entry, old, strnlen(old, ENTRY_BYTES - 1) + 1);
@@ -121,7 +121,7 @@ static char *write_entry(char *entry, const char *old)
 
 size_t sandbox_room_to_warn(char *const *environment)
 {
-    if (!environment || (!filter_lost_uses && !session.is_confined && !borrower_is_confined()))
+    if (!environment || (!filter_lost_uses && !session.is_confined && !vfork_child_is_confined()))
         return 0;
     size_t count = 0;
     while (environment[count])
@@ -158,8 +158,8 @@ void sandbox_expect(const struct sock_fprog *filter)
         lost |= allows(filter, &own_calls[i]) ? 0 : own_calls[i].use & USES_OF_THE_LIBRARY;
     if (!lost)
         return;
-    if (session.arena && signals_are_borrowed()) {
-        confined_borrower = lost & ~USE_LAUNCHING ? getpid() : confined_borrower;
+    if (session.arena && signals_in_vfork_child()) {
+        confined_vfork_child = lost & ~USE_LAUNCHING ? getpid() : confined_vfork_child;
         return;
     }
 

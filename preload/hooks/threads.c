@@ -13,7 +13,7 @@ static void *begin_thread(void *state)
     if (local.thread) /* A signal handler came first, and met a hook. */
         thread_release(thread);
     else
-        member_start_thread(thread, true);
+        session_start_thread(thread, true);
     return function(argument); /* A jump, so the thread's stacks do not show us. */
 }
 
@@ -22,9 +22,9 @@ static struct thread *prepare(void *(*function)(void *), void *argument)
     process_modes();
     if (!process.shared || session.is_confined)
         return NULL;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     struct thread *thread = thread_acquire();
-    guest_leave(before);
+    inside_leave(before);
     if (thread) {
         thread->function = function;
         thread->argument = argument;

@@ -13,13 +13,13 @@ enum { SLOT_CALL = R_X86_64_JUMP_SLOT, SLOT_ADDRESS = R_X86_64_GLOB_DAT, SLOT_DA
 
 enum { VERSION_HIDDEN = 0x8000 };
 
-static void read_dynamic(struct linkage *module, const ElfW(Dyn) * entry)
+static void read_dynamic(struct dso *module, const ElfW(Dyn) * entry)
 {
     size_t relative = 0;
     for (; entry->d_tag != DT_NULL; entry++) {
         /* The loader has added the bias, unless the table is read-only. */
         uintptr_t value = entry->d_un.d_val;
-        void *place = (void *)(linkage_holds(module, value) ? value : value + module->segments.bias);
+        void *place = (void *)(dso_holds(module, value) ? value : value + module->segments.bias);
         switch (entry->d_tag) {
         case DT_SYMTAB:
             module->symbols = place;
@@ -55,10 +55,10 @@ static void read_dynamic(struct linkage *module, const ElfW(Dyn) * entry)
     }
 }
 
-bool linkage_read(struct linkage *module, const struct dl_phdr_info *info)
+bool dso_read(struct dso *module, const struct dl_phdr_info *info)
 {
     struct segments segments = { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum };
-    *module = (struct linkage){ segments, segment_start(&segments, PT_LOAD), .end = segments_end(&segments) };
+    *module = (struct dso){ segments, segment_start(&segments, PT_LOAD), .end = segments_end(&segments) };
     void *dynamic = (void *)segment_start(&segments, PT_DYNAMIC);
     struct dl_find_object relocated;
     if (!dynamic || _dl_find_object(dynamic, &relocated) != 0)
@@ -67,13 +67,13 @@ bool linkage_read(struct linkage *module, const struct dl_phdr_info *info)
     return module->symbols && module->names && (module->gnu_hash || module->old_hash);
 }
 
-static const uint32_t *gnu_buckets(const struct linkage *module)
+static const uint32_t *gnu_buckets(const struct dso *module)
 {
     return module->gnu_hash + 4 + module->gnu_hash[2] * sizeof(ElfW(Addr)) / sizeof(uint32_t);
 }
 
 /* The end of the chain that a symbol is in. */
-static uint32_t gnu_chain_end(const struct linkage *module, uint32_t index)
+static uint32_t gnu_chain_end(const struct dso *module, uint32_t index)
 {
     const uint32_t *hashes = gnu_buckets(module) + module->gnu_hash[0];
     while (!(hashes[index - module->gnu_hash[1]] & 1))
@@ -86,7 +86,7 @@ struct span {
 };
 
 /* The symbols that may have this name. The older kind of hash table is rare, and only gives their number. */
-static struct span find_candidates(const struct linkage *module, const char *name)
+static struct span find_candidates(const struct dso *module, const char *name)
 {
     if (!module->gnu_hash)
         return (struct span){ 0, module->old_hash[1] };
@@ -97,14 +97,14 @@ static struct span find_candidates(const struct linkage *module, const char *nam
     return (struct span){ first, first ? gnu_chain_end(module, first) : 0 };
 }
 
-static const char *function_name(const struct linkage *module, uint32_t index)
+static const char *function_name(const struct dso *module, uint32_t index)
 {
     const ElfW(Sym) *symbol = &module->symbols[index];
     bool is_function = symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC;
     return is_function ? module->names + symbol->st_name : "";
 }
 
-uintptr_t linkage_find(const struct linkage *module, const char *name)
+uintptr_t dso_find(const struct dso *module, const char *name)
 {
     uintptr_t found = 0;
     for (struct span span = find_candidates(module, name); span.first < span.end; span.first++)
@@ -114,7 +114,7 @@ uintptr_t linkage_find(const struct linkage *module, const char *name)
     return found;
 }
 
-const char *linkage_next_function(const struct linkage *module, uint32_t *index)
+const char *dso_next_function(const struct dso *module, uint32_t *index)
 {
     uint32_t end = module->gnu_hash ? 0 : module->old_hash[1];
     for (uint32_t bucket = module->gnu_hash ? module->gnu_hash[0] : 0; !end && bucket--;)
@@ -132,7 +132,7 @@ static uintptr_t page_of(uintptr_t address)
 }
 
 /* The whole segment, so that the process has no more mappings than before. */
-bool linkage_unlock_symbols(const struct linkage *module, bool unlocked)
+bool dso_unlock_symbols(const struct dso *module, bool unlocked)
 {
     const ElfW(Phdr) *segment = segment_find(&module->segments, PT_LOAD, (uintptr_t)module->symbols);
     if (!segment || segment->p_flags & PF_W)
@@ -142,7 +142,7 @@ bool linkage_unlock_symbols(const struct linkage *module, bool unlocked)
     return syscall(SYS_mprotect, page_of(start), start + segment->p_memsz - page_of(start), protection) == 0;
 }
 
-void linkage_redefine(const struct linkage *module, const char *name, uintptr_t from, uintptr_t to)
+void dso_redefine(const struct dso *module, const char *name, uintptr_t from, uintptr_t to)
 {
     for (struct span span = find_candidates(module, name); span.first < span.end; span.first++) {
         ElfW(Addr) *value = &module->symbols[span.first].st_value;
@@ -156,7 +156,7 @@ struct sealed {
     uintptr_t start, bytes;
 };
 
-static bool make_writable(const struct linkage *module, uintptr_t address, struct sealed *opened)
+static bool make_writable(const struct dso *module, uintptr_t address, struct sealed *opened)
 {
     const ElfW(Phdr) *segment = segment_find(&module->segments, PT_LOAD, address);
     if (!segment || !(segment->p_flags & PF_W))
@@ -172,8 +172,7 @@ static bool make_writable(const struct linkage *module, uintptr_t address, struc
     return true;
 }
 
-void linkage_rewrite_slots(const struct linkage *module, uintptr_t (*choose)(struct linkage_slot, void *),
-                           void *context)
+void dso_rewrite_got(const struct dso *module, uintptr_t (*choose)(struct got_entry, void *), void *context)
 {
     struct sealed opened = { 0 };
     for (int table = 0; table < 2; table++)
@@ -184,9 +183,9 @@ void linkage_rewrite_slots(const struct linkage *module, uintptr_t (*choose)(str
             if ((type != SLOT_CALL && type != SLOT_ADDRESS && type != SLOT_DATA) ||
                 (uintptr_t)place % sizeof *place)
                 continue;
-            struct linkage_slot slot = { module->names +
-                                             module->symbols[ELF64_R_SYM(relocation->r_info)].st_name,
-                                         *place, type == SLOT_CALL };
+            struct got_entry slot = { module->names +
+                                          module->symbols[ELF64_R_SYM(relocation->r_info)].st_name,
+                                      *place, type == SLOT_CALL };
             uintptr_t chosen = choose(slot, context);
             if (chosen != slot.value && make_writable(module, (uintptr_t)place, &opened))
                 __atomic_store_n(place, chosen, __ATOMIC_RELEASE);

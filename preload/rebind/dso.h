@@ -1,12 +1,13 @@
 /* dso.h: reads and changes what the loader knows of a loaded module: the functions that it defines, and
- * the slots through which it reaches those of others. Call inside dl_iterate_phdr(), so that modules stay. */
+ * the GOT entries through which it reaches those of others. Call inside dl_iterate_phdr(), so that modules
+ * stay. */
 #pragma once
 
 #include "common/unwind/reader.h"
 
 #pragma GCC visibility push(hidden)
 
-struct linkage {
+struct dso {
     struct segments segments;
     uintptr_t start, end;
 
@@ -21,33 +22,33 @@ struct linkage {
 };
 
 /* Fails for a module that has no symbols, or that the loader is still relocating. */
-bool linkage_read(struct linkage *module, const struct dl_phdr_info *info);
+bool dso_read(struct dso *module, const struct dl_phdr_info *info);
 
-static inline bool linkage_holds(const struct linkage *module, uintptr_t address)
+static inline bool dso_holds(const struct dso *module, uintptr_t address)
 {
     return address >= module->start && address < module->end;
 }
 
 /* The address that a lookup of this function gives, or 0 if the module does not define it. */
-uintptr_t linkage_find(const struct linkage *module, const char *name);
+uintptr_t dso_find(const struct dso *module, const char *name);
 
 /* Steps through the functions that it defines. `*index` starts at 0. Returns NULL after the last. */
-const char *linkage_next_function(const struct linkage *module, uint32_t *index);
+const char *dso_next_function(const struct dso *module, uint32_t *index);
 
 /* Whether the symbols may be changed. Returns false if the system refuses. */
-bool linkage_unlock_symbols(const struct linkage *module, bool unlocked);
+bool dso_unlock_symbols(const struct dso *module, bool unlocked);
 
 /* From now on, a lookup of `name` that would have given `from` gives `to`. */
-void linkage_redefine(const struct linkage *module, const char *name, uintptr_t from, uintptr_t to);
+void dso_redefine(const struct dso *module, const char *name, uintptr_t from, uintptr_t to);
 
-struct linkage_slot {
+struct got_entry {
     const char *name;
     uintptr_t value;
     bool is_call; /* If it is bound lazily, its value lies in its own module until the first call. */
 };
 
-/* Stores what `choose` returns in each slot that holds the address of a named function. */
-void linkage_rewrite_slots(const struct linkage *module, uintptr_t (*choose)(struct linkage_slot, void *),
-                           void *context);
+/* Stores what `choose` returns in each GOT entry, or other relocated word, that holds the address of a named
+ * function. */
+void dso_rewrite_got(const struct dso *module, uintptr_t (*choose)(struct got_entry, void *), void *context);
 
 #pragma GCC visibility pop

@@ -32,7 +32,7 @@ struct entry {
 
 struct entry_prefix {
     char text[12];
-    char mark[16]; /* A function that the module must define too, since others may use these names. */
+    char signature[16]; /* A function that the module must define too, since others may use these names. */
     uint8_t families;
     uint8_t shift; /* So many arguments come before those of the entry. */
 };

@@ -13,9 +13,9 @@
 enum { MAX_ALLOCATORS = 16, MAX_CHANGES = 384, FILTER_BITS = 4096 };
 
 /* These are changed only inside dl_iterate_phdr(), which holds a lock. */
-static struct linkage ours, libc;
+static struct dso ours, libc;
 static bool is_prepared, follows_allocators, has_begun;
-static bool has_stranger; /* Between us and libc, an unknown library defines a function that we hook. */
+static bool has_interposer; /* Between us and libc, an unknown library defines a function that we hook. */
 static unsigned long long loads_seen;
 static uintptr_t next_malloc; /* Before it was guarded. */
 
@@ -25,7 +25,7 @@ static struct {
 
 /* The definitions of one module that have just been changed. */
 static struct {
-    const struct linkage *definer;
+    const struct dso *definer;
     bool is_allocator;
     size_t count;
     uint8_t filter[FILTER_BITS / 8]; /* By `from`. */
@@ -35,28 +35,28 @@ static struct {
     } items[MAX_CHANGES];
 } changes;
 
-struct visit {
-    bool (*function)(const struct linkage *, void *);
+struct iteration {
+    bool (*function)(const struct dso *, void *);
     void *context;
     size_t skip;
 };
 
-static int visit_module(struct dl_phdr_info *info, size_t size, void *argument)
+static int iterate(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
-    struct visit *visit = argument;
-    struct linkage module;
-    if (visit->skip) {
-        visit->skip--;
+    struct iteration *iteration = argument;
+    struct dso module;
+    if (iteration->skip) {
+        iteration->skip--;
         return 0;
     }
-    return linkage_read(&module, info) && visit->function(&module, visit->context);
+    return dso_read(&module, info) && iteration->function(&module, iteration->context);
 }
 
 /* In the order of loading, until `function` returns true. */
-static void each_module(size_t skip, bool (*function)(const struct linkage *, void *), void *context)
+static void each_module(size_t skip, bool (*function)(const struct dso *, void *), void *context)
 {
-    dl_iterate_phdr(visit_module, &(struct visit){ function, context, skip });
+    dl_iterate_phdr(iterate, &(struct iteration){ function, context, skip });
 }
 
 struct search {
@@ -65,16 +65,16 @@ struct search {
     uintptr_t found; /* The module's start. */
 };
 
-static bool search_module(const struct linkage *module, void *argument)
+static bool search_module(const struct dso *module, void *argument)
 {
     struct search *search = argument;
-    if (search->has_started && linkage_find(module, search->name))
+    if (search->has_started && dso_find(module, search->name))
         search->found = module->start;
     search->has_started |= module->start == ours.start;
     return search->found;
 }
 
-static bool is_first_to_define(const struct linkage *module, const char *name)
+static bool is_first_to_define(const struct dso *module, const char *name)
 {
     struct search search = { name, true, 0 };
     each_module(0, search_module, &search);
@@ -82,44 +82,44 @@ static bool is_first_to_define(const struct linkage *module, const char *name)
 }
 
 /* Whether our hook of this name ends up in this module. */
-static bool is_next_to_define(const struct linkage *module, const char *name)
+static bool is_next_to_define(const struct dso *module, const char *name)
 {
     struct search search = { name, false, 0 };
     each_module(0, search_module, &search);
     return search.found == module->start;
 }
 
-/* A bit for each of entry_prefixes whose mark it has. */
-static unsigned find_marks(const struct linkage *module)
+/* A bit for each of entry_prefixes whose signature it has. */
+static unsigned find_signatures(const struct dso *module)
 {
     unsigned found = 0;
     for (const struct entry_prefix *prefix = entry_prefixes; prefix->families; prefix++)
-        if (*prefix->mark && linkage_find(module, prefix->mark))
+        if (*prefix->signature && dso_find(module, prefix->signature))
             found |= 1U << (prefix - entry_prefixes);
     return found;
 }
 
-static bool find_ours_and_libc(const struct linkage *module, void *unused)
+static bool find_ours_and_libc(const struct dso *module, void *unused)
 {
     (void)unused;
-    if (linkage_holds(module, (uintptr_t)&ours))
+    if (dso_holds(module, (uintptr_t)&ours))
         ours = *module;
-    if (linkage_holds(module, (uintptr_t)gnu_get_libc_version()))
+    if (dso_holds(module, (uintptr_t)gnu_get_libc_version()))
         libc = *module;
     return libc.start;
 }
 
 /* Such a library may get libc's functions from dlsym() at any time, and must not get a hook that calls it. */
-static bool find_stranger(const struct linkage *module, void *is_after_ours)
+static bool find_interposer(const struct dso *module, void *is_after_ours)
 {
     if (module->start == libc.start)
         return true;
     const char *name;
-    if (*(bool *)is_after_ours && !find_marks(module))
-        for (uint32_t index = 0; !has_stranger && (name = linkage_next_function(&ours, &index));)
-            has_stranger = linkage_find(module, name) && linkage_find(&libc, name);
+    if (*(bool *)is_after_ours && !find_signatures(module))
+        for (uint32_t index = 0; !has_interposer && (name = dso_next_function(&ours, &index));)
+            has_interposer = dso_find(module, name) && dso_find(&libc, name);
     *(bool *)is_after_ours |= module->start == ours.start;
-    return has_stranger;
+    return has_interposer;
 }
 
 static uint8_t *filter_byte(uintptr_t address, uint8_t *bit)
@@ -132,34 +132,34 @@ static void redefine(const char *name, struct change change)
 {
     if (!change.to || changes.count == MAX_CHANGES)
         return;
-    linkage_redefine(changes.definer, name, change.from, change.to);
+    dso_redefine(changes.definer, name, change.from, change.to);
     changes.items[changes.count++] = change;
     uint8_t bit, *byte = filter_byte(change.from, &bit);
     *byte |= bit;
 }
 
 /* 0 if there is none, or it has been changed already. */
-static uintptr_t find_unchanged(const struct linkage *module, const char *name)
+static uintptr_t find_unchanged(const struct dso *module, const char *name)
 {
-    uintptr_t address = linkage_find(module, name);
-    return linkage_holds(module, address) ? address : 0;
+    uintptr_t address = dso_find(module, name);
+    return dso_holds(module, address) ? address : 0;
 }
 
 /* Where our exported hook would call this very function, it serves. */
-static void redefine_as_hooks(const struct linkage *module)
+static void redefine_as_hooks(const struct dso *module)
 {
     const char *name;
-    for (uint32_t index = 0; !has_stranger && (name = linkage_next_function(&ours, &index));) {
+    for (uint32_t index = 0; !has_interposer && (name = dso_next_function(&ours, &index));) {
         uintptr_t real = find_unchanged(module, name);
-        if (real && linkage_find(&libc, name) && is_next_to_define(module, name))
-            redefine(name, (struct change){ "", name, real, linkage_find(&ours, name) });
+        if (real && dso_find(&libc, name) && is_next_to_define(module, name))
+            redefine(name, (struct change){ "", name, real, dso_find(&ours, name) });
     }
 }
 
-static void redefine_as_routes(const struct linkage *module, unsigned marked)
+static void redefine_as_trampolines(const struct dso *module, unsigned signatures)
 {
     for (const struct entry_prefix *prefix = entry_prefixes; prefix->families; prefix++) {
-        if (*prefix->mark && !(marked >> (prefix - entry_prefixes) & 1))
+        if (*prefix->signature && !(signatures >> (prefix - entry_prefixes) & 1))
             continue;
         for (const struct entry *entry = entries; entry->families; entry++) {
             if (!(entry->families & prefix->families))
@@ -167,10 +167,10 @@ static void redefine_as_routes(const struct linkage *module, unsigned marked)
             char name[sizeof prefix->text + sizeof entry->stem];
             stpcpy(stpcpy(name, prefix->text), entry->stem);
             uintptr_t real = find_unchanged(module, name);
-            uintptr_t helper = entry->kind == ENTRY_DESTROYS ? linkage_find(module, ENTRY_VISITOR) : 0;
+            uintptr_t helper = entry->kind == ENTRY_DESTROYS ? dso_find(module, ENTRY_VISITOR) : 0;
             if (real)
                 redefine(name, (struct change){ prefix->text, entry->stem, real,
-                                                route_open(real, entry, prefix->shift, helper) });
+                                                trampoline_open(real, entry, prefix->shift, helper) });
         }
     }
 }
@@ -183,38 +183,38 @@ static bool is_named(const struct change *change, const char *name)
 
 /* An allocator calls its own functions through slots too. Those stay direct, or are bound now to be so: a
  * call that sampling has passed over must not get a second chance. */
-static uintptr_t choose_for_allocator(struct linkage_slot slot, void *unused)
+static uintptr_t choose_for_allocator(struct got_entry slot, void *unused)
 {
     (void)unused;
-    if (slot.is_call && linkage_holds(changes.definer, slot.value))
+    if (slot.is_call && dso_holds(changes.definer, slot.value))
         for (const struct change *change = changes.items; change < changes.items + changes.count; change++)
             if (is_named(change, slot.name) && is_first_to_define(changes.definer, slot.name))
                 return change->from;
     return slot.value;
 }
 
-static uintptr_t choose_for_client(struct linkage_slot slot, void *unused)
+static uintptr_t choose_for_client(struct got_entry slot, void *unused)
 {
     (void)unused;
     uint8_t bit, *byte = filter_byte(slot.value, &bit);
-    if (linkage_holds(changes.definer, slot.value) && *byte & bit)
+    if (dso_holds(changes.definer, slot.value) && *byte & bit)
         for (const struct change *change = changes.items; change < changes.items + changes.count; change++)
             if (change->from == slot.value && is_named(change, slot.name))
                 return change->to;
     return slot.value;
 }
 
-static bool rewrite_slots(const struct linkage *module, void *unused)
+static bool rewrite_slots(const struct dso *module, void *unused)
 {
     (void)unused;
     if (module->start == changes.definer->start && changes.is_allocator)
-        linkage_rewrite_slots(module, choose_for_allocator, NULL);
+        dso_rewrite_got(module, choose_for_allocator, NULL);
     else if (module->start != ours.start)
-        linkage_rewrite_slots(module, choose_for_client, NULL);
+        dso_rewrite_got(module, choose_for_client, NULL);
     return false;
 }
 
-static void remember_allocator(const struct linkage *module)
+static void remember_allocator(const struct dso *module)
 {
     for (int i = 0; i < MAX_ALLOCATORS && !rebind_is_allocator((void *)module->start); i++)
         if (!allocators[i].end) {
@@ -225,7 +225,7 @@ static void remember_allocator(const struct linkage *module)
 
 static uintptr_t guard(uintptr_t real)
 {
-    uintptr_t guarded = route_open(real, &entry_guard, 0, 0);
+    uintptr_t guarded = trampoline_open(real, &entry_guard, 0, 0);
     return guarded ? guarded : real;
 }
 
@@ -244,28 +244,28 @@ static void guard_next(void)
     GUARD(pvalloc);
 }
 
-static bool rebind_module(const struct linkage *module, void *unused)
+static bool rebind_module(const struct dso *module, void *unused)
 {
     (void)unused;
-    bool is_libc = module->start == libc.start, is_next = linkage_holds(module, next_malloc);
-    unsigned marked = follows_allocators && !is_libc ? find_marks(module) : 0;
-    if (!is_libc && !marked && !(follows_allocators && is_next))
+    bool is_libc = module->start == libc.start, is_next = dso_holds(module, next_malloc);
+    unsigned signatures = follows_allocators && !is_libc ? find_signatures(module) : 0;
+    if (!is_libc && !signatures && !(follows_allocators && is_next))
         return false;
-    if (!is_libc && !marked && next_malloc == (uintptr_t)next.malloc)
+    if (!is_libc && !signatures && next_malloc == (uintptr_t)next.malloc)
         guard_next();
     /* A library that merely has an allocator built in is also a user of it. */
-    bool is_allocator = !is_libc && linkage_find(module, "malloc");
+    bool is_allocator = !is_libc && dso_find(module, "malloc");
     if (is_allocator)
         remember_allocator(module);
-    if (!linkage_unlock_symbols(module, true))
+    if (!dso_unlock_symbols(module, true))
         return false;
     memset(&changes, 0, offsetof(__typeof__(changes), items));
     changes.definer = module;
     changes.is_allocator = is_allocator;
     redefine_as_hooks(module);
     if (follows_allocators)
-        redefine_as_routes(module, marked);
-    linkage_unlock_symbols(module, false);
+        redefine_as_trampolines(module, signatures);
+    dso_unlock_symbols(module, false);
     if (changes.count)
         each_module(0, rewrite_slots, NULL);
     changes.definer = NULL;
@@ -291,7 +291,7 @@ static void rebind_last(unsigned long long loads)
         next_malloc = (uintptr_t)next.malloc;
         each_module(0, find_ours_and_libc, NULL);
         if (ours.start && libc.start)
-            each_module(0, find_stranger, &(bool){ false });
+            each_module(0, find_interposer, &(bool){ false });
     } else if (!follows_allocators) {
         return;
     }
@@ -314,7 +314,7 @@ static int prepare(struct dl_phdr_info *info, size_t size, void *modes)
     return 1;
 }
 
-static int meet_new_modules(struct dl_phdr_info *info, size_t size, void *unused)
+static int rebind_new_modules(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size;
     (void)unused;
@@ -329,9 +329,9 @@ static void run_locked(int (*work)(struct dl_phdr_info *, size_t, void *), void 
     if (!session.arena || session.is_confined)
         return;
     int saved_errno = errno;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     dl_iterate_phdr(work, argument);
-    guest_leave(before);
+    inside_leave(before);
     errno = saved_errno;
 }
 
@@ -343,7 +343,7 @@ void rebind_prepare(uint32_t modes)
 void rebind_after_load(void)
 {
     if (is_prepared && (follows_allocators || !has_begun))
-        run_locked(meet_new_modules, NULL);
+        run_locked(rebind_new_modules, NULL);
 }
 
 static bool is_gone(uintptr_t address)
@@ -360,7 +360,7 @@ void rebind_after_unload(void)
         if (end && is_gone(end - 1))
             atomic_compare_exchange_strong(&allocators[i].end, &end, 0);
     }
-    routes_close(is_gone);
+    trampolines_close(is_gone);
 }
 
 bool rebind_is_allocator(const void *code)

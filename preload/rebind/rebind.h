@@ -3,7 +3,8 @@
  * A library that is loaded with RTLD_DEEPBIND finds libc before us. And an allocator's own functions, such as
  * sdallocx(), cannot be exported: programs look for those names to learn which allocator they have. So the
  * definition itself is changed, in the symbol table of its module, to a hook that calls that very function.
- * The loader then binds as it always does, and only the slots that it has bound already need rewriting. */
+ * The loader then binds as it always does, and only the GOT entries that it has bound already need rewriting.
+ */
 #pragma once
 
 #include <stdbool.h>

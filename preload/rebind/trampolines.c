@@ -7,33 +7,33 @@
 /* Every allocator's function takes at most six words, and returns at most one. */
 typedef uintptr_t any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
-enum { ROUTE_COUNT = 512, ABSENT = 6 };
+enum { TRAMPOLINE_COUNT = 512, ABSENT = 6 };
 
-static struct route {
+static struct trampoline {
     any_function *real; /* NULL: free. */
     uintptr_t helper;
     uint8_t kind;
     uint8_t block, size, count, extra, out, buffer; /* Which argument each is, or ABSENT. */
-} routes[ROUTE_COUNT];
+} trampolines[TRAMPOLINE_COUNT];
 
-static _Atomic int routes_used;
+static _Atomic int trampolines_used;
 
 struct call {
-    const struct route *route;
+    const struct trampoline *trampoline;
     uintptr_t words[ABSENT + 1]; /* The last is 0. */
 };
 
 ALWAYS_INLINE uintptr_t pass_on(const struct call *call)
 {
     const uintptr_t *words = call->words;
-    return call->route->real(words[0], words[1], words[2], words[3], words[4], words[5]);
+    return call->trampoline->real(words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
 ALWAYS_INLINE uintptr_t pass_on_unseen(const struct call *call)
 {
-    guest_enter(INSIDE_ALLOCATOR);
+    inside_enter(INSIDE_ALLOCATOR);
     uintptr_t result = pass_on(call);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
     return result;
 }
 
@@ -50,30 +50,30 @@ static bool free_visited(const void *heap, const void *area, void *block, size_t
     (void)unused;
     for (uintptr_t at = (uintptr_t)block; at && at - (uintptr_t)block < size; at += at & -at)
         record_free((void *)at);
-    guest_enter(INSIDE_ALLOCATOR);
+    inside_enter(INSIDE_ALLOCATOR);
     return true;
 }
 
 static __attribute__((noinline)) void free_heap(uintptr_t visit, uintptr_t heap)
 {
-    guest_enter(INSIDE_ALLOCATOR);
+    inside_enter(INSIDE_ALLOCATOR);
     if (visit && heap)
         ((bool (*)(uintptr_t, bool, __typeof__(free_visited) *, void *))visit)(heap, true, free_visited,
                                                                                NULL);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
 }
 
 ALWAYS_INLINE uintptr_t allocate(const struct call *call, struct unwind_caller caller)
 {
-    const struct route *route = call->route;
-    void *block = (void *)call->words[route->block], **out = (void **)call->words[route->out];
+    const struct trampoline *trampoline = call->trampoline;
+    void *block = (void *)call->words[trampoline->block], **out = (void **)call->words[trampoline->out];
     if (block && block == out)
         block = *out;
-    size_t size = call->words[route->size];
-    if (route->count != ABSENT && __builtin_mul_overflow(size, call->words[route->count], &size))
+    size_t size = call->words[trampoline->size];
+    if (trampoline->count != ABSENT && __builtin_mul_overflow(size, call->words[trampoline->count], &size))
         size = SIZE_MAX;
     bool was_recorded = block && record_free(block);
-    if (route->kind == ENTRY_THROWS) {
+    if (trampoline->kind == ENTRY_THROWS) {
         if (!heap_is_watched())
             return pass_on(call);
         uint64_t bytes_to_pass = begin_new(size);
@@ -82,37 +82,37 @@ ALWAYS_INLINE uintptr_t allocate(const struct call *call, struct unwind_caller c
 
     uintptr_t result = pass_on_unseen(call);
     void *made = (void *)result;
-    if (route->out != ABSENT) {
+    if (trampoline->out != ABSENT) {
         made = (int)result ? NULL : *out;
-    } else if (route->kind == ENTRY_STAYS) {
-        size_t extra = call->words[route->extra];
+    } else if (trampoline->kind == ENTRY_STAYS) {
+        size_t extra = call->words[trampoline->extra];
         made = result >= size ? block : NULL;
         size = result - size < extra ? result : size + extra;
-    } else if (route->kind == ENTRY_COPIES) {
-        made = call->words[route->buffer] ? NULL : made;
+    } else if (trampoline->kind == ENTRY_COPIES) {
+        made = call->words[trampoline->buffer] ? NULL : made;
         size = made ? strlen(made) + 1 : 0;
     }
-    if (unlikely(!made && was_recorded && size && route->kind != ENTRY_FREES_ON_FAILURE))
+    if (unlikely(!made && was_recorded && size && trampoline->kind != ENTRY_FREES_ON_FAILURE))
         take_back_free(block);
     if (made && !is_passed_over(size, 1))
         heap_allocated(made, size, SPACE_HEAP, caller);
     return result;
 }
 
-/* The route's number comes as a double, so that it takes none of the arguments' registers and each route can
- * jump here. */
+/* The trampoline's number comes as a double, so that it takes none of the arguments' registers and each
+ * trampoline can jump here. */
 static __attribute__((noinline)) uintptr_t follow(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
                                                   uintptr_t e, uintptr_t f, double number)
 {
-    const struct route *route = &routes[(int)number];
+    const struct trampoline *trampoline = &trampolines[(int)number];
     if (!heap_frees_are_watched())
-        return route->real(a, b, c, d, e, f);
-    struct call call = { route, { a, b, c, d, e, f, 0 } };
-    if (route->kind == ENTRY_FREES)
-        record_free((void *)call.words[route->block]);
-    else if (route->kind == ENTRY_DESTROYS)
-        free_heap(route->helper, a);
-    else if (route->kind != ENTRY_GUARDS)
+        return trampoline->real(a, b, c, d, e, f);
+    struct call call = { trampoline, { a, b, c, d, e, f, 0 } };
+    if (trampoline->kind == ENTRY_FREES)
+        record_free((void *)call.words[trampoline->block]);
+    else if (trampoline->kind == ENTRY_DESTROYS)
+        free_heap(trampoline->helper, a);
+    else if (trampoline->kind != ENTRY_GUARDS)
         return allocate(&call, UNWIND_CALLER());
     return pass_on_unseen(&call);
 }
@@ -122,25 +122,26 @@ static __attribute__((noinline)) uintptr_t follow(uintptr_t a, uintptr_t b, uint
 #define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
                          EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
 /* With its number, in octal. */
-#define EACH_ROUTE(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03) \
+#define EACH_TRAMPOLINE(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03) \
                       SIXTY_FOUR(X, 04) SIXTY_FOUR(X, 05) SIXTY_FOUR(X, 06) SIXTY_FOUR(X, 07)
 /* clang-format on */
 
-#define DEFINE(n)                                                                                            \
-    static uintptr_t route_##n(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f) \
-    {                                                                                                        \
-        return follow(a, b, c, d, e, f, n);                                                                  \
+#define DEFINE(n)                                                                                    \
+    static uintptr_t trampoline_##n(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, \
+                                    uintptr_t f)                                                     \
+    {                                                                                                \
+        return follow(a, b, c, d, e, f, n);                                                          \
     }
-EACH_ROUTE(DEFINE)
+EACH_TRAMPOLINE(DEFINE)
 
 /* A table of pointers would have to be relocated at each start. */
 static uintptr_t address_of(int number)
 {
 #define CASE(n) \
     case n:     \
-        return (uintptr_t)route_##n;
+        return (uintptr_t)trampoline_##n;
     switch (number) {
-        EACH_ROUTE(CASE)
+        EACH_TRAMPOLINE(CASE)
     }
     return 0;
 }
@@ -151,43 +152,45 @@ static uint8_t position(const struct entry *entry, int shift, const char *letter
     return entry->arguments[at] ? at + shift : ABSENT;
 }
 
-uintptr_t route_open(uintptr_t real, const struct entry *entry, int shift, uintptr_t helper)
+uintptr_t trampoline_open(uintptr_t real, const struct entry *entry, int shift, uintptr_t helper)
 {
     int number = 0;
-    while (number < ROUTE_COUNT && routes[number].real)
+    while (number < TRAMPOLINE_COUNT && trampolines[number].real)
         number++;
-    if (number == ROUTE_COUNT) {
+    if (number == TRAMPOLINE_COUNT) {
         heap_count_loss(0, 0);
         return 0;
     }
     uint8_t size = position(entry, shift, "s");
-    routes[number] = (struct route){ .real = (any_function *)real,
-                                     .helper = helper,
-                                     .kind = entry->kind,
-                                     .block = position(entry, shift, "bp"),
-                                     .size = size,
-                                     .count = strstr(entry->arguments, "ss") ? size + 1 : ABSENT,
-                                     .extra = position(entry, shift, "x"),
-                                     .out = position(entry, shift, "op"),
-                                     .buffer = position(entry, shift, "r") };
-    if (number >= routes_used)
-        routes_used = number + 1;
+    trampolines[number] = (struct trampoline){ .real = (any_function *)real,
+                                               .helper = helper,
+                                               .kind = entry->kind,
+                                               .block = position(entry, shift, "bp"),
+                                               .size = size,
+                                               .count = strstr(entry->arguments, "ss") ? size + 1 : ABSENT,
+                                               .extra = position(entry, shift, "x"),
+                                               .out = position(entry, shift, "op"),
+                                               .buffer = position(entry, shift, "r") };
+    if (number >= trampolines_used)
+        trampolines_used = number + 1;
     return address_of(number);
 }
 
-void routes_close(bool (*is_gone)(uintptr_t real))
+void trampolines_close(bool (*is_gone)(uintptr_t real))
 {
-    for (struct route *route = routes; route < routes + routes_used; route++) {
-        any_function *real = __atomic_load_n(&route->real, __ATOMIC_ACQUIRE);
+    for (struct trampoline *trampoline = trampolines; trampoline < trampolines + trampolines_used;
+         trampoline++) {
+        any_function *real = __atomic_load_n(&trampoline->real, __ATOMIC_ACQUIRE);
         if (real && is_gone((uintptr_t)real))
-            __atomic_compare_exchange_n(&route->real, &real, NULL, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE);
+            __atomic_compare_exchange_n(&trampoline->real, &real, NULL, false, __ATOMIC_ACQ_REL,
+                                        __ATOMIC_ACQUIRE);
     }
 }
 
-void *route_bypass(void *function)
+void *trampoline_bypass(void *function)
 {
-    for (int number = 0; number < routes_used; number++)
+    for (int number = 0; number < trampolines_used; number++)
         if (address_of(number) == (uintptr_t)function)
-            return (void *)routes[number].real;
+            return (void *)trampolines[number].real;
     return function;
 }

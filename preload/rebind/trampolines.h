@@ -10,12 +10,12 @@
 
 /* Returns a function that records what `entry` says and calls `real`. If none is left, returns 0 and counts a
  * loss. `helper` is ENTRY_VISITOR, for an entry that needs it. */
-uintptr_t route_open(uintptr_t real, const struct entry *entry, int shift, uintptr_t helper);
+uintptr_t trampoline_open(uintptr_t real, const struct entry *entry, int shift, uintptr_t helper);
 
 /* Those whose real functions are gone. */
-void routes_close(bool (*is_gone)(uintptr_t real));
+void trampolines_close(bool (*is_gone)(uintptr_t real));
 
-/* The real function, if this is a route, and otherwise the function itself. */
-void *route_bypass(void *function);
+/* The real function, if this is a trampoline, and otherwise the function itself. */
+void *trampoline_bypass(void *function);
 
 #pragma GCC visibility pop

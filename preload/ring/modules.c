@@ -58,10 +58,10 @@ void modules_after_load(uintptr_t address)
 {
     if (!modules_may_announce_early())
         return;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     if (unwind_after_load(address)) /* Another process may just have announced the same file. */
         await_opening(atomic_load(&session.arena->modules_announced), PLUGIN_PATIENCE_NS);
-    guest_leave(before);
+    inside_leave(before);
 }
 
 static void announce_file(void *path)
@@ -71,10 +71,10 @@ static void announce_file(void *path)
 
 void modules_before_load(const char *path)
 {
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     unwind_lock_run(UNWIND_WAIT, announce_file, (void *)path);
     await_opening(atomic_load(&session.arena->modules_announced), PLUGIN_PATIENCE_NS);
-    guest_leave(before);
+    inside_leave(before);
 }
 
 void modules_before_unload(void)

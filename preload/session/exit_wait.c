@@ -8,10 +8,10 @@
 
 #define LIMIT_NS (10 * SECOND)
 
-bool departure_is_due(void)
+bool exit_wait_is_due(void)
 {
     return process.shared && !session.is_confined && (uint32_t)process.pid == session.settings.root_pid &&
-           !process_is_borrowed() && process.shared->pid_namespace == session.settings.pid_namespace &&
+           !process_is_vfork_child() && process.shared->pid_namespace == session.settings.pid_namespace &&
            atomic_load(&session.arena->departure) != DEPARTURE_FREE;
 }
 
@@ -45,9 +45,9 @@ static void withdraw(void)
     signals_discard_ours();
 }
 
-void departure_wait(bool is_final)
+void exit_wait(bool is_final)
 {
-    if (!departure_is_due())
+    if (!exit_wait_is_due())
         return;
     int saved_errno = errno;
     struct arena *arena = session.arena;

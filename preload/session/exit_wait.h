@@ -7,10 +7,10 @@
 #pragma GCC visibility push(hidden)
 
 /* Whether this process is the one that waits. */
-bool departure_is_due(void);
+bool exit_wait_is_due(void);
 
-/* Call it after member_announce_end(). Waits, for a limited time, if departure_is_due(). With `is_final` the
+/* Call it after session_announce_end(). Waits, for a limited time, if exit_wait_is_due(). With `is_final` the
  * caller will end the process and take no lock on the way, and no more of the program's code runs. */
-void departure_wait(bool is_final);
+void exit_wait(bool is_final);
 
 #pragma GCC visibility pop

@@ -62,16 +62,16 @@ static void on_thread_end(void *unused)
     if (process.shared && local.thread && !session.is_confined) {
         if (local.inside) /* It was cancelled in a hook, or a signal handler has ended it there. */
             thread_abandon_event(local.thread);
-        guest_leave(INSIDE_PROGRAM);
+        inside_leave(INSIDE_PROGRAM);
         thread_announce_end();
         thread_release(local.thread);
     }
 }
 
-void member_start_thread(struct thread *thread, bool is_new)
+void session_start_thread(struct thread *thread, bool is_new)
 {
     int saved_errno = errno;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     thread_attach(thread, is_new);
     pthread_setspecific(thread_key, thread);
     if (atomic_load(process.modes) & MODE_WALL) /* It may block at once. */
@@ -80,22 +80,22 @@ void member_start_thread(struct thread *thread, bool is_new)
         signals_adopt_thread(thread);
         sampler_start(thread, is_new);
     }
-    guest_leave(before);
+    inside_leave(before);
     errno = saved_errno;
 }
 
-struct thread *member_adopt_thread(void)
+struct thread *session_adopt_thread(void)
 {
     if (local.refused || !process.shared)
         return NULL;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     struct thread *thread = thread_acquire();
     if (thread) {
-        member_start_thread(thread, false);
+        session_start_thread(thread, false);
         thread_release(thread); /* It may be past its destructors already. */
     }
     local.refused = !thread;
-    guest_leave(before);
+    inside_leave(before);
     return thread;
 }
 
@@ -110,7 +110,7 @@ static uint64_t find_pid_namespace(void)
     return found;
 }
 
-void member_admit_looks(void)
+void session_allow_tracer(void)
 {
     if (process.shared->pid_namespace == session.settings.pid_namespace)
         prctl(PR_SET_PTRACER, (unsigned long)session.settings.collector_pid);
@@ -137,17 +137,17 @@ static void enter(int fd, struct thread *thread, bool is_new)
 
     process.shared = shared;
     if (session.settings.modes & MODE_WALL)
-        member_admit_looks();
+        session_allow_tracer();
     process.leader = slot->index;
     thread_use_slot(thread, slot);
     process.modes = &shared->modes;
-    member_start_thread(thread, is_new);
+    session_start_thread(thread, is_new);
     if (session.settings.arguments)
         send_arguments(thread);
     arena_wake_collector(session.arena);
 }
 
-void member_join(int fd, const char *name)
+void session_join(int fd, const char *name)
 {
     strncpy(program_name, name, sizeof program_name - 1);
     /* When the loader is run as a command, the kernel shows its arguments and not the program's. */
@@ -157,7 +157,7 @@ void member_join(int fd, const char *name)
         enter(fd, NULL, false);
 }
 
-void member_rejoin(void)
+void session_rejoin(void)
 {
     struct thread *thread = local.thread;
     bool interrupted_hook = local.inside != INSIDE_PROGRAM;
@@ -179,9 +179,9 @@ void member_rejoin(void)
             syscall(SYS_mmap, thread->slot, slot_bytes(&session.settings), PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0L);
     } else if (session.settings.children && arena_collector_lives(session.arena)) {
-        uint8_t before = guest_enter(INSIDE_US);
+        uint8_t before = inside_enter(INSIDE_US);
         enter(-1, thread, true);
-        guest_leave(before);
+        inside_leave(before);
     } else {
         syscall(SYS_munmap, session.arena,
                 ARENA_HEADER_BYTES); /* The collector waits for its last mapping. */
@@ -189,7 +189,7 @@ void member_rejoin(void)
     }
 }
 
-void member_announce_end(enum ending ending, int status)
+void session_announce_end(enum ending ending, int status)
 {
     struct shared_process *shared = process.shared;
     if (!shared || session.is_confined)
@@ -208,7 +208,7 @@ void member_announce_end(enum ending ending, int status)
     errno = saved_errno;
 }
 
-void member_announce_child(pid_t pid, char *const *environment)
+void session_announce_child(pid_t pid, char *const *environment)
 {
     if (!process.shared || !local.thread || local.inside || !session.settings.children || session.is_confined)
         return;

@@ -7,30 +7,30 @@
 #pragma GCC visibility push(hidden)
 
 /* Enters the recording as a new program. `fd` is the shared memory's. */
-void member_join(int fd, const char *name);
+void session_join(int fd, const char *name);
 
 /* Enters it again as the child of a fork, or leaves it if children are left out. */
-void member_rejoin(void);
+void session_rejoin(void);
 
 /* For the wall mode. Under Yama, only an ancestor may otherwise see where a thread is blocked. */
-void member_admit_looks(void);
+void session_allow_tracer(void);
 
 /* Starts recording the calling thread. */
-void member_start_thread(struct thread *thread, bool is_new);
+void session_start_thread(struct thread *thread, bool is_new);
 
 /* For a thread that no hook saw start. Returns NULL if it cannot be recorded. */
-struct thread *member_adopt_thread(void);
+struct thread *session_adopt_thread(void);
 
 /* The calling thread's state, or NULL. Only after process_modes() has said that something is recorded. */
-static inline struct thread *member_thread(void)
+static inline struct thread *session_thread(void)
 {
-    return likely(local.thread) ? local.thread : member_adopt_thread();
+    return likely(local.thread) ? local.thread : session_adopt_thread();
 }
 
 /* Tells the collector how the program is about to end. ENDING_RUNNING takes that back. */
-void member_announce_end(enum ending ending, int status);
+void session_announce_end(enum ending ending, int status);
 
 /* Tells the collector of a child that is starting a program, so that it waits for it. */
-void member_announce_child(pid_t pid, char *const *environment);
+void session_announce_child(pid_t pid, char *const *environment);
 
 #pragma GCC visibility pop

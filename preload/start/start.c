@@ -198,7 +198,7 @@ static void in_child(void)
         return;
     int saved_errno = errno;
     pid_t parent_tid = local.thread ? local.thread->tid : 0;
-    member_rejoin();
+    session_rejoin();
     timers_after_fork(parent_tid);
     signals_mask(SIG_SETMASK, mask_at_fork);
     errno = saved_errno;
@@ -220,21 +220,21 @@ static void on_program_exit(int status, void *unused)
 {
     (void)unused;
     process_modes();
-    if (process_is_borrowed())
+    if (process_is_vfork_child())
         return;
     /* What is left of exit() comes first then: it takes locks that a parked thread may hold. */
-    bool is_final = departure_is_due() && exits_last();
+    bool is_final = exit_wait_is_due() && exits_last();
     if (is_final)
         fcloseall();
-    member_announce_end(ENDING_EXIT, status);
-    departure_wait(is_final);
+    session_announce_end(ENDING_EXIT, status);
+    exit_wait(is_final);
     if (is_final)
         next._exit(status);
 }
 
 static void on_quick_exit(void)
 {
-    departure_wait(exits_last());
+    exit_wait(exits_last());
 }
 
 static void join(const char *name)
@@ -252,7 +252,7 @@ static void join(const char *name)
         on_exit(on_program_exit, NULL);
         rebind_prepare(session.settings.modes);
         at_quick_exit(on_quick_exit);
-        member_join(fd, name);
+        session_join(fd, name);
         modules_await_opening();
     }
     close(fd);
@@ -312,14 +312,14 @@ uint32_t process_begin(void)
         process_stop_recording();
     } else if (started) {
         uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
-        member_rejoin();
+        session_rejoin();
         signals_mask(SIG_SETMASK, mask);
     } else if (environ) { /* Otherwise libc itself has yet to start. */
         started = true;
         process_stop_recording();
-        uint8_t before = guest_enter(INSIDE_US);
+        uint8_t before = inside_enter(INSIDE_US);
         start();
-        guest_leave(before);
+        inside_leave(before);
     }
     errno = saved_errno;
     return process.modes ? atomic_load(process.modes) : 0;

@@ -145,7 +145,7 @@ static void announce(struct thread *thread, enum event_kind kind, int64_t cpu_ns
 void thread_attach(struct thread *thread, bool is_new)
 {
     int saved_errno = errno;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     thread->tid = gettid();
     thread->ticks = 0;
     thread->samples.known = 0;
@@ -153,7 +153,7 @@ void thread_attach(struct thread *thread, bool is_new)
     atomic_store(&thread->slot->perf, perf_word(thread->tid, PERF_BARRED));
     announce(thread, EVENT_THREAD_START, is_new ? 0 : clock_ns(CLOCK_THREAD_CPUTIME_ID));
     local.thread = thread;
-    guest_leave(before);
+    inside_leave(before);
     errno = saved_errno;
 }
 
@@ -162,8 +162,8 @@ void thread_announce_end(void)
     if (!local.thread || local.inside == INSIDE_US)
         return;
     int saved_errno = errno;
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     announce(local.thread, EVENT_THREAD_END, clock_ns(CLOCK_THREAD_CPUTIME_ID));
-    guest_leave(before);
+    inside_leave(before);
     errno = saved_errno;
 }
