@@ -36,15 +36,15 @@ enum {
     ".cfi_endproc\n"
 
 /* SP and PC follow the 31 general registers. */
-static inline const uintptr_t *arch_register(const ucontext_t *context, int number)
+static inline uintptr_t arch_register_slot(uintptr_t context, int number)
 {
-    return (const uintptr_t *)((const char *)&context->uc_mcontext + offsetof(mcontext_t, regs)) + number;
+    return context + offsetof(ucontext_t, uc_mcontext.regs) + number * sizeof(uintptr_t);
 }
 
 /* Where the return address is at a function's first instruction. */
 static inline const uintptr_t *arch_entry_return_slot(const ucontext_t *context)
 {
-    return arch_register(context, ARCH_LINK);
+    return (const uintptr_t *)arch_register_slot((uintptr_t)context, ARCH_LINK);
 }
 
 /* xpaclri, which does nothing on a processor without pointer authentication. */

@@ -42,5 +42,10 @@ static inline int32_t code_word(const uint8_t *code)
 
 enum { WORD = sizeof(uintptr_t) };
 
+static inline const uintptr_t *arch_register(const ucontext_t *context, int number)
+{
+    return (const uintptr_t *)arch_register_slot((uintptr_t)context, number);
+}
+
 /* Defined by ARCH_CALL_ON_STACK. */
 void arch_call_on_stack(void *argument, void (*function)(void *), void *stack_top);

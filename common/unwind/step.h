@@ -64,11 +64,6 @@ ALWAYS_INLINE bool step_by_frame_pointer(const struct registers *frame, uintptr_
     return true;
 }
 
-static inline uintptr_t context_slot(uintptr_t context, int number)
-{
-    return (uintptr_t)arch_register((const ucontext_t *)context, number);
-}
-
 /* With only a lower bound of SP. The kernel points FP at a copy of the interrupted FP and link register,
  * somewhere above the context that has the same pair. Returns 0 if there is none. */
 static inline uintptr_t search_signal_context(struct reader *stack, const struct registers *frame)
@@ -78,8 +73,8 @@ static inline uintptr_t search_signal_context(struct reader *stack, const struct
     if (frame->fp - context > LARGEST_SIGNAL_FRAME || !reader_word(stack, frame->fp, &fp) ||
         !reader_word(stack, frame->fp + WORD, &link))
         return 0;
-    for (; context_slot(context, ARCH_PC) < frame->fp; context += ALIGNMENT) {
-        uintptr_t slot = context_slot(context, ARCH_FP);
+    for (; arch_register_slot(context, ARCH_PC) < frame->fp; context += ALIGNMENT) {
+        uintptr_t slot = arch_register_slot(context, ARCH_FP);
         if (!reader_word(stack, slot, &word))
             break;
         if (word == fp && reader_word(stack, slot + WORD, &word) && word == link)
@@ -94,8 +89,9 @@ ALWAYS_INLINE bool step_through_signal(struct reader *stack, const struct regist
 {
     uintptr_t context =
         frame->sp & SP_INEXACT ? search_signal_context(stack, frame) : frame->sp + ARCH_SIGNAL_CONTEXT;
-    *caller = (struct caller){ 0, context_slot(context, ARCH_PC), context_slot(context, ARCH_FP), context };
-    return context && reader_word(stack, context_slot(context, ARCH_SP), &caller->sp);
+    *caller = (struct caller){ 0, arch_register_slot(context, ARCH_PC), arch_register_slot(context, ARCH_FP),
+                               context };
+    return context && reader_word(stack, arch_register_slot(context, ARCH_SP), &caller->sp);
 }
 
 /* Any step, for a walk that has no use for the slots. Returns false if the caller cannot be found. At the end

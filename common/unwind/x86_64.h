@@ -33,18 +33,18 @@ enum {
     "ret\n"                        \
     ".cfi_endproc\n"
 
-static inline const uintptr_t *arch_register(const ucontext_t *context, int number)
+static inline uintptr_t arch_register_slot(uintptr_t context, int number)
 {
     static const uint8_t places[] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
                                       REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
                                       REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP };
-    return (const uintptr_t *)&context->uc_mcontext.gregs[places[number]];
+    return context + offsetof(ucontext_t, uc_mcontext.gregs) + places[number] * sizeof(greg_t);
 }
 
 /* Where the return address is at a function's first instruction. */
 static inline const uintptr_t *arch_entry_return_slot(const ucontext_t *context)
 {
-    return (const uintptr_t *)*arch_register(context, ARCH_SP);
+    return (const uintptr_t *)context->uc_mcontext.gregs[REG_RSP];
 }
 
 static inline uintptr_t arch_strip_signature(uintptr_t pc)
