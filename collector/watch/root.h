@@ -1,6 +1,6 @@
 /* root.h: follows the end of the process that the user started. A container's init or a batch system may kill
  * all that is left at that moment, the collector too, so the file has to be whole by then. `record` asks for
- * that before it exits. Under a bare preload the process itself does: see preload/departure.h. */
+ * that before it exits. Under a bare preload the process itself does: see preload/session/exit_wait.h. */
 #pragma once
 
 #include <stdbool.h>

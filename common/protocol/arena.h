@@ -128,7 +128,7 @@ struct shared_settings {
     uint64_t hook_words;
 };
 
-/* Of the first process. See preload/departure.h. */
+/* Of the first process. See preload/session/exit_wait.h. */
 enum departure { DEPARTURE_FREE, DEPARTURE_EXPECTED, DEPARTURE_WAITING };
 
 struct arena {
