@@ -9,8 +9,8 @@
 #include "collector/sources/rings/members.h"
 #include "collector/steps.h"
 #include "collector/store/names.h"
+#include "collector/store/unused_files.h"
 #include "collector/system/poller.h"
-#include "collector/unused_files.h"
 
 #include <signal.h>
 #include <sys/param.h>

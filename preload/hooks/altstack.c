@@ -1,10 +1,10 @@
 #include "preload/hooks/altstack.h"
 
+#include "common/unwind/arch.h"
+#include "preload/clocks/signals.h"
 #include "preload/hooks/jump.h"
 #include "preload/next.h"
-#include "preload/safe/signals.h"
-#include "preload/safe/thread.h"
-#include "preload/unwind/arch.h"
+#include "preload/threads/thread.h"
 
 #include <errno.h>
 
@@ -49,7 +49,7 @@ int altstack_exchange(const stack_t *stack, stack_t *old)
     if (next.sigaltstack(stack && stack->ss_flags & SS_DISABLE ? &ours : stack, &before) != 0)
         return -1;
     if (stack)
-        local.tight_stack = altstack_is_tight(stack) && !process_is_borrowed() ? *stack : (stack_t){ 0 };
+        local.tight_stack = altstack_is_tight(stack) && !process_is_vfork_child() ? *stack : (stack_t){ 0 };
     theirs.ss_flags = is_on ? SS_ONSTACK : theirs.ss_flags & (int)AUTODISARM;
     if (old && before.ss_sp != ours.ss_sp)
         *old = before;

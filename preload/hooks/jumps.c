@@ -5,7 +5,7 @@
 #include "preload/hooks/jump.h"
 #include "preload/hooks/locks.h"
 #include "preload/next.h"
-#include "preload/safe/thread.h"
+#include "preload/threads/thread.h"
 
 static void abandon_hook(void)
 {
@@ -17,7 +17,7 @@ static void abandon_hook(void)
         return;
     if (local.thread && process.shared)
         thread_abandon_event(local.thread);
-    guest_leave(INSIDE_PROGRAM);
+    inside_leave(INSIDE_PROGRAM);
 }
 
 static inline void leave_frames(const jmp_buf target)

@@ -1,14 +1,14 @@
 /* loader.c: follows the unloading of libraries. */
-#include "preload/guest.h"
 #include "preload/next.h"
 #include "preload/rebind/rebind.h"
-#include "preload/safe/modules.h"
+#include "preload/ring/modules.h"
+#include "preload/state.h"
 
 static void tell_unwinder(void (*function)(void))
 {
-    uint8_t before = guest_enter(INSIDE_US);
+    uint8_t before = inside_enter(INSIDE_US);
     function();
-    guest_leave(before);
+    inside_leave(before);
 }
 
 EXPORT int dlclose(void *handle)

@@ -1,7 +1,7 @@
-/* masks.c: the calls that block signals or wait for them. See safe/signals.h. */
+/* masks.c: the calls that block signals or wait for them. See clocks/signals.h. */
+#include "preload/clocks/sampler.h"
+#include "preload/clocks/signals.h"
 #include "preload/next.h"
-#include "preload/safe/sampler.h"
-#include "preload/safe/signals.h"
 
 #include <errno.h>
 
@@ -81,7 +81,7 @@ EXPORT int signalfd(int fd, const sigset_t *set, int flags)
     process_modes();
     int result = next.signalfd(fd, set, flags), saved_errno = errno;
     if (result >= 0 && local.clock_signal && signal_bits(set) & signal_bit(SIGPROF) &&
-        !signals_are_borrowed())
+        !signals_in_vfork_child())
         signals_give_up_sigprof();
     errno = saved_errno;
     return result;

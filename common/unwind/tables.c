@@ -1,0 +1,313 @@
+#include "common/unwind/tables.h"
+
+#include "common/unwind/libunwind.h"
+
+struct libunwind tables_library;
+
+/* To find a rule, libunwind takes one step over made-up values. Each register, and each word that it reads
+ * through one, is a tag: a number far from any address and from the other tags. The results then show their
+ * source and offset. Tags are odd, so rounding one gives an offset that no rule has. */
+enum { FIRST_READ = ARCH_PC + 1, MAX_READS = 12, NO_SOURCE = -1 };
+static const uintptr_t FIRST_TAG = 0x4000000080000005;
+
+struct query {
+    const struct registers *frame; /* NULL for a step over tags, */
+    struct address_space *space;   /* and so is this. */
+    uintptr_t address;
+    struct image *image;
+    bool has_table;
+    bool strayed; /* It asked for memory that it could not have. */
+    int read_count;
+    uintptr_t reads[MAX_READS];
+};
+
+static uintptr_t tag(int source)
+{
+    return FIRST_TAG + ((uintptr_t)source << 32);
+}
+
+static int source_of(uintptr_t value)
+{
+    uintptr_t source = (value >> 32) - (FIRST_TAG >> 32);
+    return source < FIRST_READ + MAX_READS ? (int)source : NO_SOURCE;
+}
+
+/* The address that a value was read from, or 0. */
+static uintptr_t origin(const struct query *query, uintptr_t value)
+{
+    int source = source_of(value);
+    return source >= FIRST_READ && value == tag(source) ? query->reads[source - FIRST_READ] : 0;
+}
+
+static bool read_tag(struct query *query, uintptr_t address, unw_word_t *value)
+{
+    int index = 0;
+    while (index < query->read_count && query->reads[index] != address)
+        index++;
+    if (index == MAX_READS)
+        return false;
+    query->read_count += index == query->read_count;
+    query->reads[index] = address;
+    *value = tag(FIRST_READ + index);
+    return true;
+}
+
+/* An expression in a table reads a tag as parts of the two aligned words that it straddles. */
+static bool read_tags(struct query *query, uintptr_t address, unw_word_t *value)
+{
+    uintptr_t skew = (address - FIRST_TAG) % WORD;
+    unw_word_t low, high = 0;
+    if (!read_tag(query, address - skew, &low) || (skew && !read_tag(query, address - skew + WORD, &high)))
+        return false;
+    *value = skew ? low >> 8 * skew | high << 8 * (WORD - skew) : low;
+    return true;
+}
+
+static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
+                      void *argument)
+{
+    (void)space;
+    struct query *query = argument;
+    if (!write && query->image && reader_word(&query->image->reader, address, value))
+        return 0;
+    if (!write && (query->space ? reader_word(&query->space->stack, address, value)
+                                : source_of(address) != NO_SOURCE && read_tags(query, address, value)))
+        return 0;
+    query->strayed = true;
+    return -UNW_EINVAL;
+}
+
+static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
+                      void *argument)
+{
+    (void)space;
+    const struct query *query = argument;
+    const struct registers *frame = query->frame;
+    if (write || number < 0 || number > ARCH_PC)
+        return -UNW_EBADREG;
+    if (number == ARCH_PC)
+        *value = query->address;
+    else if (!frame)
+        *value = tag(number);
+    else if (frame->context)
+        *value = *arch_register(frame->context, number);
+    else if (number == ARCH_SP || number == ARCH_FP)
+        *value = number == ARCH_SP ? frame->sp : frame->fp;
+    else
+        return -UNW_EBADREG;
+    return 0;
+}
+
+/* .eh_frame_hdr, in the one encoding that linkers write: a header, then an entry for each function. */
+struct frame_index {
+    uintptr_t start;      /* The entries' offsets count from here. */
+    uintptr_t entry, end; /* The entry that was looked for, and the end of them all. */
+};
+
+static bool open_index(struct image *image, struct frame_index *index)
+{
+    enum { UDATA4 = 0x03, DATAREL_SDATA4 = 0x3b };
+    struct {
+        uint8_t version, pointer_encoding, count_encoding, entry_encoding;
+        uint32_t pointer, count;
+    } head;
+    uintptr_t start = segment_start(&image->segments, PT_GNU_EH_FRAME);
+    if (!start || !reader_copy(&image->reader, start, &head, sizeof head))
+        return false;
+    *index =
+        (struct frame_index){ start, start + sizeof head, start + sizeof head + (size_t)head.count * WORD };
+    return head.version == 1 && (head.pointer_encoding & 7) == UDATA4 && head.count_encoding == UDATA4 &&
+           head.entry_encoding == DATAREL_SDATA4 && head.count &&
+           segment_find(&image->segments, PT_GNU_EH_FRAME, index->end - 1);
+}
+
+static uintptr_t function_start(struct image *image, const struct frame_index *index, uintptr_t entry)
+{
+    int32_t offsets[2]; /* Of the code, and of its table. */
+    return reader_word(&image->reader, entry, offsets) ? index->start + offsets[0] : UINTPTR_MAX;
+}
+
+/* libunwind would search the index itself, but with one call of access_mem() for each byte. */
+static bool search_index(struct image *image, uintptr_t address, struct frame_index *index)
+{
+    if (!image || !open_index(image, index))
+        return false;
+    for (size_t count = (index->end - index->entry) / WORD; count > 1; count -= count / 2)
+        if (function_start(image, index, index->entry + count / 2 * WORD) <= address)
+            index->entry += count / 2 * WORD;
+    return true;
+}
+
+/* Never answers UNW_ENOINFO, which would set libunwind guessing. */
+static int find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info, int need_table,
+                          void *argument)
+{
+    struct query *query = argument;
+    struct frame_index index;
+    if (query->space)
+        query->image = query->space->find_image(query->space, address);
+    query->has_table = false;
+    if (!search_index(query->image, address, &index))
+        return -UNW_ESTOPUNWIND;
+    unw_dyn_info_t table = { .start_ip = address,
+                             .end_ip = address + 1,
+                             .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+                             .u.rti = { .segbase = index.start, .table_data = index.entry, .table_len = 1 } };
+    query->has_table =
+        tables_library.search_unwind_table(space, address, &table, info, need_table, query) == 0;
+    return query->has_table ? 0 : -UNW_ESTOPUNWIND;
+}
+
+static void put_unwind_info(unw_addr_space_t space, unw_proc_info_t *info, void *argument)
+{
+    (void)space, (void)info, (void)argument;
+}
+
+static int get_dyn_info_list_addr(unw_addr_space_t space, unw_word_t *address, void *argument)
+{
+    (void)space, (void)address, (void)argument;
+    return -UNW_ENOINFO;
+}
+
+static int access_fpreg(unw_addr_space_t space, unw_regnum_t number, unw_fpreg_t *value, int write,
+                        void *argument)
+{
+    (void)space, (void)number, (void)value, (void)write, (void)argument;
+    return -UNW_EBADREG;
+}
+
+unw_accessors_t tables_accessors = { .find_proc_info = find_proc_info,
+                                     .put_unwind_info = put_unwind_info,
+                                     .get_dyn_info_list_addr = get_dyn_info_list_addr,
+                                     .access_mem = access_mem,
+                                     .access_reg = access_reg,
+                                     .access_fpreg = access_fpreg };
+
+void tables_retire(void)
+{
+    tables_library.space = NULL;
+}
+
+static bool begin(unw_cursor_t *cursor, struct query *query)
+{
+    return tables_library.space && tables_library.init_remote(cursor, tables_library.space, query) == 0;
+}
+
+static bool read_frame(unw_cursor_t *cursor, struct registers *frame)
+{
+    return tables_library.get_reg(cursor, UNW_REG_IP, &frame->pc) == 0 &&
+           tables_library.get_reg(cursor, UNW_REG_SP, &frame->sp) == 0 &&
+           tables_library.get_reg(cursor, ARCH_FP, &frame->fp) == 0;
+}
+
+/* Whether a distance is a whole number of words that fits in a rule's field. */
+static bool fits(uintptr_t distance, int bits)
+{
+    return distance % WORD == 0 && distance / WORD < (uintptr_t)1 << bits;
+}
+
+static union rule rule_from_tags(const struct query *query, const struct registers *caller)
+{
+    const union rule full_step = { .kind = RULE_FULL_STEP };
+    uintptr_t cfa = caller->sp, pc_distance = 0, fp_distance = 0;
+    if (ARCH_LINK < 0 || caller->pc != tag(ARCH_LINK)) {
+        pc_distance = cfa - origin(query, caller->pc);
+        if (!pc_distance || !fits(pc_distance, RULE_SLOT_BITS) || (ARCH_CALL_WORDS && pc_distance != WORD))
+            return full_step;
+    }
+    uintptr_t below_fp = tag(ARCH_FP) - origin(query, cfa);
+    if (fits(below_fp, RULE_CFA_BITS) && pc_distance && origin(query, caller->fp) == tag(ARCH_FP))
+        return (union rule){ .kind = RULE_REALIGNED,
+                             .cfa_words = below_fp / WORD,
+                             .pc_words = pc_distance / WORD };
+    if (caller->fp != tag(ARCH_FP)) {
+        fp_distance = cfa - origin(query, caller->fp);
+        if (!fp_distance || !fits(fp_distance, RULE_SLOT_BITS))
+            return full_step;
+    }
+    int base = source_of(cfa);
+    if ((base != ARCH_SP && base != ARCH_FP) || !fits(cfa - tag(base), RULE_CFA_BITS))
+        return full_step;
+    return (union rule){ .kind = RULE_OFFSET,
+                         .from_fp = base == ARCH_FP,
+                         .cfa_words = (cfa - tag(base)) / WORD,
+                         .pc_words = pc_distance / WORD,
+                         .fp_words = fp_distance / WORD };
+}
+
+static int ignore_state(void *token, void *state, size_t size, unw_word_t start, unw_word_t end)
+{
+    (void)token, (void)state, (void)size, (void)start, (void)end;
+    return 0;
+}
+
+/* Where a step meets a table that it cannot read, such as one with pointer authentication before libunwind
+ * 1.7, it takes the link register and reports success. */
+static bool table_is_understood(struct query *query)
+{
+    unw_cursor_t cursor;
+    return begin(&cursor, query) && tables_library.reg_states_iterate(&cursor, ignore_state, NULL) >= 0;
+}
+
+union rule tables_rule(struct image *image, uintptr_t pc)
+{
+    uint8_t code[ARCH_CODE_BYTES];
+    if (reader_copy(&image->reader, pc, code, sizeof code) && arch_is_sigreturn(code))
+        return (union rule){ .kind = RULE_SIGNAL };
+    struct query query = { .address = pc - 1, .image = image };
+    struct registers caller;
+    unw_cursor_t cursor;
+    int result = begin(&cursor, &query) ? tables_library.step(&cursor) : -UNW_EUNSPEC;
+    if (!query.has_table || (result < 0 && !query.strayed))
+        return (union rule){ .kind = RULE_NO_TABLE };
+    if (result == 0)
+        return (union rule){ .kind = RULE_FIRST };
+    if (result < 0 || !read_frame(&cursor, &caller))
+        return (union rule){ .kind = RULE_FULL_STEP };
+    union rule rule = rule_from_tags(&query, &caller);
+    if (ARCH_LINK >= 0 && !rule.pc_words && !table_is_understood(&query))
+        return (union rule){ .kind = RULE_NO_TABLE };
+    return rule;
+}
+
+struct function tables_function(struct image *image, uintptr_t pc)
+{
+    enum { LAST_FUNCTION_BYTES = 16 }; /* Past the instruction. The index does not tell. */
+    struct query query = { .address = pc - 1, .image = image };
+    struct function function = { 0 };
+    struct frame_index index;
+    unw_cursor_t cursor;
+    unw_word_t cfa, value;
+    bool stepped = begin(&cursor, &query) && tables_library.step(&cursor) > 0 &&
+                   tables_library.get_reg(&cursor, UNW_REG_SP, &cfa) == 0;
+    if (!query.has_table || !search_index(image, pc - 1, &index))
+        return function;
+    function.start = function_start(image, &index, index.entry);
+    function.length = (index.entry + WORD < index.end ? function_start(image, &index, index.entry + WORD)
+                                                      : pc - 1 + LAST_FUNCTION_BYTES) -
+                      function.start;
+    for (int number = 0; stepped && number < ARCH_PC; number++) {
+        uintptr_t below =
+            tables_library.get_reg(&cursor, number, &value) == 0 ? cfa - origin(&query, value) : 0;
+        if (fits(below, RULE_SLOT_BITS) && below > function.saved_bytes)
+            function.saved_bytes = below;
+    }
+    return function;
+}
+
+bool tables_step(struct address_space *space, struct registers *frame, unsigned steps)
+{
+    struct query query = { .frame = frame, .space = space, .address = frame->pc - 1 };
+    struct registers caller = { 0 };
+    unw_cursor_t cursor;
+    if (!begin(&cursor, &query))
+        return false;
+    int result = 1;
+    for (; steps && result > 0; steps--)
+        result = tables_library.step(&cursor);
+    if (steps || result < 0 || !query.has_table || (result > 0 && !read_frame(&cursor, &caller)))
+        return false;
+    caller.pc = arch_strip_signature(caller.pc);
+    *frame = caller;
+    return true;
+}

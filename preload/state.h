@@ -1,0 +1,171 @@
+/* state.h: the state that every part of the library reads: the process's, and the calling thread's. */
+#pragma once
+
+#include "common/format/modes.h"
+#include "common/protocol/arena.h"
+#include "preload/unwind/unwind.h"
+
+#define EXPORT __attribute__((visibility("default")))
+
+#pragma GCC visibility push(hidden)
+
+/* A ring, and the stack that its next event is told against. */
+struct channel {
+    struct ring_writer writer;
+    struct unwind_walker *walker;
+    uint32_t known; /* So many outermost frames of the walker's last stack have reached the collector. */
+    bool truncated; /* Of the last stack that was sent. */
+};
+
+enum { LOCK_SITE_BITS = 7 };
+
+/* Outlives its thread, to serve a later one. */
+struct thread {
+    struct channel hooks;
+    uint64_t stalled_at; /* The tail at which the collector was last given up on, plus one. */
+    struct shared_slot *slot;
+    pid_t tid;
+
+    struct channel samples;
+    int timer; /* The kernel's id plus one, or 0. */
+    uint32_t ticks;
+    int64_t cpu_seen_ns, user_seen_ns;
+    int64_t charged_ns; /* What the samples make of the thread's exact CPU clock. */
+    int64_t drift_ns;   /* How far that clock was ahead of the ticks at the latest one that had weight. */
+    int64_t checked_ns; /* When a hook last looked for dodged ticks, by the coarse clock. */
+    long sleeps;        /* The kernel's count at that moment, or -1. */
+    bool has_slept, is_catching_up; /* Since the latest sample. */
+    int64_t perf_ns;                /* When the perf clock last fired, */
+    uintptr_t perf_pc;              /* and where. */
+
+    struct thread_timers *timers; /* NULL until some are used. */
+
+    /* From the creating thread to the new one. */
+    void *(*function)(void *);
+    void *argument;
+
+    bool is_released;
+    uint32_t number; /* In its process. */
+    struct thread *next_in_process;
+
+    struct lock_site { /* See hooks/holders.h. */
+        const void *lock;
+        uintptr_t pc, sp;
+    } lock_sites[1 << LOCK_SITE_BITS];
+};
+
+enum inside {
+    INSIDE_PROGRAM,
+    INSIDE_ALLOCATOR, /* What the allocator itself allocates or maps is not recorded again. */
+    INSIDE_US,
+};
+
+/* A few words. Initial-exec, because the default TLS model may allocate on first use. */
+struct local {
+    struct thread *thread; /* NULL until the thread is attached. */
+    volatile uint8_t inside;
+    bool refused; /* It could not be attached. */
+
+    /* The program's view of the signal that this thread's clock uses. See clocks/signals.h. */
+    uint8_t clock_signal;
+    bool blocks_only_sentinel; /* It has blocked the sentinel but not the clock signal. */
+    bool is_waiting;           /* Under a mask of the call's own, which is then the whole truth. */
+    pid_t vfork_child;         /* A vfork child that has used this TLS. */
+
+    uint8_t sample_flags; /* For a sample that is about to be let through. */
+    stack_t tight_stack;  /* The program's alternate stack, if it has no room for two signals. */
+    /* The lock that it is blocked on, or NULL, and the stack pointer of the caller. */
+    const void *awaited_lock;
+    uintptr_t awaited_sp;
+
+    /* See heap/sampling.h. */
+    uint64_t bytes_to_pass, bytes_drawn, random;
+
+    /* Between operator new or delete and the calls that it makes. See hooks/new.c. */
+    uintptr_t recent_block;
+    size_t recent_size;
+    size_t new_size; /* Plus one; 0 outside operator new. */
+    void *deleting;
+};
+
+extern _Thread_local struct local local __attribute__((tls_model("initial-exec")));
+
+/* The recording that this process belongs to. A fork inherits it. */
+struct session {
+    struct arena *arena; /* NULL: none. */
+    struct shared_settings settings;
+    bool is_confined; /* By a seccomp filter: make no system call that the program has not asked for. */
+    char text[SESSION_TEXT_BYTES]; /* The value of SESSION_VARIABLE. */
+};
+
+extern struct session session;
+
+#ifdef __aarch64__
+enum { LARGEST_PAGE = 65536 };
+#else
+enum { LARGEST_PAGE = 4096 };
+#endif
+
+/* The kernel zeroes this in the child of any fork, also of one that no hook sees, so a child never writes to
+ * its parent's rings. */
+struct process {
+    /* NULL: not yet started, or newly forked. Points at a zero when nothing is recorded. */
+    _Alignas(LARGEST_PAGE) const _Atomic uint32_t *modes;
+    struct shared_process *shared; /* NULL: it has joined no session. */
+    pid_t pid;
+    uint32_t leader;
+    int timer;                        /* As in a thread, for the process-wide clock. */
+    void (*_Atomic before_end)(void); /* If a hook has work left for when the program ends. */
+
+    _Atomic(struct thread *) threads;
+    _Atomic uint32_t thread_count;
+    _Atomic(struct shared_slot *) newest_slot;
+
+    _Alignas(128) _Atomic uint32_t heap_number;
+    _Alignas(128) _Atomic uint64_t released[ARENA_MAX_SLOTS / 64]; /* A bit for each thread's number. */
+};
+
+extern struct process process;
+
+/* Starts the library, or joins the recording after a fork. Returns the modes in force. */
+uint32_t process_begin(void);
+
+/* Joins a collector of its own, in a process that nothing records. Returns NULL, or what is wrong. */
+const char *process_join_for_scopes(void);
+
+/* The modes to record at this moment. After it, `next` is filled in. */
+static inline uint32_t process_modes(void)
+{
+    const _Atomic uint32_t *modes = process.modes;
+    return likely(modes) ? atomic_load_explicit(modes, memory_order_relaxed) : process_begin();
+}
+
+/* From now on this process records nothing. */
+static inline void process_stop_recording(void)
+{
+    static const _Atomic uint32_t no_modes;
+    process.modes = &no_modes;
+}
+
+/* Whether this is a vfork child, which runs in its parent's memory. Costs a system call. */
+static inline bool process_is_vfork_child(void)
+{
+    return !session.is_confined && getpid() != process.pid;
+}
+
+/* Hooks that run between these two calls only pass the call on. */
+static inline uint8_t inside_enter(enum inside inside)
+{
+    uint8_t before = local.inside;
+    local.inside = inside;
+    atomic_signal_fence(memory_order_seq_cst);
+    return before;
+}
+
+static inline void inside_leave(uint8_t before)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    local.inside = before;
+}
+
+#pragma GCC visibility pop
