@@ -1,4 +1,4 @@
-#include "collector/unused_files.h"
+#include "collector/store/unused_files.h"
 
 #include "collector/processes/process.h"
 #include "collector/store/modules.h"
