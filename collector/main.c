@@ -80,7 +80,7 @@ static enum launch_outcome start(char **argv, struct launch_answer *answer, stru
     if (outputs.count && claim_due_ns() == UINT64_MAX)
         rotation_start(answer->text, outputs.items[0]);
     if (kind == LAUNCH_FOR_PRELOAD)
-        root_expect_departure();
+        root_expect_exit_wait();
     scopes_start(argv[0]);
     stacks_start();
     cells_start();

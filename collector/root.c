@@ -12,14 +12,14 @@ static struct process *find_root(void)
     return NULL;
 }
 
-void root_expect_departure(void)
+void root_expect_exit_wait(void)
 {
-    atomic_store(&recording.arena->departure, DEPARTURE_EXPECTED);
+    atomic_store(&recording.arena->exit_wait, EXIT_WAIT_EXPECTED);
 }
 
 bool root_waits(void)
 {
-    return atomic_load(&recording.arena->departure) == DEPARTURE_WAITING;
+    return atomic_load(&recording.arena->exit_wait) == EXIT_WAIT_BEGUN;
 }
 
 static void on_real_end(int pidfd)
@@ -45,8 +45,8 @@ bool root_has_ended(void)
 
 void root_release(void)
 {
-    if (atomic_exchange(&recording.arena->departure, DEPARTURE_FREE) == DEPARTURE_WAITING)
-        futex_wake(&recording.arena->departure);
+    if (atomic_exchange(&recording.arena->exit_wait, EXIT_WAIT_NONE) == EXIT_WAIT_BEGUN)
+        futex_wake(&recording.arena->exit_wait);
 }
 
 bool root_has_survivors(void)

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* Tells the first process to wait for root_release() when it exits. */
-void root_expect_departure(void);
+void root_expect_exit_wait(void);
 
 /* Whether it has ended. If it is waiting to, this ends it in the books. */
 bool root_has_ended(void);

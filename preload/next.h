@@ -29,11 +29,13 @@
 /* What _FORTIFY_SOURCE makes of longjmp(). */
 void __longjmp_chk(jmp_buf target, int value) __attribute__((noreturn));
 
+int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+
 /* clang-format off */
 #define NEXT_FUNCTIONS(X) \
     X(malloc) X(free) X(calloc) X(realloc) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(mmap) X(munmap) X(mremap) X(mprotect) X(madvise) X(sbrk) X(brk) X(umount2) \
-    X(pthread_create) X(thrd_create) X(dlopen) X(dlclose) X(_exit) X(quick_exit) \
+    X(pthread_create) X(thrd_create) X(dlopen) X(dlclose) X(_exit) X(quick_exit) X(on_exit) X(__cxa_atexit) \
     X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
     X(syscall) X(exit) X(prctl) X(_Fork) X(clone) X(siglongjmp) X(__longjmp_chk) X(sigpending) X(signalfd) \
     X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__monstartup) X(profil) \

@@ -72,8 +72,9 @@ struct local {
     bool is_waiting;           /* Under a mask of the call's own, which is then the whole truth. */
     pid_t vfork_child;         /* A vfork child that has used this TLS. */
 
-    uint8_t sample_flags; /* For a sample that is about to be let through. */
-    stack_t tight_stack;  /* The program's alternate stack, if it has no room for two signals. */
+    uint8_t sample_flags;  /* For a sample that is about to be let through. */
+    stack_t tight_stack;   /* The program's alternate stack, if it has no room for two signals. */
+    uint64_t held_signals; /* What we added to the mask of the latest handler there. */
     /* The lock that it is blocked on, or NULL, and the stack pointer of the caller. */
     const void *awaited_lock;
     uintptr_t awaited_sp;

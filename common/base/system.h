@@ -66,6 +66,15 @@ static inline void *pages_map(size_t bytes)
     return pages == MAP_FAILED ? NULL : pages;
 }
 
+/* Maps them into `*place` on first use, so that they count against no limit until then. NULL on failure. */
+static inline void *pages_once(void *_Atomic *place, size_t bytes)
+{
+    void *pages = *place ? NULL : pages_map(bytes);
+    if (pages && !atomic_compare_exchange_strong(place, &(void *){ NULL }, pages))
+        syscall(SYS_munmap, pages, bytes);
+    return *place;
+}
+
 /* Reads the start of a file of /proc, and adds a NUL. Returns the length: 0 on failure. `path` may be in
  * `text`. */
 static inline size_t text_read(const char *path, char *text, size_t size)

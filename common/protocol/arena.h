@@ -129,7 +129,7 @@ struct shared_settings {
 };
 
 /* Of the first process. See preload/session/exit_wait.h. */
-enum departure { DEPARTURE_FREE, DEPARTURE_EXPECTED, DEPARTURE_WAITING };
+enum exit_wait { EXIT_WAIT_NONE, EXIT_WAIT_EXPECTED, EXIT_WAIT_BEGUN };
 
 struct arena {
     char version[16];
@@ -145,7 +145,7 @@ struct arena {
     _Atomic uint32_t modules_recalled;       /* Changes when an unused one is needed again. */
     _Atomic int timer_failure;               /* The errno with which a thread was refused its timer. */
     _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */
-    _Atomic uint32_t departure;              /* enum departure; a futex. */
+    _Atomic uint32_t exit_wait;              /* enum exit_wait; a futex. */
     _Alignas(128) _Atomic uint32_t rounds;   /* Counts the collector's passes over a backlog. */
     _Alignas(128) _Atomic uint32_t doorbell; /* enum doorbell; a futex. */
     _Alignas(128) _Atomic uint8_t slot_states[ARENA_MAX_SLOTS];

@@ -42,14 +42,16 @@ enum event_kind {
 
 enum range_change {
     RANGE_OPENED,    /* It can be used. */
-    RANGE_CLOSED,    /* It cannot. */
+    RANGE_CLOSED,    /* It cannot, but keeps its pages. */
     RANGE_EMPTIED,   /* Its pages are gone, and come back when they are touched. */
     RANGE_OFFERED,   /* The same, but they stay until the kernel needs them. */
+    RANGE_REMOVED,   /* Emptied, even if it is shared. */
+    RANGE_SHARED,    /* It has just been mapped so. */
     RANGE_MOVING,    /* The first half of an mremap. */
     RANGE_MOVED_OUT, /* Likewise, but it stays mapped, and empty. */
     RANGE_LAST_LOOK, /* No range. The program is about to end, and waits until this has been read. */
 
-    RANGE_CHANGE_MASK = 7,
+    RANGE_CHANGE_MASK = 15,
 };
 
 enum sample_flag {

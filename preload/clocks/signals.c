@@ -61,7 +61,7 @@ static void install(const struct claim *claim)
     if (signals_has_handler(&claim->view))
         ours.sa_flags |= claim->view.sa_flags & (SA_RESTART | SA_ONSTACK);
     else
-        ours.sa_flags |= SA_RESTART | (stacks_are_tiny ? 0 : SA_ONSTACK);
+        ours.sa_flags |= SA_RESTART | signals_stack_flag();
     memset(&ours.sa_mask, 0xff, sizeof ours.sa_mask);
     next.sigaction(claim->number, revealers && claim->view.sa_handler == SIG_IGN ? &claim->view : &ours,
                    NULL);
@@ -89,6 +89,11 @@ void signals_avoid_alternate_stacks(void)
 {
     if (!atomic_exchange(&stacks_are_tiny, true))
         install_again(0);
+}
+
+int signals_stack_flag(void)
+{
+    return stacks_are_tiny ? 0 : SA_ONSTACK;
 }
 
 bool signals_use_alternate_stack(void)

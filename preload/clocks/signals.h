@@ -17,6 +17,7 @@
 #pragma GCC visibility push(hidden)
 
 enum { SENTINEL_SIGNAL = 59, SPARE_SIGNAL = 61 };
+enum { SETXID_SIGNAL = 33 }; /* glibc keeps it for setuid(), and lets no thread block it. */
 
 static inline uint64_t signal_bit(int number)
 {
@@ -63,6 +64,7 @@ bool signals_are_shared(void);
 
 /* Keeps our handler off alternate stacks: the program has one that is too small for it. */
 void signals_avoid_alternate_stacks(void);
+int signals_stack_flag(void); /* SA_ONSTACK until then. */
 
 /* Whether the calling thread has a clock signal, and it would be handled on the alternate stack. */
 bool signals_use_alternate_stack(void);

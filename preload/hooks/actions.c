@@ -9,6 +9,7 @@ static _Atomic bool stacks_are_tight; /* Some thread has an alternate stack with
 static struct wrapped_action {
     sighandler_t handler;
     uint64_t asked, given;
+    int added_flags;
 } wrapped_actions[NSIG];
 
 /* A handler that blocks everything is still sampled. */
@@ -34,8 +35,8 @@ static uint64_t fit_mask(const struct sigaction *action)
 static void on_tight_stack(int number, siginfo_t *info, void *context)
 {
     const struct wrapped_action *wrapped = &wrapped_actions[number];
-    if (!(sampled_mask(wrapped->asked) & signal_bit(local.clock_signal)))
-        altstack_admit_samples();
+    uint64_t wanted = sampled_mask(wrapped->asked) | signal_bits(&((ucontext_t *)context)->uc_sigmask);
+    altstack_admit(wrapped->given & ~wanted & ~signal_bit(number));
     ((__typeof__(on_tight_stack) *)(void (*)(void))wrapped->handler)(number, info, context);
 }
 
@@ -57,16 +58,21 @@ static int exchange_fitted(int number, const struct sigaction *action, struct si
         !process_is_vfork_child()) {
         fitted = *action;
         fitted.sa_mask.__val[0] = fit_mask(action);
-        if (may_be_tight(action))
+        if (may_be_tight(action)) {
             fitted.sa_sigaction = on_tight_stack;
+            fitted.sa_flags |= SA_SIGINFO;
+        }
         wrapped_actions[number] = (struct wrapped_action){ unwrap(action->sa_handler, &before),
                                                            signal_bits(&action->sa_mask) & ~unblockable,
-                                                           signal_bits(&fitted.sa_mask) & ~unblockable };
+                                                           signal_bits(&fitted.sa_mask) & ~unblockable,
+                                                           fitted.sa_flags & ~action->sa_flags };
         action = &fitted;
     }
     int result = next.sigaction(number, action, old);
     if (result != 0 || !old)
         return result;
+    if (old->sa_sigaction == on_tight_stack || old->sa_handler == SIG_DFL) /* As SA_RESETHAND leaves it. */
+        old->sa_flags &= ~before.added_flags;
     old->sa_handler = unwrap(old->sa_handler, &before);
     if (old->sa_handler == before.handler && signal_bits(&old->sa_mask) == before.given)
         old->sa_mask.__val[0] = before.asked;
@@ -149,14 +155,13 @@ EXPORT sighandler_t sigset(int number, sighandler_t handler)
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {
     process_modes();
+    bool is_tight = stack && process.shared && altstack_is_tight(stack) && !process_is_vfork_child();
+    if (is_tight && !session.is_confined && altstack_is_tiny(stack))
+        signals_avoid_alternate_stacks();
     if (!local.thread || !(local.clock_signal || session.settings.modes & MODES_SAMPLED))
         return next.sigaltstack(stack, old);
-    if (stack && local.clock_signal && altstack_is_tight(stack) && !process_is_vfork_child()) {
-        if (altstack_is_tiny(stack))
-            signals_avoid_alternate_stacks();
-        if (!atomic_exchange(&stacks_are_tight, true))
-            fit_all_again();
-    }
+    if (is_tight && local.clock_signal && !atomic_exchange(&stacks_are_tight, true))
+        fit_all_again();
     return altstack_exchange(stack, old);
 }
 

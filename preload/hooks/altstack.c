@@ -71,20 +71,22 @@ static void stand_in(void *is_done)
     *(bool *)is_done = syscall(SYS_sigaltstack, &ours, NULL) == 0;
 }
 
-void altstack_admit_samples(void)
+void altstack_admit(uint64_t signals)
 {
     bool is_tight = IS_ON(local.tight_stack), has_room = !is_tight;
-    if (!local.thread || session.is_confined || !signals_use_alternate_stack())
+    local.held_signals = signals;
+    if (!signals || session.is_confined || (is_tight && !signals_use_alternate_stack()))
         return;
     int saved_errno = errno;
     uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
     if (is_tight)
         call_on_our_stack(stand_in, &has_room);
-    signals_mask(SIG_SETMASK, has_room ? mask & ~signal_bit(local.clock_signal) : mask);
+    signals_mask(SIG_SETMASK, has_room ? mask & ~signals : mask);
     errno = saved_errno;
 }
 
 struct jump {
+    const ucontext_t *context; /* Or else: */
     struct __jmp_buf_tag *target;
     int value;
     uint64_t mask;
@@ -94,16 +96,19 @@ static void finish_jump(void *argument)
 {
     struct jump jump = *(struct jump *)argument; /* The next signal overwrites it. */
     signals_mask(SIG_SETMASK, jump.mask);
+    if (jump.context)
+        next.setcontext(jump.context);
     next.siglongjmp(jump.target, jump.value);
 }
 
-void altstack_leave(jmp_buf target, int value)
+void altstack_leave(const ucontext_t *context, jmp_buf target, int value)
 {
-    if (likely(!IS_ON(local.tight_stack)) || holds(local.tight_stack, jump_sp(target)) || !local.thread ||
-        session.is_confined)
+    if (likely(!IS_ON(local.tight_stack)) || !local.thread || session.is_confined ||
+        holds(local.tight_stack, context ? *arch_register(context, ARCH_SP) : jump_sp(target)))
         return;
     int saved_errno = errno;
-    struct jump jump = { target, value, signals_mask(SIG_SETMASK, UINT64_MAX) };
+    struct jump jump = { context, target, value,
+                         signals_mask(SIG_SETMASK, UINT64_MAX) & ~local.held_signals };
     if (local.tight_stack.ss_flags & AUTODISARM)
         local.tight_stack = (stack_t){ 0 }; /* Only a return would arm it again. */
     else

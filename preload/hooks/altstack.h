@@ -18,10 +18,10 @@ bool altstack_is_tiny(const stack_t *stack);
 /* As sigaltstack(), on the program's view, in an attached thread. */
 int altstack_exchange(const stack_t *stack, stack_t *old);
 
-/* At the start of a handler: unblocks the clock signal if it can be given room. Keeps errno. */
-void altstack_admit_samples(void);
+/* At the start of a handler: unblocks those that only we have blocked, if there is room. Keeps errno. */
+void altstack_admit(uint64_t signals);
 
-/* Makes the jump, if it leaves a handler on a tight stack. Otherwise returns. */
-void altstack_leave(jmp_buf target, int value);
+/* Jumps to the context, or else the target, if that leaves a handler on a tight stack. Otherwise returns. */
+void altstack_leave(const ucontext_t *context, jmp_buf target, int value);
 
 #pragma GCC visibility pop

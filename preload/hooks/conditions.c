@@ -8,11 +8,18 @@ enum { ROW_BITS = 8, ROW = 8, PLACES = ROW << ROW_BITS, KEPT_WAKES = 32, COUNT_B
 /* A condition's address, above the number of threads in a wait for it. With none, the place is free. */
 static _Alignas(64) _Atomic uint64_t keys[PLACES];
 
-static struct wakes {
+struct wakes {
     _Atomic uint32_t unwoken; /* Threads that no signal has been meant for yet. */
     _Atomic uint32_t count, claimed;
     _Atomic int64_t times_ns[KEPT_WAKES]; /* The lowest bit is IS_BROADCAST. */
-} wakes_at[PLACES];
+};
+
+static void *_Atomic table; /* A struct wakes for each place. */
+
+static struct wakes *wakes_at(int place)
+{
+    return (struct wakes *)table + place;
+}
 
 static uint32_t sleepers_in(uint64_t key)
 {
@@ -55,10 +62,11 @@ static int occupy(const void *condition)
 
 struct sleeper conditions_enter(const void *condition)
 {
-    struct sleeper sleeper = { .place = occupy(condition) };
+    struct sleeper sleeper = { .place = pages_once(&table, PLACES * sizeof(struct wakes)) ? occupy(condition)
+                                                                                          : -1 };
     if (sleeper.place >= 0) {
-        sleeper.earlier_wakes = wakes_at[sleeper.place].count;
-        wakes_at[sleeper.place].unwoken++;
+        sleeper.earlier_wakes = wakes_at(sleeper.place)->count;
+        wakes_at(sleeper.place)->unwoken++;
     }
     return sleeper;
 }
@@ -68,8 +76,8 @@ void conditions_leave(struct sleeper sleeper)
     if (sleeper.place < 0)
         return;
     uint32_t left = sleepers_in(keys[sleeper.place]) - 1;
-    if (wakes_at[sleeper.place].unwoken > left) /* It has left with no signal. */
-        wakes_at[sleeper.place].unwoken = left;
+    if (wakes_at(sleeper.place)->unwoken > left) /* It has left with no signal. */
+        wakes_at(sleeper.place)->unwoken = left;
     keys[sleeper.place]--;
 }
 
@@ -79,7 +87,7 @@ int64_t conditions_claim_wake_ns(struct sleeper sleeper)
 {
     if (sleeper.place < 0)
         return 0;
-    struct wakes *wakes = &wakes_at[sleeper.place];
+    struct wakes *wakes = wakes_at(sleeper.place);
     uint32_t claimed = wakes->claimed, count = wakes->count;
     if (count == sleeper.earlier_wakes)
         return 0;
@@ -96,7 +104,7 @@ static __attribute__((noinline)) void note_wake(const void *condition, bool is_b
     int place = find(condition);
     if (place < 0)
         return;
-    struct wakes *wakes = &wakes_at[place];
+    struct wakes *wakes = wakes_at(place);
     for (uint32_t unwoken = wakes->unwoken; unwoken;)
         if (atomic_compare_exchange_weak(&wakes->unwoken, &unwoken, is_broadcast ? 0 : unwoken - 1)) {
             int64_t time_ns = (clock_ns(CLOCK_MONOTONIC) & ~(int64_t)IS_BROADCAST) | is_broadcast;

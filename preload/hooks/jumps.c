@@ -35,7 +35,7 @@ static inline void leave_frames(const jmp_buf target)
     {                                                    \
         abandon_hook();                                  \
         leave_frames(target);                            \
-        altstack_leave(target, value);                   \
+        altstack_leave(NULL, target, value);             \
         void (*volatile jump)(jmp_buf, int) = next.real; \
         jump(target, value);                             \
     }
@@ -48,6 +48,7 @@ JUMP(hook_checked_longjmp, "__longjmp_chk", __longjmp_chk)
 EXPORT int setcontext(const ucontext_t *context)
 {
     abandon_hook();
+    altstack_leave(context, NULL, 0);
     return next.setcontext(context);
 }
 

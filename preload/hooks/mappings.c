@@ -51,8 +51,7 @@ static size_t whole_pages(size_t size)
 
 static void send_change(enum range_change change, const char *start, size_t size)
 {
-    if ((change == RANGE_EMPTIED || change == RANGE_OFFERED || change == RANGE_MOVED_OUT) &&
-        !process.before_end)
+    if (change != RANGE_OPENED && change != RANGE_SHARED && change != RANGE_MOVING && !process.before_end)
         process.before_end = before_end;
     send_range(EVENT_COMMIT, (const void *)((uintptr_t)start + change), whole_pages(size));
 }
@@ -72,11 +71,13 @@ static void *map(bool is_raw, void *wanted, size_t size, int protection, int fla
         return start;
     bool is_reserved = flags & MAP_ANONYMOUS && protection == PROT_NONE;
     if (flags & MAP_FIXED && is_reserved && !heap_is_watched())
-        send_change(RANGE_CLOSED, start, size);
+        send_change(RANGE_REMOVED, start, size);
     else if (flags & MAP_FIXED)
         send_range(EVENT_UNMAP, start, whole_pages(size));
     if (flags & MAP_ANONYMOUS && heap_is_watched())
         send_with_stack(is_reserved ? EVENT_RESERVE : EVENT_ALLOCATE, start, size, caller);
+    if (flags & MAP_ANONYMOUS && flags & MAP_SHARED)
+        send_change(RANGE_SHARED, start, size);
     return start;
 }
 
@@ -90,8 +91,9 @@ static int unmap(bool is_raw, void *start, size_t size)
 /* Runtimes reserve far more address space than they use, so it counts only while it can be used. */
 static int protect(bool is_raw, void *start, size_t size, int protection)
 {
+    enum { GUARD_BYTES = 64 << 10 }; /* Not worth asking the kernel about. */
     int result = (int)PASS_ON(is_raw, mprotect, start, size, (long)protection);
-    if (result == 0 && (protection == PROT_NONE || heap_is_watched()))
+    if (result == 0 && (protection == PROT_NONE ? size > GUARD_BYTES : heap_is_watched()))
         send_change(protection == PROT_NONE ? RANGE_CLOSED : RANGE_OPENED, start, size);
     return result;
 }
@@ -102,7 +104,10 @@ static int advise(bool is_raw, void *start, size_t size, int advice)
     bool empties = advice == MADV_DONTNEED || advice == MADV_DONTNEED_LOCKED || advice == MADV_REMOVE;
     /* ENOMEM says that the range has holes. The rest of it has taken the advice. */
     if ((empties || advice == MADV_FREE) && (result == 0 || errno == ENOMEM) && is_range(start, size))
-        send_change(empties ? RANGE_EMPTIED : RANGE_OFFERED, start, size);
+        send_change(advice == MADV_REMOVE ? RANGE_REMOVED
+                    : empties             ? RANGE_EMPTIED
+                                          : RANGE_OFFERED,
+                    start, size);
     return result;
 }
 

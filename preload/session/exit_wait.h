@@ -13,4 +13,7 @@ bool exit_wait_is_due(void);
  * caller will end the process and take no lock on the way, and no more of the program's code runs. */
 void exit_wait(bool is_final);
 
+/* Does not return if a final wait has begun. */
+void exit_wait_in_new_thread(void);
+
 #pragma GCC visibility pop

@@ -334,6 +334,19 @@ EXPORT __attribute__((constructor)) void __gmon_start__(void)
     rebind_after_load();
 }
 
+/* So that ours come first, also where a library's constructor runs without that call. */
+EXPORT int on_exit(void (*function)(int, void *), void *argument)
+{
+    process_modes();
+    return next.on_exit(function, argument);
+}
+
+EXPORT int __cxa_atexit(void (*function)(void *), void *argument, void *library)
+{
+    process_modes();
+    return next.__cxa_atexit(function, argument, library);
+}
+
 /* Otherwise AddressSanitizer refuses to start behind a preloaded library. Our hooks pass every call on to it.
  */
 EXPORT const char *__asan_default_options(void)

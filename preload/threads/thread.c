@@ -3,6 +3,7 @@
 #include "preload/ring/emit.h"
 #include "preload/threads/slots.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -17,7 +18,9 @@ struct process process;
 enum { SIGNAL_STACK_BYTES = 128 << 10, THREAD_BYTES = (sizeof(struct thread) + 63) & -64 };
 
 /* By number. What a fork's child inherits here is overwritten as it numbers its own. */
-static struct thread *numbered[ARENA_MAX_SLOTS];
+enum { SHEET = 512 };
+static struct thread *first_sheet[SHEET];
+static void *_Atomic sheets[ARENA_MAX_SLOTS / SHEET] = { first_sheet };
 
 static size_t walker_bytes(void)
 {
@@ -52,7 +55,6 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
     const struct shared_settings *settings = &session.settings;
     thread->slot = slot;
     thread->stalled_at = 0;
-    thread->is_released = false;
     thread->timer = 0;
     thread->hooks.writer = (struct ring_writer){ .ring = &slot->hooks,
                                                  .data = slot_hook_words(slot),
@@ -63,7 +65,10 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
     slot->leader = process.leader;
     slot_publish(slot);
     thread->number = atomic_fetch_add(&process.thread_count, 1) % ARENA_MAX_SLOTS;
-    numbered[thread->number] = thread;
+    struct thread **sheet = pages_once(&sheets[thread->number / SHEET], sizeof first_sheet);
+    if (sheet)
+        sheet[thread->number % SHEET] = thread;
+    thread->is_released = !sheet; /* So never to be used again. */
     thread->next_in_process = atomic_load(&process.threads);
     while (!atomic_compare_exchange_weak(&process.threads, &thread->next_in_process, thread))
         continue;
@@ -94,9 +99,12 @@ static struct thread *take_released(void)
             uint64_t bit = bits & -bits;
             if (!(atomic_fetch_and(word, ~bit) & bit))
                 continue;
-            struct thread *thread = numbered[first + __builtin_ctzll(bit)];
-            if (has_gone(thread))
+            struct thread **sheet = sheets[first / SHEET],
+                          *thread = sheet[first % SHEET + __builtin_ctzll(bit)];
+            if (has_gone(thread)) {
+                thread->is_released = false;
                 return thread;
+            }
             atomic_fetch_or(word, bit);
         }
     }
@@ -118,12 +126,10 @@ struct thread *thread_acquire(void)
 {
     int saved_errno = errno;
     struct thread *thread = take_released() ?: create_with_slot();
-    if (thread) {
+    if (thread)
         thread->tid = 0;
-        thread->is_released = false;
-    } else {
+    else
         atomic_fetch_add(&session.arena->refusals, 1);
-    }
     errno = saved_errno;
     return thread;
 }
@@ -166,4 +172,20 @@ void thread_announce_end(void)
     announce(local.thread, EVENT_THREAD_END, clock_ns(CLOCK_THREAD_CPUTIME_ID));
     inside_leave(before);
     errno = saved_errno;
+}
+
+void thread_visit_others(void (*visit)(pid_t tid))
+{
+    int folder = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+    _Alignas(struct dirent64) char entries[1024];
+    pid_t self = gettid();
+    for (ssize_t size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+        for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
+            pid_t tid = 0;
+            for (const char *digit = at + offsetof(struct dirent64, d_name); *digit >= '0'; digit++)
+                tid = tid * 10 + *digit - '0';
+            if (tid && tid != self)
+                visit(tid);
+        }
+    syscall(SYS_close, folder);
 }

@@ -27,3 +27,6 @@ stack_t thread_signal_stack(const struct thread *thread);
 
 /* The hook that was sending an event will never finish. */
 void thread_abandon_event(struct thread *thread);
+
+/* Those that /proc lists, which includes glibc's own. May change errno. */
+void thread_visit_others(void (*visit)(pid_t tid));

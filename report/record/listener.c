@@ -4,12 +4,16 @@
 #include "common/base/system.h"
 #include "common/protocol/filter.h"
 
+#include <errno.h>
 #include <poll.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
+#define NAME "signal-witness"
 #define MEMORY_NS (500 * MILLISECOND)
 
 static ARRAY(struct received_signal) seen;
@@ -41,7 +45,11 @@ static bool forget(struct received_signal asked)
 
 static __attribute__((noreturn)) void stand_by(int socket, const sigset_t *signals)
 {
-    prctl(PR_SET_NAME, "signal-witness");
+    /* pidof and pkill read the command line, and are to find only the one that relays. */
+    char line[4096];
+    size_t length = text_read("/proc/self/cmdline", line, sizeof line);
+    snprintf(memset(program_invocation_name, 0, length), length, NAME);
+    prctl(PR_SET_NAME, NAME);
     dup2(socket, 0);
     closefrom(1);
     int fd = signalfd(-1, signals, SFD_NONBLOCK);

@@ -3,6 +3,7 @@
 
 #include <sched.h>
 #include <setjmp.h>
+#include <ucontext.h>
 
 /* ---- Forks and masks, around which the library holds or changes signals. */
 
@@ -107,6 +108,7 @@ HELPER(polls_on_a_busy_processor)
 enum { TIGHT_BYTES = 8192 };
 static stack_t tight;
 static sigjmp_buf recovery;
+static ucontext_t resumption;
 
 DISTINCT static void handler_work(void)
 {
@@ -123,21 +125,28 @@ DISTINCT static void on_tight_stack(int number)
     handler_work();
     if (number == SIGUSR2)
         siglongjmp(recovery, 1);
+    if (number == SIGURG)
+        setcontext(&resumption);
 }
 
 static void *raise_on_tight_stack(void *number)
 {
-    int signal_number = (int)(intptr_t)number;
+    volatile int signal_number = (int)(intptr_t)number;
     tight = (stack_t){ .ss_sp = map_stack(TIGHT_BYTES), .ss_size = TIGHT_BYTES };
-    handle(signal_number, on_tight_stack, SA_ONSTACK);
+    handle(signal_number, on_tight_stack, SA_ONSTACK | SA_NODEFER);
     need(sigaltstack(&tight, NULL) == 0);
-    for (long long end = clock_us(CLOCK_THREAD_CPUTIME_ID) + 200000; clock_us(CLOCK_THREAD_CPUTIME_ID) < end;)
-        if (!sigsetjmp(recovery, true))
+    volatile long long end = clock_us(CLOCK_THREAD_CPUTIME_ID) + 200000;
+    getcontext(&resumption);
+    while (clock_us(CLOCK_THREAD_CPUTIME_ID) < end)
+        if (!sigsetjmp(recovery, false))
             raise(signal_number);
+    sigset_t mask;
+    REQUIRE(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && mask.__val[0] == 0);
     stack_t seen;
     struct sigaction action;
     REQUIRE(sigaltstack(NULL, &seen) == 0 && seen.ss_sp == tight.ss_sp && seen.ss_flags == 0);
     REQUIRE(sigaction(signal_number, NULL, &action) == 0 && action.sa_handler == on_tight_stack);
+    REQUIRE(!(action.sa_flags & SA_SIGINFO));
     REQUIRE(!sigismember(&action.sa_mask, SIGPROF) && signal(signal_number, SIG_DFL) == on_tight_stack);
     return NULL;
 }
@@ -145,6 +154,11 @@ static void *raise_on_tight_stack(void *number)
 HELPER(tight_handler_returns)
 {
     raise_on_tight_stack((void *)SIGUSR1);
+}
+
+HELPER(tight_handler_switches)
+{
+    raise_on_tight_stack((void *)SIGURG);
 }
 
 HELPER(tight_handler_jumps)

@@ -30,7 +30,7 @@ def test_a_thread_that_polls_its_cpu_clock_is_sampled(clock):
     assert under(stacks, "[unsampled]") < 60
 
 
-@pytest.mark.parametrize("scenario", ["tight_handler_returns", "tight_handler_jumps"])
+@pytest.mark.parametrize("scenario", ["tight_handler_returns", "tight_handler_jumps", "tight_handler_switches"])
 def test_a_handler_on_a_small_alternate_stack_has_its_own_time(scenario):
     result = record(PLACEMENT, scenario, status=None)
     if result.returncode == 77:

@@ -44,11 +44,18 @@ DISTINCT static void offered_1(void)
     REQUIRE(madvise(MAP(8, USABLE, ANONYMOUS), 7 * MIB, MADV_FREE) == 0);
 }
 
-DISTINCT static void closed_4(void)
+DISTINCT static void shared_8(void)
+{
+    REQUIRE(madvise(MAP(8, USABLE, MAP_SHARED | MAP_ANONYMOUS), 5 * MIB, MADV_DONTNEED) == 0);
+}
+
+/* Closing frees nothing, and opening again allocates nothing. */
+DISTINCT static void closed_6(void)
 {
     char *start = MAP(8, USABLE, ANONYMOUS);
     REQUIRE(mprotect(start, 6 * MIB, PROT_NONE) == 0 && mprotect(start, 3 * MIB, USABLE) == 0);
     REQUIRE(mmap(start, MIB, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0) == start);
+    REQUIRE(madvise(start + 5 * MIB, MIB, MADV_DONTNEED) == 0);
 }
 
 DISTINCT static void raw_6(void)
@@ -97,7 +104,7 @@ DISTINCT static void across_pause_3(const char *pause_command)
     char *start = MAP(8, USABLE, ANONYMOUS);
     REQUIRE(system(pause_command) == 0);
     REQUIRE(munmap(start, MIB) == 0 && madvise(start + MIB, MIB, MADV_DONTNEED) == 0);
-    REQUIRE(mprotect(start + 2 * MIB, MIB, PROT_NONE) == 0);
+    REQUIRE(mmap(start + 2 * MIB, MIB, PROT_NONE, ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
     REQUIRE(mmap(start + 3 * MIB, MIB, USABLE, ANONYMOUS | MAP_FIXED, -1, 0) != MAP_FAILED);
     REQUIRE(mremap(start + 4 * MIB, MIB, 2 * MIB, MREMAP_MAYMOVE) != MAP_FAILED);
 }
@@ -122,7 +129,8 @@ int main(int argc, char **argv)
     emptied_2();
     removed_3();
     offered_1();
-    closed_4();
+    shared_8();
+    closed_6();
     raw_6();
     moved_reservation_7();
     failed_move_3();

@@ -104,9 +104,10 @@ def test_mappings_are_shown_apart_and_counted_once(allocator, sampling):
 def test_mapped_memory_is_live_only_while_it_is_in_use(allocator):
     allocations(SUBJECTS / "heap_given_back", allocator=allocator)
     live = listing("--memory", "mapped", "--metric", "live")
-    assert live.pop("TOTAL") == 36 * MIB
+    assert live.pop("TOTAL") == 46 * MIB
     assert live == {name: int(name.split("_")[-1]) * MIB for name in live}
-    assert rows("bytes", "used_again_5", "raw_6", flags=["--memory", "mapped"]) == [8 * MIB, 13 * MIB]
+    assert rows("bytes", "used_again_5", "closed_6", "raw_6",
+                flags=["--memory", "mapped"]) == [8 * MIB, 8 * MIB, 13 * MIB]
 
 
 def test_pages_that_were_only_offered_back_count_again_once_written():

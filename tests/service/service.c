@@ -59,6 +59,33 @@ static void *outstay(void *unused)
     return unused;
 }
 
+static void outstay_in_timer(union sigval value)
+{
+    outstay(value.sival_ptr);
+}
+
+static void *sleep_with_tiny_stack(void *barrier)
+{
+    static char tiny[2048];
+    sigaltstack(&(stack_t){ .ss_sp = tiny, .ss_size = sizeof tiny }, NULL);
+    pthread_barrier_wait(barrier);
+    return outstay(NULL);
+}
+
+/* One of glibc's own, one with no room for a signal, and one that has hardly begun. */
+static void start_threads(void)
+{
+    timer_t timer;
+    static pthread_barrier_t barrier;
+    struct sigevent event = { .sigev_notify = SIGEV_THREAD, .sigev_notify_function = outstay_in_timer };
+    REQUIRE(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    pthread_barrier_init(&barrier, NULL, 2);
+    thread_start(sleep_with_tiny_stack, &barrier);
+    pthread_barrier_wait(&barrier);
+    REQUIRE(timer_settime(timer, 0, &(struct itimerspec){ .it_value.tv_sec = 1 }, NULL) == 0);
+    thread_start(outstay, NULL);
+}
+
 static void scoped(void *unused)
 {
     (void)unused;
@@ -84,7 +111,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < 10 && strcmp(how, "scopes") == 0; i++)
         REQUIRE(ringprof_profile_allocations(scoped, NULL) == 0);
     if (strcmp(how, "threads") == 0)
-        thread_start(outstay, NULL);
+        start_threads();
     if (strcmp(how, "leave_child") == 0 && !fork())
         pause();
     if (strcmp(how, "quick_exit") == 0 && at_quick_exit(last_words) == 0)

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ringprof, run
+from harness import LIBRARY, SUBJECTS, ringprof, run
 from services import MONITOR, PRELOAD, RECORD, ROUNDS, SERVICE, assert_whole, cgroup, running
 from undisturbed.recordings import await_end, need
 
@@ -54,6 +54,12 @@ def test_exit_waits_for_a_stopped_collector_for_a_limited_time_and_runs_no_threa
         finally:
             os.kill(collector, signal.SIGCONT)
     await_end(collector)
+    assert_whole()
+
+
+def test_an_exit_handler_from_before_the_start_runs():
+    early = f"LD_PRELOAD={LIBRARY}:{SUBJECTS}/libservice_early.so"
+    assert run(*PRELOAD, early, SERVICE, status=7).stdout == "buffered saved 7"
     assert_whole()
 
 

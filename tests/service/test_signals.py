@@ -55,6 +55,16 @@ def test_no_signal_ends_a_helper(start):
     assert "monitor " not in ringprof("report", "out.rprof").stderr
 
 
+def test_a_signal_to_all_that_are_named_ringprof_arrives():
+    with unit(*RECORD, SERVICE, "signals") as (process, program):
+        def named():
+            return [pid for pid in cgroup() if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(bytes(RECORD[0]) + b"\0")]
+        wait_for(lambda: named() == [process.pid])
+        send(named(), signal.SIGUSR1)
+        assert next_signal(process) == signal.SIGUSR1
+        assert received(process, program) == []
+
+
 def test_no_signal_ends_a_scopes_reporter(capfd):
     with unit(*PRELOAD, "RINGPROF_MODE=time", SERVICE, "scopes") as (process, program):
         while process.poll() is None:

@@ -11,9 +11,11 @@ enum state {
     STATE_RESERVED = 1 << 1,
     STATE_EMPTIED = 1 << 2,
     STATE_OFFERED = 1 << 3,
+    STATE_CLOSED = 1 << 4,
 
-    STATES_GIVEN_BACK = STATE_EMPTIED | STATE_OFFERED,
+    STATES_GIVEN_BACK = STATE_EMPTIED | STATE_OFFERED | STATE_CLOSED, /* Unless the kernel has its pages. */
     STATES_ALL = STATE_USED | STATE_RESERVED | STATES_GIVEN_BACK,
+    ONLY_PRIVATE = 1 << 5, /* For a search. */
 };
 
 struct range {
@@ -21,6 +23,7 @@ struct range {
     enum state state;
     uint32_t cell; /* While it is used. */
     uint32_t node; /* The stack that mapped it. */
+    bool is_shared;
 };
 
 typedef ARRAY(struct range) ranges;
@@ -67,9 +70,9 @@ static void list(struct heap *heap, uint64_t start, uint64_t end, unsigned state
     /* Whichever range the search finds, what lies on each side of it is still to do. */
     for (const struct range *range; (range = find(heap, start, end)); start = range->end) {
         list(heap, start, range->start, states, parts);
-        if (range->state & states)
+        if (range->state & states && !(range->is_shared && states & ONLY_PRIVATE))
             array_push(parts, (struct range){ MAX(range->start, start), MIN(range->end, end), range->state,
-                                              range->cell, range->node });
+                                              range->cell, range->node, range->is_shared });
     }
 }
 
@@ -156,7 +159,7 @@ static void join(struct heap *heap, uint64_t address)
 {
     struct range *left = find(heap, address - 1, address), *right = find(heap, address, address + 1);
     if (!left || !right || left == right || left->state != right->state || left->cell != right->cell ||
-        left->node != right->node)
+        left->node != right->node || left->is_shared != right->is_shared)
         return;
     struct range whole = erase(heap, left);
     whole.end = erase(heap, right).end;
@@ -255,13 +258,16 @@ static void finish_move(struct heap *heap, struct move *move, struct heap_event 
     struct range *last = &move->parts.items[move->parts.count - 1];
     uint64_t grown_end = move->start + event.size;
     if (last->state & STATES_GIVEN_BACK)
-        array_push(&move->parts, (struct range){ last->end, grown_end, STATE_USED, 0, 0 });
+        array_push(&move->parts, (struct range){ last->end, grown_end, STATE_USED, 0, 0, last->is_shared });
     else
         last->end = MAX(last->end, grown_end);
     array_each(part, &move->parts) {
         struct range moved = { part->start - move->start + event.address,
-                               MIN(part->end - move->start + event.address, end), part->state,
-                               part->state == STATE_USED ? cell : 0, event.stack };
+                               MIN(part->end - move->start + event.address, end),
+                               part->state,
+                               part->state == STATE_USED ? cell : 0,
+                               event.stack,
+                               part->is_shared };
         put(heap, event.thread, moved);
         used_bytes += moved.cell && moved.start < moved.end ? moved.end - moved.start : 0;
         mappings_of(heap)->has_given_back |= moved.state & STATES_GIVEN_BACK;
@@ -282,14 +288,21 @@ static void apply_change(struct heap *heap, struct thread *thread, uint64_t addr
     if (move.parts.count)
         array_push(&mappings_of(heap)->moves, move);
 
+    unsigned mapped = STATE_USED | STATES_GIVEN_BACK;
+    struct range *shared = kind == RANGE_SHARED ? find(heap, start, end) : NULL;
     if (kind == RANGE_OPENED)
         change(heap, thread, start, end, STATE_RESERVED, STATE_USED);
+    if (kind == RANGE_OPENED)
+        change(heap, thread, start, end, STATE_CLOSED, STATE_USED);
     else if (kind == RANGE_CLOSED)
-        change(heap, thread, start, end, STATE_USED | STATES_GIVEN_BACK, STATE_RESERVED);
-    else if (kind == RANGE_EMPTIED || kind == RANGE_MOVED_OUT)
-        change(heap, thread, start, end, STATE_USED | STATE_OFFERED, STATE_EMPTIED);
+        change(heap, thread, start, end, STATE_USED, STATE_CLOSED);
+    else if (kind == RANGE_EMPTIED || kind == RANGE_MOVED_OUT || kind == RANGE_REMOVED)
+        change(heap, thread, start, end,
+               (mapped ^ STATE_EMPTIED) | (kind == RANGE_EMPTIED ? ONLY_PRIVATE : 0), STATE_EMPTIED);
     else if (kind == RANGE_OFFERED)
-        change(heap, thread, start, end, STATE_USED | STATE_EMPTIED, STATE_OFFERED);
+        change(heap, thread, start, end, mapped ^ STATE_OFFERED, STATE_OFFERED);
+    else if (shared)
+        shared->is_shared = true;
     else if (kind == RANGE_LAST_LOOK && !look(heap, thread->process))
         note_text(thread->process,
                   "%s gave mapped memory back, and /proc does not say how much of it was used again: "
@@ -306,10 +319,10 @@ void mappings_apply(struct heap *heap, struct heap_event event)
     if (event.kind == EVENT_COMMIT) {
         apply_change(heap, thread, event.address, event.size);
     } else if (event.kind == EVENT_RESERVE) {
-        put(heap, thread, (struct range){ start, end, STATE_RESERVED, 0, event.stack });
+        put(heap, thread, (struct range){ start, end, STATE_RESERVED, 0, event.stack, false });
     } else if (event.kind == EVENT_ALLOCATE && start < end) {
         uint32_t cell = live_cell(thread, event.label, SPACE_MAPPED, event.stack);
-        put(heap, thread, (struct range){ start, end, STATE_USED, cell, event.stack });
+        put(heap, thread, (struct range){ start, end, STATE_USED, cell, event.stack, false });
         count_call(thread, cell, start, event.size);
     } else if (event.kind == EVENT_REMAP) {
         finish_move(heap, &move, event);
