@@ -4,18 +4,26 @@
 #include "common/unwind/arch.h"
 
 #include <link.h>
+#include <sys/types.h>
 
-/* A window on the memory: `bytes` has the contents of so many addresses from `start`. */
+/* A window on the memory: `bytes` has the word at each of `count` addresses from `start`. */
 struct reader {
-    uintptr_t start, size;
+    uintptr_t start, count;
     const uint8_t *bytes;
     /* Moves the window to the word at `address`, or as near as it can. */
     void (*move)(struct reader *reader, uintptr_t address);
 };
 
+static inline void reader_show(struct reader *reader, uintptr_t start, const void *bytes, ssize_t size)
+{
+    reader->start = start;
+    reader->count = size < WORD ? 0 : size - (WORD - 1);
+    reader->bytes = bytes;
+}
+
 static inline bool reader_has(const struct reader *reader, uintptr_t address)
 {
-    return address - reader->start < reader->size && reader->size - (address - reader->start) >= WORD;
+    return address - reader->start < reader->count;
 }
 
 static inline bool reader_word(struct reader *reader, uintptr_t address, void *word)

@@ -63,18 +63,27 @@ static bool read_tags(struct query *query, uintptr_t address, unw_word_t *value)
     return true;
 }
 
+static __attribute__((noinline)) int read_elsewhere(struct query *query, uintptr_t address, unw_word_t *value)
+{
+    bool is_read = (query->image && reader_word(&query->image->reader, address, value)) ||
+                   (query->space ? reader_word(&query->space->stack, address, value)
+                                 : source_of(address) != NO_SOURCE && read_tags(query, address, value));
+    query->strayed |= !is_read;
+    return is_read ? 0 : -UNW_EINVAL;
+}
+
+/* Called for each byte of a table. */
 static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *value, int write,
                       void *argument)
 {
     (void)space;
     struct query *query = argument;
-    if (!write && query->image && reader_word(&query->image->reader, address, value))
-        return 0;
-    if (!write && (query->space ? reader_word(&query->space->stack, address, value)
-                                : source_of(address) != NO_SOURCE && read_tags(query, address, value)))
-        return 0;
-    query->strayed = true;
-    return -UNW_EINVAL;
+    if (write)
+        return -UNW_EINVAL;
+    if (!query->image || !reader_has(&query->image->reader, address))
+        return read_elsewhere(query, address, value);
+    reader_word(&query->image->reader, address, value);
+    return 0;
 }
 
 static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,

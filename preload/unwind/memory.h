@@ -16,9 +16,7 @@ bool memory_is_readable(uintptr_t address, size_t size);
 /* Sets the window to memory that is known to be readable. */
 static inline void memory_show(struct reader *reader, uintptr_t start, uintptr_t end)
 {
-    reader->bytes = (const uint8_t *)start;
-    reader->start = start;
-    reader->size = end - start;
+    reader_show(reader, start, (const void *)start, (ssize_t)(end - start));
 }
 
 /* A reader's `move`, for any memory of this process. */

@@ -13,6 +13,11 @@ static atomic_uint count = 1;
 static atomic_int unloads; /* The dlclose() calls under way. */
 static unwind_module_namer *name_module;
 
+static struct segments segments_of(const struct module *module)
+{
+    return (struct segments){ module->bias, module->headers, module->header_count };
+}
+
 static void move_in_image(struct reader *reader, uintptr_t address)
 {
     const struct segments *segments = &((struct image *)reader)->segments;
@@ -26,7 +31,7 @@ static void move_in_image(struct reader *reader, uintptr_t address)
 struct image *module_image(const struct module *module)
 {
     static struct image image;
-    image = (struct image){ { .move = move_in_image }, module->segments };
+    image = (struct image){ { .move = move_in_image }, segments_of(module) };
     return &image;
 }
 
@@ -50,11 +55,10 @@ static struct unwind_module describe(const struct module *module)
     struct unwind_module about = { .path = module->map->l_name,
                                    .start = module->start,
                                    .is_plugin = module->lifetime != MODULE_PERMANENT };
-    const struct segments *segments = &module->segments;
-    for (const ElfW(Phdr) *header = segments->headers; header < segments->headers + segments->count;
-         header++) {
-        uintptr_t notes = segments->bias + header->p_vaddr;
-        const ElfW(Phdr) *around = header->p_type == PT_NOTE ? segment_at(segments, notes) : NULL;
+    struct segments segments = segments_of(module);
+    for (const ElfW(Phdr) *header = segments.headers; header < segments.headers + segments.count; header++) {
+        uintptr_t notes = segments.bias + header->p_vaddr;
+        const ElfW(Phdr) *around = header->p_type == PT_NOTE ? segment_at(&segments, notes) : NULL;
         if (around && header->p_memsz <= around->p_vaddr + around->p_memsz - header->p_vaddr)
             find_build_id_in((const uint8_t *)notes, header->p_memsz, header->p_align == 8 ? 8 : 4, &about);
     }
@@ -77,12 +81,12 @@ static bool read_opened(struct module *module, const struct dl_find_object *obje
     const ElfW(Ehdr) *elf = object->dlfo_map_start;
     *module = (struct module){ .start = (uintptr_t)elf,
                                .end = (uintptr_t)object->dlfo_map_end,
-                               .segments.bias = object->dlfo_link_map->l_addr,
+                               .bias = object->dlfo_link_map->l_addr,
                                .map = object->dlfo_link_map };
     if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 || elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) > PAGE)
         return false;
-    module->segments.headers = (const void *)(module->start + elf->e_phoff);
-    module->segments.count = elf->e_phnum;
+    module->headers = (const void *)(module->start + elf->e_phoff);
+    module->header_count = elf->e_phnum;
     return true;
 }
 
@@ -137,7 +141,7 @@ static const struct module *add(const struct module *new)
         return NULL;
     struct unwind_module about = describe(new);
     *module = *new;
-    module->frame_offset = name_module(&about) - module->segments.bias;
+    module->frame_offset = name_module(&about) - module->bias;
     atomic_thread_fence(memory_order_release); /* Outside the lock, it is current once it has its identity. */
     module->identity = identity_of(&about);
     count += module == modules + count;
@@ -151,11 +155,13 @@ void modules_set_namer(unwind_module_namer *namer)
 
 void modules_add_permanent(const struct dl_phdr_info *info)
 {
-    struct segments segments = { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum };
-    struct module module = { .start = page_start(segment_start(&segments, PT_LOAD)),
-                             .end = segments_end(&segments),
-                             .segments = segments,
+    struct module module = { .bias = info->dlpi_addr,
+                             .headers = info->dlpi_phdr,
+                             .header_count = info->dlpi_phnum,
                              .lifetime = MODULE_PERMANENT };
+    struct segments segments = segments_of(&module);
+    module.start = page_start(segment_start(&segments, PT_LOAD));
+    module.end = segments_end(&segments);
     struct dl_find_object object;
     if (_dl_find_object((void *)(module.end - 1), &object) == 0) {
         module.map = object.dlfo_link_map;
@@ -183,9 +189,10 @@ const struct module *modules_find(uintptr_t address)
     for (struct module *module = modules + 1; module < modules + count; module++) {
         if (module->lifetime == MODULE_GONE || address < module->start || address >= module->end)
             continue;
+        struct segments segments = segments_of(module);
         if (!module_is_current(module, address))
             forget(module);
-        else if (module->lifetime != MODULE_PERMANENT || segment_find(&module->segments, PT_LOAD, address) ||
+        else if (module->lifetime != MODULE_PERMANENT || segment_find(&segments, PT_LOAD, address) ||
                  !modules_cover(address))
             return module;
     }

@@ -13,12 +13,15 @@ enum module_lifetime {
 
 struct module {
     uint64_t frame_offset; /* An address in memory plus this is a frame. */
-    uintptr_t start, end;
-    struct segments segments;
+    uintptr_t start, end, bias;
+    const ElfW(Phdr) * headers;
     const struct link_map *map;
     uint64_t identity; /* Of its name and build ID: the next library may have the same place and link map. */
+    uint16_t header_count;
     uint8_t lifetime;
 };
+
+_Static_assert(sizeof(struct module) == 64, "each step finds its module with one mask");
 
 /* Indexed by a rule's `module`. The first stands for code outside any module. */
 extern struct module modules[1 << RULE_MODULE_BITS] __attribute__((visibility("hidden")));

@@ -78,4 +78,5 @@ const struct unwind_stack *unwind_from_caller(struct unwind_walker *walker, uint
                                               uintptr_t fp);
 
 /* For a signal handler that runs with all signals blocked. Never sleeps. */
-const struct unwind_stack *unwind_from_signal(struct unwind_walker *walker, const ucontext_t *context);
+const struct unwind_stack *unwind_from_signal(struct unwind_walker *walker, const ucontext_t *context)
+    __attribute__((nonnull));

@@ -29,10 +29,9 @@ static void move_in_file(struct reader *reader, uintptr_t address)
     const ElfW(Phdr) *segment = segment_at(segments, address);
     if (!segment)
         return;
-    reader->start = address & -BLOCK_BYTES;
-    off_t offset = (off_t)(reader->start - segments->bias - segment->p_vaddr + segment->p_offset);
-    ssize_t size = pread(file.fd, file.block, sizeof file.block, offset);
-    reader->size = size > 0 ? size : 0;
+    uintptr_t start = address & -BLOCK_BYTES;
+    off_t offset = (off_t)(start - segments->bias - segment->p_vaddr + segment->p_offset);
+    reader_show(reader, start, file.block, pread(file.fd, file.block, sizeof file.block, offset));
 }
 
 struct image *code_image(const struct code *code)
@@ -40,7 +39,7 @@ struct image *code_image(const struct code *code)
     file.fd = code && code->module ? module_get(code->module)->fd : -1;
     if (file.fd < 0 || !tables_library.space)
         return NULL;
-    file.image = (struct image){ { .bytes = file.block, .move = move_in_file }, code->segments };
+    file.image = (struct image){ { .move = move_in_file }, code->segments };
     return &file.image;
 }
 

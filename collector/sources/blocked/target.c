@@ -19,7 +19,7 @@ static void copy_stack(struct reader *stack, uintptr_t address)
     static uint8_t copy[COPY_BYTES];
     uintptr_t start = address - (address % PAGE < 256 ? address % PAGE : 256);
     ssize_t size = pread(((struct target *)stack)->memory_fd, copy, COPY_BYTES - start % PAGE, (off_t)start);
-    *stack = (struct reader){ start, size > 0 ? size : 0, copy, copy_stack };
+    reader_show(stack, start, copy, size);
 }
 
 static struct image *find_image(struct address_space *space, uintptr_t address)
@@ -35,10 +35,11 @@ struct target *target_open(pid_t pid, pid_t tid, struct jit_owner *jit)
     snprintf(path, sizeof path, "/proc/%d/task/%d/mem", pid, tid);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     return fd < 0 ? NULL
-                  : xmemdup(
-                        &(struct target){
-                            .space.find_image = find_image, .pid = pid, .jit = jit, .memory_fd = fd },
-                        sizeof(struct target), sizeof(struct target));
+                  : xmemdup(&(struct target){ .space = { { .move = copy_stack }, find_image },
+                                              .pid = pid,
+                                              .jit = jit,
+                                              .memory_fd = fd },
+                            sizeof(struct target), sizeof(struct target));
 }
 
 static void forget_code(struct target *target)
