@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/intern.h"
-#include "symbolize/spans.h"
+#include "symbolize/support/spans.h"
 
 struct perfmap {
     char *path;

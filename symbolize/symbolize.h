@@ -2,49 +2,8 @@
  * One thread at a time may use a source; different sources may be used on different threads. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-/* The values of both enumerations are stored in profiles. */
-enum symbol_kind {
-    SYMBOL_ELF,  /* Addresses are the file's own virtual addresses. */
-    SYMBOL_VDSO, /* Likewise; named from this process's vDSO if the build id is the same. */
-    SYMBOL_JIT,  /* Addresses are absolute, and the path is a perf map. */
-};
-
-enum symbol_quality {
-    SYMBOL_NOTHING,  /* The file is gone, damaged or another build. */
-    SYMBOL_EXPORTED, /* Stripped: dynamic symbols, and function bounds from .eh_frame. */
-    SYMBOL_TABLE,    /* A whole symbol table or a perf map, but no lines. */
-    SYMBOL_DEBUG,    /* DWARF. */
-};
-
-/* What tells one build from another: the build id, or where there is none, size and time. */
-struct symbol_module {
-    enum symbol_kind kind;
-    const char *path;
-    const uint8_t *build_id;
-    size_t build_id_size;
-    uint64_t file_size; /* 0: unknown. */
-    uint64_t modified_ns;
-};
-
-struct symbol_search {
-    const char *const *debug_dirs; /* Ends with NULL; may be NULL. Searched before the system's folders. */
-    bool debuginfod;               /* Ask the servers in DEBUGINFOD_URLS. */
-};
-
-struct symbol_frame {
-    const char *name; /* The linkage name, still mangled, without ".cold" and the like. NULL: none. */
-    const char *file; /* Where this frame is executing. NULL: unknown. */
-    uint32_t line;    /* 0: unknown. */
-    const char
-        *function_file; /* Where the function is defined: with the name, tells static functions apart. */
-    uint32_t function_line;
-    uint64_t
-        function_address; /* Where it starts, if name and function_file do not identify it. Otherwise 0. */
-};
+#include "symbolize/support/demangle.h"
+#include "symbolize/support/types.h"
 
 struct symbol_source;
 
@@ -71,11 +30,3 @@ typedef void symbol_receiver(void *context, size_t index, const struct symbol_fr
  * already moved a return address back into its call. May be called many times on one source. */
 void symbol_source_resolve(struct symbol_source *source, const uint64_t *addresses, size_t count,
                            symbol_receiver *receive, void *context);
-
-/* Demangles C++ and Rust. The short form has no return type, parameters or hash, and folds template arguments
- * to "<…>". The caller frees the result. */
-char *symbol_name_short(const char *name);
-char *symbol_name_whole(const char *name);
-
-/* What tells C++ overloads apart, folded likewise: "(int, std::vector<…>&) const". Empty for other names. */
-char *symbol_name_parameters(const char *name);

@@ -4,7 +4,7 @@
 
 #include "symbolize/dwarf/functions.h"
 #include "symbolize/guard.h"
-#include "symbolize/spans.h"
+#include "symbolize/support/spans.h"
 
 enum { MAX_DEPTH = 512 };
 

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include "symbolize/elf/symbols.h"
+#include "symbolize/support/demangle.h"
 
 enum { MAX_LINKS = 16, MAX_SCOPES = 64 }; /* Damaged entries may refer to each other in a circle. */
 

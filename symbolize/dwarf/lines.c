@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "symbolize/spans.h"
+#include "symbolize/support/spans.h"
 
 struct entry {
     const char *name;

@@ -2,6 +2,6 @@
 #pragma once
 
 #include "symbolize/elf/image.h"
-#include "symbolize/spans.h"
+#include "symbolize/support/spans.h"
 
 void bounds_read(const struct image *binary, struct spans *bounds);

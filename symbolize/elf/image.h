@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "common/base/array.h"
-#include "symbolize/cursor.h"
-#include "symbolize/symbolize.h"
+#include "symbolize/support/cursor.h"
+#include "symbolize/support/types.h"
 
 struct image {
     Elf *elf;

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "symbolize/guard.h"
-#include "symbolize/spans.h"
+#include "symbolize/support/spans.h"
 #include "symbolize/symbolize.h"
 #include "tests/unit/suite.h"
 

@@ -1,9 +1,9 @@
-/* demangle.c: linkage names as people read them. */
+#include "symbolize/support/demangle.h"
+
 #include <ctype.h>
 #include <setjmp.h>
 
 #include "common/base/array.h"
-#include "symbolize/symbolize.h"
 
 #include <libiberty/demangle.h>
 

@@ -1,4 +1,4 @@
-#include "symbolize/spans.h"
+#include "symbolize/support/spans.h"
 
 enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW = 24 };
 

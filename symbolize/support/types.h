@@ -1,0 +1,46 @@
+/* types.h: what symbolize.h takes and gives. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The values of both enumerations are stored in profiles. */
+enum symbol_kind {
+    SYMBOL_ELF,  /* Addresses are the file's own virtual addresses. */
+    SYMBOL_VDSO, /* Likewise; named from this process's vDSO if the build id is the same. */
+    SYMBOL_JIT,  /* Addresses are absolute, and the path is a perf map. */
+};
+
+enum symbol_quality {
+    SYMBOL_NOTHING,  /* The file is gone, damaged or another build. */
+    SYMBOL_EXPORTED, /* Stripped: dynamic symbols, and function bounds from .eh_frame. */
+    SYMBOL_TABLE,    /* A whole symbol table or a perf map, but no lines. */
+    SYMBOL_DEBUG,    /* DWARF. */
+};
+
+/* What tells one build from another: the build id, or where there is none, size and time. */
+struct symbol_module {
+    enum symbol_kind kind;
+    const char *path;
+    const uint8_t *build_id;
+    size_t build_id_size;
+    uint64_t file_size; /* 0: unknown. */
+    uint64_t modified_ns;
+};
+
+struct symbol_search {
+    const char *const *debug_dirs; /* Ends with NULL; may be NULL. Searched before the system's folders. */
+    bool debuginfod;               /* Ask the servers in DEBUGINFOD_URLS. */
+};
+
+struct symbol_frame {
+    const char *name; /* The linkage name, still mangled, without ".cold" and the like. NULL: none. */
+    const char *file; /* Where this frame is executing. NULL: unknown. */
+    uint32_t line;    /* 0: unknown. */
+    const char
+        *function_file; /* Where the function is defined: with the name, tells static functions apart. */
+    uint32_t function_line;
+    uint64_t
+        function_address; /* Where it starts, if name and function_file do not identify it. Otherwise 0. */
+};
