@@ -5,7 +5,6 @@
 #include "symbolize/dwarf/debug.h"
 #include "symbolize/elf/locate.h"
 #include "symbolize/elf/symbols.h"
-#include "symbolize/guard.h"
 #include "symbolize/perfmap.h"
 #include "symbolize/symbolize.h"
 
@@ -17,66 +16,36 @@ struct symbol_source {
     struct image *binary, *separate, *shared; /* Each may be NULL. */
     struct symbols *symbols;                  /* Made for the first address, like `debug`. */
     struct debug *debug;
-    struct intern strings; /* Frames point here, never into a mapped file. */
-
-    uint64_t address; /* The one being looked up. */
-    struct symbol_frame symbol;
+    struct intern strings; /* Frames point here. */
     symbol_frames frames;
 };
 
-struct opening {
-    struct symbol_source *source;
-    const struct symbol_module *module;
-    int fd;
-    const struct symbol_search *search;
-    bool matches;
-};
-
-static void check_match(void *argument)
-{
-    struct opening *opening = argument;
-    struct image *image = image_adopt(fcntl(opening->fd, F_DUPFD_CLOEXEC, 0), "");
-    opening->matches = image_is_module(image, opening->module);
-    image_close(image);
-}
-
 bool symbol_module_matches(const struct symbol_module *module, int fd)
 {
-    struct opening opening = { .module = module, .fd = fd };
-    return guard_run(check_match, &opening) && opening.matches;
-}
-
-static struct image *open_binary(const struct symbol_module *module, int fd)
-{
-    struct image *image = fd >= 0                       ? image_adopt(fd, module->path)
-                          : module->kind == SYMBOL_VDSO ? image_of_vdso()
-                                                        : image_open(module->path);
-    if (image_is_module(image, module))
-        return image;
+    struct image *image = image_adopt(fcntl(fd, F_DUPFD_CLOEXEC, 0), "");
+    bool matches = image_is_module(image, module);
     image_close(image);
-    return NULL;
+    return matches;
 }
 
-static void open_files(void *argument)
+static void open_files(struct symbol_source *source, const struct symbol_module *module, int fd,
+                       const struct symbol_search *search)
 {
-    const struct opening *opening = argument;
-    struct symbol_source *source = opening->source;
-    source->binary = open_binary(opening->module, opening->fd);
+    source->binary = fd >= 0                       ? image_adopt(fd, module->path)
+                     : module->kind == SYMBOL_VDSO ? image_of_vdso()
+                                                   : image_open(module->path);
+    if (!image_is_module(source->binary, module)) {
+        image_close(source->binary);
+        source->binary = NULL;
+    }
     if (image_quality(source->binary) < SYMBOL_DEBUG)
-        source->separate =
-            locate_debug_file(opening->module, source->binary, opening->search, &source->problem);
-    const struct image *best = source->separate ?: source->binary;
+        source->separate = locate_debug_file(module, source->binary, search, &source->problem);
+    struct image *best = source->separate ?: source->binary;
     enum symbol_quality quality = image_quality(best);
     if (quality == SYMBOL_DEBUG)
-        source->shared = locate_shared_file(best, opening->search, &source->problem);
+        source->shared = locate_shared_file(best, search, &source->problem);
     source->quality =
         quality == SYMBOL_EXPORTED && image_bytes(best, ".gnu_debugdata").at ? SYMBOL_TABLE : quality;
-}
-
-static void lose_everything(struct symbol_source *source, const char *why)
-{
-    source->quality = SYMBOL_NOTHING;
-    error_set(&source->problem, "%s %s", source->path, why);
 }
 
 struct symbol_source *symbol_source_open(const struct symbol_module *module, int fd,
@@ -85,29 +54,22 @@ struct symbol_source *symbol_source_open(const struct symbol_module *module, int
     static const struct symbol_search nowhere;
     struct symbol_source *source = xcalloc(1, sizeof *source);
     source->path = xstrdup(module->path);
-    struct opening opening = { .source = source, .module = module, .fd = fd, .search = search ?: &nowhere };
     if (module->kind == SYMBOL_JIT)
         source->perfmap = perfmap_create(module->path, fd);
-    else if (!guard_run(open_files, &opening))
-        lose_everything(source, "is damaged");
+    else
+        open_files(source, module, fd, search ?: &nowhere);
     return source;
-}
-
-static void close_files(void *argument)
-{
-    struct symbol_source *source = argument;
-    debug_destroy(source->debug);
-    symbols_destroy(source->symbols);
-    image_close(source->shared);
-    image_close(source->separate);
-    image_close(source->binary);
 }
 
 void symbol_source_close(struct symbol_source *source)
 {
     if (!source)
         return;
-    guard_run(close_files, source);
+    debug_destroy(source->debug);
+    symbols_destroy(source->symbols);
+    image_close(source->shared);
+    image_close(source->separate);
+    image_close(source->binary);
     perfmap_destroy(source->perfmap);
     intern_free(&source->strings);
     array_free(&source->frames);
@@ -127,59 +89,50 @@ const char *symbol_source_problem(const struct symbol_source *source)
     return source->problem.message[0] ? source->problem.message : NULL;
 }
 
-static void find_symbol(void *argument)
+/* What is read from now on, or has just been, may be another build's. Asking the kernel is slow, so unless
+ * `is_thorough`, only a read that has failed raises the question. */
+static void check_files(struct symbol_source *source, bool is_thorough)
 {
-    struct symbol_source *source = argument;
-    if (!source->symbols)
-        source->symbols = symbols_create(source->binary, source->separate, &source->strings);
-    source->symbol = symbols_find(source->symbols, source->address);
-}
-
-static void blame_dwarf(struct symbol_source *source)
-{
-    error_set(&source->problem, "the debug information in %s is damaged",
-              (source->separate ?: source->binary)->path);
-}
-
-static void find_chain(void *argument)
-{
-    struct symbol_source *source = argument;
-    if (!source->debug)
-        source->debug = debug_create(source->separate ?: source->binary, source->shared, &source->strings);
-
-    if (!debug_find(source->debug, source->address, &source->symbol, &source->frames))
-        blame_dwarf(source);
-}
-
-static void look_up(struct symbol_source *source, uint64_t address)
-{
-    source->address = address;
-    source->frames.count = 0;
-    source->symbol =
-        (struct symbol_frame){ .name = source->perfmap ? perfmap_find(source->perfmap, address) : NULL };
-    if (source->quality > SYMBOL_NOTHING && !guard_run(find_symbol, source)) {
-        source->symbols = NULL;
-        lose_everything(source, "is damaged");
+    struct image *images[] = { source->binary, source->separate, source->shared };
+    for (size_t i = 0; i < COUNT_OF(images) && source->quality > SYMBOL_NOTHING; i++) {
+        if (!images[i] || !(is_thorough || images[i]->file.failed))
+            continue;
+        bool was_overwritten = image_was_overwritten(images[i]);
+        if (was_overwritten || images[i]->file.failed) {
+            source->quality = SYMBOL_NOTHING;
+            source->frames.count = 0;
+            error_set(&source->problem, "%s %s", source->path,
+                      was_overwritten ? "was overwritten while it was in use" : "is damaged");
+        }
     }
-    /* A search for a stub, which no unit has, would open them all. */
-    bool is_stub = source->symbol.name && strstr(source->symbol.name, "@plt");
-    if (source->quality == SYMBOL_DEBUG && !is_stub && !guard_run(find_chain, source)) {
-        source->debug = NULL;
+}
+
+static void find_chain(struct symbol_source *source, uint64_t address, const struct symbol_frame *symbol)
+{
+    struct image *image = source->separate ?: source->binary;
+    if (!source->debug)
+        source->debug = debug_create(image, source->shared, &source->strings);
+    enum debug_damage damage = debug_find(source->debug, address, symbol, &source->frames);
+    if (damage != DAMAGE_NONE)
+        error_set(&source->problem, "the debug information in %s is damaged", image->path);
+    if (damage == DAMAGE_IN_FILE) {
         source->frames.count = 0;
         source->quality = SYMBOL_TABLE;
-        blame_dwarf(source);
     }
-    if (!source->frames.count)
-        array_push(&source->frames, source->symbol);
 }
 
-/* A mapping shows what is written to its file, so the bytes may now be another build's. */
-static void check_files(void *argument)
+static void look_up_in_files(struct symbol_source *source, uint64_t address)
 {
-    const struct symbol_source *source = argument;
-    if (image_was_overwritten(source->binary) || image_was_overwritten(source->separate) ||
-        image_was_overwritten(source->shared))
-        guard_give_up();
+    if (!source->symbols)
+        source->symbols = symbols_create(source->binary, source->separate, &source->strings);
+    struct symbol_frame symbol = symbols_find(source->symbols, address);
+    /* A search for a stub, which no unit has, would open them all. */
+    bool is_stub = symbol.name && strstr(symbol.name, "@plt");
+    if (source->quality == SYMBOL_DEBUG && !is_stub)
+        find_chain(source, address, &symbol);
+    if (!source->frames.count)
+        array_push(&source->frames, symbol);
+    check_files(source, false);
 }
 
 void symbol_source_resolve(struct symbol_source *source, const uint64_t *addresses, size_t count,
@@ -187,10 +140,14 @@ void symbol_source_resolve(struct symbol_source *source, const uint64_t *address
 {
     if (source->perfmap)
         perfmap_update(source->perfmap);
-    if (source->quality > SYMBOL_NOTHING && !guard_run(check_files, source))
-        lose_everything(source, "was overwritten while it was in use");
+    check_files(source, true);
     for (size_t i = 0; i < count; i++) {
-        look_up(source, addresses[i]);
+        source->frames.count = 0;
+        if (source->quality > SYMBOL_NOTHING)
+            look_up_in_files(source, addresses[i]);
+        const char *name = source->perfmap ? perfmap_find(source->perfmap, addresses[i]) : NULL;
+        if (!source->frames.count)
+            array_push(&source->frames, (struct symbol_frame){ .name = name });
         receive(context, i, source->frames.items, source->frames.count);
     }
 }

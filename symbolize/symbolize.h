@@ -22,8 +22,7 @@ enum symbol_quality symbol_source_quality(struct symbol_source *source);
 /* One line about a damaged file or a server that did not answer, or NULL. */
 const char *symbol_source_problem(const struct symbol_source *source);
 
-/* `frames` is innermost first, has at least one entry, and lasts for the call. All but the last were inlined.
- */
+/* `frames` lasts for the call. It has one or more, innermost first; all but the last were inlined. */
 typedef void symbol_receiver(void *context, size_t index, const struct symbol_frame *frames, size_t count);
 
 /* Calls `receive` once for each address, in any order. Addresses are looked up as given: the caller has

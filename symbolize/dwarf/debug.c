@@ -3,8 +3,7 @@
 #include <dwarf.h>
 
 #include "symbolize/dwarf/functions.h"
-#include "symbolize/guard.h"
-#include "symbolize/support/spans.h"
+#include "symbolize/dwarf/ranges.h"
 
 enum { MAX_DEPTH = 512 };
 
@@ -30,14 +29,14 @@ enum reach { REACH_NONE, REACH_NAMESPACES, REACH_ALL };
 struct unit {
     Dwarf_Off offset;
     Dwarf_Die top; /* In the .dwo file, if there is one. */
+    struct ranges ranges;
     struct lines *lines;
     enum reach reach;
     struct spans spans; /* Items index the bodies. */
 };
 
 struct debug {
-    struct sections own, shared;
-    const struct image *image;
+    struct dwarf_files files;
     struct functions functions;
     ARRAY(struct unit) units;
     struct idmap unit_ids;
@@ -45,24 +44,6 @@ struct debug {
     bool has_all_units;
     ARRAY(struct body) bodies;
 };
-
-/* Linkers move the ranges of dropped functions to 0, from where they may reach over real code. */
-static bool add_range(struct debug *debug, struct spans *spans, uint64_t start, uint64_t end, uint32_t item)
-{
-    if (start < debug->functions.code_start || start >= end)
-        return false;
-    spans_add(spans, start, end, item);
-    return true;
-}
-
-static bool add_ranges(struct debug *debug, struct spans *spans, Dwarf_Die *die, uint32_t item)
-{
-    bool added = false;
-    Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        added |= add_range(debug, spans, start, end, item);
-    return added;
-}
 
 static uint32_t unit_at(struct debug *debug, Dwarf_Off offset)
 {
@@ -77,7 +58,8 @@ static uint32_t unit_at(struct debug *debug, Dwarf_Off offset)
 /* libdw's reader of this index also opens every unit in it. */
 static void read_aranges(struct debug *debug)
 {
-    for (struct cursor all = debug->own.all[SECTION_ARANGES].bytes; cursor_left(&all);) {
+    for (struct cursor all = sections_read(&debug->files.own, SECTION_ARANGES, 0, UINT64_MAX);
+         cursor_left(&all);) {
         const uint8_t *first = all.at;
         size_t offset_size;
         struct cursor in = cursor_unit(&all, &offset_size);
@@ -88,31 +70,37 @@ static void read_aranges(struct debug *debug)
         uint32_t unit = unit_at(debug, offset);
         while (cursor_left(&in) >= 16) {
             uint64_t start = cursor_fixed(&in, 8);
-            add_range(debug, &debug->spans, start, start + cursor_fixed(&in, 8), unit);
+            ranges_add_one(debug->functions.code_start, &debug->spans, start, start + cursor_fixed(&in, 8),
+                           unit);
         }
     }
 }
 
-static bool read_top(struct debug *debug, Dwarf_Off offset, Dwarf_Die *top)
+/* Reads no more than the unit's head. */
+static bool find_top(struct debug *debug, Dwarf_Off offset, Dwarf_Off *next, Dwarf_Die *top)
 {
-    Dwarf_Off next;
+    struct sections *own = &debug->files.own;
     size_t header_size;
-    sections_prepare_unit(&debug->own, SECTION_INFO, offset);
-    return dwarf_nextcu(debug->own.dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0 &&
-           dwarf_offdie(debug->own.dwarf, offset + header_size, top);
+    sections_read_heads(own, offset);
+    return dwarf_nextcu(own->dwarf, offset, next, &header_size, NULL, NULL, NULL) == 0 &&
+           dwarf_offdie(own->dwarf, offset + header_size, top);
 }
 
 /* clang leaves its units out of the index. */
 static void read_other_units(struct debug *debug)
 {
     debug->has_all_units = true;
-    sections_prepare_all(&debug->own, SECTION_INFO);
-    Dwarf_Die top;
-    for (Dwarf_Off offset = 0, next;
-         dwarf_nextcu(debug->own.dwarf, offset, &next, NULL, NULL, NULL, NULL) == 0 && next > offset;
-         offset = next)
-        if (!idmap_get(&debug->unit_ids, 0, offset) && read_top(debug, offset, &top))
-            add_ranges(debug, &debug->spans, &top, unit_at(debug, offset));
+    if (!debug->spans.all.count) /* Their ranges then reach all over this table, and one read is quicker. */
+        sections_read(&debug->files.own, SECTION_ADDR, 0, UINT64_MAX);
+    Dwarf_Die top, child;
+    for (Dwarf_Off offset = 0, next; find_top(debug, offset, &next, &top) && next > offset; offset = next) {
+        if (idmap_get(&debug->unit_ids, 0, offset))
+            continue;
+        if (dwarf_child(&top, &child) != 0) /* The first entry may be longer than the head. */
+            files_read_unit(&debug->files, &top);
+        struct ranges ranges = ranges_of_unit(&debug->files.own, &top, debug->functions.code_start);
+        ranges_add(&ranges, &top, &debug->spans, unit_at(debug, offset));
+    }
 }
 
 static uint64_t find_code_start(const struct image *image)
@@ -127,15 +115,12 @@ static uint64_t find_code_start(const struct image *image)
 struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings)
 {
     struct debug *debug = xcalloc(1, sizeof *debug);
-    debug->image = image;
-    debug->functions = (struct functions){
-        .own = &debug->own, .shared = &debug->shared, .code_start = find_code_start(image), .strings = strings
-    };
-    if (!sections_open(&debug->own, image))
-        guard_give_up();
-    if (shared && sections_open(&debug->shared, shared)) {
-        sections_prepare_all(&debug->shared, SECTION_INFO);
-        dwarf_setalt(debug->own.dwarf, debug->shared.dwarf);
+    struct dwarf_files *files = &debug->files;
+    debug->functions =
+        (struct functions){ .files = files, .code_start = find_code_start(image), .strings = strings };
+    if (sections_open(&files->own, image, "") && shared && sections_open(&files->shared, shared, "")) {
+        sections_read_heads(&files->shared, UINT64_MAX);
+        dwarf_setalt(files->own.dwarf, files->shared.dwarf);
     }
     read_aranges(debug);
     return debug;
@@ -149,57 +134,33 @@ void debug_destroy(struct debug *debug)
         array_free(&body->scopes);
         spans_free(&body->spans);
     }
-    array_each(unit, &debug->units)
+    array_each(unit, &debug->units) {
         spans_free(&unit->spans);
+        files_close_split(unit->ranges.split);
+    }
     array_free(&debug->bodies);
     array_free(&debug->units);
     idmap_free(&debug->unit_ids);
     spans_free(&debug->spans);
     functions_free(&debug->functions);
-    sections_close(&debug->own);
-    sections_close(&debug->shared);
+    sections_close(&debug->files.own);
+    sections_close(&debug->files.shared);
     free(debug);
-}
-
-static bool is_special_file(const char *top, const char *folder, const char *name)
-{
-    char *path =
-        name[0] == '/' ? xstrdup(name) : concat(folder[0] == '/' ? "" : top, folder, "/", name, NULL);
-    struct stat status;
-    bool is_special = stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    free(path);
-    return is_special;
-}
-
-/* libdw looks for a .dwo file beside the module and in the compiler's folder, and would wait on a FIFO. */
-static bool can_open_split_unit(const struct debug *debug, Dwarf_Die *skeleton)
-{
-    Dwarf_Attribute attribute;
-    const char *name = dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute)
-                                            ?: dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
-    if (!name)
-        return false;
-    const char *folder = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
-    char *top = image_real_path(debug->image);
-    top[lbasename(top) - top] = '\0';
-    bool is_safe = !is_special_file(top, ".", name) && !is_special_file(top, folder ?: ".", name);
-    free(top);
-    return is_safe;
 }
 
 static bool open_unit(struct debug *debug, struct unit *unit)
 {
     if (unit->lines)
         return true;
-    if (!read_top(debug, unit->offset, &unit->top))
+    if (!find_top(debug, unit->offset, &(Dwarf_Off){ 0 }, &unit->top))
         return false;
-    unit->lines = functions_lines(&debug->functions, unit->top.cu);
-    Dwarf_Die split;
-    if (can_open_split_unit(debug, &unit->top) &&
-        dwarf_cu_info(unit->top.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) == 0 && split.addr) {
-        functions_share_lines(&debug->functions, split.cu, unit->top.cu);
-        unit->top = split;
-    }
+    files_read_unit(&debug->files, &unit->top);
+    Dwarf_CU *skeleton = unit->top.cu;
+    unit->lines = functions_lines(&debug->functions, skeleton);
+    unit->ranges = ranges_of_unit(&debug->files.own, &unit->top, debug->functions.code_start);
+    unit->ranges.split = files_open_split(&debug->files, &unit->top);
+    if (unit->ranges.split)
+        functions_share_lines(&debug->functions, unit->top.cu, skeleton);
     return true;
 }
 
@@ -211,11 +172,31 @@ static void find_bodies(struct debug *debug, struct unit *unit, Dwarf_Die *paren
         *last = die.addr;
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration) &&
-            add_ranges(debug, &unit->spans, &die, debug->bodies.count))
+            ranges_add(&unit->ranges, &die, &unit->spans, debug->bodies.count))
             array_push(&debug->bodies, (struct body){ .die = die });
         if (depth < MAX_DEPTH &&
             (tag == DW_TAG_namespace || tag == DW_TAG_module || unit->reach == REACH_ALL))
             find_bodies(debug, unit, &die, depth + 1, last);
+    }
+}
+
+static void find_scopes(const struct ranges *ranges, struct body *body, Dwarf_Die *parent, uint32_t scope,
+                        int depth, void **last)
+{
+    Dwarf_Die die;
+    for (int end = dwarf_child(parent, &die); !end && die.addr > *last; end = dwarf_siblingof(&die, &die)) {
+        *last = die.addr;
+        int tag = dwarf_tag(&die);
+        uint32_t inner = scope;
+        if (tag == DW_TAG_inlined_subroutine) {
+            inner = body->scopes.count;
+            ranges_add(ranges, &die, &body->spans, inner);
+            array_push(&body->scopes, (struct scope){ .die = die, .parent = scope });
+        } else if (tag != DW_TAG_lexical_block && tag != DW_TAG_try_block && tag != DW_TAG_catch_block) {
+            continue;
+        }
+        if (depth < MAX_DEPTH)
+            find_scopes(ranges, body, &die, inner, depth + 1, last);
     }
 }
 
@@ -227,27 +208,12 @@ static struct body *find_body(struct debug *debug, struct unit *unit, uint64_t a
         spans_free(&unit->spans);
         find_bodies(debug, unit, &unit->top, 0, &(void *){ NULL });
     }
-    return span ? &debug->bodies.items[span->item] : NULL;
-}
-
-static void find_scopes(struct debug *debug, struct body *body, Dwarf_Die *parent, uint32_t scope, int depth,
-                        void **last)
-{
-    Dwarf_Die die;
-    for (int end = dwarf_child(parent, &die); !end && die.addr > *last; end = dwarf_siblingof(&die, &die)) {
-        *last = die.addr;
-        int tag = dwarf_tag(&die);
-        uint32_t inner = scope;
-        if (tag == DW_TAG_inlined_subroutine) {
-            inner = body->scopes.count;
-            add_ranges(debug, &body->spans, &die, inner);
-            array_push(&body->scopes, (struct scope){ .die = die, .parent = scope });
-        } else if (tag != DW_TAG_lexical_block && tag != DW_TAG_try_block && tag != DW_TAG_catch_block) {
-            continue;
-        }
-        if (depth < MAX_DEPTH)
-            find_scopes(debug, body, &die, inner, depth + 1, last);
+    struct body *body = span ? &debug->bodies.items[span->item] : NULL;
+    if (body && !body->scopes.count) {
+        array_push(&body->scopes, (struct scope){ .die = body->die });
+        find_scopes(&unit->ranges, body, &body->die, 0, 0, &(void *){ NULL });
     }
+    return body;
 }
 
 static const struct scope *described(struct debug *debug, struct scope *scope)
@@ -274,10 +240,6 @@ static bool is_own_piece(const struct scope *scope, const struct scope *parent)
 static void add_chain(struct debug *debug, struct body *body, uint64_t address, struct symbol_frame frame,
                       symbol_frames *frames)
 {
-    if (!body->scopes.count) {
-        array_push(&body->scopes, (struct scope){ .die = body->die });
-        find_scopes(debug, body, &body->die, 0, 0, &(void *){ NULL });
-    }
     const struct span *innermost = spans_latest(&body->spans, address);
     for (uint32_t index = innermost ? innermost->item : 0;;) {
         const struct scope *scope = described(debug, &body->scopes.items[index]);
@@ -307,9 +269,11 @@ static void add_chain(struct debug *debug, struct body *body, uint64_t address, 
     }
 }
 
-bool debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
-                symbol_frames *frames)
+enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
+                             symbol_frames *frames)
 {
+    if (!debug->files.own.dwarf)
+        return DAMAGE_IN_FILE;
     if (!debug->has_all_units && !spans_first(&debug->spans, address))
         read_other_units(debug);
     /* Of the units that each hold a copy of an inline function, the linker kept the first one's. */
@@ -330,5 +294,7 @@ bool debug_find(struct debug *debug, uint64_t address, const struct symbol_frame
         add_chain(debug, body, address, frame, frames);
     else
         array_push(frames, frame);
-    return is_readable;
+    if (debug->files.own.is_damaged || debug->files.shared.is_damaged)
+        return DAMAGE_IN_FILE;
+    return is_readable ? DAMAGE_NONE : DAMAGE_IN_UNIT;
 }

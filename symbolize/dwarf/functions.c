@@ -4,11 +4,13 @@
 
 #include "symbolize/elf/symbols.h"
 #include "symbolize/support/demangle.h"
+#include "symbolize/support/spans.h"
 
 enum { MAX_LINKS = 16, MAX_SCOPES = 64 }; /* Damaged entries may refer to each other in a circle. */
 
 /* What an entry and those that it refers to say, the nearest first. */
 struct facts {
+    struct dwarf_files *files;
     Dwarf_Die declaration; /* The last of them, which stands in the function's scope. */
     const char *name, *linkage_name;
     Dwarf_Attribute file, link;
@@ -19,14 +21,14 @@ void functions_free(struct functions *functions)
 {
     array_each(table, &functions->tables)
         lines_destroy(*table);
-    array_each(family, &functions->families)
-        array_free(&family->entries);
+    array_each(children, &functions->child_lists)
+        array_free(children);
     array_free(&functions->known);
     array_free(&functions->tables);
-    array_free(&functions->families);
+    array_free(&functions->child_lists);
     idmap_free(&functions->known_ids);
     idmap_free(&functions->table_ids);
-    idmap_free(&functions->family_ids);
+    idmap_free(&functions->child_list_ids);
 }
 
 struct lines *functions_lines(struct functions *functions, Dwarf_CU *unit)
@@ -36,12 +38,13 @@ struct lines *functions_lines(struct functions *functions, Dwarf_CU *unit)
         Dwarf_Die top = { 0 };
         dwarf_cu_info(unit, NULL, NULL, &top, NULL, NULL, NULL, NULL);
         Dwarf_Attribute attribute;
-        const char *folder = dwarf_formstring(dwarf_attr(&top, DW_AT_comp_dir, &attribute));
+        const char *folder = attribute_string(functions->files, dwarf_attr(&top, DW_AT_comp_dir, &attribute));
         uint64_t offset =
             dwarf_attr(&top, DW_AT_stmt_list, &attribute) ? attribute_number(&attribute) : UINT64_MAX;
-        bool is_shared = dwarf_cu_getdwarf(unit) == functions->shared->dwarf;
-        array_push(&functions->tables, lines_create(is_shared ? functions->shared : functions->own, offset,
-                                                    folder, functions->code_start, functions->strings));
+        bool is_shared = dwarf_cu_getdwarf(unit) == functions->files->shared.dwarf;
+        array_push(&functions->tables,
+                   lines_create(is_shared ? &functions->files->shared : &functions->files->own, offset,
+                                folder, functions->code_start, functions->strings));
         *id = functions->tables.count;
     }
     return functions->tables.items[*id - 1];
@@ -65,11 +68,11 @@ static int note_attribute(Dwarf_Attribute *attribute, void *context)
     struct facts *facts = context;
     switch (attribute->code) {
     case DW_AT_name:
-        facts->name = facts->name ?: dwarf_formstring(attribute);
+        facts->name = facts->name ?: attribute_string(facts->files, attribute);
         break;
     case DW_AT_linkage_name:
     case DW_AT_MIPS_linkage_name:
-        facts->linkage_name = facts->linkage_name ?: dwarf_formstring(attribute);
+        facts->linkage_name = facts->linkage_name ?: attribute_string(facts->files, attribute);
         break;
     case DW_AT_decl_file:
         facts->file = facts->file.cu ? facts->file : *attribute;
@@ -88,45 +91,37 @@ static int note_attribute(Dwarf_Attribute *attribute, void *context)
     return DWARF_CB_OK;
 }
 
-/* `link` may be NULL. */
-static bool follow(struct functions *functions, Dwarf_Attribute *link, Dwarf_Die *target)
-{
-    if (link && (link->form == DW_FORM_ref_addr || link->form == DW_FORM_ref_sig8))
-        sections_prepare_all(functions->own, SECTION_INFO);
-    return dwarf_formref_die(link, target);
-}
-
 static struct facts gather(struct functions *functions, const Dwarf_Die *die)
 {
-    struct facts facts = { .declaration = *die };
+    struct facts facts = { .files = functions->files, .declaration = *die };
     for (int links = 0; links < MAX_LINKS; links++) {
         facts.link.cu = NULL;
         dwarf_getattrs(&facts.declaration, note_attribute, &facts, 0);
         Dwarf_Die next;
-        if (!facts.link.cu || !follow(functions, &facts.link, &next))
+        if (!facts.link.cu || !attribute_follow(functions->files, &facts.link, &next))
             break;
         facts.declaration = next;
     }
     return facts;
 }
 
-static const struct children *children_of(struct functions *functions, Dwarf_Die *parent)
+static const entry_list *children_of(struct functions *functions, Dwarf_Die *parent)
 {
-    uint32_t *id = idmap_at(&functions->family_ids, 0, (uintptr_t)parent->addr);
+    uint32_t *id = idmap_at(&functions->child_list_ids, 0, (uintptr_t)parent->addr);
     if (!*id) {
-        struct children family = { 0 };
+        entry_list children = { 0 };
         Dwarf_Die child;
         for (int end = dwarf_child(parent, &child); !end; end = dwarf_siblingof(&child, &child))
             if (dwarf_haschildren(&child) > 0)
-                array_push(&family.entries, child);
-        array_push(&functions->families, family);
-        *id = functions->families.count;
+                array_push(&children, child);
+        array_push(&functions->child_lists, children);
+        *id = functions->child_lists.count;
     }
-    return &functions->families.items[*id - 1];
+    return &functions->child_lists.items[*id - 1];
 }
 
 /* Entries have no link to their parent, so this descends from the top of the unit. An entry with no children
- * is not among the families, and is passed by: its elder sibling is then ruled out by where that ends. */
+ * is not in these lists, and is passed by: its elder sibling is then ruled out by where that ends. */
 static size_t find_scopes(struct functions *functions, const Dwarf_Die *die, Dwarf_Die scopes[MAX_SCOPES])
 {
     Dwarf_Die parent, after;
@@ -134,18 +129,11 @@ static size_t find_scopes(struct functions *functions, const Dwarf_Die *die, Dwa
         return 0;
     size_t count = 0;
     while (count < MAX_SCOPES) {
-        const struct children *family = children_of(functions, &parent);
-        size_t low = 0, high = family->entries.count;
-        while (low < high) {
-            size_t middle = (low + high) / 2;
-            if (family->entries.items[middle].addr <= die->addr)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        const entry_list *children = children_of(functions, &parent);
+        size_t low = count_up_to(children->items, children->count, sizeof parent, (uintptr_t)die->addr);
         if (!low)
             break;
-        parent = family->entries.items[low - 1];
+        parent = children->items[low - 1];
         if (parent.addr == die->addr || (dwarf_siblingof(&parent, &after) == 0 && after.addr <= die->addr))
             break;
         scopes[count++] = parent;
@@ -220,7 +208,7 @@ struct function functions_describe(struct functions *functions, Dwarf_Die *die)
     /* All the inlined copies of a function share one description. */
     Dwarf_Attribute attribute;
     Dwarf_Die origin;
-    if (follow(functions, dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
+    if (attribute_follow(functions->files, dwarf_attr(die, DW_AT_abstract_origin, &attribute), &origin))
         die = &origin;
     uint32_t *id = idmap_at(&functions->known_ids, 0, (uintptr_t)die->addr);
     if (!*id) {

@@ -1,7 +1,7 @@
-/* functions.h: the name of the function that a DWARF entry stands for, and the files that entries refer to.
- */
+/* functions.h: the function that a DWARF entry stands for, and the files that entries refer to. */
 #pragma once
 
+#include "symbolize/dwarf/files.h"
 #include "symbolize/dwarf/lines.h"
 
 struct function {
@@ -11,20 +11,18 @@ struct function {
     bool prefers_symbol; /* The symbol table, where it has the function, knows a better name. */
 };
 
-struct children {
-    ARRAY(Dwarf_Die) entries;
-};
+typedef ARRAY(Dwarf_Die) entry_list;
 
-/* Set the first four fields and zero the others. */
+/* Set the first three fields and zero the others. */
 struct functions {
-    struct sections *own, *shared;
+    struct dwarf_files *files;
     uint64_t code_start;
     struct intern *strings;
 
     ARRAY(struct function) known;
     ARRAY(struct lines *) tables;
-    ARRAY(struct children) families;
-    struct idmap known_ids, table_ids, family_ids;
+    ARRAY(entry_list) child_lists;
+    struct idmap known_ids, table_ids, child_list_ids;
 };
 
 void functions_free(struct functions *functions);
@@ -39,10 +37,3 @@ void functions_share_lines(struct functions *functions, Dwarf_CU *split, Dwarf_C
 
 /* The file that an attribute such as DW_AT_call_file names. NULL if there is none, or no attribute. */
 const char *functions_file(struct functions *functions, Dwarf_Attribute *attribute);
-
-/* 0 if `attribute` is NULL. */
-static inline uint64_t attribute_number(Dwarf_Attribute *attribute)
-{
-    Dwarf_Word value;
-    return dwarf_formudata(attribute, &value) == 0 ? value : 0;
-}

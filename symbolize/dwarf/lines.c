@@ -17,7 +17,7 @@ struct row {
 };
 
 struct lines {
-    const struct sections *sections;
+    struct sections *sections;
     struct intern *strings;
     uint64_t code_start;
     entries folders, files;
@@ -33,12 +33,6 @@ struct lines {
     struct spans sequences; /* Items index `starts`. */
 };
 
-static const char *string_at(struct cursor strings, uint64_t offset)
-{
-    cursor_skip(&strings, offset);
-    return cursor_string(&strings);
-}
-
 static void read_field(const struct lines *lines, struct cursor *in, uint64_t form, const char **text,
                        uint64_t *number)
 {
@@ -47,28 +41,21 @@ static void read_field(const struct lines *lines, struct cursor *in, uint64_t fo
         *text = cursor_string(in);
         break;
     case DW_FORM_line_strp:
-        *text = string_at(lines->sections->all[SECTION_LINE_STR].bytes, cursor_fixed(in, lines->offset_size));
-        break;
     case DW_FORM_strp:
-        *text = string_at(lines->sections->all[SECTION_STR].bytes, cursor_fixed(in, lines->offset_size));
+        *text = sections_read_string(lines->sections, form == DW_FORM_strp ? SECTION_STR : SECTION_LINE_STR,
+                                     cursor_fixed(in, lines->offset_size));
         break;
     case DW_FORM_udata:
         *number = cursor_leb(in, false);
         break;
     case DW_FORM_data1:
-        *number = cursor_fixed(in, 1);
-        break;
     case DW_FORM_data2:
-        *number = cursor_fixed(in, 2);
+        *number = cursor_fixed(in, form == DW_FORM_data1 ? 1 : 2);
         break;
     case DW_FORM_data4:
-        cursor_skip(in, 4);
-        break;
     case DW_FORM_data8:
-        cursor_skip(in, 8);
-        break;
     case DW_FORM_data16:
-        cursor_skip(in, 16);
+        cursor_skip(in, form == DW_FORM_data4 ? 4 : form == DW_FORM_data8 ? 8 : 16);
         break;
     case DW_FORM_block:
         cursor_skip(in, cursor_leb(in, false));
@@ -118,7 +105,7 @@ struct lines *lines_create(struct sections *sections, uint64_t offset, const cha
 {
     struct lines *lines = xmalloc(sizeof *lines);
     *lines = (struct lines){ .sections = sections, .strings = strings, .code_start = code_start };
-    struct cursor all = sections_prepare_unit(sections, SECTION_LINE, offset);
+    struct cursor all = sections_read_unit(sections, SECTION_LINE, offset);
     struct cursor unit = cursor_unit(&all, &lines->offset_size);
     uint64_t version = cursor_fixed(&unit, 2);
     cursor_skip(&unit, version >= 5 ? 2 : 0);
@@ -281,14 +268,9 @@ void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *fram
     const struct span *sequence = spans_first(&lines->sequences, address);
     if (!sequence)
         return;
-    size_t low = lines->starts.items[sequence->item], high = lines->starts.items[sequence->item + 1];
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (lines->rows.items[middle].address <= address)
-            low = middle;
-        else
-            high = middle;
-    }
-    frame->file = lines_file(lines, lines->rows.items[low].file);
-    frame->line = frame->file ? lines->rows.items[low].line : 0;
+    const uint32_t *start = &lines->starts.items[sequence->item];
+    const struct row *row = &lines->rows.items[*start];
+    row += count_up_to(row + 1, start[1] - start[0] - 1, sizeof *row, address);
+    frame->file = lines_file(lines, row->file);
+    frame->line = frame->file ? row->line : 0;
 }

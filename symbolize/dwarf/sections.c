@@ -1,15 +1,15 @@
 #include "symbolize/dwarf/sections.h"
 
+#include <endian.h>
 #include <isa-l/igzip_lib.h>
-#include <sys/mman.h>
 #include <zstd.h>
-
-#include "symbolize/guard.h"
 
 enum {
     COMPRESS_ZSTD = 2, /* Not in <elf.h> before glibc 2.37. */
     STEP_BYTES = 1 << 17,
+    INPUT_BYTES = 1 << 15,
     UNIT_LENGTH_BYTES = 12,
+    HEAD_BYTES = 256, /* A unit's header and first entry, unless that has long strings in it. */
 };
 
 static const char *const section_names[SECTION_COUNT] = {
@@ -21,116 +21,162 @@ static const char *const section_names[SECTION_COUNT] = {
     [SECTION_TYPES] = "types",
 };
 
-static void inflate_to(struct contents *contents, uint64_t end)
+struct inflater {
+    struct inflate_state state;
+    struct cursor packed; /* What has not been in `input` yet. */
+    uint8_t input[INPUT_BYTES];
+};
+
+static void inflate_to(struct sections *sections, struct contents *contents, const uint8_t *end)
 {
-    struct inflate_state *inflater = contents->inflater;
-    if (!inflater || end <= contents->ready)
-        return;
-    size_t size = cursor_left(&contents->bytes);
-    end = end < size && size - end > STEP_BYTES ? end + STEP_BYTES : size;
-    while (contents->ready < end) {
-        uint32_t step = end - contents->ready < INT32_MAX ? end - contents->ready : INT32_MAX;
-        inflater->avail_out = step;
-        if (isal_inflate(inflater) != ISAL_DECOMP_OK || inflater->avail_out)
-            guard_give_up();
-        contents->ready += step;
+    struct inflate_state *state = &contents->inflater->state;
+    while (state->next_out < end && !sections->is_damaged) {
+        if (!state->avail_in) {
+            state->next_in = contents->inflater->input;
+            state->avail_in =
+                copy_stream(&sections->image->file, &contents->inflater->packed, state->next_in, INPUT_BYTES);
+        }
+        const uint8_t *in = state->next_in, *out = state->next_out;
+        state->avail_out = contents->bytes.end - out < STEP_BYTES ? contents->bytes.end - out : STEP_BYTES;
+        sections->is_damaged =
+            isal_inflate(state) != ISAL_DECOMP_OK || (state->next_in == in && state->next_out == out);
     }
-    if (end == size) {
-        free(inflater);
+    if (state->next_out == contents->bytes.end) {
+        free(contents->inflater);
         contents->inflater = NULL;
     }
 }
 
-void sections_prepare_all(struct sections *sections, enum section_kind kind)
-{
-    inflate_to(&sections->all[kind], UINT64_MAX);
-}
-
-struct cursor sections_prepare_unit(struct sections *sections, enum section_kind kind, uint64_t offset)
+struct cursor sections_read(struct sections *sections, enum section_kind kind, uint64_t offset, uint64_t size)
 {
     struct contents *contents = &sections->all[kind];
-    struct cursor from = contents->bytes;
-    if (cursor_skip(&from, offset)) {
-        inflate_to(contents, offset + UNIT_LENGTH_BYTES);
-        struct cursor after = from;
-        cursor_unit(&after, &(size_t){ 0 });
-        inflate_to(contents, after.at - contents->bytes.at);
-    }
-    return from;
+    struct cursor rest = contents->bytes;
+    cursor_skip(&rest, offset);
+    struct cursor part = cursor_take_up_to(&rest, size);
+    if (contents->inflater && cursor_left(&part))
+        inflate_to(sections, contents, part.end);
+    if (sections->is_damaged)
+        return (struct cursor){ 0 };
+    return contents->plain.bytes ? part : copy_fill(&sections->image->file, part);
 }
 
-static void start_decompressing(struct contents *contents, Elf_Scn *section)
+/* With its length. A unit that claims more than there is takes the rest of the section. */
+static uint64_t unit_size(struct sections *sections, enum section_kind kind, uint64_t offset)
 {
-    GElf_Chdr header;
-    struct cursor in = contents->bytes;
-    if (!gelf_getchdr(section, &header) || !cursor_skip(&in, sizeof header))
-        guard_give_up();
-    uint8_t *plain =
-        mmap(NULL, header.ch_size ?: 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (plain == MAP_FAILED)
-        guard_give_up();
-    madvise(plain, header.ch_size,
-            MADV_HUGEPAGE); /* Faulting small pages in takes half as long as inflating. */
-    *contents = (struct contents){ .bytes = cursor_over(plain, header.ch_size), .is_mapped = true };
-    if (header.ch_type == COMPRESS_ZSTD) {
-        if (ZSTD_decompress(plain, header.ch_size, in.at, cursor_left(&in)) != header.ch_size)
-            guard_give_up();
-        return;
-    }
-    struct inflate_state *inflater = contents->inflater = xmalloc(sizeof *inflater);
-    isal_inflate_init(inflater);
-    inflater->crc_flag = ISAL_ZLIB;
-    inflater->next_in = (uint8_t *)in.at;
-    inflater->avail_in = cursor_left(&in);
-    inflater->next_out = plain;
+    struct cursor rest = sections_read(sections, kind, offset, UNIT_LENGTH_BYTES);
+    rest.end = rest.at ? sections->all[kind].bytes.end : NULL;
+    uint64_t before = cursor_left(&rest);
+    cursor_unit(&rest, &(size_t){ 0 });
+    return before - cursor_left(&rest);
 }
 
-static void take_section(struct contents *contents, struct section *section)
+struct cursor sections_read_unit(struct sections *sections, enum section_kind kind, uint64_t offset)
 {
-    if (section->name[1] == 'z') /* The older kind of compression, which libdw would undo anyway. */
-        elf_compress_gnu(section->handle, 0, 0);
+    return sections_read(sections, kind, offset, unit_size(sections, kind, offset));
+}
+
+void sections_read_heads(struct sections *sections, uint64_t offset)
+{
+    while (sections->next_head <= offset &&
+           sections->next_head < cursor_left(&sections->all[SECTION_INFO].bytes)) {
+        sections_read(sections, SECTION_INFO, sections->next_head, HEAD_BYTES);
+        uint64_t size = unit_size(sections, SECTION_INFO, sections->next_head);
+        sections->next_head = size > sizeof(uint32_t) ? sections->next_head + size : UINT64_MAX;
+    }
+}
+
+const char *sections_read_string(struct sections *sections, enum section_kind kind, uint64_t offset)
+{
+    for (uint64_t size = 256;; size *= 4) {
+        struct cursor in = sections_read(sections, kind, offset, size);
+        bool is_all = cursor_left(&in) < size;
+        const char *text = cursor_string(&in);
+        if (!in.failed || is_all)
+            return text;
+    }
+}
+
+void sections_read_string_at(struct sections *sections, const char *text)
+{
+    for (enum section_kind kind = SECTION_LINE_STR; kind <= SECTION_STR; kind++) {
+        uint64_t offset = (uintptr_t)text - (uintptr_t)sections->all[kind].bytes.at;
+        if (offset < cursor_left(&sections->all[kind].bytes))
+            sections_read_string(sections, kind, offset);
+    }
+}
+
+static bool start_decompressing(struct copy *file, struct contents *contents, bool is_gnu_style)
+{
+    struct cursor packed = contents->bytes;
+    struct cursor header = copy_fill(file, cursor_take(&packed, is_gnu_style ? 12 : sizeof(Elf64_Chdr)));
+    uint32_t type = cursor_fixed(&header, is_gnu_style ? 4 : 8); /* In GNU's older style, "ZLIB". */
+    uint64_t size = is_gnu_style ? be64toh(cursor_fixed(&header, 8)) : cursor_fixed(&header, 8);
+    if (header.failed || file->fd < 0 || !copy_init(&contents->plain, -1, size))
+        return false;
+    contents->bytes = copy_part(&contents->plain, 0, size);
+    if (type == COMPRESS_ZSTD)
+        return ZSTD_decompress(contents->plain.bytes, size, copy_fill(file, packed).at,
+                               cursor_left(&packed)) == size;
+    struct inflater *inflater = contents->inflater = xmalloc(sizeof *inflater);
+    isal_inflate_init(&inflater->state);
+    inflater->state.crc_flag = ISAL_ZLIB;
+    inflater->state.next_out = contents->plain.bytes;
+    inflater->packed = packed;
+    return true;
+}
+
+static bool take_section(struct copy *file, struct contents *contents, struct section *section)
+{
+    bool is_gnu_style = section->name[1] == 'z';
+    contents->bytes = copy_part(file, section->header.sh_offset, section->header.sh_size);
+    if (contents->bytes.failed || ((is_gnu_style || section->header.sh_flags & SHF_COMPRESSED) &&
+                                   !start_decompressing(file, contents, is_gnu_style)))
+        return false;
+    section->header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    section->header.sh_type = SHT_PROGBITS;
+    gelf_update_shdr(section->handle, &section->header);
     /* libdw reads the one or the other, depending on its version. */
     Elf_Data *raw = elf_rawdata(section->handle, NULL), *data = elf_getdata(section->handle, NULL);
     if (!raw || !data)
-        guard_give_up();
-    contents->bytes = cursor_over(data->d_buf, data->d_size);
-    if (section->header.sh_flags & SHF_COMPRESSED) {
-        start_decompressing(contents, section->handle);
-        raw->d_buf = data->d_buf = (void *)contents->bytes.at;
-        raw->d_size = data->d_size = cursor_left(&contents->bytes);
-        section->header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-        gelf_update_shdr(section->handle, &section->header);
-    }
+        return false;
+    raw->d_buf = data->d_buf = (void *)contents->bytes.at;
+    raw->d_size = data->d_size = cursor_left(&contents->bytes);
+    return true;
 }
 
 /* SECTION_COUNT if naming has no use for the section. */
-static enum section_kind kind_of(const char *name)
+static enum section_kind kind_of(const struct section *section, const char *suffix)
 {
+    const char *name = section->name;
     size_t prefix = strncmp(name, ".debug_", 7) == 0 ? 7 : strncmp(name, ".zdebug_", 8) == 0 ? 8 : 0;
-    for (size_t kind = 0; kind < SECTION_COUNT && prefix; kind++)
-        if (strcmp(name + prefix, section_names[kind]) == 0)
+    if (!prefix || section->header.sh_type == SHT_NOBITS || section->header.sh_flags & SHF_GROUP)
+        return SECTION_COUNT;
+    for (size_t kind = 0; kind < SECTION_COUNT; kind++) {
+        size_t length = strlen(section_names[kind]);
+        if (strncmp(name + prefix, section_names[kind], length) == 0 &&
+            strcmp(name + prefix + length, suffix) == 0)
             return kind;
+    }
     return SECTION_COUNT;
 }
 
-bool sections_open(struct sections *sections, struct image *image)
+bool sections_open(struct sections *sections, struct image *image, const char *suffix)
 {
+    sections->image = image;
     for (struct section section = { 0 }; image_next_section(image, &section);) {
-        enum section_kind kind = kind_of(section.name);
-        if (kind < SECTION_COUNT && !sections->all[kind].bytes.at && section.header.sh_type != SHT_NOBITS) {
-            take_section(&sections->all[kind], &section);
-            if (kind != SECTION_INFO && kind != SECTION_LINE)
-                sections_prepare_all(sections, kind);
+        enum section_kind kind = kind_of(&section, suffix);
+        if (kind < SECTION_COUNT && !sections->all[kind].bytes.at) {
+            sections->is_damaged |= !take_section(&image->file, &sections->all[kind], &section);
         } else if (strstr(section.name, "debug_") || strcmp(section.name, ".gnu_debugaltlink") == 0) {
             /* Hidden, or libdw would inflate the one, and follow the other to a file of any build. */
             section.header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section.handle, &section.header);
         }
     }
-
-    sections->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-    if (sections->dwarf)
-        dwarf_new_oom_handler(sections->dwarf, guard_give_up);
+    /* Nothing says where a unit's table of abbreviations ends. */
+    sections_read(sections, SECTION_ABBREV, 0, UINT64_MAX);
+    if (!sections->is_damaged)
+        sections->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
     return sections->dwarf;
 }
 
@@ -139,7 +185,6 @@ void sections_close(struct sections *sections)
     dwarf_end(sections->dwarf);
     for (struct contents *contents = sections->all; contents < sections->all + SECTION_COUNT; contents++) {
         free(contents->inflater);
-        if (contents->is_mapped)
-            munmap((void *)contents->bytes.at, cursor_left(&contents->bytes) ?: 1);
+        copy_free(&contents->plain);
     }
 }

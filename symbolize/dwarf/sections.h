@@ -1,6 +1,5 @@
-/* sections.h: opens a file's DWARF for libdw, which by itself would inflate all of every section. That is
- * most of the cost of naming a few addresses, so the two largest are inflated only as far as they are read.
- * Damage ends in guard_give_up(). */
+/* sections.h: one file's DWARF sections, read and inflated only where they are needed. By itself libdw would
+ * map or inflate all of them. It is shown zeros for what has not been asked for here. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -8,14 +7,13 @@
 #include "symbolize/elf/image.h"
 
 struct contents {
-    struct cursor bytes;
-    size_t ready;                   /* How many of them may be read, while there is an inflater. */
-    struct inflate_state *inflater; /* NULL once all are ready. */
-    bool is_mapped;
+    struct cursor bytes; /* In the image, or in `plain` if the section is compressed. */
+    struct copy plain;
+    struct inflater *inflater; /* NULL once all is inflated. */
 };
 
 enum section_kind {
-    SECTION_INFO, /* Call sections_prepare_unit() before reading these two. */
+    SECTION_INFO,
     SECTION_LINE,
     SECTION_ABBREV,
     SECTION_ARANGES,
@@ -30,14 +28,29 @@ enum section_kind {
 };
 
 struct sections {
+    struct image *image;
     Dwarf *dwarf;
     struct contents all[SECTION_COUNT];
+    uint64_t next_head; /* The first unit whose head has not been read. */
+    bool is_damaged;    /* A section could not be inflated. */
 };
 
-/* Changes the image's view of its sections, so call it once. False if libdw finds no use for them. */
-bool sections_open(struct sections *sections, struct image *image);
+/* Changes the image's view of its sections, so call it once. `suffix` ends their names: "" or ".dwo".
+ * False if they are damaged, or libdw finds no use for them. */
+bool sections_open(struct sections *sections, struct image *image, const char *suffix);
 void sections_close(struct sections *sections); /* Accepts a zeroed one. */
 
-/* Makes the section ready up to the end of the unit at `offset`, and returns its bytes from there on. */
-struct cursor sections_prepare_unit(struct sections *sections, enum section_kind kind, uint64_t offset);
-void sections_prepare_all(struct sections *sections, enum section_kind kind);
+/* Up to `size` bytes from `offset` on. None once there is damage. */
+struct cursor sections_read(struct sections *sections, enum section_kind kind, uint64_t offset,
+                            uint64_t size);
+
+/* The unit at `offset`, from its length on. */
+struct cursor sections_read_unit(struct sections *sections, enum section_kind kind, uint64_t offset);
+
+/* To find a unit, libdw looks at the start of each one before it. Reads those, up to the one at `offset`. */
+void sections_read_heads(struct sections *sections, uint64_t offset);
+
+const char *sections_read_string(struct sections *sections, enum section_kind kind, uint64_t offset);
+
+/* Reads a string that libdw has pointed to, if it is in this file's tables of strings. */
+void sections_read_string_at(struct sections *sections, const char *text);

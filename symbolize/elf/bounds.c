@@ -36,11 +36,11 @@ static uint8_t address_encoding(const Dwarf_CIE *cie)
     return DW_EH_PE_absptr;
 }
 
-void bounds_read(const struct image *binary, struct spans *bounds)
+void bounds_read(struct image *binary, struct spans *bounds)
 {
     struct section section;
     Elf_Data *data =
-        image_find_section(binary, ".eh_frame", &section) ? elf_rawdata(section.handle, NULL) : NULL;
+        image_find_section(binary, ".eh_frame", &section) ? image_data(binary, section.handle) : NULL;
     if (!data || !data->d_buf)
         return;
     const unsigned char *identity = (const unsigned char *)elf_getident(binary->elf, NULL);

@@ -4,4 +4,4 @@
 #include "symbolize/elf/image.h"
 #include "symbolize/support/spans.h"
 
-void bounds_read(const struct image *binary, struct spans *bounds);
+void bounds_read(struct image *binary, struct spans *bounds);

@@ -15,12 +15,43 @@ static struct image *create(const char *path, int fd)
     elf_version(EV_CURRENT);
     struct image *image = xcalloc(1, sizeof *image);
     image->path = xstrdup(path);
-    image->fd = fd;
+    image->file.fd = fd;
     return image;
+}
+
+static struct cursor read_part(struct image *image, uint64_t offset, uint64_t size)
+{
+    return copy_fill(&image->file, copy_part(&image->file, offset, size));
+}
+
+/* Reads what libelf looks at unasked, and the notes, which have the build id. */
+static void read_headers(struct image *image)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)read_part(image, 0, sizeof *header).at;
+    if (!header)
+        return;
+    read_part(image, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr));
+    /* A count that is too large for its field is in the table itself. */
+    uint64_t size =
+        header->e_shnum ? header->e_shnum * sizeof(Elf64_Shdr) : image->file.size - header->e_shoff;
+    read_part(image, header->e_shoff, header->e_shoff ? size : 0);
+    image->elf = elf_memory((char *)image->file.bytes, image->file.size);
+    size_t names;
+    if (elf_getshdrstrndx(image->elf, &names) == 0)
+        image_data(image, elf_getscn(image->elf, names));
+    GElf_Shdr section;
+    for (Elf_Scn *handle = NULL; (handle = elf_nextscn(image->elf, handle));)
+        if (gelf_getshdr(handle, &section) && section.sh_type == SHT_NOTE)
+            image_data(image, handle);
+    GElf_Phdr segment;
+    for (int i = 0; !elf_nextscn(image->elf, NULL) && gelf_getphdr(image->elf, i, &segment); i++)
+        if (segment.p_type == PT_NOTE)
+            read_part(image, segment.p_offset, segment.p_filesz);
 }
 
 static struct image *finish(struct image *image)
 {
+    read_headers(image);
     const char *identity = elf_getident(image->elf, NULL);
     if (elf_kind(image->elf) != ELF_K_ELF || identity[EI_CLASS] != ELFCLASS64 ||
         identity[EI_DATA] != ELFDATA2LSB) {
@@ -29,11 +60,8 @@ static struct image *finish(struct image *image)
     }
     const void *id;
     ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);
-    if (size > 0) {
-        array_push(&image->buffers, xmemdup(id, size, size));
-        image->build_id = cursor_over(image->buffers.items[image->buffers.count - 1], size);
-        image->mapped_build_id = id;
-    }
+    if (size > 0)
+        image->build_id = cursor_over(id, size);
     return image;
 }
 
@@ -50,16 +78,18 @@ struct image *image_open(const char *path)
 struct image *image_adopt(int fd, const char *path)
 {
     struct image *image = create(path, fd);
-    if (fstat(fd, &image->status) == 0 && S_ISREG(image->status.st_mode))
-        image->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (fstat(fd, &image->status) == 0 && S_ISREG(image->status.st_mode) &&
+        !copy_init(&image->file, fd, image->status.st_size))
+        image->elf =
+            elf_begin(fd, ELF_C_READ, NULL); /* A limit on address space may leave room for symbols. */
     return finish(image);
 }
 
-static struct image *of_buffer(const char *path, char *buffer, size_t size)
+static struct image *of_buffer(const char *path, const void *buffer, size_t size)
 {
     struct image *image = create(path, -1);
-    array_push(&image->buffers, buffer);
-    image->elf = elf_memory(buffer, size);
+    if (size && copy_init(&image->file, -1, size))
+        memcpy(image->file.bytes, buffer, size);
     return finish(image);
 }
 
@@ -69,10 +99,10 @@ struct image *image_of_vdso(void)
     if (!header)
         return NULL;
     size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-    return of_buffer("[vdso]", xmemdup(header, size, size), size);
+    return of_buffer("[vdso]", header, size);
 }
 
-struct image *image_of_mini_debug_info(const struct image *outer)
+struct image *image_of_mini_debug_info(struct image *outer)
 {
     struct cursor packed = image_bytes(outer, ".gnu_debugdata");
     lzma_stream stream = LZMA_STREAM_INIT;
@@ -90,7 +120,16 @@ struct image *image_of_mini_debug_info(const struct image *outer)
         plain.count = stream.total_out;
     }
     lzma_end(&stream);
-    return of_buffer(outer->path, plain.items, result == LZMA_STREAM_END ? plain.count : 0);
+    struct image *image = of_buffer(outer->path, plain.items, result == LZMA_STREAM_END ? plain.count : 0);
+    array_free(&plain);
+    return image;
+}
+
+void image_close_file(struct image *image)
+{
+    if (image->file.fd >= 0)
+        close(image->file.fd);
+    image->file.fd = -1;
 }
 
 void image_close(struct image *image)
@@ -98,19 +137,10 @@ void image_close(struct image *image)
     if (!image)
         return;
     elf_end(image->elf);
-    if (image->fd >= 0)
-        close(image->fd);
-    array_each(buffer, &image->buffers)
-        free(*buffer);
-    array_free(&image->buffers);
+    image_close_file(image);
+    copy_free(&image->file);
     free(image->path);
     free(image);
-}
-
-static bool image_has_build_id(const struct image *image, const void *id, size_t size)
-{
-    return image && size && cursor_left(&image->build_id) == size &&
-           memcmp(image->build_id.at, id, size) == 0;
 }
 
 static uint64_t modified_ns(const struct stat *status)
@@ -121,7 +151,8 @@ static uint64_t modified_ns(const struct stat *status)
 bool image_is_module(const struct image *image, const struct symbol_module *module)
 {
     if (module->build_id_size)
-        return image_has_build_id(image, module->build_id, module->build_id_size);
+        return image && cursor_left(&image->build_id) == module->build_id_size &&
+               memcmp(image->build_id.at, module->build_id, module->build_id_size) == 0;
     if (!image || !module->file_size)
         return image && !image->build_id.at;
     return (uint64_t)image->status.st_size == module->file_size &&
@@ -131,21 +162,25 @@ bool image_is_module(const struct image *image, const struct symbol_module *modu
 char *image_real_path(const struct image *image)
 {
     char link[32], path[PATH_MAX];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", image->fd);
+    snprintf(link, sizeof link, "/proc/self/fd/%d", image->file.fd);
     ssize_t size = readlink(link, path, sizeof path);
     return size > 0 ? xstrndup(path, size) : xstrdup(image->path);
 }
 
-bool image_was_overwritten(const struct image *image)
+bool image_was_overwritten(struct image *image)
 {
     struct stat now;
-    if (!image || image->fd < 0 || fstat(image->fd, &now) != 0)
+    if (image->file.fd < 0 || fstat(image->file.fd, &now) != 0)
         return false;
     if (now.st_size != image->status.st_size)
         return true;
-    return image->build_id.at
-               ? !image_has_build_id(image, image->mapped_build_id, cursor_left(&image->build_id))
-               : modified_ns(&now) != modified_ns(&image->status);
+    /* libelf has its own copy of a note that is not aligned. */
+    struct cursor id = copy_part(&image->file, (uintptr_t)image->build_id.at - (uintptr_t)image->file.bytes,
+                                 cursor_left(&image->build_id));
+    uint8_t id_now[64];
+    size_t size = copy_stream(&image->file, &id, id_now, sizeof id_now);
+    return size ? memcmp(id_now, image->build_id.at, size) != 0
+                : modified_ns(&now) != modified_ns(&image->status);
 }
 
 enum symbol_quality image_quality(const struct image *image)
@@ -178,9 +213,18 @@ bool image_find_section(const struct image *image, const char *name, struct sect
     return false;
 }
 
-struct cursor image_bytes(const struct image *image, const char *name)
+Elf_Data *image_data(struct image *image, Elf_Scn *section)
+{
+    GElf_Shdr header;
+    if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+        return NULL;
+    read_part(image, header.sh_offset, header.sh_size);
+    return elf_getdata(section, NULL);
+}
+
+struct cursor image_bytes(struct image *image, const char *name)
 {
     struct section section;
-    Elf_Data *data = image_find_section(image, name, &section) ? elf_getdata(section.handle, NULL) : NULL;
+    Elf_Data *data = image_find_section(image, name, &section) ? image_data(image, section.handle) : NULL;
     return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ 0 };
 }

@@ -1,21 +1,20 @@
-/* image.h: one mapped ELF file. Use it only inside guard_run(). Openers return NULL for what is not ELF. */
+/* image.h: one ELF file, of which only the headers are read at first. Openers return NULL for what is not
+ * ELF. */
 #pragma once
 
 #include <gelf.h>
 #include <sys/stat.h>
 
 #include "common/base/array.h"
-#include "symbolize/support/cursor.h"
+#include "symbolize/support/copy.h"
 #include "symbolize/support/types.h"
 
 struct image {
     Elf *elf;
     char *path;
-    int fd;                 /* -1 for an image in memory. */
-    struct stat status;     /* When it was opened. */
-    struct cursor build_id; /* Likewise. */
-    const void *mapped_build_id;
-    ARRAY(void *) buffers; /* Freed with the image. */
+    struct copy file;   /* What libelf sees. Its descriptor is -1 for an image in memory. */
+    struct stat status; /* When it was opened. */
+    struct cursor build_id;
 };
 
 struct section {
@@ -27,12 +26,13 @@ struct section {
 struct image *image_open(const char *path);
 struct image *image_adopt(int fd, const char *path); /* Owns `fd`, even if it fails. */
 struct image *image_of_vdso(void);
-struct image *image_of_mini_debug_info(const struct image *outer);
-void image_close(struct image *image); /* Accepts NULL, as do all that follow. */
+struct image *image_of_mini_debug_info(struct image *outer);
+void image_close_file(struct image *image); /* Keeps what has been read. */
+void image_close(struct image *image);      /* Accepts NULL, as do all that follow. */
 
 bool image_is_module(const struct image *image, const struct symbol_module *module);
 char *image_real_path(const struct image *image); /* Not for NULL. The caller frees it. */
-bool image_was_overwritten(const struct image *image);
+bool image_was_overwritten(struct image *image);  /* Not for NULL. */
 enum symbol_quality image_quality(const struct image *image);
 
 /* Steps a zeroed section through all of the file's. */
@@ -41,5 +41,6 @@ bool image_next_section(const struct image *image, struct section *section);
 /* Finds a section that has contents in this file. */
 bool image_find_section(const struct image *image, const char *name, struct section *section);
 
-/* Empty if there is no such section. */
-struct cursor image_bytes(const struct image *image, const char *name);
+/* These read a section. They give NULL, or no bytes, if there is none. */
+Elf_Data *image_data(struct image *image, Elf_Scn *section);
+struct cursor image_bytes(struct image *image, const char *name);

@@ -1,6 +1,5 @@
 #include "symbolize/elf/locate.h"
 
-#include <elfutils/libdwelf.h>
 #include <isa-l/crc.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -12,7 +11,7 @@
 
 enum { BUILD_ID_MAX_BYTES = 64 };
 
-struct hunt {
+struct lookup {
     struct symbol_module module;
     char folder[PATH_MAX];      /* The module's, as it was loaded. */
     char real_folder[PATH_MAX]; /* Where its file is: past links, and seen from outside a chroot. */
@@ -23,66 +22,71 @@ struct hunt {
     enum symbol_quality quality;
 };
 
-static bool is_same_build(const struct hunt *hunt, const struct image *image)
+static bool is_same_build(const struct lookup *lookup, struct image *image)
 {
-    if (hunt->module.build_id_size)
-        return image_is_module(image, &hunt->module);
-    size_t size;
-    const char *bytes = elf_rawfile(image->elf, &size);
-    return hunt->link && bytes && crc32_gzip_refl(0, (const uint8_t *)bytes, size) == hunt->link_checksum;
+    if (lookup->module.build_id_size)
+        return image_is_module(image, &lookup->module);
+    if (!lookup->link)
+        return false;
+    uint8_t block[1 << 15];
+    uint32_t checksum = 0;
+    struct cursor rest = copy_part(&image->file, 0, image->file.size);
+    for (size_t size; (size = copy_stream(&image->file, &rest, block, sizeof block));)
+        checksum = crc32_gzip_refl(checksum, block, size);
+    return checksum == lookup->link_checksum;
 }
 
-static void consider(struct hunt *hunt, struct image *image)
+static void consider(struct lookup *lookup, struct image *image)
 {
     if (!image)
         return;
-    enum symbol_quality quality = hunt->takes_any ? SYMBOL_DEBUG : image_quality(image);
-    if (quality > hunt->quality && is_same_build(hunt, image)) {
-        image_close(hunt->best);
-        hunt->best = image;
-        hunt->quality = quality;
+    enum symbol_quality quality = lookup->takes_any ? SYMBOL_DEBUG : image_quality(image);
+    if (quality > lookup->quality && is_same_build(lookup, image)) {
+        image_close(lookup->best);
+        lookup->best = image;
+        lookup->quality = quality;
     } else {
         image_close(image);
     }
 }
 
-__attribute__((format(printf, 2, 3))) static void try_path(struct hunt *hunt, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void try_path(struct lookup *lookup, const char *format, ...)
 {
-    if (hunt->quality == SYMBOL_DEBUG)
+    if (lookup->quality == SYMBOL_DEBUG)
         return;
     va_list arguments;
     va_start(arguments, format);
     char *path = text_vformat(format, arguments);
     va_end(arguments);
-    consider(hunt, image_open(path));
+    consider(lookup, image_open(path));
     free(path);
 }
 
-static void try_folder(struct hunt *hunt, const char *root)
+static void try_folder(struct lookup *lookup, const char *root)
 {
-    const struct symbol_module *module = &hunt->module;
+    const struct symbol_module *module = &lookup->module;
     if (module->build_id_size && module->build_id_size <= BUILD_ID_MAX_BYTES) {
         char hex[2 * BUILD_ID_MAX_BYTES + 1];
         for (size_t i = 0; i < module->build_id_size; i++)
             sprintf(hex + 2 * i, "%02x", module->build_id[i]);
-        try_path(hunt, "%s/.build-id/%.2s/%s.debug", root, hex, hex + 2);
+        try_path(lookup, "%s/.build-id/%.2s/%s.debug", root, hex, hex + 2);
     }
-    if (hunt->link) {
-        try_path(hunt, "%s/%s/%s", root, hunt->real_folder, hunt->link);
-        try_path(hunt, "%s/%s/%s", root, hunt->folder, hunt->link);
-        try_path(hunt, "%s/%s", root, lbasename(hunt->link));
+    if (lookup->link) {
+        try_path(lookup, "%s/%s/%s", root, lookup->real_folder, lookup->link);
+        try_path(lookup, "%s/%s/%s", root, lookup->folder, lookup->link);
+        try_path(lookup, "%s/%s", root, lbasename(lookup->link));
     }
-    try_path(hunt, "%s/%s.debug", root, module->path);
-    try_path(hunt, "%s/%s", root, module->path);
-    try_path(hunt, "%s/%s.debug", root, lbasename(module->path));
-    try_path(hunt, "%s/%s", root, lbasename(module->path));
-    try_path(hunt, "%s", root); /* The user may have given the file for its folder. */
+    try_path(lookup, "%s/%s.debug", root, module->path);
+    try_path(lookup, "%s/%s", root, module->path);
+    try_path(lookup, "%s/%s.debug", root, lbasename(module->path));
+    try_path(lookup, "%s/%s", root, lbasename(module->path));
+    try_path(lookup, "%s", root); /* The user may have given the file for its folder. */
 }
 
-static void try_beside(struct hunt *hunt, const char *folder)
+static void try_beside(struct lookup *lookup, const char *folder)
 {
-    try_path(hunt, "%s/%s", hunt->link[0] == '/' ? "" : folder, hunt->link);
-    try_path(hunt, "%s/.debug/%s", folder, hunt->link);
+    try_path(lookup, "%s/%s", lookup->link[0] == '/' ? "" : folder, lookup->link);
+    try_path(lookup, "%s/.debug/%s", folder, lookup->link);
 }
 
 static void copy_folder(char folder[PATH_MAX], const char *path)
@@ -90,35 +94,38 @@ static void copy_folder(char folder[PATH_MAX], const char *path)
     snprintf(folder, PATH_MAX, "%.*s.", (int)(lbasename(path) - path), path);
 }
 
-static struct image *try_everywhere(struct hunt *hunt, const struct image *linker,
+static struct image *try_everywhere(struct lookup *lookup, struct image *linker,
                                     const struct symbol_search *search, struct error *problem)
 {
-    char *real = hunt->link ? image_real_path(linker) : NULL;
-    copy_folder(hunt->folder, hunt->module.path);
-    copy_folder(hunt->real_folder, real ?: hunt->module.path);
+    char *real = lookup->link ? image_real_path(linker) : NULL;
+    copy_folder(lookup->folder, lookup->module.path);
+    copy_folder(lookup->real_folder, real ?: lookup->module.path);
     free(real);
     for (const char *const *root = search->debug_dirs; root && *root; root++)
-        try_folder(hunt, *root);
-    if (hunt->link) {
-        try_beside(hunt, hunt->real_folder);
-        try_beside(hunt, hunt->folder);
+        try_folder(lookup, *root);
+    if (lookup->link) {
+        try_beside(lookup, lookup->real_folder);
+        try_beside(lookup, lookup->folder);
     }
-    try_folder(hunt, SYSTEM_FOLDER);
-    if (search->debuginfod && hunt->quality < SYMBOL_DEBUG)
-        consider(hunt, server_fetch(hunt->module.build_id, hunt->module.build_id_size, problem));
-    return hunt->best;
+    try_folder(lookup, SYSTEM_FOLDER);
+    if (search->debuginfod && lookup->quality < SYMBOL_DEBUG)
+        consider(lookup, server_fetch(lookup->module.build_id, lookup->module.build_id_size, problem));
+    return lookup->best;
 }
 
-struct image *locate_debug_file(const struct symbol_module *module, const struct image *binary,
+struct image *locate_debug_file(const struct symbol_module *module, struct image *binary,
                                 const struct symbol_search *search, struct error *problem)
 {
-    struct hunt hunt = { .module = *module, .quality = image_quality(binary) };
-    if (binary)
-        hunt.link = dwelf_elf_gnu_debuglink(binary->elf, &hunt.link_checksum);
-    return try_everywhere(&hunt, binary, search, problem);
+    struct lookup lookup = { .module = *module, .quality = image_quality(binary) };
+    struct cursor in = image_bytes(binary, ".gnu_debuglink");
+    const char *link = cursor_string(&in);
+    cursor_skip(&in, cursor_left(&in) - sizeof lookup.link_checksum);
+    lookup.link_checksum = cursor_fixed(&in, sizeof lookup.link_checksum);
+    lookup.link = in.failed ? NULL : link;
+    return try_everywhere(&lookup, binary, search, problem);
 }
 
-struct image *locate_shared_file(const struct image *debug, const struct symbol_search *search,
+struct image *locate_shared_file(struct image *debug, const struct symbol_search *search,
                                  struct error *problem)
 {
     struct cursor id = image_bytes(debug, ".gnu_debugaltlink");
@@ -126,10 +133,10 @@ struct image *locate_shared_file(const struct image *debug, const struct symbol_
     if (!cursor_left(&id))
         return NULL;
 
-    struct hunt hunt = {
+    struct lookup lookup = {
         .module = { .path = debug->path, .build_id = id.at, .build_id_size = cursor_left(&id) },
         .link = link,
         .takes_any = true,
     };
-    return try_everywhere(&hunt, debug, search, problem);
+    return try_everywhere(&lookup, debug, search, problem);
 }

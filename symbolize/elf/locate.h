@@ -5,9 +5,9 @@
 #include "symbolize/elf/image.h"
 
 /* The best file that has more to offer than `binary`, which may be NULL. NULL if there is none. */
-struct image *locate_debug_file(const struct symbol_module *module, const struct image *binary,
+struct image *locate_debug_file(const struct symbol_module *module, struct image *binary,
                                 const struct symbol_search *search, struct error *problem);
 
 /* The file into which dwz moved what `debug` shares with others. */
-struct image *locate_shared_file(const struct image *debug, const struct symbol_search *search,
+struct image *locate_shared_file(struct image *debug, const struct symbol_search *search,
                                  struct error *problem);

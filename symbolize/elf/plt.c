@@ -4,7 +4,7 @@
 #define X86_64_ENDBR 0xfa1e0ff3
 #define AARCH64_BTI 0xd503245f
 
-void plt_init(struct plt *plt, const struct image *binary)
+void plt_init(struct plt *plt, struct image *binary)
 {
     *plt = (struct plt){ .binary = binary };
     for (struct section section = { 0 }; image_next_section(binary, &section);)
@@ -28,7 +28,7 @@ static void read_relocations(struct plt *plt)
             continue;
         if (section.header.sh_link)
             plt->symbol_section = section.header.sh_link;
-        Elf_Data *data = elf_getdata(section.handle, NULL);
+        Elf_Data *data = image_data(plt->binary, section.handle);
         GElf_Rela relocation;
         for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
             uint32_t type = GELF_R_TYPE(relocation.r_info);
@@ -63,17 +63,15 @@ static uint32_t x86_64_relocation(const struct plt *plt, const GElf_Shdr *header
 static uint32_t aarch64_relocation(const struct plt *plt, const GElf_Shdr *header, const Elf_Data *code,
                                    uint64_t offset)
 {
-    uint32_t words[2];
     for (uint64_t at = offset & ~UINT64_C(3), tries = 0; tries < 6 && at < code->d_size; tries++) {
         struct cursor in = cursor_over((const uint8_t *)code->d_buf + at, code->d_size - at);
-        words[0] = cursor_fixed(&in, 4);
-        words[1] = cursor_fixed(&in, 4);
-        if ((words[0] & 0x9f00001f) == 0x90000010) {
-            int64_t pages = (int32_t)((words[0] >> 5 << 13) | (words[0] >> 29 & 3) << 11) >> 11;
+        uint32_t first = cursor_fixed(&in, 4), second = cursor_fixed(&in, 4);
+        if ((first & 0x9f00001f) == 0x90000010) {
+            int64_t pages = (int32_t)((first >> 5 << 13) | (first >> 29 & 3) << 11) >> 11;
             uint64_t page = ((header->sh_addr + at) & ~UINT64_C(0xfff)) + pages * 4096;
-            return idmap_get(&plt->slots, 0, page + (words[1] >> 10 & 0xfff) * 8);
+            return idmap_get(&plt->slots, 0, page + (second >> 10 & 0xfff) * 8);
         }
-        at += words[0] == AARCH64_BTI ? 4 : -4;
+        at += first == AARCH64_BTI ? 4 : -4;
     }
     return 0;
 }
@@ -83,7 +81,7 @@ static struct plt_target find_target(struct plt *plt, const struct section *sect
     if (!plt->relocations.items)
         read_relocations(plt);
     Elf *elf = plt->binary->elf;
-    Elf_Data *code = elf_rawdata(section->handle, NULL);
+    Elf_Data *code = image_data(plt->binary, section->handle);
     if (!code || !code->d_buf)
         return (struct plt_target){ 0 };
     uint32_t found = elf64_getehdr(elf)->e_machine == EM_AARCH64
@@ -98,7 +96,8 @@ static struct plt_target find_target(struct plt *plt, const struct section *sect
     GElf_Shdr header;
     GElf_Sym symbol;
     if (!gelf_getshdr(table, &header) ||
-        !gelf_getsym(elf_getdata(table, NULL), (int)GELF_R_SYM(relocation->r_info), &symbol))
+        !gelf_getsym(image_data(plt->binary, table), (int)GELF_R_SYM(relocation->r_info), &symbol) ||
+        !image_data(plt->binary, elf_getscn(elf, header.sh_link)))
         return (struct plt_target){ 0 };
     return (struct plt_target){ .name = elf_strptr(elf, header.sh_link, symbol.st_name) };
 }
@@ -115,10 +114,10 @@ bool plt_find(struct plt *plt, uint64_t address, struct plt_target *target)
     return false;
 }
 
-uint64_t plt_jump_target(const struct image *image, const Elf64_Sym *function)
+uint64_t plt_jump_target(struct image *image, const Elf64_Sym *function)
 {
     Elf_Scn *section = elf_getscn(image->elf, function->st_shndx);
-    Elf_Data *data = elf_rawdata(section, NULL);
+    Elf_Data *data = image_data(image, section);
     if (!data)
         return 0;
     struct cursor all = cursor_over(data->d_buf, data->d_size);

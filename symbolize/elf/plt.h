@@ -5,7 +5,7 @@
 #include "symbolize/elf/image.h"
 
 struct plt {
-    const struct image *binary;
+    struct image *binary;
     ARRAY(struct section) sections;
     ARRAY(GElf_Rela) relocations; /* Read at the first address in a stub. */
     struct idmap slots;           /* A slot's address gives its relocation, from 1. */
@@ -19,11 +19,11 @@ struct plt_target {
     uint64_t resolver;
 };
 
-void plt_init(struct plt *plt, const struct image *binary);
+void plt_init(struct plt *plt, struct image *binary);
 void plt_free(struct plt *plt);
 
 /* False if the address is not in the PLT. */
 bool plt_find(struct plt *plt, uint64_t address, struct plt_target *target);
 
 /* Where a function leads that is nothing but a jump. 0 for any other. */
-uint64_t plt_jump_target(const struct image *image, const Elf64_Sym *function);
+uint64_t plt_jump_target(struct image *image, const Elf64_Sym *function);

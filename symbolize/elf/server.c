@@ -4,7 +4,8 @@
 #include <elfutils/debuginfod.h>
 #include <errno.h>
 #include <pthread.h>
-#include <time.h>
+
+#include "common/base/system.h"
 
 enum { PATIENCE_MS = 3000 }; /* For the first byte. The client's own limit is 90 s a try. */
 
@@ -13,23 +14,16 @@ static struct {
     debuginfod_client *client;
     __typeof__(debuginfod_find_debuginfo) *find;
     __typeof__(debuginfod_get_url) *answering;
-    int64_t asked_ms;
+    int64_t deadline_ns;
     bool gave_up;
     struct error failure;
 } server = { .lock = PTHREAD_MUTEX_INITIALIZER };
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* Returns non-zero to stop. */
 static int on_progress(debuginfod_client *client, long done, long total)
 {
     (void)done, (void)total;
-    server.gave_up |= !server.answering(client) && now_ms() - server.asked_ms > PATIENCE_MS;
+    server.gave_up |= !server.answering(client) && clock_ns(CLOCK_MONOTONIC) > server.deadline_ns;
     return server.gave_up;
 }
 
@@ -60,7 +54,7 @@ struct image *server_fetch(const uint8_t *build_id, size_t size, struct error *p
     if (!server.client && !server.failure.message[0])
         load_client();
     char *path = NULL;
-    server.asked_ms = now_ms();
+    server.deadline_ns = clock_ns(CLOCK_MONOTONIC) + PATIENCE_MS * MILLISECOND;
     int fd = server.client ? server.find(server.client, build_id, (int)size, &path) : -ENOENT;
     if (fd < 0 && (fd != -ENOENT || server.gave_up) && !server.failure.message[0]) {
         error_set(&server.failure, "no answer from debuginfod at %s: %s", urls,

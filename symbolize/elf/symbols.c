@@ -1,12 +1,14 @@
 #include "symbolize/elf/symbols.h"
 
 #include <ctype.h>
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 #include "symbolize/elf/bounds.h"
 #include "symbolize/elf/plt.h"
 
 struct symbol {
-    const char *name; /* In the mapped file, like `file`. */
+    const char *name; /* In the image, like `file`. */
     const char *file; /* The source file of a local symbol. */
     uint64_t address;
     bool is_local, is_unsized;
@@ -14,7 +16,7 @@ struct symbol {
 };
 
 struct symbols {
-    const struct image *binary;
+    struct image *binary;
     struct image *mini;
     struct intern *strings;
     ARRAY(struct symbol) all;
@@ -76,7 +78,7 @@ static bool is_vdso_entry(const char *name)
 }
 
 /* In many kernels an entry of the vDSO only jumps to its body, which has no symbol. */
-static void add_vdso_body(struct symbols *symbols, const struct image *image, const Elf64_Sym *entry,
+static void add_vdso_body(struct symbols *symbols, struct image *image, const Elf64_Sym *entry,
                           const char *name)
 {
     uint64_t body = plt_jump_target(image, entry);
@@ -86,13 +88,13 @@ static void add_vdso_body(struct symbols *symbols, const struct image *image, co
     }
 }
 
-static bool read_table(struct symbols *symbols, const struct image *image, const char *table)
+static bool read_table(struct symbols *symbols, struct image *image, const char *table)
 {
     struct section section;
     if (!image || !image_find_section(image, table, &section))
         return false;
-    Elf_Data *entries = elf_getdata(section.handle, NULL);
-    Elf_Data *names = elf_getdata(elf_getscn(image->elf, section.header.sh_link), NULL);
+    Elf_Data *entries = image_data(image, section.handle);
+    Elf_Data *names = image_data(image, elf_getscn(image->elf, section.header.sh_link));
     if (!entries || entries->d_type != ELF_T_SYM || !names || !names->d_buf || !names->d_size ||
         ((const char *)names->d_buf)[names->d_size - 1])
         return false;
@@ -123,7 +125,7 @@ static bool read_table(struct symbols *symbols, const struct image *image, const
     return true;
 }
 
-struct symbols *symbols_create(const struct image *binary, const struct image *debug, struct intern *strings)
+struct symbols *symbols_create(struct image *binary, struct image *debug, struct intern *strings)
 {
     struct symbols *symbols = xcalloc(1, sizeof *symbols);
     symbols->binary = binary ?: debug;
@@ -180,12 +182,9 @@ static struct symbol *best_symbol(struct symbols *symbols, uint64_t address)
     return best;
 }
 
-static uint64_t stem_hash(const char *name, size_t length)
+static uint64_t stem_hash(const char *name)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)name[i]) * 0x100000001b3;
-    return hash;
+    return XXH3_64bits(name, length_before_suffix(name, true));
 }
 
 static bool is_piece(const struct symbol *symbol)
@@ -196,8 +195,7 @@ static bool is_piece(const struct symbol *symbol)
 /* Symbols of one source file are neighbours, and share the pointer to its name. */
 static uint32_t *whole_slot(struct symbols *symbols, const char *name, const char *file)
 {
-    return idmap_at(&symbols->wholes, (uint32_t)(uintptr_t)file,
-                    stem_hash(name, length_before_suffix(name, true)));
+    return idmap_at(&symbols->wholes, (uint32_t)(uintptr_t)file, stem_hash(name));
 }
 
 /* The function that "name.cold" is a piece of: a static one in the same file, else a global one, else, when
@@ -209,10 +207,8 @@ static const struct symbol *whole_of(struct symbols *symbols, const struct symbo
             if (!is_piece(symbol))
                 *whole_slot(symbols, symbol->name, symbol->file) = symbol - symbols->all.items + 1;
     uint32_t *slot = whole_slot(symbols, piece->name, piece->file);
-    if (!*slot) {
-        uint64_t hash = stem_hash(piece->name, length_before_suffix(piece->name, true));
-        *slot = idmap_get(&symbols->wholes, 0, hash) ?: piece - symbols->all.items + 1;
-    }
+    if (!*slot)
+        *slot = idmap_get(&symbols->wholes, 0, stem_hash(piece->name)) ?: piece - symbols->all.items + 1;
     const struct symbol *whole = &symbols->all.items[*slot - 1];
     return best_symbol(symbols, whole->address) ?: whole;
 }

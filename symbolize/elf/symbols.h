@@ -7,7 +7,7 @@
 struct symbols;
 
 /* Either image may be NULL. They and `strings`, which receives all names, must outlive the result. */
-struct symbols *symbols_create(const struct image *binary, const struct image *debug, struct intern *strings);
+struct symbols *symbols_create(struct image *binary, struct image *debug, struct intern *strings);
 void symbols_destroy(struct symbols *symbols); /* Accepts NULL. */
 
 /* An address outside every symbol gets no name, only the start of its function if that is known. */

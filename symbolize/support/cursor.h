@@ -39,6 +39,11 @@ static inline struct cursor cursor_take(struct cursor *in, uint64_t size)
     return cursor_skip(in, size) ? cursor_over(start, size) : (struct cursor){ .failed = true };
 }
 
+static inline struct cursor cursor_take_up_to(struct cursor *in, uint64_t size)
+{
+    return cursor_take(in, size < cursor_left(in) ? size : cursor_left(in));
+}
+
 /* Of a number wider than 8 bytes, the low ones. */
 static inline uint64_t cursor_fixed(struct cursor *in, size_t size)
 {

@@ -8,8 +8,7 @@
 #include <libiberty/demangle.h>
 
 enum {
-    /* The library's own limit is 1 KiB, which real templates pass. This needs up to 2 MiB of stack.
-     */
+    /* The library's own limit is 1 KiB, which real templates pass. This needs up to 2 MiB of stack. */
     LONGEST_MANGLED = 8 << 10,
     LONGEST_PLAIN = 1 << 20, /* Each ten bytes of a mangled name can double this. */
 };

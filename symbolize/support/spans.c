@@ -75,14 +75,7 @@ const struct span *spans_first(struct spans *spans, uint64_t address)
 {
     if (spans->sorted != spans->all.count)
         sort(spans);
-    size_t low = 0, high = spans->all.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (spans->all.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = count_up_to(spans->all.items, spans->all.count, sizeof(struct span), address);
     return low ? reaching(&spans->all.items[low - 1], address) : NULL;
 }
 

@@ -38,9 +38,7 @@ struct symbol_frame {
     const char *name; /* The linkage name, still mangled, without ".cold" and the like. NULL: none. */
     const char *file; /* Where this frame is executing. NULL: unknown. */
     uint32_t line;    /* 0: unknown. */
-    const char
-        *function_file; /* Where the function is defined: with the name, tells static functions apart. */
+    const char *function_file; /* Where it is defined: with the name, tells static functions apart. */
     uint32_t function_line;
-    uint64_t
-        function_address; /* Where it starts, if name and function_file do not identify it. Otherwise 0. */
+    uint64_t function_address; /* Its start, if name and function_file do not identify it; else 0. */
 };

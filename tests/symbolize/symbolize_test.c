@@ -9,7 +9,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbolize/guard.h"
 #include "symbolize/support/spans.h"
 #include "symbolize/symbolize.h"
 #include "tests/unit/suite.h"
@@ -106,23 +105,6 @@ START_TEST(spans_find_what_a_plain_search_finds)
 }
 END_TEST
 
-static void read_byte(void *address)
-{
-    (void)*(volatile char *)address;
-}
-
-START_TEST(guard_survives_a_file_that_is_cut_short)
-{
-    int fd = memfd_create("cut", 0);
-    ck_assert_int_eq(ftruncate(fd, 1), 0);
-    void *mapped = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
-    ck_assert(guard_run(read_byte, mapped));
-    ck_assert_int_eq(ftruncate(fd, 0), 0);
-    ck_assert(!guard_run(read_byte, mapped));
-    ck_assert(!guard_run(read_byte, mapped));
-}
-END_TEST
-
 static void copy_name(void *context, size_t index, const struct symbol_frame *frames, size_t count)
 {
     (void)index;
@@ -188,31 +170,73 @@ START_TEST(perf_map_that_others_could_have_planted_is_not_read)
 }
 END_TEST
 
-START_TEST(a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none)
+/* A source on a copy of this program, which the caller may change through `copy`. */
+static struct symbol_source *open_own_copy(int *copy)
 {
-    int own = open("/proc/self/exe", O_RDONLY), copy = memfd_create("copy", 0);
-    off_t size = sendfile(copy, own, NULL, INT_MAX);
+    int own = open("/proc/self/exe", O_RDONLY);
+    *copy = memfd_create("copy", 0);
+    ck_assert_int_gt(sendfile(*copy, own, NULL, INT_MAX), 0);
     Elf *elf = (elf_version(EV_CURRENT), elf_begin(own, ELF_C_READ_MMAP, NULL));
     struct symbol_module module = { .path = "copy" };
     module.build_id_size = dwelf_elf_gnu_build_id(elf, (const void **)&module.build_id);
+    struct symbol_source *source = symbol_source_open(&module, dup(*copy), NULL);
+    elf_end(elf);
+    return source;
+}
+
+static uint64_t address_in_file(void *function)
+{
     Dl_info info;
     struct link_map *map;
-    dladdr1((void *)read_byte, &info, (void **)&map, RTLD_DL_LINKMAP);
-    uint64_t address = (uintptr_t)read_byte - map->l_addr;
+    dladdr1(function, &info, (void **)&map, RTLD_DL_LINKMAP);
+    return (uintptr_t)function - map->l_addr;
+}
 
-    struct symbol_source *source = symbol_source_open(&module, dup(copy), NULL);
+START_TEST(a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none)
+{
+    int copy;
+    struct symbol_source *source = open_own_copy(&copy);
+    off_t size = lseek(copy, 0, SEEK_END);
+    uint64_t address = address_in_file(copy_name);
     futimens(copy, (struct timespec[2]){ { 1, 0 }, { 1, 0 } });
-    ck_assert_str_eq(name_at(source, address), "read_byte");
+    ck_assert_str_eq(name_at(source, address), "copy_name");
     ck_assert(ftruncate(copy, 0) == 0 && ftruncate(copy, size) == 0);
     ck_assert_str_eq(name_at(source, address), "");
     ck_assert_str_eq(symbol_source_problem(source), "copy was overwritten while it was in use");
     symbol_source_close(source);
-    elf_end(elf);
 }
 END_TEST
 
-TEST_SUITE("symbolize", a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none,
-           short_names_fit_a_screen, long_names_are_demangled_and_boundless_ones_stay_as_they_are,
-           spans_find_what_a_plain_search_finds, guard_survives_a_file_that_is_cut_short,
+struct cutting {
+    int fd;
+    char names[2][64];
+};
+
+static void copy_name_and_cut(void *context, size_t index, const struct symbol_frame *frames, size_t count)
+{
+    struct cutting *cutting = context;
+    copy_name(cutting->names[index], index, frames, count);
+    ck_assert_int_eq(ftruncate(cutting->fd, 0), 0);
+}
+
+START_TEST(a_file_may_be_cut_short_between_two_addresses)
+{
+    struct cutting cutting;
+    struct symbol_source *source = open_own_copy(&cutting.fd);
+    /* The second is in another unit, which has yet to be read. */
+    uint64_t addresses[] = { address_in_file(copy_name), address_in_file(symbol_name_short) };
+    bool has_dwarf = symbol_source_quality(source) == SYMBOL_DEBUG;
+    symbol_source_resolve(source, addresses, 2, copy_name_and_cut, &cutting);
+    ck_assert_str_eq(cutting.names[0], "copy_name");
+    ck_assert_str_eq(cutting.names[1], has_dwarf ? "" : "symbol_name_short");
+    ck_assert_pstr_eq(symbol_source_problem(source),
+                      has_dwarf ? "copy was overwritten while it was in use" : NULL);
+    symbol_source_close(source);
+}
+END_TEST
+
+TEST_SUITE("symbolize", a_file_may_be_cut_short_between_two_addresses,
+           a_touched_file_keeps_its_names_and_an_overwritten_one_lends_none, short_names_fit_a_screen,
+           long_names_are_demangled_and_boundless_ones_stay_as_they_are, spans_find_what_a_plain_search_finds,
            perf_map_is_read_as_it_grows, perf_map_may_have_been_through_an_editor,
            perf_map_that_others_could_have_planted_is_not_read)

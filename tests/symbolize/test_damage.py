@@ -2,20 +2,16 @@
 
 import os
 import random
+import re
+import resource
 from pathlib import Path
 
 import pytest
 
-from harness import listing, ringprof, run
+from harness import WITH_ASAN, listing, ringprof, run
 from building import LIBRARY_ROWS, build, build_caller, name_addresses, record_allocations, sections
 
 ROUNDS = int(os.environ.get("DAMAGE_ROUNDS", "100"))
-
-
-@pytest.fixture(autouse=True)
-def allow_leaks(monkeypatch):
-    """What was being read when damage was met is leaked on purpose: see guard.h."""
-    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
 
 
 def damage(data, spans, choose):
@@ -27,17 +23,48 @@ def damage(data, spans, choose):
     return data[:choose.randrange(len(data))] if choose.random() < 0.05 else data
 
 
-@pytest.mark.parametrize("command", ["gcc -O2 -g -flto", "clang -O2 -g", "gcc -O2 -gdwarf-4 -gz"])
-def test_every_address_gets_an_answer(command):
-    program = build(command, "known.c", "other.c")
-    data, found = program.read_bytes(), sections(program)
+def all_code(program):
+    found = sections(program)
+    return range(found[".plt"][0], found[".fini"][0], 3)
+
+
+@pytest.mark.parametrize("command, pattern", [
+    ("gcc -O2 -g -flto", "app"),
+    ("clang -O2 -g", "app"),
+    ("gcc -O2 -gdwarf-4 -gz", "app"),
+    ("gcc -O2 -g -gsplit-dwarf", "*known.dwo"),
+])
+def test_every_address_gets_an_answer(command, pattern):
+    addresses = all_code(build(command, "known.c", "other.c"))
+    [path] = Path().glob(pattern)
+    data, found = path.read_bytes(), sections(path)
     table = int.from_bytes(data[40:48], "little")
     spans = [(0, 64), (table, len(data) - table), *((offset, size) for _, offset, size in found.values() if size)]
-    spans += [found[name][1:] for name in (".debug_info", ".debug_abbrev", ".debug_line")] * 5
-    addresses = range(found[".plt"][0], found[".fini"][0], 3)
+    spans += [span[1:] for name, span in found.items() if re.fullmatch(r"\.debug_(info|abbrev|line)(\.dwo)?", name)] * 5
     for seed in range(ROUNDS):
-        Path("damaged").write_bytes(damage(data, spans, random.Random(seed)))
-        assert len(name_addresses("damaged", addresses, timeout=60)) == len(addresses), seed
+        path.write_bytes(damage(data, spans, random.Random(seed)))
+        assert len(name_addresses("app", addresses, timeout=60)) == len(addresses), seed
+
+
+@pytest.mark.parametrize("section", [".debug_aranges", ".debug_info", ".debug_abbrev"])
+def test_compressed_section_that_claims_to_be_vast(section):
+    program = build("gcc -O2 -g -gz -ffunction-sections", "known.c", "other.c")
+    addresses = all_code(program)
+    before = name_addresses(program, addresses)
+    with open(program, "r+b") as file:
+        file.seek(sections(program)[section][1] + 8)
+        file.write((1 << 42).to_bytes(8, "little"))
+    after = name_addresses(program, addresses, timeout=60)
+    assert [chain[-1][0] for chain in after] == [chain[-1][0] for chain in before]
+
+
+@pytest.mark.skipif(WITH_ASAN, reason="ASan needs the address space")
+def test_file_that_is_larger_than_the_address_space_keeps_its_symbols():
+    program = build("gcc -O2 -g", "known.c", "other.c")
+    os.truncate(program, 1 << 30)
+    chains = name_addresses(program, all_code(program),
+                            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (1 << 28, 1 << 28)))
+    assert {"main", "outer", "helper"} <= {chain[-1][0] for chain in chains}
 
 
 @pytest.mark.parametrize("flags", ["-g", "-g -gz"])

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import LIBRARY, listing, ringprof, run
-from building import LIBRARY_ROWS, build, build_caller, build_id, record_allocations
+from building import LIBRARY_ROWS, build, build_caller, build_id, name_addresses, record_allocations, sections
 
 
 def library_rows(*flags):
@@ -78,6 +78,24 @@ def test_debug_dir_that_is_a_file_or_is_mistyped():
     record_allocations("./app")
     assert library_rows("--debug-dir", "any name") == LIBRARY_ROWS
     assert "cannot read --debug-dir nowhere: No such file" in report("--debug-dir", "nowhere").stderr
+
+
+@pytest.mark.parametrize("flags", ["-gdwarf-4", "-gdwarf-5 -gz"])
+def test_dwo_file_is_found_beside_a_program_that_has_moved_and_only_if_it_is_of_that_build(flags):
+    os.mkdir("built")
+    os.chdir("built")
+    start, _, size = sections(build(f"gcc -O2 -gsplit-dwarf {flags}", "known.c", "other.c"))[".text"]
+    os.chdir("..")
+    os.rename("built", "moved")
+
+    def has_inlined_frames():
+        return any(len(chain) > 1 for chain in name_addresses("moved/app", range(start, start + size)))
+
+    assert has_inlined_frames()
+    build(f"gcc -O2 -gsplit-dwarf {flags} -Dinner=wrong", "known.c", "other.c")
+    [split] = Path().glob("*known.dwo")
+    split.rename(Path("moved", split))
+    assert not has_inlined_frames()
 
 
 def test_mini_debug_info():
