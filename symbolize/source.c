@@ -14,6 +14,7 @@ struct symbol_source {
     struct error problem;
     struct perfmap *perfmap;
     struct image *binary, *separate, *shared; /* Each may be NULL. */
+    struct image *best;                       /* One of the first two. */
     struct symbols *symbols;                  /* Made for the first address, like `debug`. */
     struct debug *debug;
     struct intern strings; /* Frames point here. */
@@ -40,7 +41,7 @@ static void open_files(struct symbol_source *source, const struct symbol_module 
     }
     if (image_quality(source->binary) < SYMBOL_DEBUG)
         source->separate = locate_debug_file(module, source->binary, search, &source->problem);
-    struct image *best = source->separate ?: source->binary;
+    struct image *best = source->best = source->separate ?: source->binary;
     enum symbol_quality quality = image_quality(best);
     if (quality == SYMBOL_DEBUG)
         source->shared = locate_shared_file(best, search, &source->problem);
@@ -109,12 +110,11 @@ static void check_files(struct symbol_source *source, bool is_thorough)
 
 static void find_chain(struct symbol_source *source, uint64_t address, const struct symbol_frame *symbol)
 {
-    struct image *image = source->separate ?: source->binary;
     if (!source->debug)
-        source->debug = debug_create(image, source->shared, &source->strings);
+        source->debug = debug_create(source->best, source->shared, &source->strings);
     enum debug_damage damage = debug_find(source->debug, address, symbol, &source->frames);
     if (damage != DAMAGE_NONE)
-        error_set(&source->problem, "the debug information in %s is damaged", image->path);
+        error_set(&source->problem, "the debug information in %s is damaged", source->best->path);
     if (damage == DAMAGE_IN_FILE) {
         source->frames.count = 0;
         source->quality = SYMBOL_TABLE;

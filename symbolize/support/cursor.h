@@ -48,8 +48,9 @@ static inline struct cursor cursor_take_up_to(struct cursor *in, uint64_t size)
 static inline uint64_t cursor_fixed(struct cursor *in, size_t size)
 {
     uint64_t value = 0;
-    if (size && cursor_skip(in, size))
-        memcpy(&value, in->at - size, size < sizeof value ? size : sizeof value);
+    const uint8_t *start = in->at;
+    if (cursor_skip(in, size) && start)
+        memcpy(&value, start, size < sizeof value ? size : sizeof value);
     return value;
 }
 

@@ -28,7 +28,7 @@ int main(int argc, char **argv)
 
     elf_version(EV_CURRENT);
     int fd = open(argv[1], O_RDONLY);
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
     const void *id = NULL;
     ssize_t id_size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
     struct symbol_module module = { .path = argv[1],
