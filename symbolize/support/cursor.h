@@ -39,12 +39,18 @@ static inline struct cursor cursor_take(struct cursor *in, uint64_t size)
     return cursor_skip(in, size) ? cursor_over(start, size) : (struct cursor){ .failed = true };
 }
 
+static inline struct cursor cursor_take_up_to(struct cursor *in, uint64_t size)
+{
+    return cursor_take(in, size < cursor_left(in) ? size : cursor_left(in));
+}
+
 /* Of a number wider than 8 bytes, the low ones. */
 static inline uint64_t cursor_fixed(struct cursor *in, size_t size)
 {
     uint64_t value = 0;
-    if (size && cursor_skip(in, size))
-        memcpy(&value, in->at - size, size < sizeof value ? size : sizeof value);
+    const uint8_t *start = in->at;
+    if (cursor_skip(in, size) && start)
+        memcpy(&value, start, size < sizeof value ? size : sizeof value);
     return value;
 }
 
