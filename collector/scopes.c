@@ -8,7 +8,6 @@
 #include "common/protocol/launch.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -115,27 +114,19 @@ static int report(int profile, uint32_t modes)
     char *both[] = { "/bin/sh", "-c", "\"$0\" report /dev/stdin; \"$0\" report --view timing /dev/stdin",
                      command, NULL };
     char **arguments = modes & MODE_TIMERS && modes != MODE_TIMERS ? both : one;
-    /* It inherits our ignoring of signals, but for the faults that the symbolizer has handlers for. */
-    posix_spawnattr_t attributes;
-    sigset_t all;
-    sigfillset(&all);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
     pid_t pid;
-    if (posix_spawn(&pid, *arguments, &actions, &attributes, arguments, environ) == 0) {
+    if (posix_spawn(&pid, *arguments, &actions, NULL, arguments, environ) == 0) {
         array_push(&reporters, pid);
     } else {
         close(ends[0]);
         ends[0] = -1;
     }
-    posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     return ends[0];
 }
 
-/* Returns whether it is over. Names come from our own catalog, which keeps them for the next scope. */
+/* Returns whether it is over. Names come from the store, which keeps them for the next scope. */
 static bool conclude(struct scope *scope)
 {
     struct error unheard;

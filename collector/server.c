@@ -12,8 +12,9 @@
 static ARRAY(int) arrived, taken;
 static unsigned requests;
 
-static void answer(int client, char verdict, int fd)
+void server_reply(int client, bool is_done, int fd)
 {
+    char verdict = is_done ? CONTROL_DONE : CONTROL_REFUSED;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof fd)] = { 0 };
     struct msghdr message = { .msg_iov = &(struct iovec){ &verdict, 1 }, .msg_iovlen = 1 };
     if (fd >= 0) {
@@ -27,11 +28,6 @@ static void answer(int client, char verdict, int fd)
     }
     sendmsg(client, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
     close(client);
-}
-
-void server_reply(int client, bool is_done, int fd)
-{
-    answer(client, is_done ? CONTROL_DONE : CONTROL_REFUSED, fd);
 }
 
 static struct ucred peer_of(int client)
@@ -74,7 +70,7 @@ static void on_request(int client)
         (has_token(&message) || peer_of(client).uid == geteuid())) {
         modules_note_root(peer_of(client).pid);
         int fd = recording_reopen_arena();
-        answer(client, CONTROL_DONE, fd);
+        server_reply(client, true, fd);
         if (fd >= 0)
             close(fd);
     } else if (whole && message.request == CONTROL_SCOPE) {
@@ -84,7 +80,7 @@ static void on_request(int client)
         requests |= 1U << message.request;
         array_push(&arrived, client);
     } else {
-        answer(client, CONTROL_REFUSED, -1);
+        server_reply(client, false, -1);
     }
 }
 
@@ -95,7 +91,7 @@ static void on_connection(int listener)
         /* Strangers are turned away at once, so they cannot use up our descriptors. */
         struct ucred peer = peer_of(client);
         if (!(is_owner(peer) || descends_from_member(peer.pid)) || !poller_add(client, on_request))
-            answer(client, CONTROL_REFUSED, -1);
+            server_reply(client, false, -1);
     }
     poller_again(listener);
 }
@@ -127,6 +123,6 @@ unsigned server_take_requests(void)
 void server_answer(void)
 {
     array_each(client, &taken)
-        answer(*client, CONTROL_DONE, -1);
+        server_reply(*client, true, -1);
     taken.count = 0;
 }

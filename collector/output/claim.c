@@ -10,7 +10,6 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/sendfile.h>
-#include <sys/stat.h>
 
 /* A run earns the name by lasting a tenth as long as the profile that has it, or for REAL_RUN_NS. */
 enum { RATIO = 10 };

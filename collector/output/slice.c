@@ -3,9 +3,6 @@
 #include "collector/output/output.h"
 #include "collector/store/cells.h"
 
-#include <sys/param.h>
-
-#include <errno.h>
 #include <stdio.h>
 
 /* The modes that each column serves. */

@@ -154,7 +154,7 @@ void file_find_announced(struct module *module, pid_t pid, uint64_t start)
 {
     if (try_paths(module, pid))
         return;
-    FILE *maps = proc_open_maps(pid, pid); /* The process may have changed its folder. */
+    FILE *maps = proc_open(pid, pid, "maps"); /* The process may have changed its folder. */
     for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping);) {
         if (start < mapping.start || start >= mapping.end || !mapping.path)
             continue;

@@ -5,7 +5,7 @@
 #include "common/base/intern.h"
 #include "common/format/format.h"
 
-/* Ids in these count from 1, and are the catalog's own. */
+/* Ids in these count from 1, and are the store's own. */
 struct names {
     struct intern strings;
     ARRAY(struct record_function) functions;

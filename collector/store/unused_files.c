@@ -19,7 +19,7 @@ static bool find_mapped(struct idmap *inodes, bool *has_stranger)
         *idmap_at(&known, 0, module_get(id)->inode) = true;
     bool is_whole = proc_is_ours();
     array_each(process, &processes) {
-        FILE *maps = (*process)->shared ? proc_open_maps((*process)->pid, (*process)->pid) : NULL;
+        FILE *maps = (*process)->shared ? proc_open((*process)->pid, (*process)->pid, "maps") : NULL;
         bool has_code = false;
         for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping); has_code = true)
             if (mapping.is_code) {

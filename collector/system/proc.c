@@ -3,7 +3,6 @@
 #include "collector/system/recording.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,10 +69,10 @@ bool proc_status(pid_t pid, struct proc_status *status)
     return true;
 }
 
-FILE *proc_open_maps(pid_t pid, pid_t tid)
+FILE *proc_open(pid_t pid, pid_t tid, const char *name)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/maps", pid, tid);
+    snprintf(path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
     return fopen(path, "re");
 }
 
@@ -125,7 +124,7 @@ static pid_t innermost_pid(pid_t pid)
 
 static bool has_our_memory(pid_t pid)
 {
-    FILE *maps = proc_open_maps(pid, pid);
+    FILE *maps = proc_open(pid, pid, "maps");
     bool found = false;
     for (struct proc_mapping mapping; maps && !found && proc_next_mapping(maps, &mapping);)
         found = mapping.path && strstr(mapping.path, recording.name);

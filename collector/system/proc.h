@@ -34,7 +34,7 @@ struct proc_mapping {
 
 /* As one of its threads sees them: a process's own are empty once its first thread has ended. NULL on
  * failure. */
-FILE *proc_open_maps(pid_t pid, pid_t tid);
+FILE *proc_open(pid_t pid, pid_t tid, const char *name);
 bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping);
 
 /* The wait status of a process that has been reaped, where the kernel keeps it (Linux 6.15). */

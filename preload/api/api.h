@@ -5,8 +5,6 @@
 #include "preload/ringprof.h"
 #include "preload/state.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Sets the calling thread's ringprof_error(), and returns -1. */
 int api_fail(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
 
@@ -38,5 +36,3 @@ int scope_check_mode(const char *mode);
 int scope_start(const char *mode);
 int scope_stop(void);
 int scope_call(const char *mode, void (*function)(void *), void *argument);
-
-#pragma GCC visibility pop

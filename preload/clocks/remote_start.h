@@ -7,8 +7,6 @@
 
 #include <signal.h>
 
-#pragma GCC visibility push(hidden)
-
 /* `blocked` is the thread's real mask. Returns the kernel's timer, for the caller to delete, or -1. */
 int remote_start_send(pid_t tid, uint64_t blocked);
 
@@ -19,5 +17,3 @@ static inline bool is_remote_start(const siginfo_t *info)
 
 /* In the handler. */
 void remote_start_answer(const siginfo_t *info, ucontext_t *context);
-
-#pragma GCC visibility pop

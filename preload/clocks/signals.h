@@ -14,8 +14,6 @@
 
 #include <signal.h>
 
-#pragma GCC visibility push(hidden)
-
 enum { SENTINEL_SIGNAL = 59, SPARE_SIGNAL = 61 };
 enum { SETXID_SIGNAL = 33 }; /* glibc keeps it for setuid(), and lets no thread block it. */
 
@@ -101,5 +99,3 @@ void signals_conceal(uint64_t revealed);
 bool signals_discard_ours(void);
 
 void signals_after_fork(void);
-
-#pragma GCC visibility pop

@@ -9,8 +9,6 @@
 
 #include <setjmp.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Too small for a handler of the program's with ours on top, and too small for ours alone. */
 bool altstack_is_tight(const stack_t *stack);
 bool altstack_is_tiny(const stack_t *stack);
@@ -23,5 +21,3 @@ void altstack_admit(uint64_t signals);
 
 /* Jumps to the context, or else the target, if that leaves a handler on a tight stack. Otherwise returns. */
 void altstack_leave(const ucontext_t *context, jmp_buf target, int value);
-
-#pragma GCC visibility pop

@@ -4,8 +4,6 @@
 
 #include <stdint.h>
 
-#pragma GCC visibility push(hidden)
-
 struct sleeper {
     int place; /* Negative: the table is full. */
     uint32_t earlier_wakes;
@@ -17,5 +15,3 @@ void conditions_leave(struct sleeper sleeper);
 
 /* Between the two, once, if the wait has ended by a signal or a broadcast. 0: none was seen. */
 int64_t conditions_claim_wake_ns(struct sleeper sleeper);
-
-#pragma GCC visibility pop

@@ -4,8 +4,6 @@
 
 #include "preload/state.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Its high bits are the good ones. */
 ALWAYS_INLINE uint64_t lock_hash(const void *lock)
 {
@@ -28,5 +26,3 @@ ALWAYS_INLINE struct lock_site *holder_site(struct thread *thread, const void *l
 /* The frame that the stack of a release lacks, or 0. `hook` is the function that releases. */
 uint64_t holder_missing_frame(struct thread *thread, const void *lock, struct unwind_caller caller,
                               const void *hook);
-
-#pragma GCC visibility pop

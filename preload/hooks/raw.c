@@ -4,7 +4,6 @@
 #include "preload/hooks/sandbox.h"
 #include "preload/next.h"
 
-#include <errno.h>
 #include <linux/seccomp.h>
 
 /* A child with any of these is no plain copy of its parent. */

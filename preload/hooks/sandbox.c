@@ -1,17 +1,15 @@
 #include "preload/hooks/sandbox.h"
 
 #include "common/protocol/filter.h"
-#include "preload/clocks/sampler.h"
 #include "preload/clocks/signals.h"
 #include "preload/next.h"
+#include "preload/session/session.h"
 #include "preload/unwind/start.h"
 
 #include <errno.h>
 #include <linux/audit.h>
 #include <linux/seccomp.h>
 #include <string.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 
 #ifdef __aarch64__
 #define OWN_ARCH AUDIT_ARCH_AARCH64
@@ -80,15 +78,11 @@ static bool is_in_a_tick(pid_t tid)
            (strtoull(pending + 7, NULL, 16) & ours || (strtoull(blocked + 7, NULL, 16) & ours) == ours);
 }
 
-/* Stops recording this process and its children for good. */
 static void withdraw(void)
 {
-    session.is_confined = true;
-    process_stop_recording();
+    session_withdraw();
     if (process.shared)
         process.shared->is_confined = true;
-    for (struct thread *thread = process.threads; thread; thread = thread->next_in_process)
-        sampler_stop(thread);
     signals_withdraw();
     int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + SECOND;
     for (const struct thread *thread = process.threads; thread; thread = thread->next_in_process)

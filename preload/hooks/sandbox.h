@@ -4,8 +4,6 @@
 #include <linux/filter.h>
 #include <stddef.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Call before the filter is installed. NULL is the strict mode. Stops recording if need be. */
 void sandbox_expect(const struct sock_fprog *filter);
 
@@ -21,5 +19,3 @@ char *const *sandbox_warn(char *const *environment, char **room, size_t room_cou
     size_t room_count = sandbox_room_to_warn(environment); \
     char *room[room_count + 1];                            \
     (environment) = sandbox_warn(environment, room, room_count)
-
-#pragma GCC visibility pop

@@ -172,7 +172,7 @@ static bool make_writable(const struct dso *module, uintptr_t address, struct se
     return true;
 }
 
-void dso_rewrite_got(const struct dso *module, uintptr_t (*choose)(struct got_entry, void *), void *context)
+void dso_rewrite_got(const struct dso *module, uintptr_t (*choose)(struct got_entry))
 {
     struct sealed opened = { 0 };
     for (int table = 0; table < 2; table++)
@@ -186,7 +186,7 @@ void dso_rewrite_got(const struct dso *module, uintptr_t (*choose)(struct got_en
             struct got_entry slot = { module->names +
                                           module->symbols[ELF64_R_SYM(relocation->r_info)].st_name,
                                       *place, type == SLOT_CALL };
-            uintptr_t chosen = choose(slot, context);
+            uintptr_t chosen = choose(slot);
             if (chosen != slot.value && make_writable(module, (uintptr_t)place, &opened))
                 __atomic_store_n(place, chosen, __ATOMIC_RELEASE);
         }

@@ -5,8 +5,6 @@
 
 #include "common/unwind/reader.h"
 
-#pragma GCC visibility push(hidden)
-
 struct dso {
     struct segments segments;
     uintptr_t start, end;
@@ -49,6 +47,4 @@ struct got_entry {
 
 /* Stores what `choose` returns in each GOT entry, or other relocated word, that holds the address of a named
  * function. */
-void dso_rewrite_got(const struct dso *module, uintptr_t (*choose)(struct got_entry, void *), void *context);
-
-#pragma GCC visibility pop
+void dso_rewrite_got(const struct dso *module, uintptr_t (*choose)(struct got_entry));

@@ -183,9 +183,8 @@ static bool is_named(const struct change *change, const char *name)
 
 /* An allocator calls its own functions through slots too. Those stay direct, or are bound now to be so: a
  * call that sampling has passed over must not get a second chance. */
-static uintptr_t choose_for_allocator(struct got_entry slot, void *unused)
+static uintptr_t choose_for_allocator(struct got_entry slot)
 {
-    (void)unused;
     if (slot.is_call && dso_holds(changes.definer, slot.value))
         for (const struct change *change = changes.items; change < changes.items + changes.count; change++)
             if (is_named(change, slot.name) && is_first_to_define(changes.definer, slot.name))
@@ -193,9 +192,8 @@ static uintptr_t choose_for_allocator(struct got_entry slot, void *unused)
     return slot.value;
 }
 
-static uintptr_t choose_for_client(struct got_entry slot, void *unused)
+static uintptr_t choose_for_client(struct got_entry slot)
 {
-    (void)unused;
     uint8_t bit, *byte = filter_byte(slot.value, &bit);
     if (dso_holds(changes.definer, slot.value) && *byte & bit)
         for (const struct change *change = changes.items; change < changes.items + changes.count; change++)
@@ -208,9 +206,9 @@ static bool rewrite_slots(const struct dso *module, void *unused)
 {
     (void)unused;
     if (module->start == changes.definer->start && changes.is_allocator)
-        dso_rewrite_got(module, choose_for_allocator, NULL);
+        dso_rewrite_got(module, choose_for_allocator);
     else if (module->start != ours.start)
-        dso_rewrite_got(module, choose_for_client, NULL);
+        dso_rewrite_got(module, choose_for_client);
     return false;
 }
 

@@ -10,8 +10,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Before these modes are recorded. Unless they include allocations, the work waits for the first dlopen(). */
 void rebind_prepare(uint32_t modes);
 
@@ -22,5 +20,3 @@ void rebind_after_unload(void);
 
 /* Whether the code belongs to an allocator's library, other than libc. Signal-safe. */
 bool rebind_is_allocator(const void *code);
-
-#pragma GCC visibility pop

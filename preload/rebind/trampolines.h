@@ -6,8 +6,6 @@
 
 #include <stdbool.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Returns a function that records what `entry` says and calls `real`. If none is left, returns 0 and counts a
  * loss. `helper` is ENTRY_VISITOR, for an entry that needs it. */
 uintptr_t trampoline_open(uintptr_t real, const struct entry *entry, int shift, uintptr_t helper);
@@ -17,5 +15,3 @@ void trampolines_close(bool (*is_gone)(uintptr_t real));
 
 /* The real function, if this is a trampoline, and otherwise the function itself. */
 void *trampoline_bypass(void *function);
-
-#pragma GCC visibility pop

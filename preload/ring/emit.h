@@ -3,8 +3,6 @@
 
 #include "preload/state.h"
 
-#pragma GCC visibility push(hidden)
-
 _Static_assert((int)UNWIND_MAX_DEPTH <= (int)EVENT_MAX_DEPTH, "a stack must fit in an event");
 _Static_assert(UNWIND_ELIDED == FRAME_ELIDED, "frames are sent as they are");
 
@@ -54,5 +52,3 @@ static inline void emit_commit(struct channel *channel, uint64_t *event, uint64_
 /* Sends an event with no stack through the hook ring. The caller is INSIDE_US. */
 bool emit_event(struct thread *thread, enum event_kind kind, uint32_t value, const void *payload,
                 size_t bytes);
-
-#pragma GCC visibility pop

@@ -1,7 +1,7 @@
 #include "preload/session/exit_wait.h"
 
-#include "preload/clocks/sampler.h"
 #include "preload/clocks/signals.h"
+#include "preload/session/session.h"
 #include "preload/threads/thread.h"
 
 #include <errno.h>
@@ -50,16 +50,6 @@ void exit_wait_in_new_thread(void)
         park(0);
 }
 
-/* The program goes on for a moment, and the collector is about to give its slots to others. */
-static void withdraw(void)
-{
-    session.is_confined = true;
-    process_stop_recording();
-    for (struct thread *thread = process.threads; thread; thread = thread->next_in_process)
-        sampler_stop(thread);
-    signals_discard_ours();
-}
-
 void exit_wait(bool is_final)
 {
     if (!exit_wait_is_due())
@@ -70,10 +60,12 @@ void exit_wait(bool is_final)
     static atomic_flag has_begun;
     if (atomic_flag_test_and_set(&has_begun))
         park(0); /* The first thread to exit decides the status. */
-    if (is_final)
+    if (is_final) {
         park_other_threads();
-    else
-        withdraw();
+    } else { /* The program goes on for a moment, and the collector is about to give its slots to others. */
+        session_withdraw();
+        signals_discard_ours();
+    }
 
     atomic_compare_exchange_strong(&arena->exit_wait, &(uint32_t){ EXIT_WAIT_EXPECTED }, EXIT_WAIT_BEGUN);
     arena_wake_collector(arena);

@@ -4,8 +4,6 @@
 
 #include <stdbool.h>
 
-#pragma GCC visibility push(hidden)
-
 /* Whether this process is the one that waits. */
 bool exit_wait_is_due(void);
 
@@ -15,5 +13,3 @@ void exit_wait(bool is_final);
 
 /* Does not return if a final wait has begun. */
 void exit_wait_in_new_thread(void);
-
-#pragma GCC visibility pop

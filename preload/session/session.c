@@ -220,3 +220,11 @@ void session_announce_child(pid_t pid, char *const *environment)
     emit_event(local.thread, EVENT_CHILD, pid, &will_join, sizeof will_join);
     signals_mask(SIG_SETMASK, mask);
 }
+
+void session_withdraw(void)
+{
+    session.is_confined = true;
+    process_stop_recording();
+    for (struct thread *thread = process.threads; thread; thread = thread->next_in_process)
+        sampler_stop(thread);
+}

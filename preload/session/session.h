@@ -4,8 +4,6 @@
 #include "common/format/format.h"
 #include "preload/state.h"
 
-#pragma GCC visibility push(hidden)
-
 /* Enters the recording as a new program. `fd` is the shared memory's. */
 void session_join(int fd, const char *name);
 
@@ -14,6 +12,9 @@ void session_rejoin(void);
 
 /* For the wall mode. Under Yama, only an ancestor may otherwise see where a thread is blocked. */
 void session_allow_tracer(void);
+
+/* Stops recording this process and its children for good. */
+void session_withdraw(void);
 
 /* Starts recording the calling thread. */
 void session_start_thread(struct thread *thread, bool is_new);
@@ -32,5 +33,3 @@ void session_announce_end(enum ending ending, int status);
 
 /* Tells the collector of a child that is starting a program, so that it waits for it. */
 void session_announce_child(pid_t pid, char *const *environment);
-
-#pragma GCC visibility pop

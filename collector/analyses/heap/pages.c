@@ -34,13 +34,6 @@ static bool is_still_offered(struct offers *offers, uint64_t address)
     return offers->pages && offers->pages--;
 }
 
-static FILE *open_file(pid_t pid, const char *name)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    return pid && proc_is_ours() ? fopen(path, "re") : NULL;
-}
-
 static void add_page(page_runs *runs, uint64_t start, uint64_t end)
 {
     if (runs->count && runs->items[runs->count - 1].end == start)
@@ -65,10 +58,10 @@ static void search(int pagemap, struct offers *offers, struct page_run run, page
 
 bool pages_find_touched(pid_t pid, const page_runs *given, page_runs *touched)
 {
-    FILE *pagemap = open_file(pid, "pagemap");
+    FILE *pagemap = proc_is_ours() ? proc_open(pid, pid, "pagemap") : NULL;
     if (!pagemap)
         return false;
-    struct offers offers = { .smaps = open_file(pid, "smaps") };
+    struct offers offers = { .smaps = proc_open(pid, pid, "smaps") };
     array_each(run, given)
         if (run->end - run->start <= LONGEST_RUN)
             search(fileno(pagemap), &offers, *run, touched);

@@ -74,7 +74,7 @@ void totals_end_slice(struct process *process, const struct slice *slice)
                 array_push(&totals, (struct total){ *thread, &timers->tallies.items[*index] });
         timers->dirty.count = 0;
     }
-    /* The rings are read one after another, so the catalog's order is not that of time. */
+    /* The rings are read one after another, so the store's order is not that of time. */
     array_sort(&totals, by_first_use);
     array_each(total, &totals)
         write_total(total->thread, total->tally);

@@ -80,7 +80,7 @@ bool target_read(const struct target *target, uint64_t address, void *bytes, siz
 static void read_maps(struct target *target)
 {
     int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    FILE *maps = proc_open_maps(target->pid, target->tid);
+    FILE *maps = proc_open(target->pid, target->tid, "maps");
     target->lacked_maps |= !maps;
     if (!maps)
         return;

@@ -10,8 +10,6 @@
 #include "collector/store/stacks.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/param.h>
 
