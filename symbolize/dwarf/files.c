@@ -26,21 +26,29 @@ void files_read_unit(struct dwarf_files *files, Dwarf_Die *die)
                            attribute_number(&base) - UINT64_C(2) * offset_size);
 }
 
+/* Of an attribute that is an offset into a section. The zeros after a copy make this read safe. */
+static uint64_t stored_offset(const Dwarf_Attribute *attribute)
+{
+    uint8_t size = 0;
+    dwarf_cu_info(attribute->cu, NULL, NULL, NULL, NULL, NULL, NULL, &size);
+    struct cursor in = cursor_over(attribute->valp, size);
+    return cursor_fixed(&in, size);
+}
+
 uint64_t attribute_number(Dwarf_Attribute *attribute)
 {
-    Dwarf_Word value = 0;
-    uint8_t offset_size;
-    /* libdw refuses a .dwo file's offsets into the module. The zeros after a copy make this read safe. */
-    if (attribute && attribute->form == DW_FORM_sec_offset &&
-        dwarf_cu_info(attribute->cu, NULL, NULL, NULL, NULL, NULL, NULL, &offset_size) == 0)
-        memcpy(&value, attribute->valp, offset_size == 8 ? 8 : 4);
-    else if (dwarf_formudata(attribute, &value) != 0)
-        return 0;
-    return value;
+    /* libdw refuses a .dwo file's offsets into the module. */
+    if (attribute && attribute->form == DW_FORM_sec_offset)
+        return stored_offset(attribute);
+    Dwarf_Word value;
+    return dwarf_formudata(attribute, &value) == 0 ? value : 0;
 }
 
 const char *attribute_string(struct dwarf_files *files, Dwarf_Attribute *attribute)
 {
+    /* libdw refuses a dwz file that holds only strings. */
+    if (attribute && attribute->form == DW_FORM_GNU_strp_alt && files->shared.image)
+        return sections_read_string(&files->shared, SECTION_STR, stored_offset(attribute));
     const char *text = dwarf_formstring(attribute);
     sections_read_string_at(&files->own, text);
     sections_read_string_at(&files->shared, text);

@@ -80,6 +80,15 @@ def test_rewritten_dwarf(tools):
     check_lines("known.c", "other.c")
 
 
+def test_dwz_file_that_holds_only_strings():
+    build("gcc -O2 -g", "known.c", "other.c")
+    run(*"gcc -g -shared -o twin -x c -".split(), input="float inner(float middle) { return middle; }")
+    run(*"dwz -m shared.debug -r app twin".split())
+    assert ".debug_info" not in sections("shared.debug")
+    record_allocations("./app")
+    check_chains(C_CHAINS)
+
+
 def test_pieces_and_static_functions_need_no_dwarf():
     program = build("gcc -O3", "known.c", "other.c")
     assert "pieces.constprop.0.cold" in run("nm", program).stdout
