@@ -163,16 +163,19 @@ static enum section_kind kind_of(const struct section *section, const char *suff
 bool sections_open(struct sections *sections, struct image *image, const char *suffix)
 {
     sections->image = image;
+    /* In a .dwo file gcc may give each type a section of the same name. The code's comes last. */
+    struct section last[SECTION_COUNT + 1] = { 0 };
     for (struct section section = { 0 }; image_next_section(image, &section);) {
-        enum section_kind kind = kind_of(&section, suffix);
-        if (kind < SECTION_COUNT && !sections->all[kind].bytes.at) {
-            sections->is_damaged |= !take_section(&image->file, &sections->all[kind], &section);
-        } else if (strstr(section.name, "debug_") || strcmp(section.name, ".gnu_debugaltlink") == 0) {
+        last[kind_of(&section, suffix)] = section;
+        if (strstr(section.name, "debug_") || strcmp(section.name, ".gnu_debugaltlink") == 0) {
             /* Hidden, or libdw would inflate the one, and follow the other to a file of any build. */
             section.header.sh_type = SHT_NOBITS;
             gelf_update_shdr(section.handle, &section.header);
         }
     }
+    for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++)
+        if (last[kind].handle && !take_section(&image->file, &sections->all[kind], &last[kind]))
+            sections->is_damaged = true;
     /* Nothing says where a unit's table of abbreviations ends. */
     sections_read(sections, SECTION_ABBREV, 0, UINT64_MAX);
     if (!sections->is_damaged)

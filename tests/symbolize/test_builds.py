@@ -96,7 +96,12 @@ def test_pieces_and_static_functions_need_no_dwarf():
     check_chains(C_CHAINS | {1001: ("main", "outer")})
 
 
-@pytest.mark.parametrize("command", ["g++ -O0 -g", "g++ -O2 -g -flto", "clang++ -O2 -g -gsplit-dwarf"])
+@pytest.mark.parametrize("command", [
+    "g++ -O0 -g",
+    "g++ -O2 -g -flto",
+    "g++ -O2 -gdwarf-5 -gsplit-dwarf -fdebug-types-section",
+    "clang++ -O2 -g -gsplit-dwarf",
+])
 def test_cpp(command):
     record_allocations(build(command, "known.cpp"))
     check_chains(CPP_CHAINS)
