@@ -27,20 +27,6 @@ static void put(byte_array *out, uint64_t value)
     out->count += varint_store(out->items + out->count, value);
 }
 
-static inline bool take(struct cursor *in, uint64_t *value)
-{
-    uint64_t result = 0;
-    for (unsigned shift = 0; in->at < in->end && shift < 64; shift += 7) {
-        uint8_t byte = *in->at++;
-        result |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80) {
-            *value = result;
-            return true;
-        }
-    }
-    return false;
-}
-
 /* The number stored for a value. `previous` is the field's state, and `own_id` the id that the record takes.
  */
 static uint64_t number_encode(enum field_coding coding, uint64_t value, uint64_t *previous, uint64_t own_id)
@@ -148,58 +134,48 @@ void codec_encode(struct codec *codec, const struct record *record, byte_array *
 
 static bool take_bytes(struct cursor *in, struct bytes *bytes)
 {
-    uint64_t size;
-    if (!take(in, &size) || size > (size_t)(in->end - in->at))
-        return false;
-    *bytes = (struct bytes){ in->at, size };
-    in->at += size;
-    return true;
+    struct cursor taken = cursor_take(in, cursor_leb(in, false));
+    *bytes = (struct bytes){ taken.at, cursor_left(&taken) };
+    return !in->failed;
 }
 
 static bool take_frames(struct codec *codec, struct cursor *in, struct record_name *name)
 {
-    uint64_t count, function, file, line;
-    if (!take(in, &count) || count > RECORD_MAX_FRAMES)
+    name->count = cursor_leb(in, false);
+    if (name->count > RECORD_MAX_FRAMES)
         return false;
-    codec->frames.count = 0;
-    while (count--) {
-        if (!take(in, &function) || !take(in, &file) || !take(in, &line) || !function ||
-            function > codec->counts[RECORD_FUNCTION] || file > codec->counts[RECORD_STRING])
+    name->frames = array_reserve(&codec->frames, name->count);
+    for (size_t i = 0; i < name->count; i++) {
+        uint64_t function = cursor_leb(in, false), file = cursor_leb(in, false);
+        if (!function || function > codec->counts[RECORD_FUNCTION] || file > codec->counts[RECORD_STRING])
             return false;
-        array_push(&codec->frames, (struct named_frame){ function, file, line });
+        codec->frames.items[i] = (struct named_frame){ function, file, cursor_leb(in, false) };
     }
-    name->count = codec->frames.count;
-    name->frames = codec->frames.items;
-    return true;
+    return !in->failed;
 }
 
 static bool take_costs(struct codec *codec, struct cursor *in, struct record_costs *costs)
 {
-    uint64_t count, stored;
-    if (!take(in, &count) || count > (size_t)(in->end - in->at) / 2)
+    size_t count = costs->count = cursor_leb(in, false);
+    if (count > cursor_left(in) / 2)
         return false;
-    array_reserve(&codec->costs, count);
+    costs->costs = array_reserve(&codec->costs, count);
     uint32_t node = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!take(in, &stored) || (node += stored) > codec->counts[RECORD_NODE])
+        codec->costs.items[i].node = node += cursor_leb(in, false);
+        if (node > codec->counts[RECORD_NODE])
             return false;
-        codec->costs.items[i].node = node;
     }
-    for (size_t i = 0; i < count; i++) {
-        if (!take(in, &stored))
-            return false;
-        codec->costs.items[i].value = (int64_t)unzigzag(stored);
-    }
-    costs->count = count;
-    costs->costs = codec->costs.items;
-    return true;
+    for (size_t i = 0; i < count; i++)
+        codec->costs.items[i].value = (int64_t)unzigzag(cursor_leb(in, false));
+    return !in->failed;
 }
 
 static inline bool take_field(struct codec *codec, struct cursor *in, struct record *record, size_t index)
 {
     const struct field *field = &schemas[record->type].fields[index];
     void *member = (char *)record + field->offset;
-    if (in->at == in->end) /* A field that the file lacks reads as zero. */
+    if (!cursor_left(in)) /* A field that the file lacks reads as zero. */
         return !field->required && field->coding != FIELD_OWN_ID;
     if (field->coding == FIELD_BYTES)
         return take_bytes(in, member);
@@ -208,8 +184,8 @@ static inline bool take_field(struct codec *codec, struct cursor *in, struct rec
     if (field->coding == FIELD_COSTS)
         return take_costs(codec, in, member);
 
-    uint64_t value, next_id = codec->counts[record->type] + 1;
-    if (!take(in, &value))
+    uint64_t value = cursor_leb(in, false), next_id = codec->counts[record->type] + 1;
+    if (in->failed)
         return false;
     value = number_decode(field->coding, value, &codec->previous[record->type][index], next_id);
     *(uint64_t *)member = value;
@@ -238,16 +214,15 @@ enum decoded codec_decode(struct codec *codec, struct cursor *in, struct record 
 {
     for (;;) {
         struct cursor body = *in;
-        uint64_t type, size;
-        bool framed = take(&body, &type) && take(&body, &size);
-        if (!framed && body.at == body.end)
+        uint64_t type = cursor_leb(&body, false), size = body.failed ? 0 : cursor_leb(&body, false);
+        if (body.failed && !cursor_left(&body))
             return DECODED_NEED_MORE;
-        if (!framed || !type || size > RECORD_MAX_SIZE) {
+        if (body.failed || !type || size > RECORD_MAX_SIZE) {
             error_set(err, "a record has no type, or is larger than the limit of %d MiB",
                       RECORD_MAX_SIZE >> 20);
             return DECODED_DAMAGED;
         }
-        if (size > (size_t)(body.end - body.at))
+        if (size > cursor_left(&body))
             return DECODED_NEED_MORE;
         in->at = body.end = body.at + size;
         if (type < RECORD_TYPE_COUNT) {

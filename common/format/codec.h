@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/base/array.h"
+#include "common/base/cursor.h"
 #include "common/base/error.h"
 #include "common/format/schema.h"
 
@@ -18,10 +19,6 @@ struct codec {
     uint64_t previous[RECORD_TYPE_COUNT][SCHEMA_MAX_FIELDS];
     ARRAY(struct cost) costs;
     ARRAY(struct named_frame) frames;
-};
-
-struct cursor {
-    const uint8_t *at, *end;
 };
 
 enum decoded { DECODED_RECORD, DECODED_NEED_MORE, DECODED_DAMAGED };

@@ -32,7 +32,7 @@ struct profile_reader *profile_reader_create(int fd)
         xmalloc_failed(0);
     ZSTD_DCtx_setParameter(reader->zstd, ZSTD_d_windowLogMax, CONTAINER_MAX_WINDOW_LOG);
     array_reserve(&reader->content, CHUNK_MAX_CONTENT);
-    reader->unread = (struct cursor){ reader->content.items, reader->content.items };
+    reader->unread = cursor_over(reader->content.items, 0);
     return reader;
 }
 
@@ -103,7 +103,7 @@ static enum profile_read read_header(struct profile_reader *reader, struct error
 /* Appends the chunk's content to what is still unread. */
 static enum profile_read expand_chunk(struct profile_reader *reader, struct error *err)
 {
-    size_t kept = reader->unread.end - reader->unread.at;
+    size_t kept = cursor_left(&reader->unread);
     if (reader->unread.at != reader->content.items)
         memmove(reader->content.items, reader->unread.at, kept);
     array_reserve(&reader->content, kept + CHUNK_MAX_CONTENT + 1);
@@ -114,7 +114,7 @@ static enum profile_read expand_chunk(struct profile_reader *reader, struct erro
         if (ZSTD_isError(result))
             return damaged(reader, err, ZSTD_getErrorName(result));
     }
-    reader->unread = (struct cursor){ reader->content.items, reader->content.items + kept + out.pos };
+    reader->unread = cursor_over(reader->content.items, kept + out.pos);
     reader->content_size += out.pos;
     if (out.pos == out.size || reader->content_size > FREE_CONTENT + MAX_EXPANSION * reader->position)
         return damaged(reader, err, "it expands to more than the limit");

@@ -2,7 +2,7 @@
  * neither faults nor changes when the file does. Unread bytes are zero, and so is a page after the end. */
 #pragma once
 
-#include "symbolize/support/cursor.h"
+#include "common/base/cursor.h"
 
 struct copy {
     uint8_t *bytes;

@@ -1,4 +1,4 @@
-/* cursor.h: reads little-endian DWARF data within bounds. A read past the end gives 0 and sets `failed`. */
+/* cursor.h: reads little-endian data within bounds. A read past the end gives 0 and sets `failed`. */
 #pragma once
 
 #include <stdbool.h>
@@ -54,16 +54,19 @@ static inline uint64_t cursor_fixed(struct cursor *in, size_t size)
     return value;
 }
 
+/* LEB128, or a varint. One of more than ten bytes fails. */
 static inline uint64_t cursor_leb(struct cursor *in, bool is_signed)
 {
     uint64_t value = 0;
-    for (unsigned shift = 0;;) {
-        uint64_t byte = cursor_fixed(in, 1);
-        value |= (byte & 0x7f) << (shift % 64);
+    for (unsigned shift = 0; in->at != in->end && shift < 64;) {
+        uint64_t byte = *in->at++;
+        value |= (byte & 0x7f) << shift;
         shift += 7;
         if (byte < 0x80)
             return is_signed && shift < 64 && byte & 0x40 ? value | UINT64_MAX << shift : value;
     }
+    in->failed = true;
+    return 0;
 }
 
 static inline const char *cursor_string(struct cursor *in)
@@ -72,7 +75,7 @@ static inline const char *cursor_string(struct cursor *in)
     return cursor_skip(in, strnlen(text, cursor_left(in)) + 1) ? text : "";
 }
 
-/* Splits off a unit that starts with its length, and says whether offsets in it have 4 bytes or 8. */
+/* Splits off a DWARF unit, which starts with its length, and says whether its offsets have 4 bytes or 8. */
 static inline struct cursor cursor_unit(struct cursor *in, size_t *offset_size)
 {
     uint64_t length = cursor_fixed(in, 4);
