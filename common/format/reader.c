@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -21,6 +22,7 @@ struct profile_reader {
     byte_array chunk, content;
     struct cursor unread; /* In `content`. */
     depth_array node_depths, timer_depths;
+    struct error failure; /* Why a step returned false. Empty if the file has only ended. */
 };
 
 struct profile_reader *profile_reader_create(int fd)
@@ -54,92 +56,80 @@ uint64_t profile_reader_position(const struct profile_reader *reader)
     return reader->position;
 }
 
-static enum profile_read fail(struct error *err, const char *why)
+static bool damaged(struct profile_reader *reader, const char *why)
 {
-    error_set(err, "%s", why);
-    return PROFILE_FAILED;
+    return error_set(&reader->failure, "damaged in the chunk at byte %" PRIu64 ": %s", reader->chunk_position,
+                     why);
 }
 
-static enum profile_read damaged(const struct profile_reader *reader, struct error *err, const char *why)
-{
-    struct error reason; /* `why` may be the message itself. */
-    error_set(&reason, "damaged in the chunk at byte %" PRIu64 ": %s", reader->chunk_position, why);
-    return fail(err, reason.message);
-}
-
-static enum profile_read read_all(struct profile_reader *reader, void *to, size_t size, struct error *err)
+static bool read_all(struct profile_reader *reader, void *to, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t got = read(reader->fd, (char *)to + done, size - done);
-        if (got < 0 && errno == EINTR)
-            continue;
+        ssize_t got = TEMP_FAILURE_RETRY(read(reader->fd, (char *)to + done, size - done));
         if (got <= 0)
-            return got ? fail(err, strerror(errno)) : PROFILE_EOF;
+            return got ? error_set(&reader->failure, "%s", strerror(errno)) : false;
         done += got;
         reader->position += got;
     }
-    return PROFILE_RECORD;
+    return true;
 }
 
-static enum profile_read read_header(struct profile_reader *reader, struct error *err)
+static bool read_header(struct profile_reader *reader)
 {
     struct container_header header;
-    enum profile_read result = read_all(reader, &header, sizeof header, err);
-    if (result == PROFILE_FAILED)
-        return result;
+    bool is_whole = read_all(reader, &header, sizeof header);
+    if (reader->failure.message[0])
+        return false;
     if (!reader->position)
-        return fail(err, "not a ringprof profile: the file is empty");
-    size_t known = reader->position < sizeof header.magic ? reader->position : sizeof header.magic;
-    if (memcmp(header.magic, CONTAINER_MAGIC, known) != 0)
-        return fail(err, "not a ringprof profile");
-    if (result == PROFILE_RECORD && le32toh(header.version) != CONTAINER_VERSION) {
-        error_set(err, "the profile has format version %" PRIu32 ", and this ringprof reads version %d%s",
-                  le32toh(header.version), CONTAINER_VERSION, header.version ? ": use a newer ringprof" : "");
-        return PROFILE_FAILED;
-    }
-    return result;
+        return error_set(&reader->failure, "not a ringprof profile: the file is empty");
+    if (memcmp(header.magic, CONTAINER_MAGIC, MIN(reader->position, sizeof header.magic)) != 0)
+        return error_set(&reader->failure, "not a ringprof profile");
+    if (is_whole && le32toh(header.version) != CONTAINER_VERSION)
+        return error_set(&reader->failure,
+                         "the profile has format version %" PRIu32 ", and this ringprof reads version %d%s",
+                         le32toh(header.version), CONTAINER_VERSION,
+                         header.version ? ": use a newer ringprof" : "");
+    return is_whole;
 }
 
 /* Appends the chunk's content to what is still unread. */
-static enum profile_read expand_chunk(struct profile_reader *reader, struct error *err)
+static bool expand_chunk(struct profile_reader *reader, ZSTD_inBuffer in)
 {
     size_t kept = cursor_left(&reader->unread);
     if (reader->unread.at != reader->content.items)
         memmove(reader->content.items, reader->unread.at, kept);
     array_reserve(&reader->content, kept + CHUNK_MAX_CONTENT + 1);
-    ZSTD_inBuffer in = { reader->chunk.items, reader->chunk.count, 0 };
     ZSTD_outBuffer out = { reader->content.items + kept, CHUNK_MAX_CONTENT + 1, 0 };
     while (in.pos < in.size && out.pos < out.size) {
         size_t result = ZSTD_decompressStream(reader->zstd, &out, &in);
         if (ZSTD_isError(result))
-            return damaged(reader, err, ZSTD_getErrorName(result));
+            return damaged(reader, ZSTD_getErrorName(result));
     }
     reader->unread = cursor_over(reader->content.items, kept + out.pos);
     reader->content_size += out.pos;
     if (out.pos == out.size || reader->content_size > FREE_CONTENT + MAX_EXPANSION * reader->position)
-        return damaged(reader, err, "it expands to more than the limit");
-    return PROFILE_RECORD;
+        return damaged(reader, "it expands to more than the limit");
+    return true;
 }
 
-static enum profile_read read_chunk(struct profile_reader *reader, struct error *err)
+static bool read_chunk(struct profile_reader *reader)
 {
-    enum profile_read result = reader->position ? PROFILE_RECORD : read_header(reader, err);
+    if (!reader->position && !read_header(reader))
+        return false;
     reader->chunk_position = reader->position;
     struct chunk_header header;
-    if (result != PROFILE_RECORD ||
-        (result = read_all(reader, &header, sizeof header, err)) != PROFILE_RECORD)
-        return result;
+    if (!read_all(reader, &header, sizeof header))
+        return false;
     size_t size = le32toh(header.size);
     if (header.header_crc != chunk_crc(&header, offsetof(struct chunk_header, header_crc)) ||
         size > CHUNK_MAX_SIZE)
-        return damaged(reader, err, "its header is wrong");
+        return damaged(reader, "its header is wrong");
     array_reserve(&reader->chunk, size);
-    reader->chunk.count = size;
-    if ((result = read_all(reader, reader->chunk.items, size, err)) != PROFILE_RECORD)
-        return result;
+    if (!read_all(reader, reader->chunk.items, size))
+        return false;
     if (header.payload_crc != chunk_crc(reader->chunk.items, size))
-        return damaged(reader, err, "its checksum is wrong");
-    return expand_chunk(reader, err);
+        return damaged(reader, "its checksum is wrong");
+    return expand_chunk(reader, (ZSTD_inBuffer){ reader->chunk.items, size, 0 });
 }
 
 static bool descend(depth_array *depths, uint64_t parent)
@@ -167,14 +157,14 @@ static bool check_record(struct profile_reader *reader, const struct record *rec
 
 enum profile_read profile_reader_next(struct profile_reader *reader, struct record *record, struct error *err)
 {
-    for (;;) {
+    for (bool goes_on = true; goes_on;) {
         enum decoded decoded = codec_decode(&reader->codec, &reader->unread, record, err);
         if (decoded == DECODED_RECORD && check_record(reader, record, err))
             return PROFILE_RECORD;
-        if (decoded != DECODED_NEED_MORE)
-            return damaged(reader, err, err->message);
-        enum profile_read result = read_chunk(reader, err);
-        if (result != PROFILE_RECORD)
-            return result;
+        goes_on = decoded == DECODED_NEED_MORE ? read_chunk(reader) : damaged(reader, err->message);
     }
+    if (!reader->failure.message[0])
+        return PROFILE_EOF;
+    *err = reader->failure;
+    return PROFILE_FAILED;
 }

@@ -4,6 +4,7 @@
 #include "common/format/container.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -76,11 +77,9 @@ static void write_chunk(struct profile_writer *writer, const uint8_t *content, s
 
 static void write_pending(struct profile_writer *writer)
 {
-    for (size_t done = 0; done < writer->pending.count && !writer->error; done += CHUNK_MAX_CONTENT) {
-        size_t left = writer->pending.count - done;
+    for (size_t done = 0; done < writer->pending.count && !writer->error; done += CHUNK_MAX_CONTENT)
         write_chunk(writer, writer->pending.items + done,
-                    left < CHUNK_MAX_CONTENT ? left : CHUNK_MAX_CONTENT);
-    }
+                    MIN(writer->pending.count - done, CHUNK_MAX_CONTENT));
     writer->pending.count = 0;
 }
 
@@ -89,9 +88,8 @@ static void put_costs(struct profile_writer *writer, const struct record *whole)
 {
     struct record part = *whole;
     for (size_t done = 0; done < whole->costs.count; done += part.costs.count) {
-        size_t left = whole->costs.count - done;
         part.costs.costs = whole->costs.costs + done;
-        part.costs.count = left < COSTS_PER_RECORD ? left : COSTS_PER_RECORD;
+        part.costs.count = MIN(whole->costs.count - done, COSTS_PER_RECORD);
         codec_encode(&writer->codec, &part, &writer->pending);
     }
 }
