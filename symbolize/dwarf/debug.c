@@ -70,8 +70,7 @@ static void read_aranges(struct debug *debug)
         uint32_t unit = unit_at(debug, offset);
         while (cursor_left(&in) >= 16) {
             uint64_t start = cursor_fixed(&in, 8);
-            ranges_add_one(debug->functions.code_start, &debug->spans, start, start + cursor_fixed(&in, 8),
-                           unit);
+            ranges_add_one(&debug->files.own, &debug->spans, start, start + cursor_fixed(&in, 8), unit);
         }
     }
 }
@@ -98,26 +97,16 @@ static void read_other_units(struct debug *debug)
             continue;
         if (dwarf_child(&top, &child) != 0) /* The first entry may be longer than the head. */
             files_read_unit(&debug->files, &top);
-        struct ranges ranges = ranges_of_unit(&debug->files.own, &top, debug->functions.code_start);
+        struct ranges ranges = ranges_of_unit(&debug->files.own, &top);
         ranges_add(&ranges, &top, &debug->spans, unit_at(debug, offset));
     }
-}
-
-static uint64_t find_code_start(const struct image *image)
-{
-    uint64_t start = UINT64_MAX;
-    for (struct section section = { 0 }; image_next_section(image, &section);)
-        if (section.header.sh_flags & SHF_EXECINSTR && section.header.sh_addr < start)
-            start = section.header.sh_addr;
-    return start;
 }
 
 struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings)
 {
     struct debug *debug = xcalloc(1, sizeof *debug);
     struct dwarf_files *files = &debug->files;
-    debug->functions =
-        (struct functions){ .files = files, .code_start = find_code_start(image), .strings = strings };
+    debug->functions = (struct functions){ .files = files, .strings = strings };
     if (sections_open(&files->own, image, "") && shared && sections_open(&files->shared, shared, "")) {
         sections_read_heads(&files->shared, UINT64_MAX);
         dwarf_setalt(files->own.dwarf, files->shared.dwarf);
@@ -157,7 +146,7 @@ static bool open_unit(struct debug *debug, struct unit *unit)
     files_read_unit(&debug->files, &unit->top);
     Dwarf_CU *skeleton = unit->top.cu;
     unit->lines = functions_lines(&debug->functions, skeleton);
-    unit->ranges = ranges_of_unit(&debug->files.own, &unit->top, debug->functions.code_start);
+    unit->ranges = ranges_of_unit(&debug->files.own, &unit->top);
     unit->ranges.split = files_open_split(&debug->files, &unit->top);
     if (unit->ranges.split)
         functions_share_lines(&debug->functions, unit->top.cu, skeleton);

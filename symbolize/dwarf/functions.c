@@ -44,7 +44,7 @@ struct lines *functions_lines(struct functions *functions, Dwarf_CU *unit)
         bool is_shared = dwarf_cu_getdwarf(unit) == functions->files->shared.dwarf;
         array_push(&functions->tables,
                    lines_create(is_shared ? &functions->files->shared : &functions->files->own, offset,
-                                folder, functions->code_start, functions->strings));
+                                folder, functions->strings));
         *id = functions->tables.count;
     }
     return functions->tables.items[*id - 1];

@@ -13,10 +13,9 @@ struct function {
 
 typedef ARRAY(Dwarf_Die) entry_list;
 
-/* Set the first three fields and zero the others. */
+/* Set the first two fields and zero the others. */
 struct functions {
     struct dwarf_files *files;
-    uint64_t code_start;
     struct intern *strings;
 
     ARRAY(struct function) known;

@@ -19,7 +19,6 @@ struct row {
 struct lines {
     struct sections *sections;
     struct intern *strings;
-    uint64_t code_start;
     entries folders, files;
 
     size_t offset_size;
@@ -101,10 +100,10 @@ static void read_version_4_entries(struct lines *lines, struct cursor *in, const
 }
 
 struct lines *lines_create(struct sections *sections, uint64_t offset, const char *folder,
-                           uint64_t code_start, struct intern *strings)
+                           struct intern *strings)
 {
     struct lines *lines = xmalloc(sizeof *lines);
-    *lines = (struct lines){ .sections = sections, .strings = strings, .code_start = code_start };
+    *lines = (struct lines){ .sections = sections, .strings = strings };
     struct cursor all = sections_read_unit(sections, SECTION_LINE, offset);
     struct cursor unit = cursor_unit(&all, &lines->offset_size);
     uint64_t version = cursor_fixed(&unit, 2);
@@ -198,7 +197,7 @@ static void add_row(struct lines *lines, const struct row *row)
 static void end_sequence(struct lines *lines, uint64_t end)
 {
     uint32_t first = lines->starts.items[lines->starts.count - 1];
-    if (first == lines->rows.count || lines->rows.items[first].address < lines->code_start) {
+    if (first == lines->rows.count || lines->rows.items[first].address < lines->sections->code_start) {
         lines->rows.count = first;
         return;
     }

@@ -7,10 +7,10 @@
 
 struct lines;
 
-/* Reads only the files. A damaged table is empty. `folder` is the compiler's, and may be NULL. Code below
- * `code_start` was dropped. Paths go into `strings`. */
+/* Reads only the files. A damaged table is empty. `folder` is the compiler's, and may be NULL. Paths go
+ * into `strings`. */
 struct lines *lines_create(struct sections *sections, uint64_t offset, const char *folder,
-                           uint64_t code_start, struct intern *strings);
+                           struct intern *strings);
 void lines_destroy(struct lines *lines);
 
 const char *lines_file(struct lines *lines, uint64_t index); /* NULL: there is no such file. */

@@ -26,9 +26,9 @@ static bool read_address(const struct ranges *unit, Dwarf_Attribute *attribute, 
     return true;
 }
 
-struct ranges ranges_of_unit(struct sections *own, Dwarf_Die *top, uint64_t code_start)
+struct ranges ranges_of_unit(struct sections *own, Dwarf_Die *top)
 {
-    struct ranges unit = { .own = own, .code_start = code_start };
+    struct ranges unit = { .own = own };
     dwarf_cu_info(top->cu, &unit.version, NULL, NULL, NULL, NULL, NULL, &unit.offset_size);
     Dwarf_Attribute found;
     unit.address_table =
@@ -89,7 +89,7 @@ static void add_list(const struct ranges *unit, Dwarf_Attribute *list, struct sp
                                          : read_version_5_entry(unit, &in, &base, &range);
         if (!goes_on || in.failed)
             return;
-        ranges_add_one(unit->code_start, spans, range.start, range.end, item);
+        ranges_add_one(unit->own, spans, range.start, range.end, item);
     }
 }
 
@@ -100,7 +100,7 @@ bool ranges_add(const struct ranges *unit, Dwarf_Die *die, struct spans *spans, 
     Dwarf_Addr start, end;
     if (read_address(unit, dwarf_attr(die, DW_AT_low_pc, &found), &start) &&
         dwarf_attr(die, DW_AT_high_pc, &found))
-        ranges_add_one(unit->code_start, spans, start,
+        ranges_add_one(unit->own, spans, start,
                        read_address(unit, &found, &end) ? end : start + attribute_number(&found), item);
     else if (dwarf_attr(die, DW_AT_ranges, &found))
         add_list(unit, &found, spans, item);

@@ -9,21 +9,21 @@
 struct ranges {
     struct sections *own;
     struct sections *split; /* Set it when the entries are those of the unit's .dwo file. */
-    uint64_t code_start, low_address, address_table, list_table;
+    uint64_t low_address, address_table, list_table;
     Dwarf_Half version;
     uint8_t offset_size;
 };
 
 /* `top` is the first entry of a unit in `own`. */
-struct ranges ranges_of_unit(struct sections *own, Dwarf_Die *top, uint64_t code_start);
+struct ranges ranges_of_unit(struct sections *own, Dwarf_Die *top);
 
 /* False if the entry has no code. */
 bool ranges_add(const struct ranges *unit, Dwarf_Die *die, struct spans *spans, uint32_t item);
 
 /* Linkers move the ranges of dropped functions to 0, from where they may reach over real code. */
-static inline void ranges_add_one(uint64_t code_start, struct spans *spans, uint64_t start, uint64_t end,
-                                  uint32_t item)
+static inline void ranges_add_one(const struct sections *own, struct spans *spans, uint64_t start,
+                                  uint64_t end, uint32_t item)
 {
-    if (start >= code_start)
+    if (start >= own->code_start)
         spans_add(spans, start, end, item);
 }

@@ -162,11 +162,13 @@ static enum section_kind kind_of(const struct section *section, const char *suff
 
 bool sections_open(struct sections *sections, struct image *image, const char *suffix)
 {
-    sections->image = image;
+    *sections = (struct sections){ .image = image, .code_start = UINT64_MAX };
     /* In a .dwo file gcc may give each type a section of the same name. The code's comes last. */
     struct section last[SECTION_COUNT + 1] = { 0 };
     for (struct section section = { 0 }; image_next_section(image, &section);) {
         last[kind_of(&section, suffix)] = section;
+        if (section.header.sh_flags & SHF_EXECINSTR && section.header.sh_addr < sections->code_start)
+            sections->code_start = section.header.sh_addr;
         if (strstr(section.name, "debug_") || strcmp(section.name, ".gnu_debugaltlink") == 0) {
             /* Hidden, or libdw would inflate the one, and follow the other to a file of any build. */
             section.header.sh_type = SHT_NOBITS;

@@ -31,8 +31,9 @@ struct sections {
     struct image *image;
     Dwarf *dwarf;
     struct contents all[SECTION_COUNT];
-    uint64_t next_head; /* The first unit whose head has not been read. */
-    bool is_damaged;    /* A section could not be inflated. */
+    uint64_t code_start; /* The lowest address of code. */
+    uint64_t next_head;  /* The first unit whose head has not been read. */
+    bool is_damaged;     /* A section could not be inflated. */
 };
 
 /* Changes the image's view of its sections, so call it once. `suffix` ends their names: "" or ".dwo".
