@@ -90,12 +90,11 @@ static void spawn(struct plan *plan)
 
 static bool await_answer(int fd, struct launch_answer *answer)
 {
-    size_t done = 0;
-    while (done < sizeof *answer) {
-        ssize_t size = read(fd, (char *)answer + done, sizeof *answer - done);
-        if (size == 0 || (size < 0 && errno != EINTR))
+    for (size_t done = 0; done < sizeof *answer;) {
+        ssize_t size = TEMP_FAILURE_RETRY(read(fd, (char *)answer + done, sizeof *answer - done));
+        if (size <= 0)
             return false;
-        done += size > 0 ? size : 0;
+        done += size;
     }
     return true;
 }

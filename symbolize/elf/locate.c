@@ -1,5 +1,6 @@
 #include "symbolize/elf/locate.h"
 
+#include <elfutils/libdwelf.h>
 #include <isa-l/crc.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -117,11 +118,8 @@ struct image *locate_debug_file(const struct symbol_module *module, struct image
                                 const struct symbol_search *search, struct error *problem)
 {
     struct lookup lookup = { .module = *module, .quality = image_quality(binary) };
-    struct cursor in = image_bytes(binary, ".gnu_debuglink");
-    const char *link = cursor_string(&in);
-    cursor_skip(&in, cursor_left(&in) - sizeof lookup.link_checksum);
-    lookup.link_checksum = cursor_fixed(&in, sizeof lookup.link_checksum);
-    lookup.link = in.failed ? NULL : link;
+    if (image_bytes(binary, ".gnu_debuglink").at)
+        lookup.link = dwelf_elf_gnu_debuglink(binary->elf, &lookup.link_checksum);
     return try_everywhere(&lookup, binary, search, problem);
 }
 

@@ -2,20 +2,16 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { PAGE_BYTES = 1 << 12, HUGE_PAGE_BYTES = 1 << 21, LARGE_BYTES = 1 << 19 };
-
-static size_t whole_huge_pages(size_t size)
-{
-    return (size + HUGE_PAGE_BYTES - 1) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES;
-}
 
 /* The kernel aligns a mapping for huge pages if its size suits them. */
 static size_t mapped_size(size_t size)
 {
     size_t needed = size + PAGE_BYTES + size / PAGE_BYTES + 1;
-    return size < LARGE_BYTES ? needed : whole_huge_pages(needed);
+    return size < LARGE_BYTES ? needed : roundup(needed, HUGE_PAGE_BYTES);
 }
 
 /* Faulting small pages in costs more than filling them, but huge ones are wasted on scattered reads. */
@@ -23,7 +19,7 @@ static void prepare_to_write(struct copy *copy, size_t offset, size_t size)
 {
     size_t start = offset - offset % HUGE_PAGE_BYTES;
     if (size >= LARGE_BYTES)
-        madvise(copy->bytes + start, whole_huge_pages(offset + size) - start, MADV_HUGEPAGE);
+        madvise(copy->bytes + start, roundup(offset + size, HUGE_PAGE_BYTES) - start, MADV_HUGEPAGE);
 }
 
 bool copy_init(struct copy *copy, int fd, size_t size)
@@ -56,12 +52,10 @@ size_t copy_stream(struct copy *copy, struct cursor *part, void *buffer, size_t 
     struct cursor taken = cursor_take_up_to(part, capacity);
     size_t size = cursor_left(&taken);
     for (size_t done = 0; done < size && !copy->failed;) {
-        ssize_t count =
-            pread(copy->fd, (char *)buffer + done, size - done, (off_t)(taken.at - copy->bytes + done));
-        if (count > 0)
-            done += count;
-        else
-            copy->failed = count == 0 || errno != EINTR;
+        off_t offset = taken.at - copy->bytes + done;
+        ssize_t count = TEMP_FAILURE_RETRY(pread(copy->fd, (char *)buffer + done, size - done, offset));
+        copy->failed = count <= 0;
+        done += count;
     }
     return copy->failed ? 0 : size;
 }
