@@ -53,22 +53,6 @@ static bool read_origin(int fd, struct origin *origin, struct error *err)
     return found;
 }
 
-/* Returns whether anything listens on the session's socket. `pid` is 0 if it is in another namespace. */
-static bool find_collector(const char *session, pid_t *pid)
-{
-    struct sockaddr_un address;
-    struct ucred peer = { 0 };
-    socklen_t size = socket_address(session, &address);
-    int fd = *session ? socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
-    if (fd < 0)
-        return false;
-    bool found = connect(fd, (struct sockaddr *)&address, size) == 0 &&
-                 getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0;
-    close(fd);
-    *pid = peer.pid;
-    return found;
-}
-
 /* A copy, or a file that was rotated away, names the same collector. */
 static enum sign look_among_open_files(pid_t pid, const struct stat *file)
 {
@@ -100,9 +84,12 @@ static enum sign look_for_collector(int fd, struct origin *origin)
     if (fstat(fd, &file) != 0 || !S_ISREG(file.st_mode) || lseek(fd, 0, SEEK_CUR) != 0 ||
         !read_origin(fd, origin, &(struct error){ "" }))
         return SIGN_NONE;
-    pid_t pid;
-    if (find_collector(origin->session, &pid))
-        return look_among_open_files(pid, &file);
+    struct ucred collector;
+    int connection = *origin->session ? socket_connect(origin->session, &collector) : -1;
+    if (connection >= 0) {
+        close(connection);
+        return look_among_open_files(collector.pid, &file);
+    }
     char host[sizeof origin->host] = "";
     gethostname(host, sizeof host - 1);
     return can_lock && strcmp(host, origin->host) == 0 ? SIGN_NONE : SIGN_UNSURE;

@@ -46,16 +46,21 @@ static int receive_answer(int fd, int *received)
     return answer == CONTROL_DONE ? 0 : EPERM;
 }
 
-static int converse(int fd, const char *session, enum control_request request, int *received)
+int socket_connect(const char *session, struct ucred *peer)
 {
     struct sockaddr_un address;
-    struct ucred peer;
     socklen_t size = socket_address(session, &address);
-    if (connect(fd, (struct sockaddr *)&address, size) != 0)
-        return errno;
-    size = sizeof peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0)
-        return errno;
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || (connect(fd, (struct sockaddr *)&address, size) == 0 &&
+                   getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &(socklen_t){ sizeof *peer }) == 0))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static int converse(int fd, struct ucred peer, const char *session, enum control_request request,
+                    int *received)
+{
     /* Once a collector has gone, anybody may take its name. Root may ask any collector to write its file. */
     if (peer.uid != geteuid() && peer.uid != 0 && (geteuid() != 0 || request == CONTROL_JOIN))
         return EPERM;
@@ -78,10 +83,11 @@ int socket_request(const char *session, enum control_request request, int *recei
         *received = -1;
     if (filter_lost_uses & USE_SOCKET)
         return EPERM;
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    struct ucred peer;
+    int fd = socket_connect(session, &peer);
     if (fd < 0)
         return errno;
-    int failure = converse(fd, session, request, received);
+    int failure = converse(fd, peer, session, request, received);
     close(fd);
     return failure;
 }

@@ -36,6 +36,9 @@ enum { CONTROL_DONE = 'y', CONTROL_REFUSED = 'n' };
 /* `session` is the name, or the variable's whole value. Returns the length of the address. */
 socklen_t socket_address(const char *session, struct sockaddr_un *address);
 
+/* Returns a descriptor, or -1 with errno set. The peer's pid is 0 if it is in another namespace. */
+int socket_connect(const char *session, struct ucred *peer);
+
 /* Sends a request and waits until it is carried out, for as long as the collector is not stopped. Returns 0
  * or an errno value. `received`, unless NULL, gets the descriptor that came with the answer, or -1. */
 int socket_request(const char *session, enum control_request request, int *received);
