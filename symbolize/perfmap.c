@@ -9,7 +9,7 @@
 #include "symbolize/support/spans.h"
 
 struct perfmap {
-    char *path;
+    const char *path;
     FILE *file;
     off_t read_bytes;
     struct intern names;
@@ -33,9 +33,8 @@ static FILE *open_trusted(int fd)
 
 struct perfmap *perfmap_create(const char *path, int fd)
 {
-    struct perfmap *map = xcalloc(1, sizeof *map);
-    map->path = xstrdup(path);
-    map->file = open_trusted(fd);
+    struct perfmap *map = xmalloc(sizeof *map);
+    *map = (struct perfmap){ .path = path, .file = open_trusted(fd) };
     return map;
 }
 
@@ -48,7 +47,6 @@ void perfmap_destroy(struct perfmap *map)
     intern_free(&map->names);
     array_free(&map->lines);
     spans_free(&map->spans);
-    free(map->path);
     free(map);
 }
 

@@ -5,7 +5,7 @@
 
 struct perfmap;
 
-/* Owns `fd`, which may be -1. The file need not exist yet. */
+/* Owns `fd`, which may be -1. The file need not exist yet. `path` must outlive the result. */
 struct perfmap *perfmap_create(const char *path, int fd);
 void perfmap_destroy(struct perfmap *map); /* Accepts NULL. */
 

@@ -1,6 +1,5 @@
 /* source.c: ties a module's files together, and falls back to less when one of them proves damaged. */
 #include <fcntl.h>
-#include <unistd.h>
 
 #include "symbolize/dwarf/debug.h"
 #include "symbolize/elf/locate.h"
@@ -56,7 +55,7 @@ struct symbol_source *symbol_source_open(const struct symbol_module *module, int
     struct symbol_source *source = xcalloc(1, sizeof *source);
     source->path = xstrdup(module->path);
     if (module->kind == SYMBOL_JIT)
-        source->perfmap = perfmap_create(module->path, fd);
+        source->perfmap = perfmap_create(source->path, fd);
     else
         open_files(source, module, fd, search ?: &nowhere);
     return source;

@@ -75,8 +75,7 @@ enum { TIMER_MAX_COUNT = 1 << 20, TIMER_MAX_RUNNING = 1 << 20 }; /* In a process
 /* A frame is a module's number, or 0 for code outside any module, above an address. */
 enum { FRAME_MODULE_SHIFT = 48 };
 
-/* A stack that is too deep keeps so many outermost frames, then has this one, then its innermost. */
-enum { EVENT_OUTER_FRAMES = 128 };
+/* A stack that is too deep keeps some outermost frames, then has this one, then its innermost. */
 #define FRAME_ELIDED ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
 
 static inline uint64_t event_head(enum event_kind kind, uint32_t words, uint32_t value)

@@ -236,9 +236,8 @@ static struct symbol_frame describe(struct symbols *symbols, struct symbol *symb
 static struct symbol_frame describe_stub(struct symbols *symbols, const struct plt_target *target)
 {
     const struct symbol *picker = target->resolver ? best_symbol(symbols, target->resolver) : NULL;
-    const char *callee = picker ? picker->name : target->name;
-    char *name =
-        callee ? text_format("%.*s@plt", (int)symbols_plain_length(callee), callee) : xstrdup("@plt");
+    const char *callee = picker ? picker->name : target->name ?: "";
+    char *name = text_format("%.*s@plt", (int)symbols_plain_length(callee), callee);
     struct symbol_frame frame = { .name = keep(symbols, name, strlen(name)) };
     free(name);
     return frame;
