@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -90,12 +89,11 @@ static void spawn(struct plan *plan)
 
 static bool await_answer(int fd, struct launch_answer *answer)
 {
-    size_t done = 0;
-    while (done < sizeof *answer) {
-        ssize_t size = read(fd, (char *)answer + done, sizeof *answer - done);
-        if (size == 0 || (size < 0 && errno != EINTR))
+    for (size_t done = 0; done < sizeof *answer;) {
+        ssize_t size = TEMP_FAILURE_RETRY(read(fd, (char *)answer + done, sizeof *answer - done));
+        if (size <= 0)
             return false;
-        done += size > 0 ? size : 0;
+        done += size;
     }
     return true;
 }
