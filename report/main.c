@@ -100,7 +100,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 {
     if (command->main)
         return command->main(argc, argv);
-    struct options options;
+    static struct options options; /* They last as long as the process. */
     struct error err;
     enum outcome outcome = OUTCOME_DONE;
     if (!options_parse(&options, command->options, argc, argv, &err))
@@ -109,7 +109,6 @@ static int run_command(const struct command *command, int argc, char **argv)
         print_command_help(command);
     else
         outcome = command->run(&options, &err);
-    options_free(&options);
     progress_end();
 
     switch (outcome) {

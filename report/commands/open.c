@@ -86,18 +86,6 @@ static bool check_inlining(const struct profile *profile, struct error *err)
     return true;
 }
 
-static bool load_paths(struct profile *profile, const char *const *paths, size_t count, struct error *err)
-{
-    struct loader *loader = loader_create(profile, count);
-    struct idmap seen = { 0 };
-    bool ok = true;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = load_path(loader, paths[i], &seen, err);
-    idmap_free(&seen);
-    loader_finish(loader);
-    return ok;
-}
-
 bool profile_prepare(struct profile *profile, const struct query *query, struct error *err)
 {
     notes_on_recordings(profile);
@@ -112,8 +100,15 @@ bool profile_open(struct profile *profile, const char *const *paths, size_t coun
 {
     profile_init(profile);
     char *newest = count ? NULL : find_newest(err);
-    bool ok = count ? load_paths(profile, paths, count, err)
-                    : newest && load_paths(profile, &(const char *){ newest }, 1, err);
+    if (!count && !newest)
+        return false;
+    struct loader *loader = loader_create(profile, count ?: 1);
+    struct idmap seen = { 0 };
+    bool ok = !newest || load_path(loader, newest, &seen, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = load_path(loader, paths[i], &seen, err);
+    idmap_free(&seen);
+    loader_finish(loader);
     if (ok && newest && profile->recordings.items[1].rank >= 0)
         profile_note(profile, "%s is rank %lld alone: name the files of all the ranks to merge them", newest,
                      (long long)profile->recordings.items[1].rank);

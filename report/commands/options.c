@@ -11,12 +11,7 @@ struct choice {
     const char *name, *summary;
 };
 
-struct choices {
-    const void *table;
-    size_t stride;
-};
-
-#define CHOICES(rows) .choices = { rows, sizeof *(rows) }
+#define CHOICES(rows) .choices = (rows), .stride = sizeof *(rows)
 
 struct option_row {
     const char *name;
@@ -26,13 +21,14 @@ struct option_row {
     unsigned commands;
     bool (*take)(const struct option_row *row, void *field, const char *text, struct error *err);
     size_t offset; /* Of the field in struct options. */
-    struct choices choices;
+    const void *choices;
+    size_t stride;
 };
 
-static struct choice choice_at(struct choices choices, size_t index)
+static struct choice choice_at(const struct option_row *row, size_t index)
 {
     struct choice choice;
-    memcpy(&choice, (const char *)choices.table + index * choices.stride, sizeof choice);
+    memcpy(&choice, (const char *)row->choices + index * row->stride, sizeof choice);
     return choice;
 }
 
@@ -50,7 +46,7 @@ static bool find_choice(const struct option_row *row, const char *text, size_t *
 {
     char *all = NULL;
     const char *name;
-    for (*index = 0; (name = choice_at(row->choices, *index).name) && !is_choice(text, name); ++*index)
+    for (*index = 0; (name = choice_at(row, *index).name) && !is_choice(text, name); ++*index)
         all = reconcat(all, all ? all : "", all ? ", " : "", name, NULL);
     if (!name)
         error_set(err, "\"%s\" is not one of %s", text, all);
@@ -63,7 +59,7 @@ static bool take_row(const struct option_row *row, void *field, const char *text
     size_t index;
     if (!find_choice(row, text, &index, err))
         return false;
-    const void *chosen = (const char *)row->choices.table + index * row->choices.stride;
+    const void *chosen = (const char *)row->choices + index * row->stride;
     memcpy(field, &chosen, sizeof chosen);
     return true;
 }
@@ -208,12 +204,9 @@ static bool take_option(struct options *options, unsigned command, int code, cha
     if (code == '?')
         return optopt ? error_set(err, "unknown option -%c", optopt)
                       : error_set(err, "unknown option %s", argv[optind - 1]);
-    if (row->take(row, (char *)options + row->offset, optarg, err))
-        return true;
-    char name[32];
-    snprintf(name, sizeof name, "--%s", row->name);
-    error_prefix(err, name);
-    return false;
+    struct error cause;
+    return row->take(row, (char *)options + row->offset, optarg, &cause) ||
+           error_set(err, "--%s: %s", row->name, cause.message);
 }
 
 /* An option that only some views heed chooses the first of them, and is never passed over in silence. */
@@ -261,12 +254,6 @@ bool options_parse(struct options *options, unsigned command, int argc, char **a
     return true;
 }
 
-void options_free(struct options *options)
-{
-    query_free(&options->query);
-    array_free(&options->arguments);
-}
-
 void options_print_help(unsigned command, FILE *out)
 {
     for (const struct option_row *row = rows; row < rows + COUNT_OF(rows); row++) {
@@ -276,7 +263,7 @@ void options_print_help(unsigned command, FILE *out)
         width += fprintf(out, "--%s %s", row->name, row->value ? row->value : "");
         fprintf(out, "%*s%s\n", width < 27 ? 27 - width : 1, "", row->summary);
         struct choice choice;
-        for (size_t i = 0; row->choices.table && (choice = choice_at(row->choices, i)).name; i++)
+        for (size_t i = 0; row->choices && (choice = choice_at(row, i)).name; i++)
             fprintf(out, "          %-17s%s\n", choice.name, choice.summary);
     }
 }

@@ -36,7 +36,6 @@ struct options {
     word_list arguments;
 };
 
-/* `argv[0]` is the command's name. The options point into `argv`. Either way, release with options_free(). */
+/* `argv[0]` is the command's name. The options point into `argv`, and are never freed. */
 bool options_parse(struct options *options, unsigned command, int argc, char **argv, struct error *err);
-void options_free(struct options *options);
 void options_print_help(unsigned command, FILE *out);

@@ -2,24 +2,6 @@
 
 #include "common/format/modes.h"
 
-void query_free(struct query *query)
-{
-    patterns_free(&query->focus);
-    patterns_free(&query->ignore);
-    patterns_free(&query->hide);
-    array_free(&query->threads);
-    array_free(&query->processes);
-    array_free(&query->timers);
-    array_each(category, &query->categories) {
-        free(category->name);
-        patterns_free(&category->patterns);
-    }
-    array_free(&query->categories);
-    array_free(&query->debug_dirs);
-    array_free(&query->source_dirs);
-    array_free(&query->suppressions);
-}
-
 bool query_narrows(const struct query *query)
 {
     return query->focus.count || query->ignore.count || query->threads.count || query->processes.count ||

@@ -33,8 +33,6 @@ struct query {
     bool ask_servers; /* debuginfod's, for debug information. */
 };
 
-void query_free(struct query *query);
-
 /* Whether it may leave out any cost. */
 bool query_narrows(const struct query *query);
 

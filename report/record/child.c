@@ -96,16 +96,16 @@ static void let_go_of_descriptors(int kept, bool keeps_stdout)
 
 void child_release(struct child *child, const char *session)
 {
-    char text[SESSION_TEXT_BYTES] = "";
-    snprintf(text, sizeof text, "%s", session ? session : "");
     signal(SIGPIPE, SIG_IGN); /* Neither a child that was interrupted nor a closed stderr may end us. */
     signal(SIGXFSZ, SIG_IGN);
     if (session) {
+        char text[SESSION_TEXT_BYTES] = "";
+        snprintf(text, sizeof text, "%s", session);
         let_go_of_descriptors(child->release_fd, child->prints_result);
         relay_start(child->pid);
+        if (write(child->release_fd, text, sizeof text) < 0)
+            kill(child->pid, SIGKILL);
     }
-    if (session && write(child->release_fd, text, sizeof text) < 0)
-        kill(child->pid, SIGKILL);
     close(child->release_fd);
 }
 
@@ -119,9 +119,4 @@ int child_wait(const struct child *child)
             relay_run();
     relay_stop();
     return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
-}
-
-void child_reap(const struct child *child)
-{
-    waitpid(child->pid, NULL, 0);
 }

@@ -20,9 +20,8 @@ bool child_create(struct child *child, const char *path, char **arguments, const
 void child_release(struct child *child, const char *session);
 
 /* Passes signals on to it until it ends, and returns its status as a shell gives it. It is left a zombie, for
- * the collector to read, until child_reap(). */
+ * the collector to read, until the caller reaps it. */
 int child_wait(const struct child *child);
-void child_reap(const struct child *child);
 
 /* Says why a program did not start, and returns 126 or 127. */
 int child_explain(const char *name, int failure);

@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { STATUS_OUR_FAULT = 125, FIRST_SETTING = 256, MAX_OPTIONS = 32 };
@@ -139,7 +140,7 @@ static int run(struct request *request, const char *path)
     start_collector(request, child.pid, &answer);
     if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY) {
         child_release(&child, NULL);
-        child_reap(&child);
+        waitpid(child.pid, NULL, 0);
         return fail("%s", answer.text);
     }
     child_release(&child, answer.session);
@@ -152,7 +153,7 @@ static int run(struct request *request, const char *path)
     int status = child_wait(&child);
     if (*answer.session)
         socket_request(answer.session, getpid() == 1 ? CONTROL_FINISH : CONTROL_SYNC, NULL);
-    child_reap(&child);
+    waitpid(child.pid, NULL, 0);
     if (*answer.session && !request->quiet)
         results_print_summary(answer.text);
     if (*answer.session && request->collects && !results_print(answer.text, request->quiet))
