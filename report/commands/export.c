@@ -9,10 +9,10 @@ static bool build_stacks(struct stacks *stacks, struct profile *profile, const s
     const struct metric *metric = query_metric(&options->query, profile);
     if (options->format->shows_timers && profile->modes == MODE_TIMERS && !options->query.metric) {
         /* The timers are all there is to show, so the stacks stay empty. */
+        *stacks = (struct stacks){ .profile = profile, .query = &options->query, .metric = metric };
         if (!selection_make(&stacks->selection, profile, &options->query, err))
             return false;
-        stacks_build_selected(stacks, profile, &options->query, metric, options->format->granularity,
-                              stacks->selection);
+        stacks_fill(stacks, options->format->granularity);
         return true;
     }
     if (!stacks_build(stacks, profile, &options->query, metric, options->format->granularity, err))
@@ -24,7 +24,7 @@ static bool build_stacks(struct stacks *stacks, struct profile *profile, const s
 }
 
 static enum outcome export(struct profile *profile, const struct options *options, struct error *err) {
-    struct stacks stacks = { 0 };
+    struct stacks stacks;
     FILE *out = build_stacks(&stacks, profile, options, err) ? output_open(options, err) : NULL;
     bool is_refused = out && options->format->binary && isatty(fileno(out));
     bool ok = output_close(out, options, out && !is_refused && options->format->write(&stacks, out, err),

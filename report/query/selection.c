@@ -74,28 +74,22 @@ static bool choose_word(struct profile *profile, const struct chooser *chooser, 
 }
 
 /* A word is a name or, failing that, a comma list of names. */
-static bool choose_list(struct profile *profile, const struct chooser *chooser, const char *word,
-                        bool *chosen, size_t count, struct error *err)
-{
-    if (choose_word(profile, chooser, word, chosen, count))
-        return true;
-    do {
-        struct bytes item;
-        list_next(&word, ",", &item);
-        const char *part = profile_text(profile, item.data, item.size);
-        if (!choose_word(profile, chooser, part, chosen, count))
-            return error_set(err, "%s%s%s", chooser->before, part, chooser->after);
-    } while (word[strspn(word, ", ")]);
-    return true;
-}
-
 static bool choose(struct profile *profile, const struct chooser *chooser, const word_list *words,
                    bool **chosen, size_t count, struct error *err)
 {
     *chosen = memset(xmalloc(count), !words->count, count);
-    array_each(word, words)
-        if (!choose_list(profile, chooser, *word, *chosen, count, err))
-            return false;
+    array_each(word, words) {
+        const char *rest = *word;
+        if (choose_word(profile, chooser, rest, *chosen, count))
+            continue;
+        do {
+            struct bytes item;
+            list_next(&rest, ",", &item);
+            const char *part = profile_text(profile, item.data, item.size);
+            if (!choose_word(profile, chooser, part, *chosen, count))
+                return error_set(err, "%s%s%s", chooser->before, part, chooser->after);
+        } while (rest[strspn(rest, ", ")]);
+    }
     return true;
 }
 
@@ -141,15 +135,13 @@ bool selection_make(struct selection *selection, struct profile *profile, const 
         selection->timers[id] |= selection->timers[profile->timers.items[id].parent];
     selection->asked_processes =
         xmemdup(selection->processes, profile->processes.count, profile->processes.count);
-    selection_keep_processes(selection, profile, selection->processes);
+    selection_trim_threads(selection, profile);
     choose_slices(selection, profile, query);
     return true;
 }
 
-void selection_keep_processes(struct selection *selection, const struct profile *profile, const bool *keep)
+void selection_trim_threads(struct selection *selection, const struct profile *profile)
 {
-    for (size_t id = 0; id < profile->processes.count; id++)
-        selection->processes[id] &= keep[id];
     for (size_t id = 0; id < profile->threads.count; id++)
         selection->threads[id] &= selection->processes[profile->threads.items[id].process];
 }
@@ -161,5 +153,4 @@ void selection_free(struct selection *selection)
     free(selection->threads);
     free(selection->timers);
     free(selection->slices);
-    *selection = (struct selection){ 0 };
 }

@@ -6,7 +6,7 @@
 /* What --process, --thread, --timer, --from and --to keep, by id. */
 struct selection {
     bool *processes, *threads, *timers, *slices;
-    bool *asked_processes;     /* Before any selection_keep_processes(). */
+    bool *asked_processes;     /* Before a caller narrowed `processes`. */
     uint64_t begin_ns, end_ns; /* What the chosen slices cover. */
 };
 
@@ -15,8 +15,8 @@ bool selection_make(struct selection *selection, struct profile *profile, const 
                     struct error *err);
 void selection_free(struct selection *selection);
 
-/* Leaves out a process and its threads wherever `keep` is false. */
-void selection_keep_processes(struct selection *selection, const struct profile *profile, const bool *keep);
+/* Leaves out the threads of the processes that are left out. */
+void selection_trim_threads(struct selection *selection, const struct profile *profile);
 
 static inline bool selection_has_timer_total(const struct selection *selection,
                                              const struct timer_total *total)

@@ -168,16 +168,40 @@ static void place_stacks(struct builder *builder, const int64_t *values)
     free(needed);
 }
 
-static void build(struct stacks *stacks)
+/* Processes peak at different moments, so their peaks cannot be added. */
+static void choose_peak_process(struct stacks *stacks)
+{
+    const struct profile *profile = stacks->profile;
+    uint64_t largest = 0;
+    for (size_t id = 1; id < profile->threads.count; id++) {
+        uint64_t bytes = thread_process(profile, id)->peaks[stacks->query->space].bytes;
+        if (stacks->selection.threads[id] && bytes > largest) {
+            largest = bytes;
+            stacks->peak_process = profile->threads.items[id].process;
+        }
+    }
+    for (size_t id = 0; id < profile->processes.count; id++)
+        stacks->selection.processes[id] &= id == stacks->peak_process;
+    selection_trim_threads(&stacks->selection, profile);
+}
+
+void stacks_fill(struct stacks *stacks, enum granularity granularity)
 {
     struct profile *profile = stacks->profile;
+    array_free(&stacks->nodes);
+    free(stacks->node_of);
+    stacks->shrunk = 0;
+    stacks->granularity = granularity;
+    if (stacks->metric->column == COLUMN_PEAK)
+        choose_peak_process(stacks);
+
     size_t count = profile->nodes.nodes.count;
     struct builder builder = { .stacks = stacks,
-                               .folds_recursion = stacks->granularity == PER_CALLER && !stacks->query->raw,
+                               .folds_recursion = granularity == PER_CALLER && !stacks->query->raw,
                                .steps = xcalloc(profile->frames.count, sizeof *builder.steps),
                                .marks = xcalloc(profile->functions.count, sizeof *builder.marks) };
     /* The note on ranks looks at whole stacks. */
-    builder.is_flat = stacks->granularity == PER_CHARGED && profile->recordings.count <= 2;
+    builder.is_flat = granularity == PER_CHARGED && profile->recordings.count <= 2;
     tree_init(&builder.tree);
     stacks->node_of = xcalloc(count, sizeof *stacks->node_of);
     int64_t *values = stacks_sum_recorded(stacks, stacks->metric->column);
@@ -202,54 +226,22 @@ static void build(struct stacks *stacks)
                              profile->recordings.items[profile->processes.items[id].recording].sample_bytes;
 }
 
-/* Processes peak at different moments, so their peaks cannot be added. */
-static void choose_peak_process(struct stacks *stacks)
+bool stacks_select(struct stacks *stacks, struct profile *profile, const struct query *query,
+                   const struct metric *metric, struct error *err)
 {
-    const struct profile *profile = stacks->profile;
-    uint64_t largest = 0;
-    for (size_t id = 1; id < profile->threads.count; id++) {
-        uint64_t bytes = thread_process(profile, id)->peaks[stacks->query->space].bytes;
-        if (stacks->selection.threads[id] && bytes > largest) {
-            largest = bytes;
-            stacks->peak_process = profile->threads.items[id].process;
-        }
-    }
-    bool *keep = xcalloc(profile->processes.count, sizeof *keep);
-    keep[stacks->peak_process] = true;
-    selection_keep_processes(&stacks->selection, profile, keep);
-    free(keep);
-}
-
-void stacks_build_selected(struct stacks *stacks, struct profile *profile, const struct query *query,
-                           const struct metric *metric, enum granularity granularity,
-                           struct selection selection)
-{
-    *stacks = (struct stacks){ .profile = profile,
-                               .query = query,
-                               .metric = metric,
-                               .granularity = granularity,
-                               .selection = selection };
-    if (metric->column == COLUMN_PEAK)
-        choose_peak_process(stacks);
-    build(stacks);
-}
-
-bool stacks_check_metric(const struct profile *profile, const struct metric *metric, struct error *err)
-{
+    *stacks = (struct stacks){ .profile = profile, .query = query, .metric = metric };
     if (profile->modes && !(metric->modes & profile->modes))
         return error_set(err, "%s has no metric %s: that needs `ringprof record -m %s`",
                          profile->recordings.items[1].path, metric->name, metric_mode(metric));
-    return true;
+    return selection_make(&stacks->selection, profile, query, err);
 }
 
 bool stacks_build(struct stacks *stacks, struct profile *profile, const struct query *query,
                   const struct metric *metric, enum granularity granularity, struct error *err)
 {
-    *stacks = (struct stacks){ 0 };
-    if (!stacks_check_metric(profile, metric, err) ||
-        !selection_make(&stacks->selection, profile, query, err))
+    if (!stacks_select(stacks, profile, query, metric, err))
         return false;
-    stacks_build_selected(stacks, profile, query, metric, granularity, stacks->selection);
+    stacks_fill(stacks, granularity);
     notes_on_stacks(stacks);
     notes_on_missing_names(stacks);
     return true;
@@ -260,7 +252,6 @@ void stacks_free(struct stacks *stacks)
     selection_free(&stacks->selection);
     array_free(&stacks->nodes);
     free(stacks->node_of);
-    stacks->node_of = NULL;
 }
 
 struct weighed {

@@ -47,14 +47,11 @@ bool stacks_build(struct stacks *stacks, struct profile *profile, const struct q
                   const struct metric *metric, enum granularity granularity, struct error *err);
 void stacks_free(struct stacks *stacks);
 
-/* Fails if the metric was not recorded. */
-bool stacks_check_metric(const struct profile *profile, const struct metric *metric, struct error *err);
-
-/* As stacks_build(), for a selection that the caller has narrowed, which the stacks take over. Adds no notes.
- */
-void stacks_build_selected(struct stacks *stacks, struct profile *profile, const struct query *query,
-                           const struct metric *metric, enum granularity granularity,
-                           struct selection selection);
+/* The two steps of stacks_build(), without its notes. The caller may narrow `selection` between them, and may
+ * fill the same stacks again. */
+bool stacks_select(struct stacks *stacks, struct profile *profile, const struct query *query,
+                   const struct metric *metric, struct error *err);
+void stacks_fill(struct stacks *stacks, enum granularity granularity);
 
 /* The last step of a build. Fills stacks.nodes from a tree whose keys are functions or frames, as the
  * granularity says, leaving out the nodes with no cost. Turns node_of, unless it is NULL, from the tree's ids

@@ -73,13 +73,12 @@ static const char *work_name(const struct stacks *cluster, const struct stacks *
 void print_cluster(const struct stacks *all, const struct cluster *cluster, const struct terminal *terminal)
 {
     struct profile *profile = all->profile;
-    struct selection selection;
-    selection_make(&selection, profile, all->query, &(struct error){ "" });
-    memset(selection.threads, false, profile->threads.count);
-    array_each(id, &cluster->threads)
-        selection.threads[*id] = true;
     struct stacks stacks;
-    stacks_build_selected(&stacks, profile, all->query, all->metric, PER_CALLER, selection);
+    stacks_select(&stacks, profile, all->query, all->metric, &(struct error){ "" });
+    memset(stacks.selection.threads, false, profile->threads.count);
+    array_each(id, &cluster->threads)
+        stacks.selection.threads[*id] = true;
+    stacks_fill(&stacks, PER_CALLER);
 
     FILE *out = terminal->out;
     uint32_t first = cluster->threads.items[0];

@@ -130,20 +130,17 @@ static void print_section(struct leak_report *report, const struct stacks *stack
 static bool show_processes(struct leak_report *report, bool exited, bool after_another)
 {
     struct profile *profile = report->profile;
-    struct selection selection;
-    selection_make(&selection, profile, report->query, &(struct error){ "" });
-    bool *keep = xcalloc(profile->processes.count, sizeof *keep);
-    uint32_t first = 0, count = 0;
-    for (uint32_t id = profile->processes.count; --id;) {
-        keep[id] = selection.processes[id] && exited == !why_not_leaks(report, id);
-        first = keep[id] ? id : first;
-        count += keep[id];
-    }
-    selection_keep_processes(&selection, profile, keep);
-    free(keep);
-
     struct stacks stacks;
-    stacks_build_selected(&stacks, profile, report->query, metric_of(COLUMN_LIVE), PER_LINE, selection);
+    stacks_select(&stacks, profile, report->query, metric_of(COLUMN_LIVE), &(struct error){ "" });
+    bool *kept = stacks.selection.processes;
+    uint32_t first = 0, count = 0;
+    for (uint32_t id = profile->processes.count; id--;) {
+        kept[id] &= id && exited == !why_not_leaks(report, id);
+        first = kept[id] ? id : first;
+        count += kept[id];
+    }
+    selection_trim_threads(&stacks.selection, profile);
+    stacks_fill(&stacks, PER_LINE);
     if (count && (stacks.total || !after_another)) {
         const char *others =
             count > 1 ? profile_format(profile, ", and %u more did not exit normally", count - 1) : "";
@@ -160,10 +157,9 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
 
 bool leaks_show(struct profile *profile, const struct query *query, FILE *out, struct error *err)
 {
-    struct selection selection = { 0 };
-    bool ok = stacks_check_metric(profile, metric_of(COLUMN_LIVE), err) &&
-              selection_make(&selection, profile, query, err);
-    selection_free(&selection);
+    struct stacks stacks;
+    bool ok = stacks_select(&stacks, profile, query, metric_of(COLUMN_LIVE), err);
+    stacks_free(&stacks);
     struct leak_report report = { .profile = profile, .query = query, .terminal = terminal_of(out) };
     if (!ok || !(report.suppressed = suppressions_apply(&query->suppressions, profile, err)))
         return false;

@@ -54,34 +54,34 @@ static const char *counted(struct profile *profile, size_t count, const char *ma
     return count > 1 ? profile_format(profile, ", %s %s", amount(UNIT_COUNT, (int64_t)count).text, many) : "";
 }
 
-static size_t count_threads(const struct summary *summary, const struct selection *selection)
+static size_t count_threads(const struct summary *summary)
 {
     const struct profile *profile = summary->profile;
     size_t *listed = xcalloc(profile->processes.count, sizeof *listed), count = 0;
     for (uint32_t id = 1; id < profile->threads.count; id++)
         listed[profile->threads.items[id].process] +=
-            selection->threads[id] && profile->threads.items[id].tid;
+            summary->selection.threads[id] && profile->threads.items[id].tid;
     for (uint32_t id = 1; id < profile->processes.count; id++) {
         const struct process *process = &profile->processes.items[id];
         size_t all = summary->query->threads.count ? listed[id] : MAX(listed[id], process->threads ?: 1);
-        if (selection->processes[id] && all)
+        if (summary->selection.processes[id] && all)
             count += all - (process->ending == ENDING_EXEC); /* One goes on in the next program. */
     }
     free(listed);
     return count;
 }
 
-static void print_run(struct summary *summary, const struct selection *selection)
+static void print_run(struct summary *summary)
 {
     struct profile *profile = summary->profile;
     uint64_t user_ns = 0, system_ns = 0, resident = 0;
-    size_t processes = 0, threads = count_threads(summary, selection), chosen = 0;
+    size_t processes = 0, threads = count_threads(summary), chosen = 0;
     uint32_t program = profile->recordings.items[1].program;
     for (uint32_t id = 1; id < profile->processes.count; id++) {
         const struct process *process = &profile->processes.items[id];
-        if (!selection->processes[id])
+        if (!summary->selection.processes[id])
             continue;
-        program = chosen++ || selection->processes[program] ? program : id;
+        program = chosen++ || summary->selection.processes[program] ? program : id;
         processes += process->ending != ENDING_EXEC;
         user_ns += process->user_ns;
         system_ns += process->system_ns;
@@ -190,10 +190,7 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
         print_functions(summary, &stacks, limit);
         unsigned spare = summary->any_cost ? SPARE_PATH : SPARE_FIRST_PATH;
         summary->any_cost |= stacks.total > 0;
-        struct selection selection = stacks.selection;
-        stacks.selection = (struct selection){ 0 };
-        stacks_free(&stacks);
-        stacks_build_selected(&stacks, summary->profile, summary->query, metric, PER_CALLER, selection);
+        stacks_fill(&stacks, PER_CALLER);
         if (metric->column != COLUMN_WALL || !print_clusters(summary, &stacks))
             print_hot_path(&stacks, &summary->screen.terminal, "  hottest path: ");
         screen_mark(&summary->screen, spare, 0);
@@ -313,7 +310,7 @@ bool summary_show(struct profile *profile, const struct query *query, FILE *out,
     screen_open(&summary.screen, out);
     bool ok = selection_make(&summary.selection, profile, query, err);
     if (ok && profile->processes.count > 1)
-        print_run(&summary, &summary.selection);
+        print_run(&summary);
 
     size_t count = 0;
     for (const struct metric *metric = NULL; (metric = query_next_metric(query, profile, metric));)
