@@ -1,6 +1,7 @@
 /* callgrind.c: the format of Valgrind's Callgrind, for callgrind_annotate and KCachegrind. */
 #include "report/exports/facts.h"
 #include "report/exports/formats.h"
+#include "report/query/groups.h"
 
 #include <inttypes.h>
 
@@ -25,24 +26,6 @@ static void add_cost(struct graph *graph, uint32_t frame_id, uint32_t callee, in
     const struct frame *frame = &graph->profile->frames.items[frame_id];
     array_push(&graph->edges[frame->function],
                (struct edge){ frame_own_line(graph->profile, frame), callee, cost });
-}
-
-/* One function at a time, so that the map stays in the cache. */
-static void merge_repeats(edge_list *edges)
-{
-    struct idmap places = { 0 };
-    size_t kept = 0;
-    array_each(edge, edges) {
-        uint32_t *place = idmap_at(&places, edge->line, edge->callee);
-        if (*place) {
-            edges->items[*place - 1].cost += edge->cost;
-        } else {
-            edges->items[kept++] = *edge;
-            *place = kept;
-        }
-    }
-    edges->count = kept;
-    idmap_free(&places);
 }
 
 /* Readers add up the calls to a function for its total, so a call back into one that is running costs 0. */
@@ -104,15 +87,19 @@ static void write_edges(struct graph *graph, uint32_t function)
     const struct function *functions = graph->profile->functions.items;
     putc_unlocked('\n', graph->out);
     write_function(graph, function, NULL);
-    merge_repeats(&graph->edges[function]);
-    array_each(edge, &graph->edges[function]) {
-        if (edge->callee) {
-            write_function(graph, edge->callee, &functions[function]);
-            write_number(graph->out, "calls=1 ", functions[edge->callee].line, '\n');
+    /* Repeats are merged one function at a time, so that the map stays in the cache. */
+    struct groups lines = { 0 };
+    array_each(edge, &graph->edges[function])
+        groups_add(&lines, edge->line, edge->callee, edge->cost);
+    array_each(part, &lines.parts) {
+        if (part->function) {
+            write_function(graph, part->function, &functions[function]);
+            write_number(graph->out, "calls=1 ", functions[part->function].line, '\n');
         }
-        write_number(graph->out, "", edge->line, ' ');
-        write_number(graph->out, "", edge->cost, '\n');
+        write_number(graph->out, "", part->group, ' ');
+        write_number(graph->out, "", part->value, '\n');
     }
+    groups_free(&lines);
 }
 
 bool callgrind_write(const struct stacks *stacks, FILE *out, struct error *err)

@@ -22,6 +22,9 @@ static const char marker_schema[] =
     "\"fields\":[{\"key\":\"calls\",\"label\":\"Calls\",\"format\":\"integer\"},"
     "{\"key\":\"self\",\"label\":\"Self time\",\"format\":\"duration\"}]}]";
 
+typedef ARRAY(const struct timer_total *) total_list;
+typedef ARRAY(const struct memory_sample *) memory_list;
+
 struct writer {
     struct json json;
     const struct stacks *stacks;
@@ -133,26 +136,25 @@ static void write_marker_data(struct json *json, const struct timer_total *total
     json_object_end(json);
 }
 
-static void write_markers(struct writer *writer, const uint32_t *ids, size_t count)
+static void write_markers(struct writer *writer, const total_list *list)
 {
     struct json *json = &writer->json;
     const struct profile *profile = writer->profile;
-    const struct timer_total *totals = profile->timer_totals.items;
+    const struct timer_total **totals = list->items;
+    size_t count = list->count;
     json_object(json, "markers");
-    json_column(json, "name", i, count, write_text(writer, profile->timers.items[totals[ids[i]].timer].name));
-    json_column(json, "startTime", i, count,
-                json_milliseconds(json, NULL, marker_start(profile, &totals[ids[i]])));
-    json_column(
-        json, "endTime", i, count,
-        json_milliseconds(json, NULL, marker_start(profile, &totals[ids[i]]) + totals[ids[i]].inclusive_ns));
+    json_column(json, "name", i, count, write_text(writer, profile->timers.items[totals[i]->timer].name));
+    json_column(json, "startTime", i, count, json_milliseconds(json, NULL, marker_start(profile, totals[i])));
+    json_column(json, "endTime", i, count,
+                json_milliseconds(json, NULL, marker_start(profile, totals[i]) + totals[i]->inclusive_ns));
     json_column(json, "phase", i, count, json_integer(json, NULL, PHASE_INTERVAL));
     json_column(json, "category", i, count, json_integer(json, NULL, CATEGORY_TIMER));
-    json_column(json, "data", i, count, write_marker_data(json, &totals[ids[i]]));
+    json_column(json, "data", i, count, write_marker_data(json, totals[i]));
     end_table(json, count);
 }
 
-static void write_thread(struct writer *writer, uint32_t id, const sample_list *list, const uint32_t *totals,
-                         size_t total_count)
+static void write_thread(struct writer *writer, uint32_t id, const sample_list *list,
+                         const total_list *totals)
 {
     struct json *json = &writer->json;
     const struct thread *thread = &writer->profile->threads.items[id];
@@ -171,56 +173,45 @@ static void write_thread(struct writer *writer, uint32_t id, const sample_list *
     json_literal(json, NULL,
                  "\"processType\":\"default\",\"pausedRanges\":[],\"showMarkersInTimeline\":true");
     write_samples(writer, list);
-    write_markers(writer, totals, total_count);
+    write_markers(writer, totals);
     json_object_end(json);
-}
-
-static int by_thread(const void *left, const void *right, void *context)
-{
-    const struct timer_total *totals = context;
-    uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
-    return COMPARE(totals[a].thread, totals[b].thread) ?: COMPARE(a, b);
 }
 
 /* Those that have samples or timers. The viewer refuses a profile with none, so then the first stands in. */
 static void write_threads(struct writer *writer)
 {
-    const struct selection *selection = &writer->stacks->selection;
-    struct timer_total *totals = writer->profile->timer_totals.items;
-    id_list ids = { 0 };
-    array_reserve(&ids, 1);
-    array_each(total, &writer->profile->timer_totals)
-        if (selection_has_timer_total(selection, total))
-            array_push(&ids, total - totals);
-    qsort_r(ids.items, ids.count, sizeof *ids.items, by_thread, totals);
+    const struct profile *profile = writer->profile;
+    total_list *by_thread = xcalloc(profile->threads.count, sizeof *by_thread);
+    array_each(total, &profile->timer_totals)
+        if (selection_has_timer_total(&writer->stacks->selection, total))
+            array_push(&by_thread[total->thread], total);
 
     const sample_list none = { 0 };
     struct samples samples;
     samples_begin(&samples, writer->stacks, true);
     bool more = samples_next_thread(&samples);
     json_array(&writer->json, "threads");
-    for (uint32_t thread = 0, first = 0, end = 0; thread < writer->profile->threads.count;
-         thread++, first = end) {
-        while (end < ids.count && totals[ids.items[end]].thread == thread)
-            end++;
+    for (uint32_t thread = 0; thread < profile->threads.count; thread++) {
         bool sampled = more && samples.thread == thread;
-        if (sampled || end > first)
-            write_thread(writer, thread, sampled ? &samples.list : &none, ids.items + first, end - first);
+        if (sampled || by_thread[thread].count)
+            write_thread(writer, thread, sampled ? &samples.list : &none, &by_thread[thread]);
         if (sampled)
             more = samples_next_thread(&samples);
+        array_free(&by_thread[thread]);
     }
     if (!writer->threads.ids.count)
-        write_thread(writer, writer->profile->threads.count > 1, &none, ids.items, 0);
+        write_thread(writer, profile->threads.count > 1, &none, &(total_list){ 0 });
     json_array_end(&writer->json);
     samples_end(&samples);
-    array_free(&ids);
+    free(by_thread);
 }
 
 /* The viewer adds up a counter's changes to draw it. */
-static void write_counter(struct writer *writer, uint32_t process, size_t thread_index, const id_list *ids)
+static void write_counter(struct writer *writer, uint32_t process, size_t thread_index,
+                          const memory_list *list)
 {
     struct json *json = &writer->json;
-    const struct memory_sample *memory = writer->profile->memory.items;
+    const struct slice *slices = writer->profile->slices.items;
     bool heap = writer->profile->modes & MODE_ALLOCATIONS;
     json_object(json, NULL);
     json_string(json, "name", heap ? "malloc" : "resident");
@@ -229,28 +220,27 @@ static void write_counter(struct writer *writer, uint32_t process, size_t thread
     write_id(writer, "pid", writer->profile->processes.items[process].pid);
     json_integer(json, "mainThreadIndex", (int64_t)thread_index);
     json_object(json, "samples");
-    json_column(
-        json, "time", i, ids->count,
-        json_milliseconds(json, NULL, writer->profile->slices.items[memory[ids->items[i]].slice].start_ns));
+    json_column(json, "time", i, list->count,
+                json_milliseconds(json, NULL, slices[list->items[i]->slice].start_ns));
     json_array(json, "count");
     uint64_t before = 0;
-    array_each(id, ids) {
-        uint64_t bytes = heap ? memory[*id].bytes[writer->stacks->query->space] : memory[*id].resident_bytes;
+    array_each(sample, list) {
+        uint64_t bytes = heap ? (*sample)->bytes[writer->stacks->query->space] : (*sample)->resident_bytes;
         json_integer(json, NULL, (int64_t)(bytes - before));
         before = bytes;
     }
     json_array_end(json);
-    end_table(json, ids->count);
+    end_table(json, list->count);
     json_object_end(json);
 }
 
 static void write_counters(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
-    id_list *by_process = xcalloc(profile->processes.count, sizeof *by_process);
+    memory_list *by_process = xcalloc(profile->processes.count, sizeof *by_process);
     array_each(sample, &profile->memory)
         if (writer->stacks->selection.slices[sample->slice])
-            array_push(&by_process[sample->process], sample - profile->memory.items);
+            array_push(&by_process[sample->process], sample);
     json_array(&writer->json, "counters");
     array_each(thread, &writer->threads.ids) {
         uint32_t process = profile->threads.items[*thread].process;

@@ -9,16 +9,9 @@ bool folded_write(const struct stacks *stacks, FILE *out, struct error *err)
     (void)err;
     int64_t *counts = stacks_counts(stacks);
     ARRAY(char) line = { 0 };
-    struct open_node {
-        uint32_t end;
-        size_t start;
-    };
-    ARRAY(struct open_node) path = { 0 };
+    size_t *ends = xcalloc(stacks->nodes.count, sizeof *ends); /* By node: where in the line its name ends. */
     for (uint32_t id = 1; id < stacks->nodes.count && !ferror_unlocked(out); id++) {
-        while (path.count && path.items[path.count - 1].end <= id)
-            line.count = path.items[--path.count].start;
-        array_push(&path, (struct open_node){ stacks->nodes.items[id].end, line.count });
-
+        line.count = ends[stacks->nodes.items[id].parent];
         const char *name = stacks_name(stacks, id);
         array_reserve(&line, line.count + strlen(name) + 1);
         for (; *name; name++)
@@ -28,8 +21,9 @@ bool folded_write(const struct stacks *stacks, FILE *out, struct error *err)
             fprintf(out, " %" PRId64 "\n", counts[id]);
         }
         line.items[line.count++] = ';';
+        ends[id] = line.count;
     }
-    array_free(&path);
+    free(ends);
     array_free(&line);
     free(counts);
     return true;

@@ -1,13 +1,14 @@
 #include "report/query/clusters.h"
 
+#include "report/query/groups.h"
+
 enum { MOST_CLUSTERS = 256 }; /* Each thread is compared with all. Beyond these, it joins the nearest. */
 
 #define LEAST_OVERLAP (2.0 / 3)
 
 struct clustering {
     cluster_list clusters;
-    struct idmap places; /* From a cluster and a node to its place in `cluster_ns`, plus one. */
-    ARRAY(int64_t) cluster_ns;
+    struct groups times; /* By cluster, with nodes for functions. */
     uint32_t program;
     /* The thread in hand. */
     id_list nodes;
@@ -19,10 +20,10 @@ static double overlap(const struct clustering *clustering, uint32_t cluster)
 {
     double sum = 0;
     array_each(node, &clustering->nodes) {
-        uint32_t place = idmap_get(&clustering->places, cluster, *node);
+        uint32_t place = idmap_get(&clustering->times.part_ids, cluster, *node);
         if (place)
             sum += MIN((double)clustering->node_ns[*node] / (double)clustering->wall_ns,
-                       (double)clustering->cluster_ns.items[place - 1] /
+                       (double)clustering->times.parts.items[place - 1].value /
                            (double)clustering->clusters.items[cluster].wall_ns);
     }
     return sum;
@@ -54,12 +55,7 @@ static void place_thread(struct clustering *clustering, const struct profile *pr
     const struct thread *known = &profile->threads.items[thread];
     cluster->has_main |= known->flags & THREAD_MAIN && known->process == clustering->program;
     array_each(node, &clustering->nodes) {
-        uint32_t *place = idmap_at(&clustering->places, id, *node);
-        if (!*place) {
-            array_push(&clustering->cluster_ns, 0);
-            *place = clustering->cluster_ns.count;
-        }
-        clustering->cluster_ns.items[*place - 1] += clustering->node_ns[*node];
+        groups_add(&clustering->times, id, *node, clustering->node_ns[*node]);
         clustering->node_ns[*node] = 0;
     }
     clustering->nodes.count = 0;
@@ -121,8 +117,7 @@ cluster_list clusters_find(const struct stacks *stacks)
     free(blocked_ns);
     free(clustering.node_ns);
     array_free(&clustering.nodes);
-    array_free(&clustering.cluster_ns);
-    idmap_free(&clustering.places);
+    groups_free(&clustering.times);
     return clustering.clusters;
 }
 

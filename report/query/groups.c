@@ -10,6 +10,12 @@ void groups_add(struct groups *groups, uint32_t group, uint32_t function, int64_
     groups->parts.items[*id - 1].value += value;
 }
 
+void groups_free(struct groups *groups)
+{
+    array_free(&groups->parts);
+    idmap_free(&groups->part_ids);
+}
+
 struct group *groups_finish(struct groups *groups, size_t count)
 {
     struct group *items = xcalloc(count, sizeof *items);
@@ -21,8 +27,7 @@ struct group *groups_finish(struct groups *groups, size_t count)
             group->hottest_value = part->value;
         }
     }
-    array_free(&groups->parts);
-    idmap_free(&groups->part_ids);
+    groups_free(groups);
     return items;
 }
 

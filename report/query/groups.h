@@ -1,4 +1,4 @@
-/* groups.h: adds shares up by thread, process or stretch of time, and finds each group's hottest function. */
+/* groups.h: adds costs up by function within groups, such as threads or stretches of time. */
 #pragma once
 
 #include "report/query/stacks.h"
@@ -16,11 +16,12 @@ struct group_part {
 
 /* A zeroed set of groups is empty. */
 struct groups {
-    ARRAY(struct group_part) parts;
-    struct idmap part_ids;
+    ARRAY(struct group_part) parts; /* In order of first use. */
+    struct idmap part_ids;          /* From a group and a function to its place in `parts`, plus one. */
 };
 
 void groups_add(struct groups *groups, uint32_t group, uint32_t function, int64_t value);
+void groups_free(struct groups *groups);
 
 /* Returns the `count` groups, which the caller frees, and releases the rest. */
 struct group *groups_finish(struct groups *groups, size_t count);

@@ -47,21 +47,15 @@ static row_list *rows_by_thread(const struct stacks *stacks)
 {
     const struct profile *profile = stacks->profile;
     row_list *lists = xcalloc(profile->threads.count, sizeof *lists);
-    uint32_t *places = xcalloc(profile->functions.count, sizeof *places); /* In `rows`, plus one. */
-    struct share share = { 0 };
-    for (bool more = stacks_next_share(stacks, COLUMN_TIME, &share); more;) {
+    uint32_t *places = xcalloc(profile->functions.count, sizeof *places); /* In the latest thread's rows. */
+    for (struct share share = { 0 }; stacks_next_share(stacks, COLUMN_TIME, &share);) {
         row_list *rows = &lists[share.thread];
-        for (; more && &lists[share.thread] == rows; more = stacks_next_share(stacks, COLUMN_TIME, &share)) {
-            uint32_t function = stacks->nodes.items[share.node].function;
-            if (!places[function]) {
-                array_push(rows, (struct row){ function_name(profile, function), function, 0, 0 });
-                places[function] = rows->count;
-            }
-            rows->items[places[function] - 1].value += share.value;
+        uint32_t function = stacks->nodes.items[share.node].function;
+        if (places[function] >= rows->count || rows->items[places[function]].id != function) {
+            places[function] = rows->count;
+            array_push(rows, (struct row){ function_name(profile, function), function, 0, 0 });
         }
-        array_each(row, rows)
-            places[row->id] = 0;
-        rows_sort_by_id(rows);
+        rows->items[places[function]].value += share.value;
     }
     free(places);
     return lists;
@@ -86,6 +80,7 @@ static void list_threads(const struct stacks *stacks, FILE *out)
     qsort_r(ids, profile->threads.count, sizeof *ids, by_process_and_start, profile->threads.items);
     int64_t carry = 0;
     for (const uint32_t *id = ids; id < ids + profile->threads.count; id++) {
+        rows_sort_by_id(&lists[*id]);
         if (profile->threads.items[*id].flags & THREAD_CHOSEN)
             print_listing(stacks,
                           profile_format(profile, "profile_time_thread: %s", thread_label(profile, *id)),

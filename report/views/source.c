@@ -18,36 +18,28 @@ struct source_line {
     struct sum sum;
 };
 
-struct source_lines {
-    const struct stacks *stacks;
-    ARRAY(struct source_line) list; /* Those that have a cost: by function, file and line. */
-    uint32_t *starts;               /* By function: where its lines start in `list`. */
-};
+typedef ARRAY(struct source_line) line_list;
 
 static int in_source_order(const void *left, const void *right)
 {
     const struct source_line *a = left, *b = right;
-    return COMPARE(a->function, b->function) ?: strcmp(a->file, b->file) ?: COMPARE(a->line, b->line);
+    return strcmp(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
-static void collect_lines(struct source_lines *lines, const struct stacks *stacks)
+/* The lines that have a cost, by function. The caller frees them and the array. */
+static line_list *collect_lines(const struct stacks *stacks)
 {
     const struct profile *profile = stacks->profile;
     struct sum *sums = stacks_sum_lines(stacks);
-    *lines = (struct source_lines){ .stacks = stacks,
-                                    .starts = xcalloc(profile->functions.count + 1, sizeof(uint32_t)) };
+    line_list *lines = xcalloc(profile->functions.count, sizeof *lines);
     for (uint32_t id = 1; id < profile->frames.count; id++) {
         const struct frame *frame = &profile->frames.items[id];
-        if (sums[id].total && *frame->file && frame->line) {
-            array_push(&lines->list,
+        if (sums[id].total && *frame->file && frame->line)
+            array_push(&lines[frame->function],
                        (struct source_line){ frame->file, frame->function, frame->line, sums[id] });
-            lines->starts[frame->function + 1]++;
-        }
     }
     free(sums);
-    array_sort(&lines->list, in_source_order);
-    for (size_t function = 0; function < profile->functions.count; function++)
-        lines->starts[function + 1] += lines->starts[function];
+    return lines;
 }
 
 /* The profile chooses the path, so it may name a device or a pipe. */
@@ -161,18 +153,17 @@ static void print_file(const struct stacks *stacks, const struct source_line *fi
     free(file.text);
 }
 
-static void print_function(const struct source_lines *lines, uint32_t function, struct sum sum, FILE *out)
+static void print_function(const struct stacks *stacks, const struct row *row, line_list *lines, FILE *out)
 {
-    const struct stacks *stacks = lines->stacks;
     enum unit unit = stacks->metric->unit;
     struct terminal terminal = terminal_of(out);
-    terminal_print(&terminal, STYLE_BOLD, "%s", function_name(stacks->profile, function));
-    fprintf(out, ": self %s, total %s, of %s%s (%s)\n", amount(unit, sum.self).text,
-            amount(unit, sum.total).text, stacks->estimated ? "about " : "", amount(unit, stacks->total).text,
-            stacks->metric->title);
-    const struct source_line *end = lines->list.items + lines->starts[function + 1];
-    for (const struct source_line *first = lines->list.items + lines->starts[function], *last; first < end;
-         first = last) {
+    terminal_print(&terminal, STYLE_BOLD, "%s", row->name);
+    fprintf(out, ": self %s, total %s, of %s%s (%s)\n", amount(unit, row->second).text,
+            amount(unit, row->value).text, stacks->estimated ? "about " : "",
+            amount(unit, stacks->total).text, stacks->metric->title);
+    array_sort(lines, in_source_order);
+    const struct source_line *end = lines->items + lines->count;
+    for (const struct source_line *first = lines->items, *last; first < end; first = last) {
         for (last = first; last < end && last->file == first->file;)
             last++;
         print_file(stacks, first, last, &terminal);
@@ -197,22 +188,22 @@ static void explain_no_lines(const struct profile *profile, const struct functio
 bool source_show(const struct stacks *stacks, const row_list *rows, FILE *out, struct error *err)
 {
     struct profile *profile = stacks->profile;
-    struct source_lines lines;
-    collect_lines(&lines, stacks);
-    size_t shown = 0, lacking = 0;
+    line_list *lines = collect_lines(stacks);
+    size_t shown = 0;
     const struct function *first_lacking = NULL;
     array_each(row, rows) {
         if (!row->id) {
             profile_note(profile, "more functions match; -n all shows them");
-        } else if (lines.starts[row->id] < lines.starts[row->id + 1]) {
+        } else if (lines[row->id].count) {
             fputs(shown++ ? "\n" : "", out);
-            print_function(&lines, row->id, (struct sum){ .self = row->second, .total = row->value }, out);
-        } else if (!lacking++) {
+            print_function(stacks, row, &lines[row->id], out);
+        } else if (!first_lacking) {
             first_lacking = &profile->functions.items[row->id];
         }
     }
-    array_free(&lines.list);
-    free(lines.starts);
+    for (size_t id = 0; id < profile->functions.count; id++)
+        array_free(&lines[id]);
+    free(lines);
     if (!first_lacking)
         return true;
     explain_no_lines(profile, first_lacking, err);
