@@ -24,8 +24,8 @@ format_writer folded_write, html_write, pprof_write, speedscope_write, firefox_w
 
 void diff_html_write(const struct comparison *comparison, FILE *out);
 
-/* The same as json_write(), with every metric under the same query, and with what only the page needs. */
-format_writer json_write_for_page;
+/* As json_write(). `for_page` adds every other metric under the same query, and what only the page needs. */
+void json_write_document(const struct stacks *stacks, bool for_page, FILE *out);
 
 /* The members of the type Units in report/page/types.d.ts. */
 void json_write_units(struct json *json);

@@ -9,23 +9,15 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char page_text[] __attribute__((visibility("hidden")));
 
-static void begin_page(FILE *out)
-{
-    fputs(page_text, out);
-    fputs("<script type=\"application/json\" id=\"data\">", out);
-}
-
-static void end_page(FILE *out)
-{
-    fputs("</script>\n", out);
-}
+static const char data_start[] = "<script type=\"application/json\" id=\"data\">", data_end[] = "</script>\n";
 
 bool html_write(const struct stacks *stacks, FILE *out, struct error *err)
 {
-    begin_page(out);
-    bool ok = json_write_for_page(stacks, out, err);
-    end_page(out);
-    return ok;
+    (void)err;
+    fprintf(out, "%s%s", page_text, data_start);
+    json_write_document(stacks, true, out);
+    fputs(data_end, out);
+    return true;
 }
 
 static void write_side(struct json *json, const struct comparison *comparison, enum side side)
@@ -46,7 +38,7 @@ void diff_html_write(const struct comparison *comparison, FILE *out)
     const struct stacks *changed = comparison->sides[SIDE_NEW];
     const struct change_node *nodes = comparison->nodes.items;
     struct json *json = &(struct json){ .out = out };
-    begin_page(out);
+    fprintf(out, "%s%s", page_text, data_start);
     json_object(json, NULL);
     json_string(json, "format", "ringprof-diff");
     json_write_units(json);
@@ -65,5 +57,5 @@ void diff_html_write(const struct comparison *comparison, FILE *out)
     json_object_end(json);
     json_column(json, "sides", side, SIDE_COUNT, write_side(json, comparison, side));
     json_object_end(json);
-    end_page(out);
+    fputs(data_end, out);
 }

@@ -75,8 +75,8 @@ static void write_metric(struct document *document, const struct stacks *stacks)
 }
 
 /* What is noted about another metric goes with that metric, and not to the command's stderr. */
-static bool write_other_metric(struct document *document, const struct metric *metric,
-                               const struct query *query, struct error *err)
+static void write_other_metric(struct document *document, const struct metric *metric,
+                               const struct query *query)
 {
     struct profile *profile = document->profile;
     __typeof__(profile->notes) notes = profile->notes;
@@ -85,8 +85,7 @@ static bool write_other_metric(struct document *document, const struct metric *m
     profile->note_ids = (struct idmap){ 0 };
 
     struct stacks stacks;
-    bool ok = stacks_build(&stacks, profile, query, metric, PER_FUNCTION, err);
-    if (ok) {
+    if (stacks_build(&stacks, profile, query, metric, PER_FUNCTION, &(struct error){ "" })) {
         stacks_keep_largest(&stacks, query->rows);
         write_metric(document, &stacks);
     }
@@ -95,7 +94,6 @@ static bool write_other_metric(struct document *document, const struct metric *m
     idmap_free(&profile->note_ids);
     profile->notes = notes;
     profile->note_ids = note_ids;
-    return ok;
 }
 
 static void write_functions(struct document *document, const struct stacks *stacks, bool for_page)
@@ -140,63 +138,49 @@ static void write_memory(struct document *document, const struct stacks *stacks)
     json_array_end(json);
 }
 
-static void write_threads(struct document *document)
+static void write_thread(struct document *document, uint32_t id)
 {
     struct json *json = &document->json;
-    json_array(json, "threads");
-    array_each(id, &document->threads.ids) {
-        const struct thread *thread = &document->profile->threads.items[*id];
-        json_object(json, NULL);
-        json_string(json, "name", thread->name);
-        json_integer(json, "tid", thread->tid);
-        json_integer(json, "process", number_of(&document->processes, thread->process));
-        json_object_end(json);
-    }
-    json_array_end(json);
+    const struct thread *thread = &document->profile->threads.items[id];
+    json_object(json, NULL);
+    json_string(json, "name", thread->name);
+    json_integer(json, "tid", thread->tid);
+    json_integer(json, "process", number_of(&document->processes, thread->process));
+    json_object_end(json);
 }
 
-static void write_processes(struct document *document)
+static void write_process(struct document *document, uint32_t id)
 {
     struct json *json = &document->json;
-    json_array(json, "processes");
-    array_each(id, &document->processes.ids) {
-        const struct process *process = &document->profile->processes.items[*id];
-        const struct recording *recording = &document->profile->recordings.items[process->recording];
-        json_object(json, NULL);
-        json_string(json, "name", process->name);
-        json_string(json, "label", process_label(document->profile, *id));
-        json_string(json, "arguments", process->arguments);
-        json_integer(json, "pid", process->pid);
-        json_string(json, "host", recording->host);
-        write_reference(json, "rank", recording->rank + 1);
-        json_integer(json, "user_ns", (int64_t)process->user_ns);
-        json_integer(json, "system_ns", (int64_t)process->system_ns);
-        json_integer(json, "peak_resident_bytes", (int64_t)process->peak_resident_bytes);
-        json_object_end(json);
-    }
-    json_array_end(json);
+    const struct process *process = &document->profile->processes.items[id];
+    const struct recording *recording = &document->profile->recordings.items[process->recording];
+    json_object(json, NULL);
+    json_string(json, "name", process->name);
+    json_string(json, "label", process_label(document->profile, id));
+    json_string(json, "arguments", process->arguments);
+    json_integer(json, "pid", process->pid);
+    json_string(json, "host", recording->host);
+    write_reference(json, "rank", recording->rank + 1);
+    json_integer(json, "user_ns", (int64_t)process->user_ns);
+    json_integer(json, "system_ns", (int64_t)process->system_ns);
+    json_integer(json, "peak_resident_bytes", (int64_t)process->peak_resident_bytes);
+    json_object_end(json);
 }
 
-static void write_slices_and_timers(struct document *document)
+static void write_slice(struct json *json, const struct slice *slice)
 {
-    struct json *json = &document->json;
-    const struct profile *profile = document->profile;
-    json_array(json, "slices");
-    array_each(id, &document->slices.ids) {
-        json_object(json, NULL);
-        json_integer(json, "start_ns", (int64_t)profile->slices.items[*id].start_ns);
-        json_integer(json, "end_ns", (int64_t)profile->slices.items[*id].end_ns);
-        json_object_end(json);
-    }
-    json_array_end(json);
-    json_array(json, "timers");
-    for (size_t id = 1; id < profile->timers.count; id++) {
-        json_object(json, NULL);
-        json_string(json, "name", profile->timers.items[id].name);
-        write_reference(json, "parent", profile->timers.items[id].parent);
-        json_object_end(json);
-    }
-    json_array_end(json);
+    json_object(json, NULL);
+    json_integer(json, "start_ns", (int64_t)slice->start_ns);
+    json_integer(json, "end_ns", (int64_t)slice->end_ns);
+    json_object_end(json);
+}
+
+static void write_timer(struct json *json, const struct timer *timer)
+{
+    json_object(json, NULL);
+    json_string(json, "name", timer->name);
+    write_reference(json, "parent", timer->parent);
+    json_object_end(json);
 }
 
 void json_write_units(struct json *json)
@@ -212,7 +196,7 @@ void json_write_units(struct json *json)
     json_column(json, "memory_kinds", i, SPACE_COUNT, json_string(json, NULL, memory_kinds[i].name));
 }
 
-static bool write_document(const struct stacks *stacks, bool for_page, FILE *out, struct error *err)
+void json_write_document(const struct stacks *stacks, bool for_page, FILE *out)
 {
     struct document document = { .json.out = out, .profile = stacks->profile };
     struct json *json = &document.json;
@@ -229,33 +213,33 @@ static bool write_document(const struct stacks *stacks, bool for_page, FILE *out
         json_write_units(json);
     json_array(json, "metrics");
     write_metric(&document, stacks);
-    bool ok = true;
-    for (const struct metric *metric = metrics; ok && for_page && metric->name; metric++)
+    for (const struct metric *metric = metrics; for_page && metric->name; metric++)
         if (metric != stacks->metric && (metric->modes & profile->modes))
-            ok = write_other_metric(&document, metric, stacks->query, err);
+            write_other_metric(&document, metric, stacks->query);
     json_array_end(json);
 
     /* Each table comes after all that refer to it. */
     write_functions(&document, stacks, for_page);
     write_memory(&document, stacks);
-    write_threads(&document);
-    write_processes(&document);
-    write_slices_and_timers(&document);
+    const id_list *threads = &document.threads.ids, *processes = &document.processes.ids,
+                  *slices = &document.slices.ids;
+    json_column(json, "threads", i, threads->count, write_thread(&document, threads->items[i]));
+    json_column(json, "processes", i, processes->count, write_process(&document, processes->items[i]));
+    json_column(json, "slices", i, slices->count,
+                write_slice(json, &profile->slices.items[slices->items[i]]));
+    json_column(json, "timers", i, profile->timers.count - 1,
+                write_timer(json, &profile->timers.items[i + 1]));
     json_object_end(json);
     putc_unlocked('\n', out);
     numbering_free(&document.functions);
     numbering_free(&document.processes);
     numbering_free(&document.threads);
     numbering_free(&document.slices);
-    return ok;
 }
 
 bool json_write(const struct stacks *stacks, FILE *out, struct error *err)
 {
-    return write_document(stacks, false, out, err);
-}
-
-bool json_write_for_page(const struct stacks *stacks, FILE *out, struct error *err)
-{
-    return write_document(stacks, true, out, err);
+    (void)err;
+    json_write_document(stacks, false, out);
+    return true;
 }
