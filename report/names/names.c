@@ -80,10 +80,8 @@ static void name_locations(struct profile *profile, const word_list *debug_dirs,
 static const char *name_of(struct profile *profile, const struct function *function, bool raw)
 {
     const struct module *module = &profile->modules.items[function->module];
-    if (module->file.kind == SYMBOL_JIT) {
-        const char *name = *function->linkage ? function->linkage : JIT_NAME;
-        return profile_string(profile, name);
-    }
+    if (module->file.kind == SYMBOL_JIT)
+        return profile_string(profile, *function->linkage ? function->linkage : JIT_NAME);
     if (!*function->linkage)
         return profile_format(profile, "%s+0x%" PRIx64, module->name, function->address);
     char *name = raw ? symbol_name_whole(function->linkage) : symbol_name_short(function->linkage);

@@ -2,39 +2,30 @@
 #include "common/format/timer_tree.h"
 #include "report/query/spans.h"
 
-struct classifier {
-    const category_list *categories;
-    struct timings *timings;
-    struct timer_tree tree;
-    uint32_t *category_of; /* By function: 0 is not yet known, 1 is none, and the categories follow. */
-};
-
 /* An id in timings.names, or 0. The first that matches has it. */
-static uint32_t categorize(struct classifier *classifier, const struct stacks *stacks, uint32_t node)
+static uint32_t categorize(const category_list *categories, const char *function)
 {
-    uint32_t *known = &classifier->category_of[stacks->nodes.items[node].function];
-    for (size_t i = 0; !*known && i < classifier->categories->count; i++)
-        if (patterns_match(&classifier->categories->items[i].patterns, stacks_name(stacks, node)))
-            *known = i + 2;
-    *known = *known ?: 1;
-    return *known - 1;
+    for (size_t i = 0; i < categories->count; i++)
+        if (patterns_match(&categories->items[i].patterns, function))
+            return i + 1;
+    return 0;
 }
 
 /* The place of each node. The caller frees the result. */
-static uint32_t *place_nodes(struct classifier *classifier, const struct stacks *stacks)
+static uint32_t *place_nodes(struct timings *timings, struct timer_tree *tree, const struct stacks *stacks)
 {
     uint32_t *places = xcalloc(stacks->nodes.count, sizeof *places);
-    classifier->category_of = xcalloc(stacks->profile->functions.count, sizeof *classifier->category_of);
+    uint32_t *known = xcalloc(stacks->profile->functions.count, sizeof *known); /* Categories, plus one. */
     for (uint32_t node = 1; node < stacks->nodes.count; node++) {
-        uint32_t name = categorize(classifier, stacks, node),
+        uint32_t function = stacks->nodes.items[node].function,
                  outer = places[stacks->nodes.items[node].parent];
-        places[node] = name ? timer_tree_enter(&classifier->tree, outer, name) : outer;
+        if (!known[function])
+            known[function] = categorize(&stacks->query->categories, stacks_name(stacks, node)) + 1;
+        places[node] = known[function] > 1 ? timer_tree_enter(tree, outer, known[function] - 1) : outer;
     }
-    free(classifier->category_of);
-
-    struct timings *timings = classifier->timings;
-    while (timings->places.count < classifier->tree.places.count) {
-        const struct timer_place *place = &classifier->tree.places.items[timings->places.count];
+    free(known);
+    while (timings->places.count < tree->places.count) {
+        const struct timer_place *place = &tree->places.items[timings->places.count];
         array_push(&timings->places, (struct timing){ .name = timings->names.items[place->name].name,
                                                       .parent = place->parent });
     }
@@ -51,9 +42,10 @@ static void end_thread(span_list *spans, const struct timings *timings, uint32_t
     }
 }
 
-static void add_time(struct timings *timings, span_list *spans, const struct stacks *stacks,
-                     const uint32_t *places)
+static void add_time(struct timings *timings, span_list *spans, struct timer_tree *tree,
+                     const struct stacks *stacks)
 {
+    uint32_t *places = place_nodes(timings, tree, stacks);
     const struct profile *profile = stacks->profile;
     struct idmap sizes = { 0 }; /* In profile.memory, plus one, by slice and process. */
     for (size_t i = 0; i < profile->memory.count; i++)
@@ -76,25 +68,18 @@ static void add_time(struct timings *timings, span_list *spans, const struct sta
             end_thread(spans, timings, thread, inclusive_ns);
     }
     free(inclusive_ns);
+    free(places);
     idmap_free(&sizes);
 }
 
-static void add_bytes(struct timings *timings, const struct stacks *stacks, const uint32_t *places)
-{
-    for (size_t node = 0; node < stacks->nodes.count; node++)
-        timings->places.items[places[node]].allocated_bytes += stacks->nodes.items[node].self;
-}
-
-static bool add_metric(struct classifier *classifier, span_list *spans, struct profile *profile,
-                       const struct query *query, const struct metric *metric, struct error *err)
+static bool add_bytes(struct timings *timings, struct timer_tree *tree, struct profile *profile,
+                      const struct query *query, struct error *err)
 {
     struct stacks stacks;
-    bool ok = stacks_build(&stacks, profile, query, metric, PER_FUNCTION, err);
-    uint32_t *places = ok ? place_nodes(classifier, &stacks) : NULL;
-    if (ok && metric->unit == UNIT_NANOSECONDS)
-        add_time(classifier->timings, spans, &stacks, places);
-    else if (ok)
-        add_bytes(classifier->timings, &stacks, places);
+    bool ok = stacks_build(&stacks, profile, query, metric_of(COLUMN_BYTES), PER_FUNCTION, err);
+    uint32_t *places = ok ? place_nodes(timings, tree, &stacks) : NULL;
+    for (size_t node = 0; ok && node < stacks.nodes.count; node++)
+        timings->places.items[places[node]].allocated_bytes += stacks.nodes.items[node].self;
     free(places);
     stacks_free(&stacks);
     return ok;
@@ -111,25 +96,27 @@ static const struct metric *first_time_metric(uint32_t modes)
 bool spans_from_samples(struct timings *timings, span_list *spans, struct profile *profile,
                         const struct query *query, struct error *err)
 {
-    const category_list *categories = &query->categories;
     const struct metric *metric = query->metric ?: first_time_metric(profile->modes);
     if (metric->unit != UNIT_NANOSECONDS)
         return error_set(err, "--category divides time, not %s; --view stats shows allocated bytes beside it",
                          metric->title);
-    array_each(category, categories)
+    array_each(category, &query->categories)
         array_push(&timings->names, (struct timing){ .name = profile_string(profile, category->name) });
 
-    struct classifier classifier = { categories, timings, .category_of = NULL };
-    bool ok = add_metric(&classifier, spans, profile, query, metric, err);
+    struct timer_tree tree = { 0 };
+    struct stacks stacks;
+    bool ok = stacks_build(&stacks, profile, query, metric, PER_FUNCTION, err);
+    if (ok)
+        add_time(timings, spans, &tree, &stacks);
+    stacks_free(&stacks);
     for (size_t id = 1; ok && id < timings->names.count; id++) {
         bool is_found = false;
-        array_each(place, &classifier.tree.places)
+        array_each(place, &tree.places)
             is_found |= place->name == id;
         if (!is_found)
             profile_note(profile, "no sampled function is in the category %s", timings->names.items[id].name);
     }
-    if (ok && timings->has_allocations)
-        ok = add_metric(&classifier, spans, profile, query, metric_of(COLUMN_BYTES), err);
-    timer_tree_free(&classifier.tree);
+    ok = ok && (!timings->has_allocations || add_bytes(timings, &tree, profile, query, err));
+    timer_tree_free(&tree);
     return ok;
 }

@@ -21,7 +21,6 @@ struct losses losses_sum(const struct profile *profile, const struct selection *
         add(&sum.samples, losses->samples);
         add(&sum.events, losses->events);
         add(&sum.unseen_ns, losses->unseen_ns);
-        sum.blind_modes |= losses->blind_modes;
         if (!sum.why_blind && losses->blind_modes & modes)
             sum.why_blind = losses->why_blind;
     }
@@ -33,9 +32,8 @@ static double cpu_ns(const struct stacks *stacks)
     double sum = 0;
     for (size_t id = 1; id < stacks->profile->processes.count; id++) {
         const struct process *process = &stacks->profile->processes.items[id];
-        sum += stacks->selection.processes[id] || !stacks->query->processes.count
-                   ? (double)process->user_ns + (double)process->system_ns
-                   : 0;
+        if (stacks->selection.processes[id] || !stacks->query->processes.count)
+            sum += (double)process->user_ns + (double)process->system_ns;
     }
     return sum;
 }

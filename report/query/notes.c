@@ -11,17 +11,6 @@ enum {
     UNEXPLAINED_LEAST = 64 * MIB, /* Code, stacks and an allocator's slack seldom come to more. */
 };
 
-static void note_state(struct profile *profile, const struct recording *recording)
-{
-    if (recording->state == RECORDING_RUNNING)
-        profile_note(profile, "%s is still being recorded: this is its first %s", recording->path,
-                     duration(recording->end_ns - recording->begin_ns).text);
-    else
-        profile_note(profile,
-                     "%s is cut short (collector killed, disk full, or a partial copy): this is its first %s",
-                     recording->path, duration(recording->end_ns - recording->begin_ns).text);
-}
-
 static void note_gaps(struct profile *profile)
 {
     size_t gaps = 0;
@@ -44,7 +33,11 @@ void notes_on_recordings(struct profile *profile)
     for (size_t id = 1; id < profile->recordings.count; id++) {
         const struct recording *recording = &profile->recordings.items[id];
         if (recording->state != RECORDING_FINISHED && unfinished++ < FILES_NAMED)
-            note_state(profile, recording);
+            profile_note(profile, "%s is %s: this is its first %s", recording->path,
+                         recording->state == RECORDING_RUNNING
+                             ? "still being recorded"
+                             : "cut short (collector killed, disk full, or a partial copy)",
+                         duration(recording->end_ns - recording->begin_ns).text);
         if (recording->previous)
             continue;
         uint32_t program = process_after_execs(profile, recording->program);

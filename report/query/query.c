@@ -24,6 +24,7 @@ const struct metric *query_next_metric(const struct query *query, const struct p
         return previous ? NULL : query_metric(query, profile);
     return metric_next_default(profile->modes, previous);
 }
+
 /* As an expression, "[lost]" would match any name with one of those letters. */
 static bool is_bracketed_name(const char *text)
 {

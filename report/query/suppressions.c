@@ -71,20 +71,16 @@ static bool read_file(struct suppressions *suppressions, const char *path, struc
     return ok;
 }
 
-static bool matches(const struct suppressions *suppressions, const char *text)
-{
-    array_each(glob, &suppressions->globs)
-        if (*text && fnmatch(*glob, text, 0) == 0)
-            return true;
-    return false;
-}
-
 static bool matches_text(struct suppressions *suppressions, const char *text, bool demangle)
 {
     uint32_t *answer = idmap_at(&suppressions->answers, demangle, (uintptr_t)text);
     if (!*answer) {
         char *whole = demangle && *text ? symbol_name_whole(text) : NULL;
-        *answer = 1 + matches(suppressions, whole ? whole : text);
+        const char *name = whole ?: text;
+        bool found = false;
+        array_each(glob, &suppressions->globs)
+            found = found || (*name && fnmatch(*glob, name, 0) == 0);
+        *answer = 1 + found;
         free(whole);
     }
     return *answer == 2;

@@ -18,25 +18,20 @@ static void order_places(struct timings *timings)
     free(last);
 }
 
-/* For each place, whether no ancestor has its name. The caller frees the result. */
-static bool *find_outermost(const struct timings *timings, const uint32_t *name_ids)
+static void find_outermost(struct timings *timings)
 {
-    bool *outermost = xcalloc(timings->places.count, sizeof *outermost);
     uint32_t *running_until = xcalloc(timings->names.count, sizeof *running_until);
     for (uint32_t i = 0; i < timings->places.count; i++) {
-        uint32_t id = timings->order[i];
-        if ((outermost[id] = i >= running_until[name_ids[id]]))
-            running_until[name_ids[id]] = i + 1 + timings->places.items[id].descendants;
+        struct timing *place = &timings->places.items[timings->order[i]];
+        if ((place->is_outermost = i >= running_until[place->name_id]))
+            running_until[place->name_id] = i + 1 + place->descendants;
     }
     free(running_until);
-    return outermost;
 }
 
-/* For each place. The caller frees the result. */
-static uint32_t *number_names(struct timings *timings)
+static void number_names(struct timings *timings)
 {
     struct idmap ids = { 0 };
-    uint32_t *name_ids = xcalloc(timings->places.count, sizeof *name_ids);
     for (uint32_t id = 1; id < timings->names.count; id++)
         *idmap_at(&ids, 0, (uintptr_t)timings->names.items[id].name) = id;
     for (size_t place = 1; place < timings->places.count; place++) {
@@ -45,10 +40,9 @@ static uint32_t *number_names(struct timings *timings)
             *id = timings->names.count;
             array_push(&timings->names, (struct timing){ .name = timings->places.items[place].name });
         }
-        name_ids[place] = *id;
+        timings->places.items[place].name_id = *id;
     }
     idmap_free(&ids);
-    return name_ids;
 }
 
 static int by_place_and_thread(const void *left, const void *right)
@@ -88,29 +82,28 @@ static void add_up_places(timing_list *places)
 
 static void add_up_names(struct timings *timings, span_list *spans)
 {
-    uint32_t *name_ids = number_names(timings);
-    bool *outermost = find_outermost(timings, name_ids);
+    number_names(timings);
+    find_outermost(timings);
+    const struct timing *places = timings->places.items;
     size_t kept = 0;
     array_each(span, spans)
-        if (outermost[span->place])
-            spans->items[kept++] = (struct span){ span->thread, name_ids[span->place], span->inclusive_ns };
+        if (places[span->place].is_outermost)
+            spans->items[kept++] =
+                (struct span){ span->thread, places[span->place].name_id, span->inclusive_ns };
     spans->count = kept;
     add_spans(&timings->names, spans);
 
-    for (size_t id = 0; id < timings->places.count; id++) {
-        const struct timing *place = &timings->places.items[id];
-        struct timing *name = &timings->names.items[name_ids[id]];
+    array_each(place, &timings->places) {
+        struct timing *name = &timings->names.items[place->name_id];
         name->is_used |= place->is_used;
         name->self_ns += place->self_ns;
-        if (outermost[id]) {
+        if (place->is_outermost) {
             name->user_ns += place->user_ns;
             name->allocated_bytes += place->allocated_bytes;
             name->wall_ns = MAX(name->wall_ns, place->wall_ns);
         }
         timing_note_resident(name, place->stopped_ns, place->resident_bytes);
     }
-    free(outermost);
-    free(name_ids);
 }
 
 bool timings_build(struct timings *timings, struct profile *profile, const struct query *query,

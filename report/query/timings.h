@@ -5,9 +5,10 @@
 
 struct timing {
     const char *name;
-    uint32_t parent;
+    uint32_t parent, name_id; /* In timings.places, and in timings.names. */
     uint32_t depth, descendants;
     bool is_used;
+    bool is_outermost; /* No ancestor has its name. */
     int64_t self_ns;
     int64_t user_ns; /* Its own and its descendants' self, on all threads. */
     int64_t own_ns;  /* From its starts to its stops, on all threads: without the workers that it started. */
