@@ -9,7 +9,6 @@ struct loader *loader_create(struct profile *profile, size_t file_count)
     struct loader *loader = xcalloc(1, sizeof *loader);
     loader->profile = profile;
     loader->merges = file_count > 1;
-    array_extend(&loader->current_peaks, 1);
     load_unknown_node(loader);
     return loader;
 }
@@ -29,14 +28,6 @@ static void reset_file(struct load_file *file, const char *none)
         array_push(&file->strings, none);
         array_push(&file->raw_strings, none);
     }
-}
-
-static bool check_sums(const struct loader *loader, struct error *err)
-{
-    for (size_t i = 0; i < COUNT_OF(loader->sums); i++)
-        if (loader->sums[i] == MAX_SUM)
-            return error_set(err, "its costs add up to more than the limit of 2^62");
-    return true;
 }
 
 static bool read_records(struct loader *loader, int fd, struct error *err)
@@ -60,7 +51,10 @@ static bool read_records(struct loader *loader, int fd, struct error *err)
     if (has_end && recording_of(loader)->state == RECORDING_CUT)
         recording_of(loader)->state = RECORDING_FINISHED;
     profile_reader_destroy(reader);
-    return result == PROFILE_EOF && check_sums(loader, err);
+    for (size_t i = 0; result == PROFILE_EOF && i < COUNT_OF(loader->sums); i++)
+        if (loader->sums[i] == MAX_SUM)
+            return error_set(err, "its costs add up to more than the limit of 2^62");
+    return result == PROFILE_EOF;
 }
 
 bool loader_read(struct loader *loader, int fd, const char *path, bool running, struct error *err)
@@ -119,13 +113,6 @@ void loader_finish(struct loader *loader)
     struct profile *profile = loader->profile;
     sort_runs(profile);
     tree_drop_index(&profile->nodes);
-    for (size_t id = 1; id < profile->recordings.count; id++) {
-        const struct recording *recording = &profile->recordings.items[id];
-        profile->modes |= recording->modes;
-        if (id == 1 || recording->begin_ns < profile->begin_ns)
-            profile->begin_ns = recording->begin_ns;
-        profile->end_ns = MAX(profile->end_ns, recording->end_ns);
-    }
     series_join(profile);
     idmap_free(&loader->series);
     idmap_free(&loader->processes);
@@ -133,6 +120,5 @@ void loader_finish(struct loader *loader)
     idmap_free(&loader->timers);
     idmap_free(&loader->modules);
     idmap_free(&loader->locations);
-    array_free(&loader->current_peaks);
     free(loader);
 }

@@ -18,7 +18,7 @@ static void add_to_sum(uint64_t *sum, uint64_t magnitude)
     *sum = magnitude < MAX_SUM - *sum ? *sum + magnitude : MAX_SUM;
 }
 
-void load_recording(struct loader *loader, const struct record_recording *from)
+static void load_recording(struct loader *loader, const struct record_recording *from)
 {
     struct recording *to = recording_of(loader);
     to->host = text_of(loader, from->host);
@@ -35,11 +35,9 @@ void load_recording(struct loader *loader, const struct record_recording *from)
 
 static const char *arguments_text(struct loader *loader, struct bytes bytes)
 {
-    char *text = xcalloc(bytes.size + 1, 1);
-    for (size_t i = 0; i < bytes.size; i++) {
-        char byte = ((const char *)bytes.data)[i];
-        text[i] = byte || i + 1 == bytes.size ? byte : ' ';
-    }
+    char *text = xmemdup(bytes.size ? bytes.data : "", bytes.size, bytes.size + 1);
+    for (size_t i = 0; i + 1 < bytes.size; i++)
+        text[i] = text[i] ?: ' ';
     const char *kept = profile_text(loader->profile, text, bytes.size);
     free(text);
     return kept;
@@ -76,7 +74,6 @@ static void load_process(struct loader *loader, const struct record_process *fro
         if (!*id || *id >= file->first_process) {
             *id = profile->processes.count;
             array_push(&profile->processes, (struct process){ .recording = file->recording });
-            array_extend(&loader->current_peaks, profile->processes.count);
         }
         array_push(&file->processes, *id);
         recording_of(loader)->program = file->processes.items[1];
@@ -137,7 +134,7 @@ static void load_costs(struct loader *loader, const struct record_costs *from)
                             .space = from->space,
                             .column = from->column };
     if (run.column == COLUMN_PEAK)
-        run.peak = loader->current_peaks.items[profile->threads.items[run.thread].process].of[run.space];
+        run.peak = thread_process(profile, run.thread)->peaks[run.space].latest;
     array_push(&profile->runs, run);
     array_reserve(&profile->costs, profile->costs.count + from->count);
     bool may_shrink = run.column == COLUMN_LIVE || run.column == COLUMN_LIVE_BLOCKS;
@@ -154,10 +151,10 @@ static void load_peak(struct loader *loader, const struct record_peak *from)
     if (from->space >= SPACE_COUNT)
         return;
     uint32_t process = loader->file.processes.items[from->process], serial = ++loader->peak_count;
-    loader->current_peaks.items[process].of[from->space] = serial;
     struct peak *peak = &loader->profile->processes.items[process].peaks[from->space];
     if (peak->serial >= loader->file.first_peak || from->bytes >= peak->bytes)
         *peak = (struct peak){ .time_ns = from->time_ns, .bytes = from->bytes, .serial = serial };
+    peak->latest = serial;
 }
 
 static void load_timer(struct loader *loader, const struct record_timer *from)

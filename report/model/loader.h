@@ -3,10 +3,6 @@
 
 #include "report/model/load.h"
 
-struct peak_serials {
-    uint32_t of[SPACE_COUNT];
-};
-
 struct load_usage {
     uint64_t user_ns, system_ns, ready_ns;
 };
@@ -30,7 +26,6 @@ struct loader {
     struct profile *profile;
     struct load_file file;
     struct idmap series, processes, threads, timers, modules, locations;
-    ARRAY(struct peak_serials) current_peaks; /* By process. */
     uint32_t peak_count;
     bool merges;                     /* There are several files. */
     uint64_t sums[COLUMN_COUNT + 1]; /* Of magnitudes; the last is for all other amounts. */
@@ -50,7 +45,7 @@ void load_code(struct loader *loader, const struct record *record);
 /* Makes the stack "[unknown]", for costs that have none. It comes before those of any file. */
 void load_unknown_node(struct loader *loader);
 
-/* Takes recordings whose `series` is the same within each, and fills in all that depends on their order. */
+/* Takes recordings whose `series` is the same within each, and fills in their order and their totals. */
 void series_join(struct profile *profile);
 
 enum { UNKNOWN_NODE = 1 };

@@ -52,6 +52,7 @@ struct recording {
 struct peak {
     uint64_t time_ns, bytes;
     uint32_t serial; /* The cost_run.peak of its costs. */
+    uint32_t latest; /* That of the peak that was read last, which may be a lower one. */
 };
 
 struct process {

@@ -34,6 +34,9 @@ void series_join(struct profile *profile)
         profile->paused_ns = MAX(profile->paused_ns, paused_ns);
         profile->series_count += !previous;
         profile->has_gaps |= has_gap;
+        profile->modes |= recording->modes;
+        profile->begin_ns = id == ids + 1 ? recording->begin_ns : MIN(profile->begin_ns, recording->begin_ns);
+        profile->end_ns = MAX(profile->end_ns, recording->end_ns);
     }
     array_each(process, &profile->processes)
         process->unseen_frees.partial = process->start_ns < covered_from[process->recording];

@@ -19,17 +19,11 @@ void tree_free(struct tree *tree)
     array_free(&tree->nodes);
 }
 
-static uint32_t *child_place(struct tree *tree, uint32_t parent, uint32_t key)
-{
-    uint32_t *first = &tree->first_children.items[parent];
-    if (!*first || tree->nodes.items[*first].key == key)
-        return first;
-    return idmap_at(&tree->later_children, parent, key);
-}
-
 uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t key)
 {
-    uint32_t *place = child_place(tree, parent, key);
+    uint32_t *place = &tree->first_children.items[parent];
+    if (*place && tree->nodes.items[*place].key != key)
+        place = idmap_at(&tree->later_children, parent, key);
     if (*place)
         return *place;
     uint32_t id = *place = tree_append(tree, parent, key);
