@@ -23,15 +23,17 @@ static bool build_stacks(struct stacks *stacks, struct profile *profile, const s
     return true;
 }
 
-static enum outcome export(struct profile *profile, const struct options *options, struct error *err) {
+static enum outcome write_export(struct profile *profile, const struct options *options, struct error *err)
+{
     struct stacks stacks;
     FILE *out = build_stacks(&stacks, profile, options, err) ? output_open(options, err) : NULL;
     bool is_refused = out && options->format->binary && isatty(fileno(out));
-    bool ok = output_close(out, options, out && !is_refused && options->format->write(&stacks, out, err),
-                           err);
+    if (out && !is_refused)
+        options->format->write(&stacks, out);
+    bool ok = output_close(out, options, true, err);
     stacks_free(&stacks);
-    if (is_refused) return misused(err, "%s is not for a terminal: name a file with -o",
-                                   options->format->name);
+    if (is_refused)
+        return misused(err, "%s is not for a terminal: name a file with -o", options->format->name);
     return ok ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
@@ -39,5 +41,5 @@ enum outcome export_run(const struct options *options, struct error *err)
 {
     if (!options->format)
         return misused(err, "export needs a format, such as -f %s", formats[0].name);
-    return with_profile(options, 0, export, err);
+    return with_profile(options, 0, write_export, err);
 }

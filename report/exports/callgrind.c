@@ -1,5 +1,4 @@
 /* callgrind.c: the format of Valgrind's Callgrind, for callgrind_annotate and KCachegrind. */
-#include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/query/groups.h"
 
@@ -102,9 +101,8 @@ static void write_edges(struct graph *graph, uint32_t function)
     groups_free(&lines);
 }
 
-bool callgrind_write(const struct stacks *stacks, FILE *out, struct error *err)
+void callgrind_write(const struct stacks *stacks, FILE *out)
 {
-    (void)err;
     const struct profile *profile = stacks->profile;
     const struct metric *metric = stacks->metric;
     const char *unit = metric->unit == UNIT_NANOSECONDS ? "_ns" : "";
@@ -128,5 +126,4 @@ bool callgrind_write(const struct stacks *stacks, FILE *out, struct error *err)
     free(graph.named);
     intern_free(&graph.files);
     intern_free(&graph.objects);
-    return true;
 }

@@ -1,6 +1,5 @@
 /* firefox.c: the Firefox Profiler's "processed" format. The viewer upgrades older versions as it loads them;
  * version 60 is the first in which threads share one table of stacks. */
-#include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
@@ -355,9 +354,8 @@ static void write_shared(struct writer *writer)
     json_object_end(json);
 }
 
-bool firefox_write(const struct stacks *stacks, FILE *out, struct error *err)
+void firefox_write(const struct stacks *stacks, FILE *out)
 {
-    (void)err;
     struct writer writer = { .json.out = out, .stacks = stacks, .profile = stacks->profile };
     json_object(&writer.json, NULL);
     write_meta(&writer);
@@ -373,5 +371,4 @@ bool firefox_write(const struct stacks *stacks, FILE *out, struct error *err)
     numbering_free(&writer.modules);
     numbering_free(&writer.sources);
     numbering_free(&writer.threads);
-    return true;
 }

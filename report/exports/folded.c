@@ -4,9 +4,8 @@
 
 /* Neighbours in the tree's order share the start of their lines, so one line is kept and its end rewritten.
  */
-bool folded_write(const struct stacks *stacks, FILE *out, struct error *err)
+void folded_write(const struct stacks *stacks, FILE *out)
 {
-    (void)err;
     int64_t *counts = stacks_counts(stacks);
     ARRAY(char) line = { 0 };
     size_t *ends = xcalloc(stacks->nodes.count, sizeof *ends); /* By node: where in the line its name ends. */
@@ -26,5 +25,4 @@ bool folded_write(const struct stacks *stacks, FILE *out, struct error *err)
     free(ends);
     array_free(&line);
     free(counts);
-    return true;
 }

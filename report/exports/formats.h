@@ -1,4 +1,4 @@
-/* formats.h: the formats of `ringprof export`. */
+/* formats.h: the formats of `ringprof export`, and what they share. */
 #pragma once
 
 #include "report/query/comparison.h"
@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* The command has applied -n to the stacks, and it checks the stream for write errors afterwards. */
-typedef bool format_writer(const struct stacks *stacks, FILE *out, struct error *err);
+typedef void format_writer(const struct stacks *stacks, FILE *out);
 
 struct format {
     const char *name, *summary;
@@ -29,3 +29,22 @@ void json_write_document(const struct stacks *stacks, bool for_page, FILE *out);
 
 /* The members of the type Units in report/page/types.d.ts. */
 void json_write_units(struct json *json);
+
+/* The program that was recorded. */
+static inline const char *export_title(const struct profile *profile)
+{
+    const char *name = profile->processes.items[profile_program(profile)].name;
+    return *name ? name : profile->recordings.items[1].path;
+}
+
+/* Other tools give a file to a function and not to a line, so a line of any other file is unknown: 0. */
+static inline uint32_t frame_own_line(const struct profile *profile, const struct frame *frame)
+{
+    return frame->file == profile->functions.items[frame->function].file ? frame->line : 0;
+}
+
+/* For the colours of its functions. */
+static inline bool module_is_library(const struct module *module)
+{
+    return strstr(module->name, ".so");
+}

@@ -1,5 +1,4 @@
 /* html.c: the page of report/page, followed by the data that it shows. */
-#include "report/exports/facts.h"
 #include "report/exports/formats.h"
 
 __asm__(".pushsection .rodata\n"
@@ -11,13 +10,11 @@ extern const char page_text[] __attribute__((visibility("hidden")));
 
 static const char data_start[] = "<script type=\"application/json\" id=\"data\">", data_end[] = "</script>\n";
 
-bool html_write(const struct stacks *stacks, FILE *out, struct error *err)
+void html_write(const struct stacks *stacks, FILE *out)
 {
-    (void)err;
     fprintf(out, "%s%s", page_text, data_start);
     json_write_document(stacks, true, out);
     fputs(data_end, out);
-    return true;
 }
 
 static void write_side(struct json *json, const struct comparison *comparison, enum side side)

@@ -1,5 +1,4 @@
 /* json.c: the document of `export -f json`, which the page reads too. docs/exports.md describes it. */
-#include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/samples.h"
@@ -237,9 +236,7 @@ void json_write_document(const struct stacks *stacks, bool for_page, FILE *out)
     numbering_free(&document.slices);
 }
 
-bool json_write(const struct stacks *stacks, FILE *out, struct error *err)
+void json_write(const struct stacks *stacks, FILE *out)
 {
-    (void)err;
     json_write_document(stacks, false, out);
-    return true;
 }

@@ -1,5 +1,4 @@
 /* pprof.c: pprof's profile.proto, through gzip. A location is one frame, with its names and no address. */
-#include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/paths.h"
@@ -191,7 +190,7 @@ static void number_program_first(struct writer *writer)
             id_of(&writer->modules, id);
 }
 
-bool pprof_write(const struct stacks *stacks, FILE *out, struct error *err)
+void pprof_write(const struct stacks *stacks, FILE *out)
 {
     struct writer writer = { .profile = stacks->profile, .gzip = gzip_create(out) };
     number_program_first(&writer);
@@ -208,7 +207,7 @@ bool pprof_write(const struct stacks *stacks, FILE *out, struct error *err)
         message_bytes(&writer.top, PROFILE_STRING, text, strlen(text));
         gzip_drain(writer.gzip, &writer.top);
     }
-    bool ok = gzip_finish(writer.gzip, &writer.top) || error_set(err, "cannot compress the output");
+    gzip_finish(writer.gzip, &writer.top);
     array_free(&writer.top);
     array_free(&writer.entry);
     array_free(&writer.part);
@@ -216,5 +215,4 @@ bool pprof_write(const struct stacks *stacks, FILE *out, struct error *err)
     numbering_free(&writer.frames);
     numbering_free(&writer.functions);
     numbering_free(&writer.modules);
-    return ok;
 }

@@ -1,5 +1,7 @@
 #include "report/exports/protobuf.h"
 
+#include "report/text/terminal.h"
+
 #include <isa-l/igzip_lib.h>
 
 enum { WIRE_VARINT = 0, WIRE_BYTES = 2, CHUNK_BYTES = 1 << 18 };
@@ -34,7 +36,6 @@ void message_nest(message *to, unsigned field, message *inner)
 struct gzip {
     struct isal_zstream stream;
     FILE *out;
-    bool failed;
     uint8_t workspace[ISAL_DEF_LVL1_DEFAULT] __attribute__((aligned(16)));
     uint8_t output[CHUNK_BYTES];
 };
@@ -59,10 +60,12 @@ static void compress_pending(struct gzip *gzip, message *pending)
     do {
         stream->next_out = gzip->output;
         stream->avail_out = sizeof gzip->output;
-        gzip->failed |= isal_deflate(stream) != COMP_OK;
+        if (isal_deflate(stream) != COMP_OK) { /* It refuses only settings, and no input changes those. */
+            say("cannot compress the output");
+            exit(EXIT_FAILURE);
+        }
         fwrite_unlocked(gzip->output, 1, sizeof gzip->output - stream->avail_out, gzip->out);
-    } while (!gzip->failed &&
-             (stream->end_of_stream ? stream->internal_state.state != ZSTATE_END : stream->avail_in > 0));
+    } while (stream->end_of_stream ? stream->internal_state.state != ZSTATE_END : stream->avail_in > 0);
     pending->count = 0;
 }
 
@@ -72,11 +75,9 @@ void gzip_drain(struct gzip *gzip, message *pending)
         compress_pending(gzip, pending);
 }
 
-bool gzip_finish(struct gzip *gzip, message *pending)
+void gzip_finish(struct gzip *gzip, message *pending)
 {
     gzip->stream.end_of_stream = 1;
     compress_pending(gzip, pending);
-    bool ok = !gzip->failed;
     free(gzip);
-    return ok;
 }

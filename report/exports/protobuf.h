@@ -4,7 +4,6 @@
 #include "common/base/array.h"
 #include "common/format/format.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 
 typedef ARRAY(uint8_t) message;
@@ -34,5 +33,5 @@ struct gzip *gzip_create(FILE *out);
 /* Takes the message's bytes once there are enough of them, and then leaves it empty. */
 void gzip_drain(struct gzip *gzip, message *pending);
 
-/* Takes the rest, ends the stream and frees `gzip`. Returns false if compression failed at any point. */
-bool gzip_finish(struct gzip *gzip, message *pending);
+/* Takes the rest, ends the stream and frees `gzip`. */
+void gzip_finish(struct gzip *gzip, message *pending);

@@ -1,5 +1,4 @@
 /* speedscope.c: speedscope's own format, with "sampled" profiles. The first holds everything. */
-#include "report/exports/facts.h"
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/paths.h"
@@ -145,9 +144,8 @@ static void write_frame(struct writer *writer, uint32_t id)
     json_object_end(json);
 }
 
-bool speedscope_write(const struct stacks *stacks, FILE *out, struct error *err)
+void speedscope_write(const struct stacks *stacks, FILE *out)
 {
-    (void)err;
     struct writer writer = { .json.out = out,
                              .profile = stacks->profile,
                              .paths = { .stacks = stacks, .encode = encode_frame, .context = &writer } };
@@ -174,5 +172,4 @@ bool speedscope_write(const struct stacks *stacks, FILE *out, struct error *err)
     numbering_free(&writer.frames);
     paths_free(&writer.paths);
     array_free(&writer.timers);
-    return true;
 }

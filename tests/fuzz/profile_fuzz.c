@@ -70,7 +70,7 @@ static void show_metric(struct profile *profile, const struct options *options, 
     for (int granularity = 0; ok && granularity < GRANULARITY_COUNT; granularity++)
         stacks_keep_largest(&trees[granularity], options->query.rows);
     for (const struct format *format = formats; ok && format->name; format++)
-        format->write(&trees[format->granularity], out, &err);
+        format->write(&trees[format->granularity], out);
     for (int granularity = 0; granularity < GRANULARITY_COUNT; granularity++)
         stacks_free(&trees[granularity]);
 }
