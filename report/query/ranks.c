@@ -61,33 +61,33 @@ static void add_up(struct ranks *ranks, const struct stacks *stacks, const struc
     free(in_mpi);
 }
 
-void ranks_measure(struct ranks *ranks, const struct stacks *stacks)
+struct ranks ranks_measure(const struct stacks *stacks)
 {
     const struct profile *profile = stacks->profile;
-    *ranks = (struct ranks){ 0 };
+    struct ranks ranks = { 0 };
     struct idmap places = { 0 };
     for (uint32_t id = 1; id < profile->processes.count; id++) {
         const struct recording *recording =
             &profile->recordings.items[profile->processes.items[id].recording];
         if (recording->rank >= 0 && stacks->selection.processes[id] &&
             !idmap_get(&places, 0, recording->rank)) {
-            array_push(&ranks->list, (struct rank){ .number = recording->rank, .host = recording->host });
-            *idmap_at(&places, 0, recording->rank) = ranks->list.count;
+            array_push(&ranks.list, (struct rank){ .number = recording->rank, .host = recording->host });
+            *idmap_at(&places, 0, recording->rank) = ranks.list.count;
         }
     }
-    if (ranks->list.count < 2)
-        ranks->list.count = 0;
+    if (ranks.list.count < 2)
+        ranks.list.count = 0;
     else
-        add_up(ranks, stacks, &places);
+        add_up(&ranks, stacks, &places);
     idmap_free(&places);
+    return ranks;
 }
 
 void ranks_note_spread(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
     enum unit unit = stacks->metric->unit;
-    struct ranks ranks;
-    ranks_measure(&ranks, stacks);
+    struct ranks ranks = ranks_measure(stacks);
     if (ranks.list.count && stacks->total) {
         const struct rank *least = ranks.list.items, *most = least + ranks.list.count - 1;
         bool stands_out = ranks.culprit && most->work - ranks.median_work > ranks.median_work / 10;

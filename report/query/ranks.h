@@ -18,7 +18,7 @@ struct ranks {
 };
 
 /* The caller frees `list`. */
-void ranks_measure(struct ranks *ranks, const struct stacks *stacks);
+struct ranks ranks_measure(const struct stacks *stacks);
 
 /* One line with the least, the median and the most. */
 void ranks_note_spread(const struct stacks *stacks);

@@ -6,11 +6,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-static bool is_name(const char *word, const char *name)
-{
-    return strcasecmp(word, name) == 0 || fnmatch(word, name, FNM_CASEFOLD) == 0;
-}
-
 static bool is_number(const char *word, int64_t number)
 {
     char *end;
@@ -18,9 +13,10 @@ static bool is_number(const char *word, int64_t number)
 }
 
 /* The kernel keeps 15 bytes of a thread's name, but people type the whole. */
-static bool is_cut_name(const char *word, const char *name)
+static bool is_name(const char *word, const char *name)
 {
-    return is_name(word, name) || (strlen(name) == 15 && strncasecmp(word, name, 15) == 0);
+    return strcasecmp(word, name) == 0 || fnmatch(word, name, FNM_CASEFOLD) == 0 ||
+           (strlen(name) == 15 && strncasecmp(word, name, 15) == 0);
 }
 
 /* A process that has renamed itself, as in "postgres: checkpointer", is also known by each part. */
@@ -29,10 +25,10 @@ static bool is_title(const char *word, const char *title)
     for (const char *part = title, *end; (end = strstr(part, ": ")); part = end + 2) {
         char name[NAME_MAX];
         snprintf(name, sizeof name, "%.*s", (int)(end - part), part);
-        if (is_cut_name(word, name) || is_cut_name(word, end + 2))
+        if (is_name(word, name) || is_name(word, end + 2))
             return true;
     }
-    return is_cut_name(word, title);
+    return is_name(word, title);
 }
 
 static bool is_process(struct profile *profile, uint32_t id, const char *word)
@@ -48,7 +44,7 @@ static bool is_process(struct profile *profile, uint32_t id, const char *word)
 static bool is_thread(struct profile *profile, uint32_t id, const char *word)
 {
     const struct thread *thread = &profile->threads.items[id];
-    return is_cut_name(word, thread->name) || is_number(word, thread->tid) ||
+    return is_name(word, thread->name) || is_number(word, thread->tid) ||
            (strcasecmp(word, "main") == 0 && (thread->flags & THREAD_MAIN)) ||
            (strchr(word, '(') && strcmp(word, thread_label(profile, id)) == 0);
 }

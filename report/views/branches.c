@@ -1,5 +1,4 @@
-#include "report/views/branches.h"
-
+/* branches.c: draws a tree of functions, for the views `tree` and `callers`. */
 #include "report/text/text.h"
 #include "report/views/parts.h"
 

@@ -1,4 +1,3 @@
-#include "report/views/branches.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 

@@ -8,18 +8,14 @@ enum { PATH_WIDTH = 110, CLUSTER_NAME_WIDTH = 40 };
  * whole. */
 static uint32_t hottest_path_end(const struct stacks *stacks)
 {
-    uint32_t end = 0;
-    stacks_each_child(child, stacks, 0) {
-        if (!function_is_marker(stacks->nodes.items[child].function) ||
-            stacks->nodes.items[child].end > child + 1) {
-            end = child;
-            break;
-        }
-    }
-    for (const struct stack_node *node = &stacks->nodes.items[end];
-         end && node->end > end + 1 && node[1].total >= node->self &&
-         node[1].total >= stacks->total / LEAST_PATH_SHARE;
-         node++)
+    const struct stack_node *nodes = stacks->nodes.items;
+    uint32_t end = 1; /* A marker with nothing inside is no path. */
+    while (end < stacks->nodes.count && function_is_marker(nodes[end].function) && nodes[end].end == end + 1)
+        end++;
+    if (end == stacks->nodes.count)
+        return 0;
+    while (nodes[end].end > end + 1 &&
+           nodes[end + 1].total >= MAX(nodes[end].self, stacks->total / LEAST_PATH_SHARE))
         end++;
     return end;
 }

@@ -37,6 +37,15 @@ enum { LEAST_PATH_SHARE = 10 }; /* A hottest path has at least one part in this 
 void print_hot_path(const struct stacks *stacks, const struct terminal *terminal, const char *lead);
 void print_cluster(const struct stacks *all, const struct cluster *cluster, const struct terminal *terminal);
 
+enum { LEAST_SHARE = 100 }; /* Without -n, a row of a tree has at least 1/100 of the total. */
+
+enum branches_kind { BRANCHES_CALLEES, BRANCHES_CALLERS };
+
+/* `shown` is by node, and true for a node only if it is for the siblings before it. The other children of a
+ * node become one row "[other]", unless they come to less than `least_other`. */
+void branches_draw(const struct stacks *tree, const bool *shown, int64_t least_other, enum branches_kind kind,
+                   FILE *out);
+
 enum { BAR_MAX_WIDTH = 40 };
 
 struct bar_text {

@@ -122,8 +122,7 @@ void processes_show(const struct stacks *stacks, FILE *out)
     array_free(&rows);
     print_table(stacks, &table, out);
 
-    struct ranks ranks;
-    ranks_measure(&ranks, stacks);
+    struct ranks ranks = ranks_measure(stacks);
     if (ranks.list.count)
         print_ranks(stacks, &ranks, out);
     array_free(&ranks.list);

@@ -1,4 +1,4 @@
-#include "report/views/branches.h"
+#include "report/views/parts.h"
 #include "report/views/views.h"
 
 static int largest_first(const void *left, const void *right)
