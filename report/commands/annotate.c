@@ -7,7 +7,7 @@ static bool find_functions(const struct stacks *stacks, const char *wanted, row_
 {
     const struct profile *profile = stacks->profile;
     struct sum *sums = stacks_sum_functions(stacks);
-    pattern_list pattern = { 0 };
+    static pattern_list pattern;
     bool ok = true;
     for (int pass = 0; pass < 2 && !rows->count && (!pass || (ok = patterns_add(&pattern, wanted, err)));
          pass++) {
@@ -19,7 +19,6 @@ static bool find_functions(const struct stacks *stacks, const char *wanted, row_
                 array_push(rows, (struct row){ function->name, id, sums[id].total, sums[id].self });
         }
     }
-    patterns_free(&pattern);
     free(sums);
     if (ok && !rows->count)
         return error_set(err,

@@ -51,10 +51,7 @@ static char *find_newest(struct error *err)
 static bool is_repeat(struct idmap *seen, int fd)
 {
     struct stat status;
-    if (fstat(fd, &status) != 0)
-        return false;
-    uint32_t *times = idmap_at(seen, status.st_dev, status.st_ino);
-    return (*times)++;
+    return fstat(fd, &status) == 0 && (*idmap_at(seen, status.st_dev, status.st_ino))++;
 }
 
 static bool load_path(struct loader *loader, const char *path, struct idmap *seen, struct error *err)

@@ -42,26 +42,18 @@ static bool is_choice(const char *text, const char *name)
     return !text[strspn(text, " \t")];
 }
 
-static bool find_choice(const struct option_row *row, const char *text, size_t *index, struct error *err)
+static bool take_row(const struct option_row *row, void *field, const char *text, struct error *err)
 {
     char *all = NULL;
     const char *name;
-    for (*index = 0; (name = choice_at(row, *index).name) && !is_choice(text, name); ++*index)
+    size_t index = 0;
+    for (; (name = choice_at(row, index).name) && !is_choice(text, name); index++)
         all = reconcat(all, all ? all : "", all ? ", " : "", name, NULL);
-    if (!name)
-        error_set(err, "\"%s\" is not one of %s", text, all);
-    free(all);
-    return name;
-}
-
-static bool take_row(const struct option_row *row, void *field, const char *text, struct error *err)
-{
-    size_t index;
-    if (!find_choice(row, text, &index, err))
-        return false;
     const void *chosen = (const char *)row->choices + index * row->stride;
     memcpy(field, &chosen, sizeof chosen);
-    return true;
+    bool ok = name || error_set(err, "\"%s\" is not one of %s", text, all);
+    free(all);
+    return ok;
 }
 
 /* -m takes a mode in `record`, so here a mode stands for its default metric. */
@@ -75,10 +67,10 @@ static bool take_metric(const struct option_row *row, void *field, const char *t
 
 static bool take_space(const struct option_row *row, void *field, const char *text, struct error *err)
 {
-    size_t index;
-    bool found = find_choice(row, text, &index, err);
-    *(enum space *)field = found ? index : SPACE_HEAP;
-    return found;
+    const struct memory_kind *kind;
+    bool ok = take_row(row, &kind, text, err);
+    *(enum space *)field = kind - memory_kinds;
+    return ok;
 }
 
 #define TAKER(name)                                                                     \

@@ -79,16 +79,6 @@ bool patterns_match(const pattern_list *patterns, const char *name)
     return false;
 }
 
-void patterns_free(pattern_list *patterns)
-{
-    array_each(pattern, patterns) {
-        if (pattern->regex)
-            regfree(pattern->regex);
-        free(pattern->regex);
-    }
-    array_free(patterns);
-}
-
 bool categories_add(category_list *categories, const char *text, struct error *err)
 {
     const char *rest = text, *equals = strchr(text, '=');

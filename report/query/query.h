@@ -11,7 +11,7 @@ struct pattern {
     regex_t *regex;   /* NULL: the text is a name, and matches wherever it stands. */
 };
 
-typedef ARRAY(struct pattern) pattern_list;
+typedef ARRAY(struct pattern) pattern_list; /* From the command line, and never freed. */
 
 struct category {
     char *name;
@@ -46,7 +46,6 @@ const struct metric *query_next_metric(const struct query *query, const struct p
 /* `text` is a POSIX extended regular expression or a name as reports show it, and must outlive the list. */
 bool patterns_add(pattern_list *patterns, const char *text, struct error *err);
 bool patterns_match(const pattern_list *patterns, const char *name);
-void patterns_free(pattern_list *patterns);
 
 /* `text` is NAME=REGEX, and must outlive the list. A name that is there already gains a pattern. */
 bool categories_add(category_list *categories, const char *text, struct error *err);

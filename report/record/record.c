@@ -9,7 +9,6 @@
 #include "report/text/terminal.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
 #include <sys/wait.h>
 #include <unistd.h>

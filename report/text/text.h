@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 #include <stdio.h>
 
 /* Returns valid UTF-8 that no terminal acts on: a line end becomes "_", and each byte of any other control
