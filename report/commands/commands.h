@@ -31,9 +31,8 @@ enum outcome with_profile(const struct options *options, size_t first, profile_u
 /* What profile_open() does after the loader. */
 bool profile_prepare(struct profile *profile, const struct query *query, struct error *err);
 
-/* A copy of `named`, or if that is NULL the one file in this folder that is being recorded. NULL on failure.
- */
-char *control_choose_file(const char *named, struct error *err);
+/* `path`, or if that is NULL the one file in this folder that is being recorded. NULL on failure. */
+const char *control_choose_file(const char *path, struct error *err);
 
 /* As control_send(), for a path. */
 bool control_request(const char *path, enum control_request request, struct error *err);

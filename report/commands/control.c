@@ -17,9 +17,10 @@ static bool is_running(const char *path)
     return running;
 }
 
-static char *find_running(struct error *err)
+static const char *find_running(struct error *err)
 {
-    glob_t found;
+    static glob_t found; /* It holds the result. */
+    globfree(&found);
     const char *path = NULL, *other = NULL;
     glob("*.rprof", GLOB_PERIOD, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
@@ -29,14 +30,11 @@ static char *find_running(struct error *err)
         error_set(err, "both %s and %s are being recorded: name one", path, other);
     else if (!path)
         error_set(err, "no .rprof file in this folder is being recorded: name one");
-    char *result = path && !other ? xstrdup(path) : NULL;
-    globfree(&found);
-    return result;
+    return other ? NULL : path;
 }
 
-char *control_choose_file(const char *named, struct error *err)
+const char *control_choose_file(const char *path, struct error *err)
 {
-    char *path = named ? xstrdup(named) : NULL;
     for (int try = 0; !path && try < TRIES; try++, usleep(path ? 0 : 2000))
         path = find_running(err);
     return path;
@@ -63,8 +61,7 @@ enum outcome control_run(const struct options *options, struct error *err)
     bool starts = words->count && strcasecmp(words->items[0], "start") == 0;
     if (!words->count || (!starts && strcasecmp(words->items[0], "stop") != 0) || words->count > 2)
         return misused(err, "say start or stop, and then at most one file");
-    char *path = control_choose_file(words->count > 1 ? words->items[1] : NULL, err);
+    const char *path = control_choose_file(words->count > 1 ? words->items[1] : NULL, err);
     bool ok = path && control_request(path, starts ? CONTROL_START : CONTROL_STOP, err);
-    free(path);
     return ok ? OUTCOME_DONE : OUTCOME_FAILED;
 }

@@ -158,7 +158,8 @@ enum outcome top_run(const struct options *options, struct error *err)
 {
     if (options->arguments.count > 1)
         return misused(err, "it watches one file");
-    char *path = control_choose_file(options->arguments.count ? options->arguments.items[0] : NULL, err);
+    const char *path =
+        control_choose_file(options->arguments.count ? options->arguments.items[0] : NULL, err);
     struct watcher watcher = { .options = options, .path = path, .is_terminal = isatty(STDOUT_FILENO) };
     bool ok = path && control_request(path, CONTROL_SYNC, err);
     if (ok) {
@@ -168,6 +169,5 @@ enum outcome top_run(const struct options *options, struct error *err)
     }
     if (watcher.has_keys)
         tcsetattr(STDIN_FILENO, TCSANOW, &usual_keys);
-    free(path);
     return ok ? OUTCOME_DONE : OUTCOME_FAILED;
 }

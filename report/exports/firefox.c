@@ -338,8 +338,8 @@ static void write_shared(struct writer *writer)
     json_object(json, "resourceTable");
     json_column(json, "name", i, modules->count,
                 write_text(writer, writer->profile->modules.items[modules->items[i]].name));
-    json_repeat(json, "type", "0",
-                modules->count); /* Not "library", for which it would ask symbol servers. */
+    /* Not "library", for which it would ask symbol servers. */
+    json_repeat(json, "type", "0", modules->count);
     json_repeat(json, "lib", "null", modules->count);
     json_repeat(json, "host", "null", modules->count);
     end_table(json, modules->count);

@@ -22,18 +22,14 @@ static char *encode_frame(void *context, const struct stack_node *node, char *en
     return digits_before(end, number_of(&writer->frames, node->function));
 }
 
-static void write_timer_frames(struct writer *writer, uint32_t timer)
-{
-    for (writer->timers.count = 0; timer; timer = writer->profile->timers.items[timer].parent)
-        array_push(&writer->timers, writer->profile->functions.count + timer);
-    for (size_t i = writer->timers.count; i--;)
-        json_integer(&writer->json, NULL, number_of(&writer->frames, writer->timers.items[i]));
-}
-
 static void write_stack(struct writer *writer, uint32_t timer, uint32_t node)
 {
     json_array(&writer->json, NULL);
-    write_timer_frames(writer, timer);
+    writer->timers.count = 0;
+    for (uint32_t outer = timer; outer; outer = writer->profile->timers.items[outer].parent)
+        array_push(&writer->timers, writer->profile->functions.count + outer);
+    for (size_t i = writer->timers.count; i--;)
+        json_integer(&writer->json, NULL, number_of(&writer->frames, writer->timers.items[i]));
     if (node) {
         struct bytes path = paths_spell(&writer->paths, node);
         if (timer)

@@ -8,21 +8,17 @@ bool query_narrows(const struct query *query)
            query->timers.count || query->from_ns || query->to_ns;
 }
 
-const struct metric *query_metric(const struct query *query, const struct profile *profile)
-{
-    if (query->metric)
-        return query->metric;
-    if (query->space != SPACE_HEAP)
-        return metric_of(COLUMN_BYTES);
-    return metric_next_default(profile->modes, NULL) ?: metrics;
-}
-
 const struct metric *query_next_metric(const struct query *query, const struct profile *profile,
                                        const struct metric *previous)
 {
     if (query->metric || query->space != SPACE_HEAP)
-        return previous ? NULL : query_metric(query, profile);
+        return previous ? NULL : query->metric ?: metric_of(COLUMN_BYTES);
     return metric_next_default(profile->modes, previous);
+}
+
+const struct metric *query_metric(const struct query *query, const struct profile *profile)
+{
+    return query_next_metric(query, profile, NULL) ?: metrics;
 }
 
 /* As an expression, "[lost]" would match any name with one of those letters. */

@@ -94,14 +94,14 @@ static void let_go_of_descriptors(int kept, bool keeps_stdout)
         continue;
 }
 
-void child_release(struct child *child, const char *session)
+void child_release(struct child *child, const char *session, bool keeps_stdout)
 {
     signal(SIGPIPE, SIG_IGN); /* Neither a child that was interrupted nor a closed stderr may end us. */
     signal(SIGXFSZ, SIG_IGN);
     if (session) {
         char text[SESSION_TEXT_BYTES] = "";
         snprintf(text, sizeof text, "%s", session);
-        let_go_of_descriptors(child->release_fd, child->prints_result);
+        let_go_of_descriptors(child->release_fd, keeps_stdout);
         relay_start(child->pid);
         if (write(child->release_fd, text, sizeof text) < 0)
             kill(child->pid, SIGKILL);

@@ -9,7 +9,6 @@
 struct child {
     pid_t pid;
     int release_fd;
-    bool prints_result; /* Set it before child_release(), or that lets go of stdout. */
 };
 
 /* Forks. The child waits for child_release(), so that the collector can be started with its pid. */
@@ -17,7 +16,7 @@ bool child_create(struct child *child, const char *path, char **arguments, const
                   struct error *err);
 
 /* Lets it run the program in that session. With NULL it leaves instead. */
-void child_release(struct child *child, const char *session);
+void child_release(struct child *child, const char *session, bool keeps_stdout);
 
 /* Passes signals on to it until it ends, and returns its status as a shell gives it. It is left a zombie, for
  * the collector to read, until the caller reaps it. */

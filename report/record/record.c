@@ -134,15 +134,14 @@ static int run(struct request *request, const char *path)
     if (!child_create(&child, path, request->arguments, library, &err))
         return fail("%s", err.message);
 
-    child.prints_result = request->collects;
     static struct launch_answer answer;
     start_collector(request, child.pid, &answer);
     if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY) {
-        child_release(&child, NULL);
+        child_release(&child, NULL, true);
         waitpid(child.pid, NULL, 0);
         return fail("%s", answer.text);
     }
-    child_release(&child, answer.session);
+    child_release(&child, answer.session, request->collects);
     if (answer.outcome == LAUNCH_FAILED)
         say("%s; " LAUNCH_GOES_ON, answer.text);
     const char *obstacle = *answer.session ? program_obstacle(path) : NULL;

@@ -203,12 +203,11 @@ static const char *shell_word(struct profile *profile, const char *word)
 {
     if (!word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@%=")])
         return word;
-    ARRAY(char) quoted = { 0 };
+    char *quoted = xmalloc(4 * strlen(word) + 1), *end = quoted;
     for (; *word; word++)
-        for (const char *part = *word == '\'' ? "'\\''" : (char[]){ *word, 0 }; *part; part++)
-            array_push(&quoted, *part);
-    const char *kept = profile_format(profile, "'%.*s'", (int)quoted.count, quoted.items);
-    array_free(&quoted);
+        end = stpcpy(end, *word == '\'' ? "'\\''" : (char[]){ *word, 0 });
+    const char *kept = profile_format(profile, "'%s'", quoted);
+    free(quoted);
     return kept;
 }
 
