@@ -49,36 +49,27 @@ static enum outcome write_comparison(struct stacks sides[SIDE_COUNT], const stru
     struct comparison comparison;
     comparison_build(&comparison, &sides[SIDE_BASE], &sides[SIDE_NEW], options->diff_format->with_tree);
     FILE *out = output_open(options, err);
-    enum outcome outcome = OUTCOME_FAILED;
     if (out)
         options->diff_format->write(&comparison, out);
-    if (output_close(out, options, true, err)) {
-        for (int side = 0; side < SIDE_COUNT; side++)
-            output_notes(sides[side].profile, side == SIDE_BASE ? "base" : "new");
-        outcome = options->has_threshold && exceeds_threshold(&comparison, options->fail_above)
-                      ? OUTCOME_EXCEEDED
-                      : OUTCOME_DONE;
-    }
+    bool ok = output_close(out, options, true, err);
+    for (int side = 0; ok && side < SIDE_COUNT; side++)
+        output_notes(sides[side].profile, side == SIDE_BASE ? "base" : "new");
+    bool exceeds = ok && options->has_threshold && exceeds_threshold(&comparison, options->fail_above);
     comparison_free(&comparison);
-    return outcome;
+    return exceeds ? OUTCOME_EXCEEDED : ok ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 static enum outcome compare(struct profile profiles[SIDE_COUNT], const struct options *options,
                             struct error *err)
 {
-    const struct metric *metric = query_metric(&options->query, &profiles[SIDE_BASE]);
-    for (const struct metric *shared = metric; !options->query.metric && shared;
-         shared = metric_next_default(profiles[SIDE_BASE].modes, shared)) {
-        if (shared->modes & profiles[SIDE_NEW].modes) {
-            metric = shared;
-            break;
-        }
-    }
+    const struct metric *first = query_metric(&options->query, &profiles[SIDE_BASE]), *shared = first;
+    while (!options->query.metric && shared && !(shared->modes & profiles[SIDE_NEW].modes))
+        shared = metric_next_default(profiles[SIDE_BASE].modes, shared);
     names_share(&profiles[SIDE_BASE], &profiles[SIDE_NEW]);
     struct stacks sides[SIDE_COUNT] = { 0 };
     bool ok = true;
     for (int side = 0; ok && side < SIDE_COUNT; side++)
-        ok = stacks_build(&sides[side], &profiles[side], &options->query, metric, PER_FUNCTION, err);
+        ok = stacks_build(&sides[side], &profiles[side], &options->query, shared ?: first, PER_FUNCTION, err);
     ok = ok && (!options->has_threshold || check_comparable(sides, err));
     enum outcome outcome = ok ? write_comparison(sides, options, err) : OUTCOME_FAILED;
     for (int side = 0; side < SIDE_COUNT; side++)

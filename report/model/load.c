@@ -74,10 +74,9 @@ bool loader_read(struct loader *loader, int fd, const char *path, bool running, 
     reset_file(&loader->file, recording.host);
     bool ok = read_records(loader, fd, err);
     for (size_t i = 1; i < loader->file.processes.count; i++) {
-        struct unseen_frees *unseen_frees =
-            &profile->processes.items[loader->file.processes.items[i]].unseen_frees;
-        unseen_frees->paused |= recording_of(loader)->unseen_frees.paused;
-        unseen_frees->lost_events |= recording_of(loader)->unseen_frees.lost_events;
+        struct process *process = &profile->processes.items[loader->file.processes.items[i]];
+        process->unseen_frees.paused |= recording_of(loader)->unseen_frees.paused;
+        process->unseen_frees.lost_events |= recording_of(loader)->unseen_frees.lost_events;
     }
     reset_file(&loader->file, NULL);
     return ok;

@@ -27,7 +27,7 @@ char *program_find(const char *name)
         return (errno = check_runnable(name)) ? NULL : xstrdup(name);
     const char *folders = getenv("PATH");
     int failure = ENOENT;
-    for (const char *at = folders ? folders : "/bin:/usr/bin", *end;; at = end + 1) {
+    for (const char *at = folders ? folders : "/bin:/usr/bin", *end; at; at = *end ? end + 1 : NULL) {
         end = strchrnul(at, ':');
         char *path = text_format("%.*s/%s", end == at ? 1 : (int)(end - at), end == at ? "." : at, name);
         int result = check_runnable(path);
@@ -36,8 +36,6 @@ char *program_find(const char *name)
         if (result == EACCES && access(path, F_OK) == 0)
             failure = result;
         free(path);
-        if (!*end)
-            break;
     }
     errno = failure;
     return NULL;

@@ -159,10 +159,10 @@ static int run(struct request *request, const char *path)
     return status;
 }
 
-static int record(int argc, char **argv, bool collects)
+int record_main(int argc, char **argv)
 {
     static struct request request;
-    request.collects = collects;
+    request.collects = strcasecmp(argv[0], "collect") == 0;
     struct error err;
     if (!parse(&request, argc, argv, &err))
         return fail("%s", err.message);
@@ -174,11 +174,6 @@ static int record(int argc, char **argv, bool collects)
     int status = path ? run(&request, path) : child_explain(request.arguments[0], errno);
     free(path);
     return status;
-}
-
-int record_main(int argc, char **argv)
-{
-    return record(argc, argv, false);
 }
 
 int collect_main(int argc, char **argv)
@@ -198,5 +193,5 @@ int collect_main(int argc, char **argv)
             "name a monitor and then a program: ringprof collect MONITOR [OPTIONS] PROGRAM [ARGUMENTS...]");
     static char *flag;
     argv[1] = flag = text_format("--monitor=%s", argv[1]);
-    return record(argc, argv, true);
+    return record_main(argc, argv);
 }
