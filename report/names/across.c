@@ -15,7 +15,7 @@ static id_list list_by_symbol(const struct profile *profile, struct intern *symb
         char *symbol = concat(function->linkage, " ", lbasename(function->file), NULL);
         uint32_t index = intern_add(symbols, symbol);
         free(symbol);
-        array_extend(&functions, index + 1);
+        array_extend(&functions, (size_t)index + 1);
         functions.items[index] = functions.items[index] ? AMBIGUOUS : id;
     }
     free(uses);

@@ -41,6 +41,7 @@ static struct stacks invert(const struct stacks *stacks)
     struct tree tree;
     tree_init(&tree);
     ARRAY(int64_t) totals = { 0 }, selves = { 0 };
+    array_push(&totals, 0);
     array_push(&selves, 0);
     for (int depth = 0; climbers.count; depth++) {
         array_each(climber, &climbers) {

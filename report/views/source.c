@@ -91,7 +91,7 @@ struct source_file {
 /* Returns the line, cleaned and with its tabs expanded, or NULL past the end. The caller frees the result. */
 static char *read_line(struct source_file *file, uint32_t number)
 {
-    for (; file->number < number; file->number++)
+    for (; !file->text || file->number < number; file->number++)
         if (!file->in || getline(&file->text, &file->capacity, file->in) < 0)
             return NULL;
     ARRAY(char) line = { 0 };
