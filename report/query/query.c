@@ -2,46 +2,25 @@
 
 #include "common/format/modes.h"
 
-void query_free(struct query *query)
-{
-    patterns_free(&query->focus);
-    patterns_free(&query->ignore);
-    patterns_free(&query->hide);
-    array_free(&query->threads);
-    array_free(&query->processes);
-    array_free(&query->timers);
-    array_each(category, &query->categories) {
-        free(category->name);
-        patterns_free(&category->patterns);
-    }
-    array_free(&query->categories);
-    array_free(&query->debug_dirs);
-    array_free(&query->source_dirs);
-    array_free(&query->suppressions);
-}
-
 bool query_narrows(const struct query *query)
 {
     return query->focus.count || query->ignore.count || query->threads.count || query->processes.count ||
            query->timers.count || query->from_ns || query->to_ns;
 }
 
-const struct metric *query_metric(const struct query *query, const struct profile *profile)
-{
-    if (query->metric)
-        return query->metric;
-    if (query->space != SPACE_HEAP)
-        return metric_of(COLUMN_BYTES);
-    return metric_next_default(profile->modes, NULL) ?: metrics;
-}
-
 const struct metric *query_next_metric(const struct query *query, const struct profile *profile,
                                        const struct metric *previous)
 {
     if (query->metric || query->space != SPACE_HEAP)
-        return previous ? NULL : query_metric(query, profile);
+        return previous ? NULL : query->metric ?: metric_of(COLUMN_BYTES);
     return metric_next_default(profile->modes, previous);
 }
+
+const struct metric *query_metric(const struct query *query, const struct profile *profile)
+{
+    return query_next_metric(query, profile, NULL) ?: metrics;
+}
+
 /* As an expression, "[lost]" would match any name with one of those letters. */
 static bool is_bracketed_name(const char *text)
 {
@@ -94,16 +73,6 @@ bool patterns_match(const pattern_list *patterns, const char *name)
         if (pattern_matches(pattern, name))
             return true;
     return false;
-}
-
-void patterns_free(pattern_list *patterns)
-{
-    array_each(pattern, patterns) {
-        if (pattern->regex)
-            regfree(pattern->regex);
-        free(pattern->regex);
-    }
-    array_free(patterns);
 }
 
 bool categories_add(category_list *categories, const char *text, struct error *err)

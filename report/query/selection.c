@@ -6,11 +6,6 @@
 #include <limits.h>
 #include <stdio.h>
 
-static bool is_name(const char *word, const char *name)
-{
-    return strcasecmp(word, name) == 0 || fnmatch(word, name, FNM_CASEFOLD) == 0;
-}
-
 static bool is_number(const char *word, int64_t number)
 {
     char *end;
@@ -18,9 +13,10 @@ static bool is_number(const char *word, int64_t number)
 }
 
 /* The kernel keeps 15 bytes of a thread's name, but people type the whole. */
-static bool is_cut_name(const char *word, const char *name)
+static bool is_name(const char *word, const char *name)
 {
-    return is_name(word, name) || (strlen(name) == 15 && strncasecmp(word, name, 15) == 0);
+    return strcasecmp(word, name) == 0 || fnmatch(word, name, FNM_CASEFOLD) == 0 ||
+           (strlen(name) == 15 && strncasecmp(word, name, 15) == 0);
 }
 
 /* A process that has renamed itself, as in "postgres: checkpointer", is also known by each part. */
@@ -29,10 +25,10 @@ static bool is_title(const char *word, const char *title)
     for (const char *part = title, *end; (end = strstr(part, ": ")); part = end + 2) {
         char name[NAME_MAX];
         snprintf(name, sizeof name, "%.*s", (int)(end - part), part);
-        if (is_cut_name(word, name) || is_cut_name(word, end + 2))
+        if (is_name(word, name) || is_name(word, end + 2))
             return true;
     }
-    return is_cut_name(word, title);
+    return is_name(word, title);
 }
 
 static bool is_process(struct profile *profile, uint32_t id, const char *word)
@@ -48,7 +44,7 @@ static bool is_process(struct profile *profile, uint32_t id, const char *word)
 static bool is_thread(struct profile *profile, uint32_t id, const char *word)
 {
     const struct thread *thread = &profile->threads.items[id];
-    return is_cut_name(word, thread->name) || is_number(word, thread->tid) ||
+    return is_name(word, thread->name) || is_number(word, thread->tid) ||
            (strcasecmp(word, "main") == 0 && (thread->flags & THREAD_MAIN)) ||
            (strchr(word, '(') && strcmp(word, thread_label(profile, id)) == 0);
 }
@@ -74,28 +70,22 @@ static bool choose_word(struct profile *profile, const struct chooser *chooser, 
 }
 
 /* A word is a name or, failing that, a comma list of names. */
-static bool choose_list(struct profile *profile, const struct chooser *chooser, const char *word,
-                        bool *chosen, size_t count, struct error *err)
-{
-    if (choose_word(profile, chooser, word, chosen, count))
-        return true;
-    do {
-        struct bytes item;
-        list_next(&word, ",", &item);
-        const char *part = profile_text(profile, item.data, item.size);
-        if (!choose_word(profile, chooser, part, chosen, count))
-            return error_set(err, "%s%s%s", chooser->before, part, chooser->after);
-    } while (word[strspn(word, ", ")]);
-    return true;
-}
-
 static bool choose(struct profile *profile, const struct chooser *chooser, const word_list *words,
                    bool **chosen, size_t count, struct error *err)
 {
     *chosen = memset(xmalloc(count), !words->count, count);
-    array_each(word, words)
-        if (!choose_list(profile, chooser, *word, *chosen, count, err))
-            return false;
+    array_each(word, words) {
+        const char *rest = *word;
+        if (choose_word(profile, chooser, rest, *chosen, count))
+            continue;
+        do {
+            struct bytes item;
+            list_next(&rest, ",", &item);
+            const char *part = profile_text(profile, item.data, item.size);
+            if (!choose_word(profile, chooser, part, *chosen, count))
+                return error_set(err, "%s%s%s", chooser->before, part, chooser->after);
+        } while (rest[strspn(rest, ", ")]);
+    }
     return true;
 }
 
@@ -141,15 +131,13 @@ bool selection_make(struct selection *selection, struct profile *profile, const 
         selection->timers[id] |= selection->timers[profile->timers.items[id].parent];
     selection->asked_processes =
         xmemdup(selection->processes, profile->processes.count, profile->processes.count);
-    selection_keep_processes(selection, profile, selection->processes);
+    selection_trim_threads(selection, profile);
     choose_slices(selection, profile, query);
     return true;
 }
 
-void selection_keep_processes(struct selection *selection, const struct profile *profile, const bool *keep)
+void selection_trim_threads(struct selection *selection, const struct profile *profile)
 {
-    for (size_t id = 0; id < profile->processes.count; id++)
-        selection->processes[id] &= keep[id];
     for (size_t id = 0; id < profile->threads.count; id++)
         selection->threads[id] &= selection->processes[profile->threads.items[id].process];
 }
@@ -161,5 +149,4 @@ void selection_free(struct selection *selection)
     free(selection->threads);
     free(selection->timers);
     free(selection->slices);
-    *selection = (struct selection){ 0 };
 }

@@ -9,8 +9,8 @@
 #include "report/text/terminal.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <getopt.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { STATUS_OUR_FAULT = 125, FIRST_SETTING = 256, MAX_OPTIONS = 32 };
@@ -134,15 +134,14 @@ static int run(struct request *request, const char *path)
     if (!child_create(&child, path, request->arguments, library, &err))
         return fail("%s", err.message);
 
-    child.prints_result = request->collects;
     static struct launch_answer answer;
     start_collector(request, child.pid, &answer);
     if (answer.outcome == LAUNCH_REFUSED || answer.outcome == LAUNCH_BUSY) {
-        child_release(&child, NULL);
-        child_reap(&child);
+        child_release(&child, NULL, true);
+        waitpid(child.pid, NULL, 0);
         return fail("%s", answer.text);
     }
-    child_release(&child, answer.session);
+    child_release(&child, answer.session, request->collects);
     if (answer.outcome == LAUNCH_FAILED)
         say("%s; " LAUNCH_GOES_ON, answer.text);
     const char *obstacle = *answer.session ? program_obstacle(path) : NULL;
@@ -152,7 +151,7 @@ static int run(struct request *request, const char *path)
     int status = child_wait(&child);
     if (*answer.session)
         socket_request(answer.session, getpid() == 1 ? CONTROL_FINISH : CONTROL_SYNC, NULL);
-    child_reap(&child);
+    waitpid(child.pid, NULL, 0);
     if (*answer.session && !request->quiet)
         results_print_summary(answer.text);
     if (*answer.session && request->collects && !results_print(answer.text, request->quiet))
@@ -160,10 +159,10 @@ static int run(struct request *request, const char *path)
     return status;
 }
 
-static int record(int argc, char **argv, bool collects)
+int record_main(int argc, char **argv)
 {
     static struct request request;
-    request.collects = collects;
+    request.collects = strcasecmp(argv[0], "collect") == 0;
     struct error err;
     if (!parse(&request, argc, argv, &err))
         return fail("%s", err.message);
@@ -175,11 +174,6 @@ static int record(int argc, char **argv, bool collects)
     int status = path ? run(&request, path) : child_explain(request.arguments[0], errno);
     free(path);
     return status;
-}
-
-int record_main(int argc, char **argv)
-{
-    return record(argc, argv, false);
 }
 
 int collect_main(int argc, char **argv)
@@ -199,5 +193,5 @@ int collect_main(int argc, char **argv)
             "name a monitor and then a program: ringprof collect MONITOR [OPTIONS] PROGRAM [ARGUMENTS...]");
     static char *flag;
     argv[1] = flag = text_format("--monitor=%s", argv[1]);
-    return record(argc, argv, true);
+    return record_main(argc, argv);
 }
