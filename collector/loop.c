@@ -102,12 +102,11 @@ static bool seems_over(void)
 {
     if (!root_waits() || !step_has_last_word())
         return false;
-    for (uint64_t limit_ns = recording_now() + FORK_NS;
-         !root_has_survivors() && recording_now() < limit_ns;) {
+    for (uint64_t limit_ns = recording_now() + FORK_NS; !processes_remain() && recording_now() < limit_ns;) {
         step_sleep(10 * MILLISECOND);
         step_poll();
     }
-    return !root_has_survivors();
+    return !processes_remain();
 }
 
 /* Ends the file for now, and lets the first process go. */
@@ -158,7 +157,7 @@ void loop_run(void)
         if (asked(requests, CONTROL_START) || asked(requests, CONTROL_STOP))
             set_paused(asked(requests, CONTROL_STOP));
         was_alone &= !processes.count;
-        bool goes_on = root_has_survivors();
+        bool goes_on = processes_remain();
         if (outputs.count && (goes_on || root_ends))
             claim_tend(outputs.items[0]);
 

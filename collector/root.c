@@ -48,11 +48,3 @@ void root_release(void)
     if (atomic_exchange(&recording.arena->exit_wait, EXIT_WAIT_NONE) == EXIT_WAIT_BEGUN)
         futex_wake(&recording.arena->exit_wait);
 }
-
-bool root_has_survivors(void)
-{
-    array_each(process, &processes)
-        if ((*process)->is_awaited && !(*process)->is_ended)
-            return true;
-    return false;
-}

@@ -15,6 +15,3 @@ bool root_has_ended(void);
 bool root_waits(void);
 
 void root_release(void);
-
-/* Whether a process that we know of is still running. A fork that has yet to speak is not known. */
-bool root_has_survivors(void);

@@ -159,7 +159,5 @@ void scopes_tend(void)
         if (is_abandoned || (scope->client >= 0 && conclude(scope)))
             *scope = scopes.items[--scopes.count];
     }
-    for (size_t i = reporters.count; i--;)
-        if (waitpid(reporters.items[i], NULL, WNOHANG) != 0)
-            reporters.items[i] = reporters.items[--reporters.count];
+    array_filter(pid, &reporters, waitpid(*pid, NULL, WNOHANG) == 0);
 }

@@ -7,7 +7,7 @@
 
 #include <fnmatch.h>
 
-struct outputs outputs;
+__typeof__(outputs) outputs;
 
 #define PUT(output, kind, member, ...) \
     profile_writer_put((output)->writer, &(struct record){ .type = (kind), .member = __VA_ARGS__ })
@@ -238,7 +238,6 @@ static void write_latest(struct output *output)
 {
     outputs_put_pending();
     ARRAY(struct named_frame) frames = { 0 };
-    size_t left = 0;
     array_each(id, &output->unnamed) {
         const struct location *location = &stacks.locations.items[*id];
         frames.count = 0;
@@ -251,10 +250,8 @@ static void write_latest(struct output *output)
         if (frames.count)
             PUT(output, RECORD_NAME, name,
                 { output->locations.items[*id], location->quality, frames.count, frames.items });
-        else
-            output->unnamed.items[left++] = *id;
     }
-    output->unnamed.count = left;
+    array_filter(id, &output->unnamed, !stacks.locations.items[*id].frame_count);
     array_free(&frames);
 }
 
@@ -266,12 +263,8 @@ bool output_flush(struct output *output, struct error *err)
 
 void output_withdraw(struct output *output)
 {
-    size_t kept = 0;
     outputs_put_pending();
-    array_each(other, &outputs)
-        if (*other != output)
-            outputs.items[kept++] = *other;
-    outputs.count = kept;
+    array_filter(other, &outputs, *other != output);
 }
 
 void output_seal(struct output *output)

@@ -32,10 +32,7 @@ struct output {
 };
 
 /* Those that are open. Each slice goes to all of them. */
-extern struct outputs {
-    struct output **items;
-    size_t count, capacity;
-} outputs;
+extern ARRAY(struct output *) outputs;
 
 /* Takes over `fd`, and writes the first record. */
 struct output *output_open(int fd, uint32_t modes);

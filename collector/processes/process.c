@@ -35,6 +35,14 @@ struct process *process_find(pid_t pid)
     return NULL;
 }
 
+bool processes_remain(void)
+{
+    array_each(process, &processes)
+        if ((*process)->is_awaited && !(*process)->is_ended)
+            return true;
+    return false;
+}
+
 struct thread *thread_create(struct process *process, uint32_t tid)
 {
     struct thread *thread = xmalloc(sizeof *thread);

@@ -83,6 +83,9 @@ bool process_check(struct process *process, struct proc_status *status);
 /* The one that has this pid now, or NULL. */
 struct process *process_find(pid_t pid);
 
+/* Whether one that the recording waits for is running. A fork that has yet to speak is not known. */
+bool processes_remain(void);
+
 /* Whether profiles list it. */
 static inline bool process_is_listed(const struct process *process)
 {

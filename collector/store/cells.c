@@ -1,6 +1,6 @@
 #include "collector/store/cells.h"
 
-struct cells cells;
+__typeof__(cells) cells;
 static ARRAY(uint32_t) unused;
 
 void cells_start(void)

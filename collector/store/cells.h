@@ -13,11 +13,7 @@ struct cell {
     uint64_t values[COLUMN_COUNT]; /* In this slice. Unsigned, so that nonsense from a ring just wraps. */
 };
 
-/* Ids count from 1. Cells move when one is added. */
-extern struct cells {
-    struct cell *items;
-    size_t count, capacity;
-} cells;
+extern ARRAY(struct cell) cells; /* Ids count from 1. Cells move when one is added. */
 
 struct thread_cells {
     struct idmap ids;

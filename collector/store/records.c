@@ -9,13 +9,10 @@ struct labels labels;
 
 void records_forget(const struct process *process)
 {
-    size_t kept = 0;
     array_each(note, &records.lasting)
         if (note->process == process)
             free(note->owned);
-        else
-            records.lasting.items[kept++] = *note;
-    records.lasting.count = kept;
+    array_filter(note, &records.lasting, note->process != process);
 }
 
 void note_count(const struct process *process, enum note kind, uint64_t count)

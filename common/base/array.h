@@ -63,6 +63,16 @@ static inline void *array_grow(void *items, size_t *capacity, size_t needed, siz
     for (__typeof__((array)->items + 0)(item) = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
+/* Keeps, in order, the items for which `stays` is true. That sees each in turn, as `item`. */
+#define array_filter(item, array, stays)           \
+    do {                                           \
+        size_t kept_ = 0;                          \
+        array_each(item, array)                    \
+            if (stays)                             \
+                (array)->items[kept_++] = *(item); \
+        (array)->count = kept_;                    \
+    } while (0)
+
 #define COUNT_OF(fixed) (sizeof(fixed) / sizeof *(fixed))
 
 /* -1, 0 or 1, for comparison functions. */

@@ -82,3 +82,15 @@ static inline struct cursor cursor_unit(struct cursor *in, size_t *offset_size)
     *offset_size = length == UINT32_MAX ? 8 : 4;
     return cursor_take(in, length == UINT32_MAX ? cursor_fixed(in, 8) : length);
 }
+
+enum { LEB_MAX_SIZE = 10 };
+
+/* Writes what cursor_leb() reads, and returns its size. */
+static inline size_t leb_store(uint8_t *to, uint64_t value)
+{
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        to[size++] = value | 0x80;
+    to[size++] = value;
+    return size;
+}

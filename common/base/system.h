@@ -58,6 +58,14 @@ static inline void signal_set_disposition(int number, void (*disposition)(int))
             sizeof(uint64_t));
 }
 
+/* Changes the real mask, and returns what it was. */
+static inline uint64_t signals_mask(int how, uint64_t bits)
+{
+    uint64_t before = 0;
+    syscall(SYS_rt_sigprocmask, how, &bits, &before, sizeof bits);
+    return before;
+}
+
 /* Zeroed, or NULL. */
 static inline void *pages_map(size_t bytes)
 {

@@ -1,7 +1,5 @@
 #include "common/format/codec.h"
 
-enum { VARINT_MAX_SIZE = 10 };
-
 static uint64_t zigzag(uint64_t value)
 {
     return (value << 1) ^ -(value >> 63);
@@ -12,19 +10,10 @@ static uint64_t unzigzag(uint64_t value)
     return (value >> 1) ^ -(value & 1);
 }
 
-static size_t varint_store(uint8_t *to, uint64_t value)
-{
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        to[size++] = value | 0x80;
-    to[size++] = value;
-    return size;
-}
-
 static void put(byte_array *out, uint64_t value)
 {
-    array_reserve(out, out->count + VARINT_MAX_SIZE);
-    out->count += varint_store(out->items + out->count, value);
+    array_reserve(out, out->count + LEB_MAX_SIZE);
+    out->count += leb_store(out->items + out->count, value);
 }
 
 /* The number stored for a value. `previous` is the field's state, and `own_id` the id that the record takes.
@@ -122,8 +111,8 @@ void codec_encode(struct codec *codec, const struct record *record, byte_array *
         put_field(codec, record, i, out);
     codec->counts[record->type] += schema->numbered;
 
-    uint8_t size[VARINT_MAX_SIZE];
-    size_t extra = varint_store(size, out->count - body) - 1;
+    uint8_t size[LEB_MAX_SIZE];
+    size_t extra = leb_store(size, out->count - body) - 1;
     if (extra) {
         array_reserve(out, out->count + extra);
         memmove(out->items + body + extra, out->items + body, out->count - body);

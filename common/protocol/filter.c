@@ -70,8 +70,7 @@ bool filter_is_installed(void)
 /* Leaves in `*next` the row that killed it. */
 static __attribute__((noreturn)) void try_calls(uint32_t uses, volatile size_t *next, volatile bool *may_hide)
 {
-    uint64_t all = UINT64_MAX; /* No handler of the program's may run here. */
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all);
+    signals_mask(SIG_SETMASK, UINT64_MAX); /* No handler of the program's may run here. */
     syscall(SYS_prlimit64, 0, RLIMIT_CORE, &(struct rlimit){ 0, 0 }, NULL);
     if (*may_hide) { /* A core dump that goes to a pipe knows no limit. */
         *may_hide = false;

@@ -52,7 +52,7 @@ static int become_parent(void *argument)
     setsid();
     for (int number = 1; number < NSIG; number++)
         signal_set_disposition(number, number == SIGCHLD ? SIG_DFL : SIG_IGN);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &(uint64_t){ 0 }, NULL, sizeof(uint64_t));
+    signals_mask(SIG_SETMASK, 0);
     dup2(plan->answer_fd, LAUNCH_ANSWER_FD);
     fcntl(LAUNCH_ANSWER_FD, F_SETFD, 0);
     closefrom(LAUNCH_ANSWER_FD + 1);
@@ -77,13 +77,12 @@ static void spawn(struct plan *plan)
     if (!plan->stacks)
         return;
 
-    uint64_t all = UINT64_MAX, before;
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
     int parent = clone(become_parent, plan->stacks + 2 * STACK_BYTES,
                        plan->parent_stays ? 0 : CLONE_VM | CLONE_VFORK, plan);
     if (parent > 0 && !plan->parent_stays)
         syscall(SYS_wait4, parent, NULL, __WALL, NULL);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    signals_mask(SIG_SETMASK, mask);
     syscall(SYS_munmap, plan->stacks, 2 * STACK_BYTES);
 }
 
@@ -98,23 +97,16 @@ static bool await_answer(int fd, struct launch_answer *answer)
     return true;
 }
 
-static bool is_forbidden(struct launch_answer *answer)
-{
-    filter_probe(USES_OF_THE_LIBRARY);
-    const struct own_call *call = filter_find_forbidden(USES_OF_A_START | USE_LAUNCHING);
-    if (call) {
-        answer->outcome = LAUNCH_FAILED;
-        *answer->session = '\0';
-        snprintf(answer->text, sizeof answer->text, "a seccomp filter forbids %s", call->name);
-    }
-    return call;
-}
-
 void launch_collector(const char *own_file, pid_t pid, const char *name, enum launch_kind kind,
                       struct launch_answer *answer)
 {
-    if (is_forbidden(answer))
+    *answer = (struct launch_answer){ .outcome = LAUNCH_FAILED };
+    filter_probe(USES_OF_THE_LIBRARY);
+    const struct own_call *forbidden = filter_find_forbidden(USES_OF_A_START | USE_LAUNCHING);
+    if (forbidden) {
+        snprintf(answer->text, sizeof answer->text, "a seccomp filter forbids %s", forbidden->name);
         return;
+    }
     char path[PATH_MAX] = "", pid_text[16], kind_text[] = { (char)('0' + kind), '\0' };
     snprintf(pid_text, sizeof pid_text, "%d", pid);
 
@@ -143,7 +135,6 @@ void launch_collector(const char *own_file, pid_t pid, const char *name, enum la
     } else {
         cause = strerror(errno);
     }
-    answer->outcome = LAUNCH_FAILED;
-    *answer->session = '\0';
+    *answer = (struct launch_answer){ .outcome = LAUNCH_FAILED };
     snprintf(answer->text, sizeof answer->text, "cannot run the collector %s: %s", path, cause);
 }

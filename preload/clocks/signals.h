@@ -28,14 +28,6 @@ static inline uint64_t signal_bits(const sigset_t *set)
     return set->__val[0];
 }
 
-/* Changes the real mask, and returns what it was. */
-static inline uint64_t signals_mask(int how, uint64_t bits)
-{
-    uint64_t before = 0;
-    syscall(SYS_rt_sigprocmask, how, &bits, &before, sizeof bits);
-    return before;
-}
-
 /* Blocks all signals but glibc's own two, and returns the real mask from before. */
 uint64_t signals_hold(void);
 

@@ -186,12 +186,7 @@ int sandbox_prctl(int option, long mode, long filter, long d, long e)
     return next.prctl(option, mode, filter, d, e);
 }
 
-EXPORT int hook_prctl(int option, long mode, long filter, long d, long e) __asm__("prctl");
-
-int hook_prctl(int option, long mode, long filter, long d, long e)
-{
-    return sandbox_prctl(option, mode, filter, d, e);
-}
+EXPORT __typeof__(sandbox_prctl) hook_prctl __asm__("prctl") __attribute__((alias("sandbox_prctl")));
 
 EXPORT int mincore(void *address, size_t bytes, unsigned char *resident)
 {

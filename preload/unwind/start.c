@@ -1,6 +1,7 @@
 /* start.c: loads libunwind and lists the modules. The only file here that is not signal-safe. */
 #include "preload/unwind/start.h"
 
+#include "common/base/system.h"
 #include "common/unwind/libunwind.h"
 #include "preload/unwind/lookup.h"
 #include "preload/unwind/memory.h"
@@ -10,9 +11,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 static size_t permanent_count; /* The first modules in the loader's list. */
 static _Atomic(void *) initialising_thread;
@@ -41,13 +40,12 @@ static int initialise_without_pipe(void *unused)
 static void initialise_in_clone(void)
 {
     static _Alignas(16) char stack[32768];
-    uint64_t all = UINT64_MAX, before;
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
     int child =
         clone(initialise_without_pipe, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES, NULL);
     if (child > 0)
         syscall(SYS_wait4, child, NULL, __WALL, NULL);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    signals_mask(SIG_SETMASK, mask);
 }
 
 static bool load_libunwind(void)

@@ -116,7 +116,7 @@ static char *encode_frame(void *context, const struct stack_node *node, char *en
     struct writer *writer = context;
     uint32_t id = id_of(&writer->frames, node->frame);
     char *start = end - 1 - (31 - __builtin_clz(id)) / 7;
-    put_varint((uint8_t *)start, id);
+    leb_store((uint8_t *)start, id);
     return start;
 }
 

@@ -8,9 +8,9 @@ enum { WIRE_VARINT = 0, WIRE_BYTES = 2, CHUNK_BYTES = 1 << 18 };
 
 static void put_field(message *to, unsigned field, unsigned wire_type, uint64_t value, size_t more)
 {
-    array_reserve(to, to->count + 1 + VARINT_MAX + more);
+    array_reserve(to, to->count + 1 + LEB_MAX_SIZE + more);
     to->items[to->count++] = field << 3 | wire_type;
-    to->count = put_varint(to->items + to->count, value) - to->items;
+    to->count += leb_store(to->items + to->count, value);
 }
 
 void message_integer(message *to, unsigned field, uint64_t value)

@@ -2,22 +2,12 @@
 #pragma once
 
 #include "common/base/array.h"
+#include "common/base/cursor.h"
 #include "common/format/format.h"
 
 #include <stdio.h>
 
 typedef ARRAY(uint8_t) message;
-
-enum { VARINT_MAX = 10 };
-
-/* Returns the end of what it wrote. */
-static inline uint8_t *put_varint(uint8_t *to, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *to++ = (uint8_t)value | 0x80;
-    *to++ = (uint8_t)value;
-    return to;
-}
 
 /* `field` is below 16. Zero is left out, as readers assume it. */
 void message_integer(message *to, unsigned field, uint64_t value);

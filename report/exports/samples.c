@@ -83,17 +83,13 @@ static void add_share(struct samples *samples, const struct share *share)
  * weight, so the other threads show that much less. */
 static void keep_positive(struct samples *samples)
 {
-    size_t kept = 0;
-    array_each(sample, &samples->list) {
+    array_each(sample, &samples->list)
         if (samples->unspent && sample->value > 0) {
             int64_t *unspent = &samples->unspent[sample->node];
             sample->value = sample->value < *unspent ? sample->value : *unspent;
             *unspent -= sample->value;
         }
-        if (sample->value > 0)
-            samples->list.items[kept++] = *sample;
-    }
-    samples->list.count = kept;
+    array_filter(sample, &samples->list, sample->value > 0);
 }
 
 bool samples_next_thread(struct samples *samples)

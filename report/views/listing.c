@@ -12,14 +12,10 @@ static int least_first(const void *left, const void *right)
 static void print_listing(const struct stacks *stacks, const char *heading, row_list *rows, int64_t *carry,
                           FILE *out)
 {
-    size_t kept = 0;
     int64_t total = 0;
-    array_each(row, rows) {
+    array_each(row, rows)
         total += row->value = unit_count_next(stacks->metric->unit, carry, row->value);
-        if (row->value)
-            rows->items[kept++] = *row;
-    }
-    rows->count = kept;
+    array_filter(row, rows, row->value);
     if (!total)
         return;
     rows_rank(rows, stacks->query->rows);

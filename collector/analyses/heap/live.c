@@ -1,6 +1,6 @@
 #include "collector/analyses/heap/live.h"
 
-struct lives lives;
+__typeof__(lives) lives;
 
 void live_observe(const struct thread *thread, uint32_t cell, bool is_freed, uint64_t address, uint64_t size,
                   uint64_t weight)

@@ -32,13 +32,11 @@ extern const struct stage heap_analysis;
 STAGE_STATE(heap_analysis, process, struct heap, heap_of)
 STAGE_STATE(heap_analysis, thread, struct heap_thread, heap_thread)
 
-/* By cell, as far as live_cell() has been asked for one. */
-extern struct lives {
-    struct live {
-        uint64_t peak_number, bytes_at_peak, bytes, blocks;
-    } * items;
-    size_t count, capacity;
-} lives;
+struct live {
+    uint64_t peak_number, bytes_at_peak, bytes, blocks;
+};
+
+extern ARRAY(struct live) lives; /* By cell, as far as live_cell() has been asked for one. */
 
 static inline uint32_t live_cell(struct thread *thread, uint32_t label, enum space space, uint32_t stack)
 {

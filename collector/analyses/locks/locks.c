@@ -133,14 +133,9 @@ static void on_lock(const struct lock_event *event)
 
 static void pair(struct locks *locks, bool is_last_try)
 {
-    size_t kept = 0;
-    array_each(wait, &locks->unpaired) {
-        if (!try_to_pair(locks, wait, is_last_try || wait->is_old)) {
-            wait->is_old = true;
-            locks->unpaired.items[kept++] = *wait;
-        }
-    }
-    locks->unpaired.count = kept;
+    array_filter(wait, &locks->unpaired, !try_to_pair(locks, wait, is_last_try || wait->is_old));
+    array_each(wait, &locks->unpaired)
+        wait->is_old = true;
 }
 
 static void end_poll(void)

@@ -32,11 +32,7 @@ extern const struct stage timers_analysis;
 STAGE_STATE(timers_analysis, process, struct process_timers, process_timers)
 STAGE_STATE(timers_analysis, thread, struct thread_timers, thread_timers)
 
-/* When each label was first entered. */
-extern struct first_ticks {
-    uint64_t *items;
-    size_t count, capacity;
-} first_ticks;
+extern ARRAY(uint64_t) first_ticks; /* When each label was first entered. */
 
 static inline struct tally *tally_touch(struct thread_timers *timers, uint32_t index)
 {

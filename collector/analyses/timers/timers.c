@@ -6,7 +6,7 @@
 
 #include <fnmatch.h>
 
-struct first_ticks first_ticks;
+__typeof__(first_ticks) first_ticks;
 
 /* A step is a tally shifted past these. */
 enum { STEP_KNOWN = 1, STEP_ON = 2, STEP_SHIFT = 2 };

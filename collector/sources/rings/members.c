@@ -201,11 +201,8 @@ static void refresh(struct process *process)
 
 bool members_remain(void)
 {
-    array_each(process, &processes)
-        if ((*process)->is_awaited && !(*process)->is_ended)
-            return true;
     /* A fork's child holds the shared memory from its first instruction, before it has said anything. */
-    return recording_has_members() || slots_are_new();
+    return processes_remain() || recording_has_members() || slots_are_new();
 }
 
 /* Blocks that have been recorded are seen to go also while that is paused. */

@@ -68,19 +68,6 @@ void slots_adopt_threads(struct process *process)
     }
 }
 
-static bool take(uint32_t index, uint32_t first_order, struct arrival *arrival)
-{
-    if (!is_ready(index))
-        return false;
-    recording.arena->slot_states[index] = SLOT_ADOPTED;
-    struct slot *slot = map(index);
-    if (!slot)
-        atomic_fetch_add(&recording.arena->refusals, 1);
-    else
-        *arrival = (struct arrival){ slot, slot->shared->order - first_order };
-    return slot;
-}
-
 void slots_adopt_new(void (*adopt)(struct slot *slot))
 {
     if (!slots_are_new())
@@ -94,10 +81,16 @@ void slots_adopt_new(void (*adopt)(struct slot *slot))
         before = arrivals.count;
         claims_seen = atomic_load(&recording.arena->claims);
         uint32_t used = atomic_load(&recording.arena->slots_used);
-        struct arrival arrival;
-        for (uint32_t index = 0; index < used && index < ARENA_MAX_SLOTS; index++)
-            if (take(index, first_order, &arrival))
-                array_push(&arrivals, arrival);
+        for (uint32_t index = 0; index < used && index < ARENA_MAX_SLOTS; index++) {
+            if (!is_ready(index))
+                continue;
+            recording.arena->slot_states[index] = SLOT_ADOPTED;
+            struct slot *slot = map(index);
+            if (slot)
+                array_push(&arrivals, (struct arrival){ slot, slot->shared->order - first_order });
+            else
+                atomic_fetch_add(&recording.arena->refusals, 1);
+        }
     } while (arrivals.count != before && arrivals.count < ARENA_MAX_SLOTS);
 
     array_sort(&arrivals, compare_arrivals);
