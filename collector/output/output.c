@@ -214,7 +214,7 @@ void output_put(struct output *output, const struct pending *pending)
         record.note.process = process;
     if (record.type == RECORD_PEAK)
         record.peak.process = process;
-    if (record.type == RECORD_TIMER_TOTAL) {
+    if (record.type == RECORD_TIMER_TOTAL && pending->thread) {
         record.timer_total.thread = output_thread(output, pending->thread, false);
         record.timer_total.timer = output_label(output, record.timer_total.timer);
     }

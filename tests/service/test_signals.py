@@ -58,7 +58,7 @@ def test_no_signal_ends_a_helper(start):
 def test_a_signal_to_all_that_are_named_ringprof_arrives():
     with unit(*RECORD, SERVICE, "signals") as (process, program):
         def named():
-            return [pid for pid in cgroup() if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(bytes(RECORD[0]) + b"\0")]
+            return [pid for pid in cgroup() if Path(f"/proc/{pid}/cmdline").read_text().startswith(f"{RECORD[0]}\0")]
         wait_for(lambda: named() == [process.pid])
         send(named(), signal.SIGUSR1)
         assert next_signal(process) == signal.SIGUSR1
