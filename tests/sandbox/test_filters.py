@@ -1,5 +1,6 @@
 """A seccomp filter never kills a program for a call of ours, and it is profiled wherever that is possible."""
 
+import os
 import re
 import time
 from collections import Counter, namedtuple
@@ -18,6 +19,12 @@ SYSTEM_SERVICE = (Path(__file__).parent / "system-service.txt").read_text().spli
 
 Call = namedtuple("Call", "name use first third")
 CALLS = [Call(*line.split()) for line in run(BUILD / "tests/sandbox/list_calls").stdout.splitlines()]
+
+
+@pytest.fixture(autouse=True)
+def no_leak_check(monkeypatch):
+    """LeakSanitizer traces its own process at exit, and hangs where a filter forbids that."""
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0")
 
 
 @cache
