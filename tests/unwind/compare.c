@@ -140,6 +140,10 @@ static void compare(enum source source, unw_context_t *context, uintptr_t sp)
 {
     struct lane *lane = self.lanes[source];
     unsigned depth = walk_reference(lane, context, sp, source == SIGNAL ? UNW_INIT_SIGNAL_FRAME : 0);
+    /* In code without a table, such as a library's start-up code, libunwind guesses and loses frames. */
+    if (source == SIGNAL && depth < lane->copy.depth &&
+        rules_find(lane->expected[0] + 1).kind == RULE_NO_TABLE)
+        return;
     totals[source].compared++;
     if (agrees(lane, depth, source == SIGNAL) || totals[source].different++ >= 3)
         return;
