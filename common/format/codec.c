@@ -1,5 +1,7 @@
 #include "common/format/codec.h"
 
+#include "common/base/system.h"
+
 static uint64_t zigzag(uint64_t value)
 {
     return (value << 1) ^ -(value >> 63);
@@ -35,7 +37,8 @@ static uint64_t number_encode(enum field_coding coding, uint64_t value, uint64_t
     }
 }
 
-static uint64_t number_decode(enum field_coding coding, uint64_t stored, uint64_t *previous, uint64_t own_id)
+ALWAYS_INLINE uint64_t number_decode(enum field_coding coding, uint64_t stored, uint64_t *previous,
+                                     uint64_t own_id)
 {
     switch (coding) {
     case FIELD_DELTA:
@@ -160,9 +163,10 @@ static bool take_costs(struct codec *codec, struct cursor *in, struct record_cos
     return !in->failed;
 }
 
-static inline bool take_field(struct codec *codec, struct cursor *in, struct record *record, size_t index)
+ALWAYS_INLINE bool take_field(struct codec *codec, struct cursor *in, struct record *record,
+                              enum record_type type, size_t index)
 {
-    const struct field *field = &schemas[record->type].fields[index];
+    const struct field *field = &schemas[type].fields[index];
     void *member = (char *)record + field->offset;
     if (!cursor_left(in)) /* A field that the file lacks reads as zero. */
         return !field->required && field->coding != FIELD_OWN_ID;
@@ -173,13 +177,13 @@ static inline bool take_field(struct codec *codec, struct cursor *in, struct rec
     if (field->coding == FIELD_COSTS)
         return take_costs(codec, in, member);
 
-    uint64_t value = cursor_leb(in, false), next_id = codec->counts[record->type] + 1;
+    uint64_t value = cursor_leb(in, false), next_id = codec->counts[type] + 1;
     if (in->failed)
         return false;
-    value = number_decode(field->coding, value, &codec->previous[record->type][index], next_id);
+    value = number_decode(field->coding, value, &codec->previous[type][index], next_id);
     *(uint64_t *)member = value;
     if (field->coding == FIELD_OWN_ID) {
-        codec->counts[record->type] += value == next_id;
+        codec->counts[type] += value == next_id;
         return value && value <= next_id;
     }
     if (field->refers)
@@ -187,14 +191,20 @@ static inline bool take_field(struct codec *codec, struct cursor *in, struct rec
     return !field->bits || !(value >> field->bits);
 }
 
-static bool take_record(struct codec *codec, struct cursor body, struct record *record, struct error *err)
+ALWAYS_INLINE bool take_record(struct codec *codec, struct cursor body, struct record *record,
+                               enum record_type type, struct error *err)
 {
-    const struct schema *schema = &schemas[record->type];
+    const struct schema *schema = &schemas[type];
+    if (type !=
+        RECORD_NODE) /* No field of a node may be missing, and this would take longer than the rest. */
+        memset(record, 0, sizeof *record);
+    record->type = type;
+#pragma GCC unroll 2
     for (size_t i = 0; schema->fields[i].coding; i++)
-        if (!take_field(codec, &body, record, i))
+        if (!take_field(codec, &body, record, type, i))
             return error_set(err, "field %zu of a %s record is wrong", i + 1, schema->name);
-    codec->counts[record->type] += schema->numbered;
-    if (schema->max_count && codec->counts[record->type] > schema->max_count)
+    codec->counts[type] += schema->numbered;
+    if (schema->max_count && codec->counts[type] > schema->max_count)
         return error_set(err, "it has more %s records than the limit of %u", schema->name, schema->max_count);
     return true;
 }
@@ -214,11 +224,10 @@ enum decoded codec_decode(struct codec *codec, struct cursor *in, struct record 
         if (size > cursor_left(&body))
             return DECODED_NEED_MORE;
         in->at = body.end = body.at + size;
-        if (type < RECORD_TYPE_COUNT) {
-            memset(record, 0, sizeof *record);
-            record->type = type;
-            return take_record(codec, body, record, err) ? DECODED_RECORD : DECODED_DAMAGED;
-        }
+        if (type == RECORD_NODE) /* Most are. */
+            return take_record(codec, body, record, RECORD_NODE, err) ? DECODED_RECORD : DECODED_DAMAGED;
+        if (type < RECORD_TYPE_COUNT)
+            return take_record(codec, body, record, type, err) ? DECODED_RECORD : DECODED_DAMAGED;
     }
 }
 

@@ -35,4 +35,67 @@ struct schema {
     struct field fields[SCHEMA_MAX_FIELDS + 1];
 };
 
-extern const struct schema schemas[RECORD_TYPE_COUNT];
+/* clang-format off */
+#define FIELD(how, member, ...) { .coding = FIELD_##how, .offset = offsetof(struct record, member), __VA_ARGS__ }
+#define NUMBER(member) FIELD(NUMBER, member)
+#define SMALL(member) FIELD(NUMBER, member, .bits = 32)
+#define AMOUNT(member) FIELD(NUMBER, member, .bits = 62)
+#define MOMENT(member) FIELD(DELTA, member, .bits = 62)
+#define BYTES(member) FIELD(BYTES, member)
+#define ID(how, member, type) FIELD(how, member, .refers = RECORD_##type)
+#define REQUIRED_ID(how, member, type) FIELD(how, member, .refers = RECORD_##type, .required = true)
+
+enum { MANY = 1 << 26, SOME = 1 << 24 };
+
+/* Here, so that the compiler can turn a row into code. */
+static const struct schema schemas[RECORD_TYPE_COUNT] = {
+    [RECORD_RECORDING] = { "recording", 1, true, {
+        NUMBER(recording.start_unix_ns), AMOUNT(recording.begin_ns), SMALL(recording.modes),
+        SMALL(recording.rate_hz), AMOUNT(recording.sample_bytes), SMALL(recording.rank),
+        BYTES(recording.host), BYTES(recording.session) } },
+    [RECORD_PROCESS] = { "process", SOME, false, {
+        FIELD(OWN_ID, process.id), ID(NUMBER, process.parent, PROCESS), FIELD(DELTA, process.pid, .bits = 32),
+        MOMENT(process.start_ns), MOMENT(process.end_ns), SMALL(process.ending), SMALL(process.status),
+        AMOUNT(process.user_ns), AMOUNT(process.system_ns), AMOUNT(process.peak_resident_bytes),
+        BYTES(process.name), BYTES(process.arguments), AMOUNT(process.threads), AMOUNT(process.ready_ns) } },
+    [RECORD_THREAD] = { "thread", SOME, false, {
+        FIELD(OWN_ID, thread.id), REQUIRED_ID(DELTA, thread.process, PROCESS),
+        FIELD(DELTA, thread.tid, .bits = 32), SMALL(thread.flags), MOMENT(thread.start_ns),
+        MOMENT(thread.end_ns), BYTES(thread.name) } },
+    [RECORD_MODULE] = { "module", SOME, true, {
+        SMALL(module.kind), NUMBER(module.file_size), NUMBER(module.modified_ns), BYTES(module.path),
+        BYTES(module.build_id) } },
+    [RECORD_LOCATION] = { "location", SOME, true, {
+        ID(NUMBER, location.module, MODULE), FIELD(DELTA, location.address) } },
+    [RECORD_NODE] = { "stack", MANY, true, {
+        ID(BACK, node.parent, NODE), REQUIRED_ID(FRESH, node.location, LOCATION) } },
+    [RECORD_STRING] = { "string", SOME, true, {
+        BYTES(string.text) } },
+    [RECORD_FUNCTION] = { "function", SOME, true, {
+        ID(NUMBER, function.module, MODULE), ID(FRESH, function.name, STRING), ID(NUMBER, function.file, STRING),
+        SMALL(function.line), NUMBER(function.address) } },
+    [RECORD_NAME] = { "name", 0, false, {
+        REQUIRED_ID(DELTA, name.location, LOCATION), SMALL(name.quality), FIELD(FRAMES, name) } },
+    [RECORD_SLICE] = { "slice", SOME, true, {
+        MOMENT(slice.start_ns), MOMENT(slice.end_ns) } },
+    [RECORD_COSTS] = { "costs", 0, false, {
+        ID(DELTA, costs.thread, THREAD), ID(NUMBER, costs.timer, TIMER), SMALL(costs.space), SMALL(costs.column),
+        FIELD(COSTS, costs) } },
+    [RECORD_PEAK] = { "peak", 0, false, {
+        REQUIRED_ID(DELTA, peak.process, PROCESS), SMALL(peak.space), MOMENT(peak.time_ns), AMOUNT(peak.bytes) } },
+    [RECORD_MEMORY] = { "memory", 0, false, {
+        REQUIRED_ID(DELTA, memory.process, PROCESS), AMOUNT(memory.resident_bytes), AMOUNT(memory.heap_bytes),
+        AMOUNT(memory.mapped_bytes), AMOUNT(memory.pool_bytes) } },
+    [RECORD_TIMER] = { "timer", SOME, true, {
+        ID(NUMBER, timer.parent, TIMER), BYTES(timer.name) } },
+    [RECORD_TIMER_TOTAL] = { "timer total", 0, false, {
+        ID(DELTA, timer_total.thread, THREAD), ID(NUMBER, timer_total.timer, TIMER), AMOUNT(timer_total.calls),
+        AMOUNT(timer_total.inclusive_ns), AMOUNT(timer_total.self_ns), AMOUNT(timer_total.resident_bytes) } },
+    [RECORD_MONITOR] = { "monitor", 0, false, {
+        BYTES(monitor.name), BYTES(monitor.result) } },
+    [RECORD_NOTE] = { "note", 0, false, {
+        SMALL(note.kind), ID(NUMBER, note.process, PROCESS), AMOUNT(note.count), BYTES(note.text) } },
+    [RECORD_END] = { "end", 0, false, {
+        AMOUNT(end.time_ns) } },
+};
+/* clang-format on */
