@@ -195,9 +195,7 @@ ALWAYS_INLINE bool take_record(struct codec *codec, struct cursor body, struct r
                                enum record_type type, struct error *err)
 {
     const struct schema *schema = &schemas[type];
-    if (type !=
-        RECORD_NODE) /* No field of a node may be missing, and this would take longer than the rest. */
-        memset(record, 0, sizeof *record);
+    *record = codec->blank;
     record->type = type;
 #pragma GCC unroll 2
     for (size_t i = 0; schema->fields[i].coding; i++)

@@ -19,6 +19,8 @@ struct codec {
     uint64_t previous[RECORD_TYPE_COUNT][SCHEMA_MAX_FIELDS];
     ARRAY(struct cost) costs;
     ARRAY(struct named_frame) frames;
+    struct record
+        blank; /* All zero. To copy it is several times quicker than what GCC makes of a memset(). */
 };
 
 enum decoded { DECODED_RECORD, DECODED_NEED_MORE, DECODED_DAMAGED };
