@@ -183,6 +183,13 @@ static void never_wait(void)
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static bool is_ready;
 
+/* On a crowded machine, a thread that was woken may get no CPU for the whole hold, and so never wait. */
+static void hold_until_contended(int ms)
+{
+    for (sleep_ms(ms); __atomic_load_n(&mutex.__data.__lock, __ATOMIC_RELAXED) < 2;)
+        sleep_ms(1);
+}
+
 /* Each holder can have the mutex only once its sleepers are in their wait. */
 #define WAKER(name, idle_ms, wake, hold_ms)                            \
     DISTINCT static void *name(void *unused)                           \
@@ -192,7 +199,7 @@ static bool is_ready;
         is_ready = true;                                               \
         long long start = clock_us(CLOCK_MONOTONIC);                   \
         wake;                                                          \
-        sleep_ms(hold_ms);                                             \
+        hold_until_contended(hold_ms);                                 \
         printf("%s %lld\n", #name, clock_us(CLOCK_MONOTONIC) - start); \
         REQUIRE(pthread_mutex_unlock(&mutex) == 0);                    \
         return unused;                                                 \
