@@ -64,3 +64,9 @@ def own_folder(request, monkeypatch):
     with privileges.dropped(not root):
         monkeypatch.chdir(request.getfixturevalue("tmp_path"))
         yield
+
+
+@pytest.fixture
+def no_leak_check(monkeypatch):
+    """At exit LeakSanitizer starts a process to trace its own, and hangs if a filter or a signal gets in the way."""
+    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0")

@@ -20,11 +20,7 @@ SYSTEM_SERVICE = (Path(__file__).parent / "system-service.txt").read_text().spli
 Call = namedtuple("Call", "name use first third")
 CALLS = [Call(*line.split()) for line in run(BUILD / "tests/sandbox/list_calls").stdout.splitlines()]
 
-
-@pytest.fixture(autouse=True)
-def no_leak_check(monkeypatch):
-    """LeakSanitizer traces its own process at exit, and hangs where a filter forbids that."""
-    monkeypatch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0")
+pytestmark = pytest.mark.usefixtures("no_leak_check")
 
 
 @cache

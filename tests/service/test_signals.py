@@ -18,6 +18,8 @@ STOPS = {signal.SIGSTOP, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
 FAULTS = {signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE} if WITH_ASAN else set()  # It reports them.
 CATCHABLE = sorted(set(range(1, signal.SIGRTMAX)) - STOPS - FAULTS - {signal.SIGKILL})
 
+pytestmark = pytest.mark.usefixtures("no_leak_check")
+
 
 def unit(*command):
     return running("env", f"UNIT={Path.cwd()}", *command)
@@ -67,7 +69,10 @@ def test_a_signal_to_all_that_are_named_ringprof_arrives():
 
 def test_no_signal_ends_a_scopes_reporter(capfd):
     with unit(*PRELOAD, "RINGPROF_MODE=time", SERVICE, "scopes") as (process, program):
+        # A helper that hung with signals blocked would use up the user's queue, and with it other tests' timers.
+        deadline = time.monotonic() + 60
         while process.poll() is None:
+            assert time.monotonic() < deadline
             helpers = set(cgroup()) - {program}
             for number in CATCHABLE:
                 send(helpers, number)
