@@ -1,6 +1,5 @@
 """A seccomp filter never kills a program for a call of ours, and it is profiled wherever that is possible."""
 
-import os
 import re
 import time
 from collections import Counter, namedtuple
