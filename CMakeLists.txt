@@ -14,15 +14,43 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE RINGPROF_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra $<$<BOOL:${RINGPROF_WERROR}>:-Werror>)
+add_compile_options($<$<COMPILE_LANGUAGE:C>:-include${PROJECT_SOURCE_DIR}/common/base/compat.h>)
 include_directories(${PROJECT_SOURCE_DIR})
 
 # The build tree has the installed tree's layout: each part finds the others relative to itself.
 set(RINGPROF_LIBEXEC libexec/ringprof)
 add_compile_definitions(RINGPROF_LIBEXEC="${RINGPROF_LIBEXEC}")
-set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+# With packaging/toolchain.cmake, the libraries are copied into the tree.
+if(RINGPROF_TOOLCHAIN)
+    set(RINGPROF_BUNDLE lib/ringprof)
+    set(RINGPROF_UNWIND_PREFIX ringprof)
+    set(CMAKE_SKIP_INSTALL_RPATH ON)
+    add_compile_definitions(RINGPROF_BUNDLE="${RINGPROF_BUNDLE}" RINGPROF_UNWIND_PREFIX="${RINGPROF_UNWIND_PREFIX}")
+endif()
+
+# install_part(TARGET FOLDER) builds a program or the library into that folder of the tree, and installs it there.
+function(install_part target folder)
+    set_target_properties(${target} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+    install(TARGETS ${target} DESTINATION ${folder})
+    if(RINGPROF_TOOLCHAIN)
+        # That compiler adds a path to its own folder. A program's RPATH, unlike a RUNPATH, goes before LD_LIBRARY_PATH.
+        file(RELATIVE_PATH bundle /${folder} /${RINGPROF_BUNDLE})
+        set(search --force-rpath --set-rpath $ORIGIN/${bundle})
+        if(folder STREQUAL lib)
+            set(search --remove-rpath)
+        endif()
+        set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON)
+        add_custom_command(TARGET ${target} POST_BUILD VERBATIM
+            COMMAND ${RINGPROF_TOOLCHAIN}/bin/patchelf ${search} $<TARGET_FILE:${target}>)
+    endif()
+endfunction()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+# Libraries of their own before glibc 2.34.
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})
 
 add_subdirectory(common)
 add_subdirectory(symbolize)
@@ -37,17 +65,4 @@ endif()
 install(FILES docs/man/ringprof.1 DESTINATION share/man/man1)
 install(FILES docs/man/ringprof.3 DESTINATION share/man/man3)
 install(DIRECTORY docs/ DESTINATION share/doc/ringprof PATTERN man EXCLUDE)
-
-set(CPACK_GENERATOR DEB TGZ)
-set(CPACK_PACKAGE_FILE_NAME ringprof-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
-set(CPACK_PACKAGE_CONTACT "The ringprof developers")
-set(CPACK_PACKAGE_DESCRIPTION
-    "ringprof records the CPU time, allocations and waiting of a whole process\ntree in one run, with no rebuild and no privileges.")
-set(CPACK_STRIP_FILES ON)
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# libunwind and libdebuginfod are loaded with dlopen(), where dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8 (>= 1.6)")
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libdebuginfod1, libc6-dbg, gcc")
-set(CPACK_VERBATIM_VARIABLES ON)
-include(CPack)
+add_subdirectory(packaging)

@@ -8,5 +8,4 @@ target_link_libraries(collecting PUBLIC protocol symbolize unwinding PkgConfig::
 
 add_executable(ringprof-collector main.c)
 target_link_libraries(ringprof-collector PRIVATE collecting)
-set_target_properties(ringprof-collector PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${RINGPROF_LIBEXEC})
-install(TARGETS ringprof-collector RUNTIME DESTINATION ${RINGPROF_LIBEXEC})
+install_part(ringprof-collector ${RINGPROF_LIBEXEC})

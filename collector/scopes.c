@@ -30,7 +30,7 @@ static ARRAY(pid_t) reporters;
 
 void scopes_start(const char *collector)
 {
-    launch_locate(collector, "../bin/ringprof", command);
+    launch_locate(collector, "bin/ringprof", command);
 }
 
 void scopes_request(int client, pid_t pid)

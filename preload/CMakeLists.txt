@@ -5,13 +5,13 @@ add_subdirectory(unwind)
 add_library(signal_safe OBJECT
     clocks/remote_start.c clocks/sampler.c clocks/signals.c ring/emit.c ring/modules.c threads/slots.c threads/thread.c)
 add_library(preload SHARED
-    direct.c next.c
+    direct.c dso.c next.c
     api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
     heap/sampling.c
     hooks/actions.c hooks/altstack.c hooks/conditions.c hooks/holders.c hooks/jumps.c hooks/loader.c hooks/locks.c
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
     hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c
-    rebind/dso.c rebind/entries.c rebind/rebind.c rebind/trampolines.c
+    rebind/entries.c rebind/rebind.c rebind/trampolines.c
     session/exit_wait.c session/session.c
     start/start.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder protocol_for_preload)
@@ -30,12 +30,12 @@ endif()
 target_link_options(preload PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
 # See direct.c.
 target_link_options(preload PRIVATE
-    LINKER:--wrap=syscall,--wrap=clock_gettime,--wrap=getppid,--wrap=getrusage,--wrap=prctl,--wrap=stat)
+    LINKER:--wrap=syscall,--wrap=clock_gettime,--wrap=getpid,--wrap=getppid,--wrap=getrusage,--wrap=prctl)
 target_link_options(preload PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions-${CMAKE_SYSTEM_PROCESSOR}.map)
 
 # LD_PRELOAD cannot hold a path with a space, so there `record` has the loader search a folder with just this link.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${RINGPROF_LIBEXEC})
 file(CREATE_LINK ../../lib/libringprof.so ${PROJECT_BINARY_DIR}/${RINGPROF_LIBEXEC}/libringprof.so SYMBOLIC)
 
-install(TARGETS preload LIBRARY DESTINATION lib)
+install_part(preload lib)
 install(FILES ${PROJECT_BINARY_DIR}/${RINGPROF_LIBEXEC}/libringprof.so DESTINATION ${RINGPROF_LIBEXEC})

@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 /* Not through libc, where a sample would look like a call of the program's. */
 long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
@@ -47,6 +46,12 @@ int __wrap_prctl(int option, long value)
     return (int)__wrap_syscall(SYS_prctl, option, value, 0, 0, 0, 0);
 }
 
+/* Before 2.25, glibc answers from memory, which is wrong in the child of a fork that went around it. */
+pid_t __wrap_getpid(void)
+{
+    return (pid_t)__wrap_syscall(SYS_getpid, 0, 0, 0, 0, 0, 0);
+}
+
 pid_t __wrap_getppid(void)
 {
     char text[256];
@@ -59,9 +64,4 @@ pid_t __wrap_getppid(void)
 int __wrap_getrusage(int who, struct rusage *usage)
 {
     return (int)__wrap_syscall(SYS_getrusage, who, (long)usage, 0, 0, 0, 0);
-}
-
-int __wrap_stat(const char *path, struct stat *status)
-{
-    return (int)__wrap_syscall(SYS_newfstatat, AT_FDCWD, (long)path, (long)status, 0, 0, 0);
 }

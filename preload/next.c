@@ -1,48 +1,49 @@
+/* next.c: reads the loader's list itself. Before glibc 2.34 dlsym() allocates even when it succeeds, and so
+ * would enter a hook that is not ready, or an allocator that is in the middle of calling one. */
 #include "preload/next.h"
 
-#include <gnu/libc-version.h>
-#include <link.h>
+#include "preload/dso.h"
+
+#include <gnu/lib-names.h>
 #include <string.h>
 
 struct next next;
 
-static bool is_malloc_hidden(void)
+#define NEXT_ROW(name) { #name, NULL, &next.name },
+#define NEXT_OLD_ROW(name, version) { #name, version, &next.old_##name },
+static const struct wanted {
+    const char *name, *version;
+    void *place;
+} wanted[] = { NEXT_FUNCTIONS(NEXT_ROW) NEXT_VERSIONED(NEXT_OLD_ROW) };
+
+static void take_from(const struct dso *module)
 {
-    /* A program that is not position-independent may have a stub under that name, which is no definition. */
-    void *first = dlsym(RTLD_DEFAULT, "malloc");
-    Dl_info owner;
-    ElfW(Sym) *symbol = NULL;
-    return first != (void *)malloc && dladdr1(first, &owner, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-           symbol->st_shndx != SHN_UNDEF;
+    for (const struct wanted *row = wanted; row < wanted + sizeof wanted / sizeof *wanted; row++) {
+        uintptr_t address;
+        memcpy(&address, row->place, sizeof address);
+        address = address ?: dso_resolve(module, row->name, row->version);
+        memcpy(row->place, &address, sizeof address);
+    }
 }
 
-/* `found` is what dlsym() gave: either version, according to glibc's age. dlvsym() passes over a definition
- * that has no version, so if `found` is neither, it is such an interposer's and stands for both. */
-static void *find_version(void *found, const char *name, const char *old, const char *current,
-                          void *old_place)
-{
-    void *in_old = dlvsym(RTLD_NEXT, name, old), *in_current = dlvsym(RTLD_NEXT, name, current);
-    bool has_versions = found == in_old || found == in_current;
-    memcpy(old_place, has_versions ? &in_old : &found, sizeof found);
-    return has_versions ? in_current : found;
-}
-
-/* All at once, because a hook's first call may come from a signal handler or a vfork child. dlsym() allocates
- * only when it fails, and glibc has every one of these. */
+/* All at once, because a hook's first call may come from a signal handler or a vfork child. */
 void next_resolve(void)
 {
     static bool resolved;
     if (resolved)
         return;
     resolved = true;
-#define NEXT_LOOK_UP(name) next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name);
-    NEXT_FUNCTIONS(NEXT_LOOK_UP)
-#define NEXT_LOOK_UP_VERSIONS(name, versions) \
-    next.name = (__typeof__(next.name))find_version((void *)next.name, #name, versions, &next.old_##name);
-    NEXT_VERSIONED(NEXT_LOOK_UP_VERSIONS)
-    if (strverscmp(gnu_get_libc_version(), "2.39") >= 0) {
-        NEXT_LOOK_UP(pidfd_spawn)
-        NEXT_LOOK_UP(pidfd_spawnp)
+    bool is_after_ours = false, is_after_libc = false;
+    for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+        struct dso module;
+        if (map->l_ld == _DYNAMIC) {
+            is_after_ours = true;
+        } else if (dso_read_symbols(&module, map)) {
+            /* If glibc comes first, nothing calls our hooks, but we call its functions all the same. */
+            if (dso_is_glibc(&module) || (is_after_ours && !is_after_libc))
+                take_from(&module);
+            next.is_malloc_hidden |= !is_after_ours && dso_find(&module, "malloc");
+            is_after_libc |= strcmp(basename(module.path), LIBC_SO) == 0;
+        }
     }
-    next.is_malloc_hidden = is_malloc_hidden();
 }

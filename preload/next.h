@@ -21,7 +21,6 @@
 #include <sys/select.h>
 #include <sys/signalfd.h>
 #include <sys/times.h>
-#include <threads.h>
 #include <time.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -37,6 +36,7 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *library);
     X(mmap) X(munmap) X(mremap) X(mprotect) X(madvise) X(sbrk) X(brk) X(umount2) \
     X(pthread_create) X(thrd_create) X(dlopen) X(dlclose) X(_exit) X(quick_exit) X(on_exit) X(__cxa_atexit) \
     X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
+    X(pidfd_spawn) X(pidfd_spawnp) \
     X(syscall) X(exit) X(prctl) X(_Fork) X(clone) X(siglongjmp) X(__longjmp_chk) X(sigpending) X(signalfd) \
     X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__monstartup) X(profil) \
     X(pthread_mutex_lock) X(pthread_mutex_trylock) X(pthread_mutex_timedlock) X(pthread_mutex_clocklock) \
@@ -50,31 +50,36 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 /* Those that glibc has in two versions that differ. Each has a second hook, old_NAME, and a row in the linker's
  * list of versions, so that a program gets the one that it was linked against. */
 #ifdef __x86_64__
-#define QUICK_EXIT_VERSIONS "GLIBC_2.10", "GLIBC_2.24"
-#define SPAWN_VERSIONS "GLIBC_2.2.5", "GLIBC_2.15"
-#define CONDITION_VERSIONS "GLIBC_2.2.5", "GLIBC_2.3.2"
+#define OLD_QUICK_EXIT "GLIBC_2.10"
+#define OLD_SPAWN "GLIBC_2.2.5"
+#define OLD_CONDITIONS "GLIBC_2.2.5"
 #define NEXT_VERSIONED(X) \
-    X(quick_exit, QUICK_EXIT_VERSIONS) X(posix_spawn, SPAWN_VERSIONS) X(posix_spawnp, SPAWN_VERSIONS) \
-    X(pthread_cond_wait, CONDITION_VERSIONS) X(pthread_cond_timedwait, CONDITION_VERSIONS) \
-    X(pthread_cond_signal, CONDITION_VERSIONS) X(pthread_cond_broadcast, CONDITION_VERSIONS)
+    X(quick_exit, OLD_QUICK_EXIT) X(posix_spawn, OLD_SPAWN) X(posix_spawnp, OLD_SPAWN) \
+    X(pthread_cond_wait, OLD_CONDITIONS) X(pthread_cond_timedwait, OLD_CONDITIONS) \
+    X(pthread_cond_signal, OLD_CONDITIONS) X(pthread_cond_broadcast, OLD_CONDITIONS)
 #else
-#define QUICK_EXIT_VERSIONS "GLIBC_2.17", "GLIBC_2.24"
-#define NEXT_VERSIONED(X) X(quick_exit, QUICK_EXIT_VERSIONS)
+#define OLD_QUICK_EXIT "GLIBC_2.17"
+#define NEXT_VERSIONED(X) X(quick_exit, OLD_QUICK_EXIT)
 #endif
 /* clang-format on */
 
-#define OLDER_OF(old, current) old
-#define EXPORT_OLD_VERSION(name, versions) \
-    __asm__(".symver old_" #name ", " #name "@" OLDER_OF(versions) ", remove")
+#define EXPORT_OLD_VERSION(name, version) __asm__(".symver old_" #name ", " #name "@" version ", remove")
 
+/* Exports hook_NAME for a function that glibc got in 2.`minor`, or moved then. It is no default version, so
+ * only a program that was linked against it gets it. One that asks whether the function exists, with dlsym()
+ * or a weak reference, gets glibc's answer. */
+#define EXPORT_SINCE(name, minor)                                                        \
+    EXPORT __typeof__(hook_##name) name##_##minor __attribute__((alias("hook_" #name))); \
+    __asm__(".symver " #name "_" #minor ", " #name "@GLIBC_2." #minor ", remove")
+
+/* One that the running glibc lacks is NULL. */
 struct next {
 #define NEXT_FIELD(name) __typeof__(name) *(name);
     NEXT_FUNCTIONS(NEXT_FIELD)
 #undef NEXT_FIELD
-#define NEXT_OLD_FIELD(name, versions) __typeof__(name) *old_##name;
+#define NEXT_OLD_FIELD(name, version) __typeof__(name) *old_##name;
     NEXT_VERSIONED(NEXT_OLD_FIELD)
 #undef NEXT_OLD_FIELD
-    __typeof__(posix_spawn) *pidfd_spawn, *pidfd_spawnp; /* NULL before glibc 2.39. */
     bool is_malloc_hidden; /* The program calls another, which comes before ours. */
 };
 

@@ -90,6 +90,5 @@ set_source_files_properties(exports/html.c PROPERTIES COMPILE_DEFINITIONS PAGE_F
 
 add_executable(ringprof main.c)
 target_link_libraries(ringprof PRIVATE report)
-set_target_properties(ringprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-install(TARGETS ringprof DESTINATION bin)
+install_part(ringprof bin)
 add_subdirectory(completion)

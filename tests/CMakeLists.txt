@@ -1,6 +1,9 @@
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+if(RINGPROF_BUNDLE)
+    list(APPEND CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/${RINGPROF_BUNDLE})
+endif()
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
 # unit_test(NAME LIBRARY...) builds NAME_test.c, which defines test_suite(), as a Check program.

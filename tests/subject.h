@@ -1,6 +1,8 @@
 /* subject.h: what the programs that the tests profile have in common, in C and C++. */
 #pragma once
 
+#include "tests/old_glibc.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>

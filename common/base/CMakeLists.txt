@@ -1,8 +1,9 @@
 find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_path(IBERTY_INCLUDE_DIR libiberty.h PATH_SUFFIXES libiberty REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_library(base STATIC error.c idmap.c intern.c quantity.c text.c)
-target_include_directories(base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_include_directories(base SYSTEM PUBLIC ${IBERTY_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
 target_link_libraries(base PUBLIC ${IBERTY_LIBRARY})
 
 # Everything that runs outside the profiled program links this library, and so inherits these flags.

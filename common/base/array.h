@@ -5,7 +5,7 @@
 #define HAVE_DECL_BASENAME 1
 #define HAVE_DECL_ASPRINTF 1
 #define HAVE_DECL_VASPRINTF 1
-#include <libiberty/libiberty.h>
+#include <libiberty.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>

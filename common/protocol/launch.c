@@ -29,7 +29,9 @@ bool launch_locate(const char *own_file, const char *relative, char *path)
 {
     if (!realpath(own_file, path))
         return false;
-    for (int level = 0; level < 2; level++) {
+    size_t folder = strlen(path) - strlen(basename(path)), tail = strlen(RINGPROF_LIBEXEC "/");
+    bool is_helper = folder >= tail && memcmp(path + folder - tail, RINGPROF_LIBEXEC "/", tail) == 0;
+    for (int level = 0; level < 2 + is_helper; level++) {
         char *slash = strrchr(path, '/');
         if (slash)
             *slash = '\0';

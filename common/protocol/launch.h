@@ -31,8 +31,8 @@ struct launch_answer {
     char text[PATH_MAX + 256]; /* The profile's path when recording; otherwise what is wrong. */
 };
 
-/* `path`, of PATH_MAX bytes, becomes the path of a file of the installed tree, given that of one in bin/ or
- * lib/. */
+/* `path`, of PATH_MAX bytes, becomes the path of a file of the installed tree, given that of one in bin/,
+ * lib/ or RINGPROF_LIBEXEC. */
 bool launch_locate(const char *own_file, const char *relative, char *path);
 
 /* The collector takes its settings from the environment. `pid` and `name` are the first program's. */

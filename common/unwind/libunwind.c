@@ -1,20 +1,18 @@
 #include "common/unwind/libunwind.h"
 
-#include "common/unwind/arch.h"
-
 #include <dlfcn.h>
 
 /* libunwind's header turns each name into the symbol for this processor. */
 #define QUOTE(text) #text
-#define FIND(library, name) dlsym(library, QUOTE(name))
+#define FIND(library, name) dlsym(library, LIBUNWIND_PREFIX QUOTE(name))
 
 static struct libunwind found;
 static __typeof__(unw_set_caching_policy) *set_policy;
 
 /* RTLD_LOCAL, or its _Unwind_* functions would take over the exceptions of C++ libraries in a C program. */
-bool libunwind_open(void)
+bool libunwind_open(const char *file)
 {
-    void *library = dlopen(ARCH_LIBUNWIND, RTLD_NOW | RTLD_LOCAL);
+    void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return false;
     __typeof__(unw_create_addr_space) *create_space = FIND(library, unw_create_addr_space);

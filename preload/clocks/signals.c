@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/single_threaded.h>
 
 static struct claim {
     int number;
@@ -236,7 +235,7 @@ void signals_give_up_sigprof(void)
     sigprof_given_up = true;
     if (local.clock_signal == SIGPROF)
         real = leave_signal(signals_view(real));
-    if (__libc_single_threaded)
+    if (is_single_threaded())
         give_back(&claims[0]);
     signals_mask(SIG_SETMASK, real);
 }
@@ -244,7 +243,7 @@ void signals_give_up_sigprof(void)
 void signals_withdraw(void)
 {
     uint64_t view = leave_signal(signals_view(signals_mask(SIG_SETMASK, UINT64_MAX)));
-    for (int i = 0; i < 2 && __libc_single_threaded; i++)
+    for (int i = 0; i < 2 && is_single_threaded(); i++)
         give_back(&claims[i]);
     signals_mask(SIG_SETMASK, view);
 }

@@ -9,8 +9,6 @@
 #include "preload/ring/emit.h"
 #include "preload/session/session.h"
 
-#include <sys/single_threaded.h>
-
 /* Whether a hook should record. When it should not, it only passes the call on. */
 static inline bool heap_is_watched(void)
 {
@@ -25,7 +23,7 @@ static inline bool heap_frees_are_watched(void)
 
 static inline uint32_t heap_take_number(void)
 {
-    if (!__libc_single_threaded)
+    if (!is_single_threaded())
         return atomic_fetch_add_explicit(&process.heap_number, 1, memory_order_acq_rel);
     uint32_t number = atomic_load_explicit(&process.heap_number, memory_order_relaxed);
     atomic_store_explicit(&process.heap_number, number + 1, memory_order_relaxed);

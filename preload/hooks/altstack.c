@@ -7,6 +7,7 @@
 #include "preload/threads/thread.h"
 
 #include <errno.h>
+#include <sys/auxv.h>
 
 /* What our handler needs above the kernel's frame, and what a small handler of the program's may. */
 enum { HANDLER_BYTES = 2048 };
@@ -17,7 +18,10 @@ enum { HANDLER_BYTES = 2048 };
 static size_t bytes_for_a_signal(const stack_t *stack)
 {
     enum { TILE_BYTES = ARCH_CALL_WORDS ? 8192 : 0 };
-    size_t frame = sysconf(_SC_MINSIGSTKSZ);
+    enum { UNTOLD_BYTES = BY_PROCESSOR(3584, 5120) }; /* The most that a kernel needs if it does not say. */
+    int saved_errno = errno;
+    size_t frame = getauxval(AT_MINSIGSTKSZ) ?: UNTOLD_BYTES;
+    errno = saved_errno;
     return (frame > TILE_BYTES && stack->ss_size < frame ? frame - TILE_BYTES : frame) + HANDLER_BYTES;
 }
 

@@ -127,7 +127,7 @@ EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
     return next.pthread_cond_broadcast(condition);
 }
 
-#ifdef CONDITION_VERSIONS
+#ifdef OLD_CONDITIONS
 /* The conditions of before 2003 have another layout, and are only passed on. */
 #define OLD_HOOK(name, parameters, ...)      \
     EXPORT int old_##name parameters         \
@@ -135,7 +135,7 @@ EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
         next_resolve();                      \
         return next.old_##name(__VA_ARGS__); \
     }                                        \
-    EXPORT_OLD_VERSION(name, CONDITION_VERSIONS)
+    EXPORT_OLD_VERSION(name, OLD_CONDITIONS)
 
 OLD_HOOK(pthread_cond_signal, (pthread_cond_t * condition), condition);
 OLD_HOOK(pthread_cond_broadcast, (pthread_cond_t * condition), condition);

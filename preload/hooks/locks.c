@@ -16,7 +16,6 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/single_threaded.h>
 
 enum {
     QUEUE_BITS = 10,
@@ -99,16 +98,16 @@ static uint32_t ticket_since(const void *lock, uint64_t earlier_release)
     return release != earlier_release && release >> 32 == (uint32_t)(uintptr_t)lock ? (uint32_t)release : 0;
 }
 
-struct wait {
+struct lock_wait {
     const void *lock;
     uint64_t earlier_release;
     bool is_sent;
 };
 
-static struct wait begin_wait(const void *lock, struct unwind_caller caller)
+static struct lock_wait begin_wait(const void *lock, struct unwind_caller caller)
 {
     struct queue *queue = queue_of(lock);
-    struct wait wait = { .lock = lock, .earlier_release = atomic_load(&queue->release) };
+    struct lock_wait wait = { .lock = lock, .earlier_release = atomic_load(&queue->release) };
     atomic_fetch_add(&queue->waiters, 1);
     wait.is_sent = send_wait(clock_ns(CLOCK_MONOTONIC), caller);
     local.awaited_sp = caller.sp;
@@ -116,7 +115,7 @@ static struct wait begin_wait(const void *lock, struct unwind_caller caller)
     return wait;
 }
 
-static int end_wait(const struct wait *wait, int failure)
+static int end_wait(const struct lock_wait *wait, int failure)
 {
     struct queue *queue = queue_of(wait->lock);
     uint32_t ticket = failure ? 0 : ticket_since(wait->lock, wait->earlier_release);
@@ -136,7 +135,7 @@ static int end_wait(const struct wait *wait, int failure)
 void locks_unwind(uintptr_t sp)
 {
     if (local.awaited_lock && local.awaited_sp <= sp)
-        end_wait(&(struct wait){ .lock = local.awaited_lock, .is_sent = true }, ETIMEDOUT);
+        end_wait(&(struct lock_wait){ .lock = local.awaited_lock, .is_sent = true }, ETIMEDOUT);
 }
 
 static void announce_release(const void *lock, struct unwind_caller caller, const void *hook)
@@ -171,7 +170,7 @@ ALWAYS_INLINE uint32_t mutex_futex(const pthread_mutex_t *mutex)
  * a program with one thread it costs an atomic operation that glibc's lock does without. */
 ALWAYS_INLINE bool mutex_is_looked_at(const pthread_mutex_t *mutex)
 {
-    return __libc_single_threaded || mutex->__data.__kind & (MUTEX_ROBUST | MUTEX_PROTECTING);
+    return is_single_threaded() || mutex->__data.__kind & (MUTEX_ROBUST | MUTEX_PROTECTING);
 }
 
 /* A free mutex's futex may still hold a priority, or the news of its owner's death. */
@@ -237,7 +236,7 @@ ALWAYS_INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
     if (mutex_is_reentered(mutex))                               \
         return (call);                                           \
     HOLDER_NOTE(mutex);                                          \
-    struct wait wait = begin_wait(mutex, UNWIND_CALLER());       \
+    struct lock_wait wait = begin_wait(mutex, UNWIND_CALLER());  \
     return end_wait(&wait, (call))
 
 #define LOCK_RWLOCK(lock, is_valid, try, call)                              \
@@ -248,7 +247,7 @@ ALWAYS_INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
         return 0;                                                           \
     if ((lock)->__data.__cur_writer == own_tid()) /* It will be refused. */ \
         return (call);                                                      \
-    struct wait wait = begin_wait(lock, UNWIND_CALLER());                   \
+    struct lock_wait wait = begin_wait(lock, UNWIND_CALLER());              \
     return end_wait(&wait, (call))
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
@@ -271,7 +270,8 @@ EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec
     LOCK_MUTEX(mutex, is_deadline(CLOCK_REALTIME, deadline), next.pthread_mutex_timedlock(mutex, deadline));
 }
 
-EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *deadline)
+static int hook_pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
+                                        const struct timespec *deadline)
 {
     LOCK_MUTEX(mutex, is_deadline(clock, deadline), next.pthread_mutex_clocklock(mutex, clock, deadline));
 }
@@ -299,8 +299,8 @@ EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
         LOCK_RWLOCK(lock, is_deadline(CLOCK_REALTIME, deadline), next.pthread_rwlock_try##side,    \
                     next.pthread_rwlock_timed##side(lock, deadline));                              \
     }                                                                                              \
-    EXPORT int pthread_rwlock_clock##side(pthread_rwlock_t *lock, clockid_t clock,                 \
-                                          const struct timespec *deadline)                         \
+    static int hook_pthread_rwlock_clock##side(pthread_rwlock_t *lock, clockid_t clock,            \
+                                               const struct timespec *deadline)                    \
     {                                                                                              \
         LOCK_RWLOCK(lock, is_deadline(clock, deadline), next.pthread_rwlock_try##side,             \
                     next.pthread_rwlock_clock##side(lock, clock, deadline));                       \
@@ -398,27 +398,36 @@ static int end_sleep(struct sleep *sleep, int failure)
     return failure;
 }
 
-#define SLEEP(hook, deadline, ...)                                          \
+#define SLEEP(name, hook, deadline, ...)                                    \
     if (locks_are_watched()) {                                              \
         struct sleep sleep = { .mutex = mutex, .caller = UNWIND_CALLER() }; \
         begin_sleep(&sleep, condition, deadline, hook);                     \
-        return end_sleep(&sleep, next.hook(__VA_ARGS__));                   \
+        return end_sleep(&sleep, next.name(__VA_ARGS__));                   \
     }                                                                       \
-    return next.hook(__VA_ARGS__)
+    return next.name(__VA_ARGS__)
 
 EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
-    SLEEP(pthread_cond_wait, NULL, condition, mutex);
+    SLEEP(pthread_cond_wait, pthread_cond_wait, NULL, condition, mutex);
 }
 
 EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
                                   const struct timespec *deadline)
 {
-    SLEEP(pthread_cond_timedwait, deadline, condition, mutex, deadline);
+    SLEEP(pthread_cond_timedwait, pthread_cond_timedwait, deadline, condition, mutex, deadline);
 }
 
-EXPORT int pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
-                                  const struct timespec *deadline)
+static int hook_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_t *mutex, clockid_t clock,
+                                       const struct timespec *deadline)
 {
-    SLEEP(pthread_cond_clockwait, deadline, condition, mutex, clock, deadline);
+    SLEEP(pthread_cond_clockwait, hook_pthread_cond_clockwait, deadline, condition, mutex, clock, deadline);
 }
+
+#define EXPORT_CLOCK_WAIT(name) \
+    EXPORT_SINCE(name, 30);     \
+    EXPORT_SINCE(name, 34)
+
+EXPORT_CLOCK_WAIT(pthread_mutex_clocklock);
+EXPORT_CLOCK_WAIT(pthread_rwlock_clockrdlock);
+EXPORT_CLOCK_WAIT(pthread_rwlock_clockwrlock);
+EXPORT_CLOCK_WAIT(pthread_cond_clockwait);

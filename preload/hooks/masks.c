@@ -152,8 +152,10 @@ EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int limit_
     WAIT_UNDER(mask, next.epoll_pwait(fd, events, count, limit_ms, mask));
 }
 
-EXPORT int epoll_pwait2(int fd, struct epoll_event *events, int count, const struct timespec *limit,
-                        const sigset_t *mask)
+static int hook_epoll_pwait2(int fd, struct epoll_event *events, int count, const struct timespec *limit,
+                             const sigset_t *mask)
 {
     WAIT_UNDER(mask, next.epoll_pwait2(fd, events, count, limit, mask));
 }
+
+EXPORT_SINCE(epoll_pwait2, 35);

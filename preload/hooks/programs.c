@@ -1,5 +1,7 @@
 /* programs.c: ending this program and starting others. A new program gets exactly the environment, mask and
  * ignored signals that the old one asked for, and no signal of ours. */
+#include "preload/hooks/programs.h"
+
 #include "preload/clocks/sampler.h"
 #include "preload/clocks/signals.h"
 #include "preload/hooks/sandbox.h"
@@ -41,7 +43,7 @@ EXPORT void old_quick_exit(int status)
     next.old_quick_exit(status);
 }
 
-EXPORT_OLD_VERSION(quick_exit, QUICK_EXIT_VERSIONS);
+EXPORT_OLD_VERSION(quick_exit, OLD_QUICK_EXIT);
 
 struct attempt {
     bool is_vfork_child;
@@ -96,11 +98,15 @@ EXPORT int execvpe(const char *file, char *const arguments[], char *const enviro
     EXEC(environment, next.execvpe(file, arguments, environment));
 }
 
-EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const environment[],
-                    int flags)
+/* Also for syscall(), which a program uses where glibc has no such function. */
+int hook_execveat(int folder, const char *path, char *const arguments[], char *const environment[], int flags)
 {
-    EXEC(environment, next.execveat(folder, path, arguments, environment, flags));
+    EXEC(environment, next.execveat
+                          ? next.execveat(folder, path, arguments, environment, flags)
+                          : next.syscall(SYS_execveat, folder, path, arguments, environment, flags));
 }
+
+EXPORT_SINCE(execveat, 34);
 
 EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
 {
@@ -165,45 +171,39 @@ static pid_t pid_behind(int pidfd)
     return pid;
 }
 
-#define SPAWN(hook, real, pid_of)                                                                            \
-    EXPORT int hook(int *child, const char *path, const posix_spawn_file_actions_t *actions,                 \
-                    const posix_spawnattr_t *attributes, char *const arguments[], char *const environment[]) \
-    {                                                                                                        \
-        process_modes();                                                                                     \
-        if (!next.real)                                                                                      \
-            return ENOSYS;                                                                                   \
-        SANDBOX_WARN(environment);                                                                           \
-        int unwanted;                                                                                        \
-        child = child ? child : &unwanted;                                                                   \
-        uint64_t revealed = signals_reveal(true);                                                            \
-        int failure = next.real(child, path, actions, attributes, arguments, environment);                   \
-        signals_conceal(revealed);                                                                           \
-        if (!failure && !session.is_confined)                                                                \
-            session_announce_child(pid_of(*child), environment);                                             \
-        return failure;                                                                                      \
+#define SPAWN(linkage, hook, real, pid_of)                                                    \
+    linkage int hook(int *child, const char *path, const posix_spawn_file_actions_t *actions, \
+                     const posix_spawnattr_t *attributes, char *const arguments[],            \
+                     char *const environment[])                                               \
+    {                                                                                         \
+        process_modes();                                                                      \
+        if (!next.real)                                                                       \
+            return ENOSYS;                                                                    \
+        SANDBOX_WARN(environment);                                                            \
+        int unwanted;                                                                         \
+        child = child ? child : &unwanted;                                                    \
+        uint64_t revealed = signals_reveal(true);                                             \
+        int failure = next.real(child, path, actions, attributes, arguments, environment);    \
+        signals_conceal(revealed);                                                            \
+        if (!failure && !session.is_confined)                                                 \
+            session_announce_child(pid_of(*child), environment);                              \
+        return failure;                                                                       \
     }
 
-SPAWN(posix_spawn, posix_spawn, pid_itself)
-SPAWN(posix_spawnp, posix_spawnp, pid_itself)
+SPAWN(EXPORT, posix_spawn, posix_spawn, pid_itself)
+SPAWN(EXPORT, posix_spawnp, posix_spawnp, pid_itself)
 
-#ifdef SPAWN_VERSIONS
-SPAWN(old_posix_spawn, old_posix_spawn, pid_itself)
-SPAWN(old_posix_spawnp, old_posix_spawnp, pid_itself)
-EXPORT_OLD_VERSION(posix_spawn, SPAWN_VERSIONS);
-EXPORT_OLD_VERSION(posix_spawnp, SPAWN_VERSIONS);
+#ifdef OLD_SPAWN
+SPAWN(EXPORT, old_posix_spawn, old_posix_spawn, pid_itself)
+SPAWN(EXPORT, old_posix_spawnp, old_posix_spawnp, pid_itself)
+EXPORT_OLD_VERSION(posix_spawn, OLD_SPAWN);
+EXPORT_OLD_VERSION(posix_spawnp, OLD_SPAWN);
 #endif
 
-SPAWN(hook_pidfd_spawn, pidfd_spawn, pid_behind)
-SPAWN(hook_pidfd_spawnp, pidfd_spawnp, pid_behind)
-
-/* Where glibc may lack them, these are no default versions: dlsym() and weak references do not find them. */
-#if __GLIBC_PREREQ(2, 39)
-#define PIDFD_VERSION "@@GLIBC_2.39"
-#else
-#define PIDFD_VERSION "@GLIBC_2.39"
-#endif
-__asm__(".symver hook_pidfd_spawn, pidfd_spawn" PIDFD_VERSION ", remove\n"
-        ".symver hook_pidfd_spawnp, pidfd_spawnp" PIDFD_VERSION ", remove");
+SPAWN(static, hook_pidfd_spawn, pidfd_spawn, pid_behind)
+SPAWN(static, hook_pidfd_spawnp, pidfd_spawnp, pid_behind)
+EXPORT_SINCE(pidfd_spawn, 39);
+EXPORT_SINCE(pidfd_spawnp, 39);
 
 EXPORT int system(const char *command)
 {

@@ -1,6 +1,7 @@
 /* raw.c: syscall(), clone() and _Fork(), by which programs go around the rest of the C library. */
 #include "preload/clocks/signals.h"
 #include "preload/hooks/mappings.h"
+#include "preload/hooks/programs.h"
 #include "preload/hooks/sandbox.h"
 #include "preload/next.h"
 
@@ -24,13 +25,15 @@ static long after_fork(long child, uint64_t mask)
     return child;
 }
 
-EXPORT pid_t _Fork(void)
+static pid_t hook__Fork(void)
 {
     if (!is_recorded())
         return next._Fork();
     uint64_t mask = signals_hold();
     return (pid_t)after_fork(next._Fork(), mask);
 }
+
+EXPORT_SINCE(_Fork, 34);
 
 struct clone_start {
     int (*function)(void *);
@@ -111,7 +114,7 @@ static __attribute__((noinline)) long redirect(long number, long a, long b, long
     case SYS_execve:
         return execve((const char *)a, (char **)b, (char **)c);
     case SYS_execveat:
-        return execveat((int)a, (const char *)b, (char **)c, (char **)d, (int)e);
+        return hook_execveat((int)a, (const char *)b, (char **)c, (char **)d, (int)e);
     case SYS_exit_group:
         _exit((int)a);
     case SYS_seccomp: /* Wrong arguments are a way to ask what the kernel supports. */

@@ -54,10 +54,13 @@ EXPORT int pthread_create(pthread_t *id, const pthread_attr_t *attributes, void 
 }
 
 /* The two kinds of thread function return their result in the same register. */
-EXPORT int thrd_create(thrd_t *id, thrd_start_t function, void *argument)
+static int hook_thrd_create(thrd_t *id, thrd_start_t function, void *argument)
 {
     struct thread *thread = prepare((void *(*)(void *))(void (*)(void))function, argument);
     uint64_t revealed = signals_reveal(false);
     thrd_start_t first = thread ? (thrd_start_t)(void (*)(void))begin_thread : function;
     return conclude(thread, revealed, next.thrd_create(id, first, thread ? thread : argument));
 }
+
+EXPORT_SINCE(thrd_create, 28);
+EXPORT_SINCE(thrd_create, 34);

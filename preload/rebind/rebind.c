@@ -1,22 +1,25 @@
 #include "preload/rebind/rebind.h"
 
+#include "preload/dso.h"
 #include "preload/next.h"
-#include "preload/rebind/dso.h"
 #include "preload/rebind/entries.h"
 #include "preload/rebind/trampolines.h"
 #include "preload/state.h"
+#include "preload/unwind/loader.h"
 
 #include <errno.h>
-#include <gnu/libc-version.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum { MAX_ALLOCATORS = 16, MAX_CHANGES = 384, FILTER_BITS = 4096 };
 
 /* These are changed only inside dl_iterate_phdr(), which holds a lock. */
-static struct dso ours, libc;
+static struct dso ours, glibc[DSO_GLIBC_PARTS];
+static size_t glibc_count;
 static bool is_prepared, follows_allocators, has_begun;
 static bool has_interposer; /* Between us and libc, an unknown library defines a function that we hook. */
 static unsigned long long loads_seen;
+static size_t ready_count;    /* So many modules, from the first, are known to be relocated. */
 static uintptr_t next_malloc; /* Before it was guarded. */
 
 static struct {
@@ -38,7 +41,7 @@ static struct {
 struct iteration {
     bool (*function)(const struct dso *, void *);
     void *context;
-    size_t skip;
+    size_t first, index;
 };
 
 static int iterate(struct dl_phdr_info *info, size_t size, void *argument)
@@ -46,17 +49,16 @@ static int iterate(struct dl_phdr_info *info, size_t size, void *argument)
     (void)size;
     struct iteration *iteration = argument;
     struct dso module;
-    if (iteration->skip) {
-        iteration->skip--;
+    if (iteration->index++ < iteration->first)
         return 0;
-    }
-    return dso_read(&module, info) && iteration->function(&module, iteration->context);
+    return iteration->index > ready_count ||
+           (dso_read(&module, info) && iteration->function(&module, iteration->context));
 }
 
 /* In the order of loading, until `function` returns true. */
 static void each_module(size_t skip, bool (*function)(const struct dso *, void *), void *context)
 {
-    dl_iterate_phdr(iterate, &(struct iteration){ function, context, skip });
+    dl_iterate_phdr(iterate, &(struct iteration){ function, context, skip, 0 });
 }
 
 struct search {
@@ -99,25 +101,33 @@ static unsigned find_signatures(const struct dso *module)
     return found;
 }
 
-static bool find_ours_and_libc(const struct dso *module, void *unused)
+static bool find_ours_and_glibc(const struct dso *module, void *unused)
 {
     (void)unused;
-    if (dso_holds(module, (uintptr_t)&ours))
+    if (dso_holds(module, (uintptr_t)&ours) && !glibc_count) /* Otherwise we hook nothing. */
         ours = *module;
-    if (dso_holds(module, (uintptr_t)gnu_get_libc_version()))
-        libc = *module;
-    return libc.start;
+    if (dso_is_glibc(module) && glibc_count < DSO_GLIBC_PARTS)
+        glibc[glibc_count++] = *module;
+    return false;
+}
+
+static bool is_in_glibc(const char *name)
+{
+    for (size_t i = 0; i < glibc_count; i++)
+        if (dso_find(&glibc[i], name))
+            return true;
+    return false;
 }
 
 /* Such a library may get libc's functions from dlsym() at any time, and must not get a hook that calls it. */
 static bool find_interposer(const struct dso *module, void *is_after_ours)
 {
-    if (module->start == libc.start)
-        return true;
+    if (dso_is_glibc(module))
+        return dso_find(module, "malloc");
     const char *name;
     if (*(bool *)is_after_ours && !find_signatures(module))
         for (uint32_t index = 0; !has_interposer && (name = dso_next_function(&ours, &index));)
-            has_interposer = dso_find(module, name) && dso_find(&libc, name);
+            has_interposer = dso_find(module, name) && is_in_glibc(name);
     *(bool *)is_after_ours |= module->start == ours.start;
     return has_interposer;
 }
@@ -151,7 +161,7 @@ static void redefine_as_hooks(const struct dso *module)
     const char *name;
     for (uint32_t index = 0; !has_interposer && (name = dso_next_function(&ours, &index));) {
         uintptr_t real = find_unchanged(module, name);
-        if (real && dso_find(&libc, name) && is_next_to_define(module, name))
+        if (real && is_in_glibc(name) && is_next_to_define(module, name))
             redefine(name, (struct change){ "", name, real, dso_find(&ours, name) });
     }
 }
@@ -245,7 +255,7 @@ static void guard_next(void)
 static bool rebind_module(const struct dso *module, void *unused)
 {
     (void)unused;
-    bool is_libc = module->start == libc.start, is_next = dso_holds(module, next_malloc);
+    bool is_libc = dso_is_glibc(module), is_next = dso_holds(module, next_malloc);
     unsigned signatures = follows_allocators && !is_libc ? find_signatures(module) : 0;
     if (!is_libc && !signatures && !(follows_allocators && is_next))
         return false;
@@ -272,14 +282,6 @@ static bool rebind_module(const struct dso *module, void *unused)
     return false;
 }
 
-static int count_module(struct dl_phdr_info *info, size_t size, void *count)
-{
-    (void)info;
-    (void)size;
-    ++*(size_t *)count;
-    return 0;
-}
-
 /* The program itself, which is first, is left out: its calls to its own functions pass no slot. */
 static void rebind_last(unsigned long long loads)
 {
@@ -287,67 +289,86 @@ static void rebind_last(unsigned long long loads)
         has_begun = true;
         loads = ULLONG_MAX;
         next_malloc = (uintptr_t)next.malloc;
-        each_module(0, find_ours_and_libc, NULL);
-        if (ours.start && libc.start)
+        each_module(0, find_ours_and_glibc, NULL);
+        if (ours.start)
             each_module(0, find_interposer, &(bool){ false });
     } else if (!follows_allocators) {
         return;
     }
-    size_t count = 0;
-    dl_iterate_phdr(count_module, &count);
-    if (ours.start && libc.start) /* Otherwise we come after libc, and hook nothing. */
-        each_module(loads < count ? count - loads : 1, rebind_module, NULL);
+    if (ours.start)
+        each_module(loads < ready_count ? ready_count - loads : 1, rebind_module, NULL);
 }
 
-static int prepare(struct dl_phdr_info *info, size_t size, void *modes)
+struct census {
+    size_t count;
+    unsigned long long loads; /* Since the start. */
+};
+
+static int count_module(struct dl_phdr_info *info, size_t size, void *argument)
 {
     (void)size;
+    struct census *census = argument;
+    *census = (struct census){ census->count + 1, info->dlpi_adds };
+    return 0;
+}
+
+struct job {
+    bool prepares;
+    uint32_t modes;
+    struct census before;
+};
+
+static int do_job(struct dl_phdr_info *info, size_t size, void *argument)
+{
+    (void)info, (void)size;
+    const struct job *job = argument;
+    struct census now = { 0 };
+    dl_iterate_phdr(count_module, &now);
+    ready_count = now.count - MIN(now.loads - job->before.loads, now.count);
     if (!is_prepared)
-        loads_seen = info->dlpi_adds;
+        loads_seen = job->before.loads;
     is_prepared = true;
-    if (*(uint32_t *)modes & MODE_ALLOCATIONS && !follows_allocators) {
+    if (job->modes & MODE_ALLOCATIONS && !follows_allocators) {
         follows_allocators = true;
         rebind_last(ULLONG_MAX);
+    } else if (!job->prepares && job->before.loads > loads_seen) {
+        rebind_last(job->before.loads - loads_seen);
+        loads_seen = job->before.loads;
     }
     return 1;
 }
 
-static int rebind_new_modules(struct dl_phdr_info *info, size_t size, void *unused)
-{
-    (void)size;
-    (void)unused;
-    if (info->dlpi_adds != loads_seen)
-        rebind_last(info->dlpi_adds - loads_seen);
-    loads_seen = info->dlpi_adds;
-    return 1;
-}
-
-static void run_locked(int (*work)(struct dl_phdr_info *, size_t, void *), void *argument)
+/* A library is in the list before it is relocated. dladdr() waits for a dlopen() that is under way, so those
+ * that were counted before it are ready. */
+static void run_locked(struct job job)
 {
     if (!session.arena || session.is_confined)
         return;
     int saved_errno = errno;
     uint8_t before = inside_enter(INSIDE_US);
-    dl_iterate_phdr(work, argument);
+    dl_iterate_phdr(count_module, &job.before);
+    if (!is_single_threaded())
+        dladdr(NULL, &(Dl_info){ 0 });
+    dl_iterate_phdr(do_job, &job);
     inside_leave(before);
     errno = saved_errno;
 }
 
 void rebind_prepare(uint32_t modes)
 {
-    run_locked(prepare, &modes);
+    run_locked((struct job){ .prepares = true, .modes = modes });
 }
 
 void rebind_after_load(void)
 {
     if (is_prepared && (follows_allocators || !has_begun))
-        run_locked(rebind_new_modules, NULL);
+        run_locked((struct job){ 0 });
 }
 
 static bool is_gone(uintptr_t address)
 {
     struct dl_find_object module;
-    return _dl_find_object((void *)address, &module) != 0;
+    return loader_find(address, &module) == LOADER_NONE;
 }
 
 /* Takes no lock: a dlclose() that unloads nothing does not take that one either. */

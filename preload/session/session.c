@@ -103,7 +103,7 @@ static uint64_t find_pid_namespace(void)
 {
     static uint64_t found; /* A fork with no /proc has its parent's, unless it cannot see that parent. */
     struct stat namespace;
-    if (stat("/proc/self/ns/pid", &namespace) == 0)
+    if (syscall(SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &namespace, 0) == 0)
         found = namespace.st_ino;
     else if (found && getppid() == 0)
         found = NAMESPACE_UNKNOWN;

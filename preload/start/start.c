@@ -237,7 +237,18 @@ static void on_quick_exit(void)
     exit_wait(exits_last());
 }
 
-static void join(const char *name)
+static void start_unwinder(const char *library)
+{
+    char folder[PATH_MAX] = "";
+#ifdef RINGPROF_BUNDLE
+    if (!launch_locate(library, RINGPROF_BUNDLE "/", folder))
+        *folder = '\0';
+#endif
+    (void)library;
+    unwind_start(module_number, folder);
+}
+
+static void join(const char *library, const char *name)
 {
     int fd = open_through_proc();
     if (fd < 0)
@@ -247,7 +258,7 @@ static void join(const char *name)
     if (map_arena(fd)) {
         has_joined = true;
         syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
-        unwind_start(module_number);
+        start_unwinder(library);
         pthread_atfork(before_fork, in_parent, in_child);
         on_exit(on_program_exit, NULL);
         rebind_prepare(session.settings.modes);
@@ -280,7 +291,7 @@ static void start(void)
     else
         begin_recording(self.dli_fname, name);
     if (*session.text)
-        join(name);
+        join(self.dli_fname, name);
 }
 
 const char *process_join_for_scopes(void)
@@ -300,7 +311,7 @@ const char *process_join_for_scopes(void)
     if (answer.outcome != LAUNCH_RECORDING)
         return answer.text;
     memcpy(session.text, answer.session, sizeof session.text);
-    join(name);
+    join(library, name);
     return NULL;
 }
 

@@ -1,9 +1,9 @@
 #include "preload/unwind/modules.h"
 
+#include "preload/unwind/loader.h"
 #include "preload/unwind/lock.h"
 #include "preload/unwind/memory.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 struct module modules[1 << RULE_MODULE_BITS];
@@ -92,7 +92,7 @@ static bool read_opened(struct module *module, const struct dl_find_object *obje
 
 static bool is_in_place(const struct module *module, uintptr_t address, struct dl_find_object *object)
 {
-    return _dl_find_object((void *)address, object) == 0 && object->dlfo_link_map == module->map &&
+    return loader_find(address, object) == LOADER_FOUND && object->dlfo_link_map == module->map &&
            (module->lifetime == MODULE_PERMANENT || ((uintptr_t)object->dlfo_map_start == module->start &&
                                                      (uintptr_t)object->dlfo_map_end == module->end));
 }
@@ -113,7 +113,7 @@ bool module_is_current(const struct module *module, uintptr_t address)
 bool modules_cover(uintptr_t address)
 {
     struct dl_find_object object;
-    return _dl_find_object((void *)address, &object) == 0;
+    return loader_find(address, &object) != LOADER_NONE;
 }
 
 const struct module *modules_permanent_at(uintptr_t address)
@@ -163,7 +163,7 @@ void modules_add_permanent(const struct dl_phdr_info *info)
     module.start = page_start(segment_start(&segments, PT_LOAD));
     module.end = segments_end(&segments);
     struct dl_find_object object;
-    if (_dl_find_object((void *)(module.end - 1), &object) == 0) {
+    if (loader_find(module.end - 1, &object) == LOADER_FOUND) {
         module.map = object.dlfo_link_map;
         add(&module);
     }
@@ -198,7 +198,7 @@ const struct module *modules_find(uintptr_t address)
     }
     struct dl_find_object object;
     struct module new;
-    if (!name_module || _dl_find_object((void *)address, &object) != 0)
+    if (!name_module || loader_find(address, &object) != LOADER_FOUND)
         return NULL;
     read_opened(&new, &object);
     new.lifetime = is_for_iconv(new.map->l_name) ? MODULE_ICONV : MODULE_DLOPENED;

@@ -1,5 +1,5 @@
 /* modules.h: the programs and libraries that walks have met, and whether they are still there.
- * Signal-safe: it asks the loader only through _dl_find_object(), which takes no lock. */
+ * Signal-safe: it asks the loader only through loader.h. */
 #pragma once
 
 #include "preload/unwind/unwind.h"

@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <sched.h>
 #include <sys/resource.h>
-#include <sys/single_threaded.h>
 #include <sys/wait.h>
 
 static size_t permanent_count; /* The first modules in the loader's list. */
@@ -48,11 +47,13 @@ static void initialise_in_clone(void)
     signals_mask(SIG_SETMASK, mask);
 }
 
-static bool load_libunwind(void)
+static bool load_libunwind(const char *folder)
 {
-    if (!libunwind_open())
+    char file[PATH_MAX + sizeof LIBUNWIND_FILE];
+    stpcpy(stpcpy(file, folder), LIBUNWIND_FILE);
+    if (!libunwind_open(file))
         return false;
-    if (__libc_single_threaded)
+    if (is_single_threaded())
         initialise_without_pipe(NULL);
     else
         initialise_in_clone();
@@ -96,7 +97,7 @@ void unwind_note_start(void)
     dl_iterate_phdr(count_module, &permanent_count);
 }
 
-bool unwind_start(unwind_module_namer *namer)
+bool unwind_start(unwind_module_namer *namer, const char *libunwind_folder)
 {
     static atomic_flag started = ATOMIC_FLAG_INIT;
     if (atomic_flag_test_and_set(&started))
@@ -108,7 +109,7 @@ bool unwind_start(unwind_module_namer *namer)
     first_frames.coroutine_return = find_coroutine_return();
     modules_set_namer(namer);
     dl_iterate_phdr(add_listed, &(size_t){ permanent_count });
-    bool loaded = load_libunwind();
+    bool loaded = load_libunwind(libunwind_folder);
     if (!loaded)
         dlerror(); /* The program must not find our error. */
     errno = saved_errno;

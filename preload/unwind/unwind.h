@@ -22,8 +22,9 @@ typedef uint64_t unwind_module_namer(const struct unwind_module *module);
 void unwind_note_start(void);
 
 /* Once, before any walk; later calls do nothing. Passes each loaded module to `namer`. The loader may
- * allocate meanwhile. If libunwind cannot be loaded this returns false, and walks follow frame pointers. */
-bool unwind_start(unwind_module_namer *namer);
+ * allocate meanwhile. If libunwind cannot be loaded this returns false, and walks follow frame pointers. Its
+ * folder ends in a slash, or is empty for the loader to search. */
+bool unwind_start(unwind_module_namer *namer, const char *libunwind_folder);
 
 /* Around fork(), with signals blocked. In a child that was made without them, call the last one alone. */
 void unwind_before_fork(void);

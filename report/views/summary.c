@@ -205,7 +205,7 @@ static const char *shell_word(struct profile *profile, const char *word)
         return word;
     char *quoted = xmalloc(4 * strlen(word) + 1), *end = quoted;
     for (; *word; word++)
-        end = stpcpy(end, *word == '\'' ? "'\\''" : (char[]){ *word, 0 });
+        end = *word == '\'' ? stpcpy(end, "'\\''") : stpcpy(end, ((char[]){ *word, 0 }));
     const char *kept = profile_format(profile, "'%s'", quoted);
     free(quoted);
     return kept;

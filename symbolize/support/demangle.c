@@ -5,7 +5,17 @@
 
 #include "common/base/array.h"
 
-#include <libiberty/demangle.h>
+/* libiberty's. Where it comes with gcc, its demangle.h does not. */
+typedef int demangler(const char *name, int options, void (*take)(const char *, size_t, void *),
+                      void *context);
+demangler cplus_demangle_v3_callback, rust_demangle_callback;
+enum {
+    DMGL_PARAMS = 1,
+    DMGL_ANSI = 2,
+    DMGL_VERBOSE = 8,
+    DMGL_RET_DROP = 64,
+    DMGL_NO_RECURSE_LIMIT = 1 << 18
+};
 
 enum {
     /* The library's own limit is 1 KiB, which real templates pass. This needs up to 2 MiB of stack. */
@@ -141,8 +151,6 @@ static void take_output(const char *bytes, size_t size, void *context)
         longjmp(output->too_long, 1); /* A callback has no other way to stop the library. */
     append(&output->plain, bytes, size);
 }
-
-typedef int demangler(const char *name, int options, demangle_callbackref take, void *context);
 
 static bool fill_output(struct output *output, demangler *run, const char *name, int options)
 {

@@ -1,7 +1,7 @@
 /* gaps.c: heap events that never come, or come late. Each scenario waits for a line before each step. */
 #include "tests/undisturbed/scenario.h"
 
-#include <dlfcn.h>
+#include <link.h>
 #include <setjmp.h>
 #include <sys/time.h>
 #include <ucontext.h>
@@ -43,7 +43,22 @@ HELPER(frees_in_the_middle)
     next_step();
 }
 
-static Dl_info library;
+static struct {
+    uintptr_t start, end;
+} library; /* Its code. */
+
+static int find_library(struct dl_phdr_info *info, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum; header++)
+        if (header->p_type == PT_LOAD && header->p_flags & PF_X &&
+            strstr(info->dlpi_name, "/libringprof.so")) {
+            library.start = info->dlpi_addr + header->p_vaddr;
+            library.end = library.start + header->p_memsz;
+            return 1;
+        }
+    return 0;
+}
 static _Thread_local sigjmp_buf start;
 static _Thread_local ucontext_t start_context;
 static volatile int escapes;
@@ -56,8 +71,7 @@ static bool interrupted_us(const ucontext_t *context)
 #else
     void *pc = (void *)context->uc_mcontext.gregs[REG_RIP];
 #endif
-    struct dl_find_object found;
-    return _dl_find_object(pc, &found) == 0 && found.dlfo_map_start == library.dli_fbase;
+    return (uintptr_t)pc >= library.start && (uintptr_t)pc < library.end;
 }
 
 /* Only from the library's own code, so that the allocator stays sound. */
@@ -93,7 +107,7 @@ DISTINCT static void afterwards(void)
 HELPER(escapes_from_hooks)
 {
     way = *own_arguments[2];
-    REQUIRE(dladdr(dlsym(RTLD_DEFAULT, "ringprof_v1"), &library));
+    REQUIRE(dl_iterate_phdr(find_library, NULL));
     sigset_t alarm;
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);

@@ -9,7 +9,7 @@ DISTINCT void helper_keeps(void)
     static void *volatile kept;
     size_t before = mallinfo2().hblks;
     kept = malloc(64 << 20);
-    REQUIRE(kept && mallinfo2().hblks == before + 1);
+    REQUIRE(kept && (size_t)mallinfo2().hblks == before + 1);
 }
 
 void play(void)

@@ -6,7 +6,7 @@ from harness import BUILD, LIBRARY, run
 HANDLER_IMPORTS = """
     __errno_location __libc_single_threaded
     __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_
-    _dl_find_object clock_gettime getpid gettid
+    _dl_find_object _r_debug _DYNAMIC __ehdr_start clock_gettime getpid gettid
     bcmp memcmp memcpy memmove memset strlen strnlen pthread_setcanceltype syscall next
 """.split()
 
@@ -49,6 +49,6 @@ def test_the_library_exports_only_hooks_and_the_api():
     assert {name for name in exports if not name.startswith(OPERATORS_AND_API)} == set(HOOKS)
 
 
-def test_the_library_needs_only_libc():
+def test_the_library_needs_only_glibc():
     needed = [line.split()[-1] for line in run("objdump", "-p", LIBRARY).stdout.splitlines() if "NEEDED" in line]
-    assert [name for name in needed if not name.startswith("ld-linux")] == ["libc.so.6"]
+    assert {name for name in needed if not name.startswith("ld-linux")} - {"libdl.so.2", "libpthread.so.0"} == {"libc.so.6"}

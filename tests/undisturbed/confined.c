@@ -14,11 +14,7 @@ HELPER(just_marker)
 
 static void marker_in_thread(void)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 256 << 10);
-    pthread_setattr_default_np(&attributes);
-    thread_join(thread_start(marker_thread, NULL));
+    in_small_thread(marker_thread);
 }
 
 static rlim_t mapped_bytes(void)

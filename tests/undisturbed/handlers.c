@@ -3,6 +3,7 @@
 
 #include <semaphore.h>
 #include <setjmp.h>
+#include <sys/auxv.h>
 #include <sys/time.h>
 #include <ucontext.h>
 
@@ -226,7 +227,7 @@ SCENARIO(marker_on_alternate_stack)
 SCENARIO(alternate_stack_for_one_frame)
 {
     handle(SIGUSR1, on_work_on_own_stack, SA_ONSTACK);
-    use_stack(sysconf(_SC_MINSIGSTKSZ) + 1024);
+    use_stack((getauxval(AT_MINSIGSTKSZ) ?: 3584) + 1024);
     raise(SIGUSR1);
     marker();
     struct sigaction read_back;
@@ -289,11 +290,7 @@ static void *survive_overflow(void *unused)
 SCENARIO(stack_overflow_is_caught)
 {
     handle(SIGSEGV, on_jump, SA_ONSTACK);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 256 << 10);
-    pthread_setattr_default_np(&attributes);
-    thread_join(thread_start(survive_overflow, NULL));
+    in_small_thread(survive_overflow);
 }
 
 /* The allocator itself changes nothing for a request that it refuses, so it may be left at any point. */

@@ -58,6 +58,7 @@ SCENARIO(all_blocked_in_thread)
     thread_join(thread_start(marker_while_blocked, NULL));
 }
 
+#if __GLIBC_PREREQ(2, 32)
 SCENARIO(all_blocked_by_attribute)
 {
     pthread_attr_t attributes;
@@ -68,6 +69,7 @@ SCENARIO(all_blocked_by_attribute)
     REQUIRE(pthread_create(&thread, &attributes, marker_while_blocked, NULL) == 0);
     thread_join(thread);
 }
+#endif
 
 SCENARIO(all_blocked_by_system_call)
 {

@@ -74,6 +74,16 @@ static inline void thread_join(pthread_t thread)
     REQUIRE(pthread_join(thread, NULL) == 0);
 }
 
+static inline void in_small_thread(void *(*function)(void *))
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 256 << 10);
+    REQUIRE(pthread_create(&thread, &attributes, function, NULL) == 0);
+    thread_join(thread);
+}
+
 static inline void need(bool condition)
 {
     if (!condition)

@@ -5,7 +5,6 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <semaphore.h>
-#include <threads.h>
 #include <ucontext.h>
 
 static void run_plugin(const char *name, int flags, int ms, void (*callback)(void))
@@ -133,6 +132,7 @@ SCENARIO(cancelled_threads)
     thread_join(thread_start(marker_thread, NULL));
 }
 
+#if __GLIBC_PREREQ(2, 28)
 static int standard_thread(void *unused)
 {
     marker_thread(unused);
@@ -146,6 +146,7 @@ SCENARIO(standard_threads)
     REQUIRE(thrd_create(&thread, standard_thread, NULL) == thrd_success);
     REQUIRE(thrd_join(thread, &result) == thrd_success && result == -5);
 }
+#endif
 
 static sem_t notified;
 

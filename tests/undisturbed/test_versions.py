@@ -41,10 +41,31 @@ def definitions(library):
     return found
 
 
+def needed(name):
+    return next(line.split()[2] for line in run("ldd", LIBRARY).stdout.splitlines() if name in line)
+
+
 def test_every_hook_has_the_versions_that_differ_in_glibc():
-    libc = next(line.split()[2] for line in run("ldd", LIBRARY).stdout.splitlines() if "libc.so" in line)
-    ours, theirs = definitions(LIBRARY), definitions(libc)
+    ours, theirs = definitions(LIBRARY), definitions(needed("libc.so"))
     several = [name for name in ours if len(theirs[name]) > 1]
-    assert "quick_exit" in several
+    assert "quick_exit" in several or "posix_spawn" in several
     for name in several:
         assert set(ours[name].values()) == set(theirs[name].values())
+
+
+def test_a_hook_that_glibc_may_lack_is_no_default_version():
+    """A program that looks for one by name must get glibc's answer, and one that is linked to it must get ours."""
+    def versions(library):
+        found = defaultdict(set)
+        for line in run("nm", "--dynamic", "--defined-only", library).stdout.splitlines():
+            name, _, version = line.split()[-1].partition("@")
+            found[name].add(version)
+        return found
+
+    ours, theirs = versions(LIBRARY), versions(needed("libc.so"))
+    numbers = {name: [int(version.split(".")[1]) for version in theirs[name] if "2." in version] for name in ours}
+    recent = [name for name in ours if min(numbers[name], default=0) > 17]
+    if not recent:
+        pytest.skip("this glibc has none of them")
+    for name in recent:
+        assert {version.lstrip("@") for version in theirs[name]} == ours[name], name

@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <dlfcn.h>
+#include <initializer_list>
 #include <spawn.h>
 #include <sys/wait.h>
 
@@ -64,7 +65,9 @@ int main(int, char **argv)
 {
     try_spawn("posix_spawn", posix_spawn, argv[1]);
     try_spawn("posix_spawnp", posix_spawnp, argv[1]);
-    dprintf(STDOUT_FILENO, "pidfd_spawn %s\n", dlsym(RTLD_DEFAULT, "pidfd_spawn") ? "exists" : "is missing");
+    for (const char *name :
+         { "pidfd_spawn", "_Fork", "execveat", "epoll_pwait2", "thrd_create", "pthread_cond_clockwait" })
+        dprintf(STDOUT_FILENO, "%s %s\n", name, dlsym(RTLD_DEFAULT, name) ? "exists" : "is missing");
     try_condition();
     static thread_local farewell last;
     USE(&last);

@@ -13,6 +13,7 @@
 
 #include "common/unwind/arch.h"
 #include "common/unwind/rules.h"
+#include "preload/unwind/loader.h"
 #include "preload/unwind/lock.h"
 
 #include <dlfcn.h>
@@ -81,7 +82,7 @@ static uint64_t name_module(const struct unwind_module *module)
 EXPORT uint64_t compare_frame_at(uintptr_t address)
 {
     struct dl_find_object object;
-    if (_dl_find_object((void *)address, &object) != 0)
+    if (loader_find(address, &object) != LOADER_FOUND)
         return address;
     return address - object.dlfo_link_map->l_addr + number_for(object.dlfo_link_map->l_name);
 }
@@ -268,7 +269,7 @@ __attribute__((constructor)) static void start(void)
     if (started)
         return;
     started = self.busy = true;
-    unwind_start(name_module);
+    unwind_start(name_module, "");
     every = setting("COMPARE_EVERY", 1);
     from_loader = setting("COMPARE_LOADER", 1);
     meets_early = setting("COMPARE_EARLY", 0);
@@ -284,7 +285,7 @@ __attribute__((constructor)) static void start(void)
 static bool is_in_loader(uintptr_t pc)
 {
     struct dl_find_object object;
-    return _dl_find_object((void *)pc, &object) == 0 && object.dlfo_link_map->l_addr == _r_debug.r_ldbase;
+    return loader_find(pc, &object) == LOADER_FOUND && object.dlfo_link_map->l_addr == _r_debug.r_ldbase;
 }
 
 __attribute__((noinline)) static void on_allocation(struct unwind_caller caller)

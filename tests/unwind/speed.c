@@ -78,7 +78,7 @@ static void *map(size_t bytes)
 int main(void)
 {
     double start = now_ns();
-    REQUIRE(unwind_start(name_module));
+    REQUIRE(unwind_start(name_module, ""));
     printf("start %f\n", now_ns() - start);
     walker = map(unwind_walker_bytes());
     unwind_walker_reset(walker);

@@ -63,7 +63,7 @@ bool monitor_compile(const char *file, const char *collector, struct monitor_obj
     if (fd < 0)
         return error_set(err, "cannot create %s: %s", object->path, strerror(errno));
     close(fd);
-    launch_locate(collector, "../include", headers);
+    launch_locate(collector, "include", headers);
     if (run_compiler(language->command, headers, object->path, source, err))
         return true;
     unlink(object->path);

@@ -29,7 +29,8 @@ static struct image *find_image(struct address_space *space, uintptr_t address)
 
 struct target *target_open(pid_t pid, pid_t tid, struct jit_owner *jit)
 {
-    if (!tables_library.space && libunwind_open()) /* Not before, because most recordings never need it. */
+    if (!tables_library.space &&
+        libunwind_open(LIBUNWIND_FILE)) /* Not before, because most recordings never need it. */
         libunwind_initialise();
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/task/%d/mem", pid, tid);

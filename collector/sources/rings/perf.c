@@ -54,8 +54,8 @@ static int open_clock(pid_t tid)
                                           .sample_period = recording.shared.perf_period_ns,
                                           .disabled = 1,
                                           .exclude_kernel = 1,
-                                          .exclude_hv = 1,
-                                          .remove_on_exec = 1 };
+                                          .exclude_hv = 1 };
+    perf_set_remove_on_exec(&attributes);
     return (int)syscall(SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
 }
 

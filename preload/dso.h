@@ -8,10 +8,12 @@
 struct dso {
     struct segments segments;
     uintptr_t start, end;
+    const char *path;
 
     ElfW(Sym) * symbols;
     const char *names;
     const ElfW(Half) * versions;
+    const char *version_names;
     const uint32_t *gnu_hash, *old_hash;
     struct {
         const ElfW(Rela) * items;
@@ -19,16 +21,28 @@ struct dso {
     } relocations[2]; /* Of data, and of calls. */
 };
 
-/* Fails for a module that has no symbols, or that the loader is still relocating. */
+/* Fails for a module that has no symbols. */
 bool dso_read(struct dso *module, const struct dl_phdr_info *info);
+
+/* The same, but only enough to look functions up. */
+bool dso_read_symbols(struct dso *module, const struct link_map *map);
+
+enum { DSO_GLIBC_PARTS = 4 };
+
+/* Before 2.34, the functions that we hook are spread over several libraries. */
+bool dso_is_glibc(const struct dso *module);
 
 static inline bool dso_holds(const struct dso *module, uintptr_t address)
 {
     return address >= module->start && address < module->end;
 }
 
-/* The address that a lookup of this function gives, or 0 if the module does not define it. */
+/* The address of a plain function, in its default version if it has one. 0 if the module does not define it.
+ */
 uintptr_t dso_find(const struct dso *module, const char *name);
+
+/* What the loader would bind a reference to, or 0. `version` may be NULL, for the default one. */
+uintptr_t dso_resolve(const struct dso *module, const char *name, const char *version);
 
 /* Steps through the functions that it defines. `*index` starts at 0. Returns NULL after the last. */
 const char *dso_next_function(const struct dso *module, uint32_t *index);

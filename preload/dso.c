@@ -1,9 +1,11 @@
-#include "preload/rebind/dso.h"
+#include "preload/dso.h"
 
 #include "common/base/system.h"
 
-#include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <string.h>
+#include <sys/auxv.h>
+#include <sys/param.h>
 
 #ifdef __aarch64__
 enum { SLOT_CALL = R_AARCH64_JUMP_SLOT, SLOT_ADDRESS = R_AARCH64_GLOB_DAT, SLOT_DATA = R_AARCH64_ABS64 };
@@ -13,13 +15,14 @@ enum { SLOT_CALL = R_X86_64_JUMP_SLOT, SLOT_ADDRESS = R_X86_64_GLOB_DAT, SLOT_DA
 
 enum { VERSION_HIDDEN = 0x8000 };
 
-static void read_dynamic(struct dso *module, const ElfW(Dyn) * entry)
+static bool read_dynamic(struct dso *module, const ElfW(Dyn) * entry)
 {
+    uintptr_t bias = module->segments.bias;
     size_t relative = 0;
-    for (; entry->d_tag != DT_NULL; entry++) {
-        /* The loader has added the bias, unless the table is read-only. */
+    for (; entry && entry->d_tag != DT_NULL; entry++) {
+        /* The loader has added the bias to all but DT_VERDEF, unless the table is read-only. */
         uintptr_t value = entry->d_un.d_val;
-        void *place = (void *)(dso_holds(module, value) ? value : value + module->segments.bias);
+        void *place = (void *)(dso_holds(module, value) ? value : value + bias);
         switch (entry->d_tag) {
         case DT_SYMTAB:
             module->symbols = place;
@@ -29,6 +32,9 @@ static void read_dynamic(struct dso *module, const ElfW(Dyn) * entry)
             break;
         case DT_VERSYM:
             module->versions = place;
+            break;
+        case DT_VERDEF:
+            module->version_names = (const char *)(value + bias);
             break;
         case DT_GNU_HASH:
             module->gnu_hash = place;
@@ -53,18 +59,34 @@ static void read_dynamic(struct dso *module, const ElfW(Dyn) * entry)
         module->relocations[0].items += relative;
         module->relocations[0].count -= relative;
     }
+    return module->symbols && module->names && (module->gnu_hash || module->old_hash);
 }
 
 bool dso_read(struct dso *module, const struct dl_phdr_info *info)
 {
     struct segments segments = { info->dlpi_addr, info->dlpi_phdr, info->dlpi_phnum };
-    *module = (struct dso){ segments, segment_start(&segments, PT_LOAD), .end = segments_end(&segments) };
-    void *dynamic = (void *)segment_start(&segments, PT_DYNAMIC);
-    struct dl_find_object relocated;
-    if (!dynamic || _dl_find_object(dynamic, &relocated) != 0)
-        return false;
-    read_dynamic(module, dynamic);
-    return module->symbols && module->names && (module->gnu_hash || module->old_hash);
+    *module = (struct dso){ segments, segment_start(&segments, PT_LOAD), segments_end(&segments),
+                            .path = info->dlpi_name };
+    return read_dynamic(module, (void *)segment_start(&segments, PT_DYNAMIC));
+}
+
+bool dso_read_symbols(struct dso *module, const struct link_map *map)
+{
+    /* Its extent is not told, and needs only to be near enough for telling an address from an offset. */
+    const uintptr_t reach = UINT32_MAX, dynamic = (uintptr_t)map->l_ld;
+    uintptr_t start =
+        dynamic - map->l_addr < reach && map->l_addr < dynamic ? map->l_addr : dynamic - MIN(dynamic, reach);
+    *module = (struct dso){ { .bias = map->l_addr }, start, dynamic + reach, .path = map->l_name };
+    return read_dynamic(module, map->l_ld);
+}
+
+bool dso_is_glibc(const struct dso *module)
+{
+    static const char *const parts[DSO_GLIBC_PARTS] = { LIBC_SO, LIBPTHREAD_SO, LIBDL_SO, LIBRT_SO };
+    for (size_t i = 0; i < DSO_GLIBC_PARTS; i++)
+        if (strcmp(basename(module->path), parts[i]) == 0)
+            return true;
+    return false;
 }
 
 static const uint32_t *gnu_buckets(const struct dso *module)
@@ -72,29 +94,28 @@ static const uint32_t *gnu_buckets(const struct dso *module)
     return module->gnu_hash + 4 + module->gnu_hash[2] * sizeof(ElfW(Addr)) / sizeof(uint32_t);
 }
 
-/* The end of the chain that a symbol is in. */
-static uint32_t gnu_chain_end(const struct dso *module, uint32_t index)
+/* The first of the symbols that may have this name, or 0. */
+static uint32_t first_candidate(const struct dso *module, const char *name)
 {
-    const uint32_t *hashes = gnu_buckets(module) + module->gnu_hash[0];
-    while (!(hashes[index - module->gnu_hash[1]] & 1))
-        index++;
-    return index + 1;
+    uint32_t hash = module->gnu_hash ? 5381 : 0;
+    if (module->gnu_hash) {
+        for (; *name; name++)
+            hash = hash * 33 + (unsigned char)*name;
+        return module->gnu_hash[0] ? gnu_buckets(module)[hash % module->gnu_hash[0]] : 0;
+    }
+    for (; *name; name++) {
+        hash = hash * 16 + (unsigned char)*name;
+        hash = (hash ^ (hash >> 24 & 0xf0)) & 0xfffffff;
+    }
+    return module->old_hash[0] ? module->old_hash[2 + hash % module->old_hash[0]] : 0;
 }
 
-struct span {
-    uint32_t first, end;
-};
-
-/* The symbols that may have this name. The older kind of hash table is rare, and only gives their number. */
-static struct span find_candidates(const struct dso *module, const char *name)
+static uint32_t next_candidate(const struct dso *module, uint32_t index)
 {
     if (!module->gnu_hash)
-        return (struct span){ 0, module->old_hash[1] };
-    uint32_t hash = 5381;
-    for (; *name; name++)
-        hash = hash * 33 + (unsigned char)*name;
-    uint32_t first = module->gnu_hash[0] ? gnu_buckets(module)[hash % module->gnu_hash[0]] : 0;
-    return (struct span){ first, first ? gnu_chain_end(module, first) : 0 };
+        return module->old_hash[2 + module->old_hash[0] + index];
+    const uint32_t *hashes = gnu_buckets(module) + module->gnu_hash[0];
+    return hashes[index - module->gnu_hash[1]] & 1 ? 0 : index + 1;
 }
 
 static const char *function_name(const struct dso *module, uint32_t index)
@@ -104,22 +125,58 @@ static const char *function_name(const struct dso *module, uint32_t index)
     return is_function ? module->names + symbol->st_name : "";
 }
 
+static const char *version_name(const struct dso *module, ElfW(Half) number)
+{
+    for (const char *at = module->version_names; at;) {
+        const ElfW(Verdef) *version = (const void *)at;
+        if (version->vd_ndx == number)
+            return module->names + ((const ElfW(Verdaux) *)(at + version->vd_aux))->vda_name;
+        at = version->vd_next ? at + version->vd_next : NULL;
+    }
+    return "";
+}
+
+/* A definition with no version stands for all. Without a `version`, one that is not the default serves only
+ * if `may_be_hidden`. */
+static const ElfW(Sym) *
+    find_symbol(const struct dso *module, const char *name, const char *version, bool may_be_hidden)
+{
+    const ElfW(Sym) *found = NULL;
+    for (uint32_t index = first_candidate(module, name); index; index = next_candidate(module, index)) {
+        const ElfW(Sym) *symbol = &module->symbols[index];
+        if (symbol->st_shndx == SHN_UNDEF || strcmp(module->names + symbol->st_name, name) != 0)
+            continue;
+        ElfW(Half) number = module->versions ? module->versions[index] : VER_NDX_GLOBAL;
+        if (version && number > VER_NDX_GLOBAL
+                ? strcmp(version_name(module, number & ~VERSION_HIDDEN), version) == 0
+                : !(number & VERSION_HIDDEN))
+            return symbol;
+        found = may_be_hidden ? symbol : NULL;
+    }
+    return found;
+}
+
 uintptr_t dso_find(const struct dso *module, const char *name)
 {
-    uintptr_t found = 0;
-    for (struct span span = find_candidates(module, name); span.first < span.end; span.first++)
-        if (strcmp(function_name(module, span.first), name) == 0 &&
-            !(found && module->versions && module->versions[span.first] & VERSION_HIDDEN))
-            found = module->segments.bias + module->symbols[span.first].st_value;
-    return found;
+    const ElfW(Sym) *symbol = find_symbol(module, name, NULL, true);
+    return symbol && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? module->segments.bias + symbol->st_value
+                                                                : 0;
+}
+
+uintptr_t dso_resolve(const struct dso *module, const char *name, const char *version)
+{
+    const ElfW(Sym) *symbol = find_symbol(module, name, version, false);
+    uintptr_t address = symbol ? module->segments.bias + symbol->st_value : 0;
+    bool is_chooser = symbol && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+    return is_chooser ? ((uintptr_t(*)(unsigned long))address)(getauxval(AT_HWCAP)) : address;
 }
 
 const char *dso_next_function(const struct dso *module, uint32_t *index)
 {
     uint32_t end = module->gnu_hash ? 0 : module->old_hash[1];
     for (uint32_t bucket = module->gnu_hash ? module->gnu_hash[0] : 0; !end && bucket--;)
-        if (gnu_buckets(module)[bucket])
-            end = gnu_chain_end(module, gnu_buckets(module)[bucket]);
+        for (uint32_t last = gnu_buckets(module)[bucket]; last; last = next_candidate(module, last))
+            end = last + 1;
     while (++*index < end)
         if (*function_name(module, *index))
             return function_name(module, *index);
@@ -144,9 +201,9 @@ bool dso_unlock_symbols(const struct dso *module, bool unlocked)
 
 void dso_redefine(const struct dso *module, const char *name, uintptr_t from, uintptr_t to)
 {
-    for (struct span span = find_candidates(module, name); span.first < span.end; span.first++) {
-        ElfW(Addr) *value = &module->symbols[span.first].st_value;
-        if (module->segments.bias + *value == from && strcmp(function_name(module, span.first), name) == 0)
+    for (uint32_t index = first_candidate(module, name); index; index = next_candidate(module, index)) {
+        ElfW(Addr) *value = &module->symbols[index].st_value;
+        if (module->segments.bias + *value == from && strcmp(function_name(module, index), name) == 0)
             __atomic_store_n(value, to - module->segments.bias, __ATOMIC_RELEASE);
     }
 }

@@ -1,0 +1,66 @@
+#include "preload/unwind/loader.h"
+
+#include <stdatomic.h>
+
+extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+
+/* A link map's private part has the module's first address, and then its end. Our own shows where. */
+static size_t find_extent_word(const struct link_map *map)
+{
+    enum { FIRST_WORD = 80, LAST_WORD = 130 };
+    const uintptr_t *words = (const uintptr_t *)map, start = (uintptr_t)&__ehdr_start;
+    for (size_t word = FIRST_WORD; word < LAST_WORD; word++)
+        if (words[word] == start && words[word + 1] > (uintptr_t)_DYNAMIC)
+            return word;
+    return 0;
+}
+
+static struct link_map *read_link(struct link_map *const *link)
+{
+    return __atomic_load_n(link, __ATOMIC_ACQUIRE);
+}
+
+/* Another thread may unlink and free a map while we look at it. That breaks one of the two links between it
+ * and the map before, whichever of them goes first, so nothing that was read is used until both are seen to
+ * hold. */
+static bool is_linked(const struct link_map *before, const struct link_map *map)
+{
+    atomic_thread_fence(memory_order_acquire);
+    return !before || (read_link(&before->l_next) == map && read_link(&map->l_prev) == before);
+}
+
+static enum loader_answer walk_list(uintptr_t address, size_t word, struct dl_find_object *object)
+{
+    for (struct link_map *before = NULL, *map = _r_debug.r_map, *after; map; before = map, map = after) {
+        void *const *extent = (void *const *)map + word;
+        object->dlfo_map_start = extent[0];
+        object->dlfo_map_end = extent[1];
+        object->dlfo_link_map = map;
+        after = read_link(&map->l_next);
+        if (!is_linked(before, map))
+            return LOADER_BUSY;
+        if (address >= (uintptr_t)object->dlfo_map_start && address < (uintptr_t)object->dlfo_map_end)
+            return LOADER_FOUND;
+    }
+    return LOADER_NONE;
+}
+
+enum loader_answer loader_search(uintptr_t address, struct dl_find_object *object)
+{
+    enum { TRIES = 8 };
+    static size_t word; /* The first call comes as we start, while the list holds still. */
+    for (const struct link_map *map = _r_debug.r_map; map && !word; map = map->l_next)
+        if (map->l_ld == _DYNAMIC)
+            word = find_extent_word(map);
+    enum loader_answer answer = word ? LOADER_BUSY : LOADER_NONE;
+    for (int try = 0; try < TRIES && answer == LOADER_BUSY; try++)
+        answer = walk_list(address, word, object);
+    return answer;
+}
+
+enum loader_answer loader_find(uintptr_t address, struct dl_find_object *object)
+{
+    if (!_dl_find_object)
+        return loader_search(address, object);
+    return _dl_find_object((void *)address, object) == 0 ? LOADER_FOUND : LOADER_NONE;
+}
