@@ -1,6 +1,7 @@
 enable_language(CXX)
 set(CMAKE_CXX_STANDARD 17)
 pkg_check_modules(CHECK REQUIRED IMPORTED_TARGET check)
+link_libraries(rt) # Of its own before glibc 2.34.
 if(RINGPROF_BUNDLE)
     list(APPEND CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/${RINGPROF_BUNDLE})
 endif()

@@ -7,6 +7,8 @@
 #include <sys/time.h>
 #include <ucontext.h>
 
+#define FRAME_BYTES (getauxval(AT_MINSIGSTKSZ) ?: BY_PROCESSOR(3584, 5120)) /* Of a signal. */
+
 static volatile sig_atomic_t count;
 static sigjmp_buf target;
 static volatile size_t too_much = SIZE_MAX;
@@ -227,7 +229,7 @@ SCENARIO(marker_on_alternate_stack)
 SCENARIO(alternate_stack_for_one_frame)
 {
     handle(SIGUSR1, on_work_on_own_stack, SA_ONSTACK);
-    use_stack((getauxval(AT_MINSIGSTKSZ) ?: 3584) + 1024);
+    use_stack(FRAME_BYTES + 1024);
     raise(SIGUSR1);
     marker();
     struct sigaction read_back;
@@ -257,7 +259,7 @@ static void on_fault(int number)
 SCENARIO(write_barrier)
 {
     guarded = map(1);
-    use_stack(sysconf(_SC_MINSIGSTKSZ) * 2 + 1024);
+    use_stack(FRAME_BYTES * 2 + 1024);
     handle(SIGSEGV, on_fault, SA_ONSTACK);
     for (int i = 0; i < 10000; i++) {
         mprotect(guarded, 1, PROT_NONE);
