@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.22)
+cmake_minimum_required(VERSION 3.18)
 project(ringprof VERSION 0.1.0 DESCRIPTION "Profiler for unmodified Linux programs" LANGUAGES C ASM)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -14,6 +14,9 @@ set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE RINGPROF_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra $<$<BOOL:${RINGPROF_WERROR}>:-Werror>)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11)
+    add_compile_options(-Wno-missing-field-initializers) # It misfires on designated ones.
+endif()
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-include${PROJECT_SOURCE_DIR}/common/base/compat.h>)
 include_directories(${PROJECT_SOURCE_DIR})
 

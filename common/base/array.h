@@ -59,8 +59,8 @@ static inline void *array_grow(void *items, size_t *capacity, size_t needed, siz
 #define array_free(array) (free((array)->items), (void)memset((array), 0, sizeof *(array)))
 
 /* Declares `item` as a pointer to each item in turn. The body must not grow the array. */
-#define array_each(item, array)                                 \
-    for (__typeof__((array)->items + 0)(item) = (array)->items; \
+#define array_each(item, array)                                \
+    for (__typeof__(*(array)->items) *(item) = (array)->items; \
          (item) && (item) < (array)->items + (array)->count; (item)++)
 
 /* Keeps, in order, the items for which `stays` is true. That sees each in turn, as `item`. */

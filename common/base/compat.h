@@ -20,6 +20,11 @@
 #define BY_PROCESSOR(x86_64, aarch64) aarch64
 #endif
 
+/* gcc has it for x86-64 from version 11 on. */
+#if defined __x86_64__ && !defined __clang__ && __GNUC__ < 11
+#define __builtin_thread_pointer() (*(void *const __seg_fs *)0) /* NOLINT */
+#endif
+
 /* The kernel's numbers. */
 
 #ifndef SYS_seccomp

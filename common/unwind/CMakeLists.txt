@@ -1,5 +1,5 @@
 # Only libunwind's header is needed here: the library is loaded at run time.
-pkg_check_modules(LIBUNWIND REQUIRED libunwind-generic>=1.6)
+pkg_check_modules(LIBUNWIND REQUIRED libunwind-generic>=1.3)
 
 # The preloaded library has a build of its own, which no sanitizer touches.
 set(sources libunwind.c rules.c tables.c)
