@@ -55,9 +55,8 @@ static const struct rule {
             "<&mut [A-Z] as core::*", "<\\[*]>::*", "str::*") },
 
     { ORIGIN_HEADER, BY_FILE,
-      GLOBS("/usr/include/*", "/usr/local/include/*", "/usr/*-linux-gnu/include/*", "*/lib/gcc/*",
-            "*/lib/gcc-cross/*", "*/lib/clang/*", "*/lib64/clang/*", "*/sysroot/usr/include/*",
-            "*/ringprof.h") },
+      GLOBS("*/usr/include/*", "/usr/local/include/*", "/usr/*-linux-gnu/include/*", "*/lib/gcc/*",
+            "*/lib/gcc-cross/*", "*/lib/clang/*", "*/lib64/clang/*", "*/ringprof.h") },
 
     { ORIGIN_PLUMBING, BY_NAME,
       GLOBS("__futex_*", "futex_wait*", "do_futex_wait", "__lll_*", "*syscall_cancel*", "libc.so.6+0x*") },
@@ -65,7 +64,8 @@ static const struct rule {
     /* Libraries alone: a program is the user's wherever it is installed. */
     { ORIGIN_LIBRARY, BY_MODULE,
       GLOBS("/usr/lib*.so", "/usr/lib*.so.*", "/lib*/*.so", "/lib*/*.so.*", "/usr/local/lib*.so",
-            "/usr/local/lib*.so.*", "*/site-packages/*.so", "*/site-packages/*.so.*") },
+            "/usr/local/lib*.so.*", "*/usr/lib/*.so", "*/usr/lib/*.so.*", "*/site-packages/*.so",
+            "*/site-packages/*.so.*") },
     { ORIGIN_LIBRARY, BY_FILE, GLOBS("*/.cargo/registry/*") },
     { ORIGIN_LIBRARY, BY_NAME, GLOBS("*@plt") },
 };
