@@ -8,13 +8,13 @@ import subprocess
 
 import pytest
 
-from harness import run
+from harness import find_file, run
 from installed import commands, install, modes, options
 
 # Ctrl-T prints the line so far between marks, and empties it.
 SHELLS = {
     "bash": (["bash", "--norc", "-i"], r"""
-        . /usr/share/bash-completion/bash_completion; . "$PREFIX/share/bash-completion/completions/ringprof"
+        . "$BASH_LIBRARY"; . "$PREFIX/share/bash-completion/completions/ringprof"
         show() { printf '\1%s\2' "$READLINE_LINE"; READLINE_LINE=; }; bind -x '"\C-t": show'"""),
     "zsh": (["zsh", "-f", "-i"], r"""
         fpath=("$PREFIX/share/zsh/site-functions" $fpath); autoload compinit; compinit -u -D; bindkey -e
@@ -38,7 +38,8 @@ def press_tab(request, prefix, tmp_path_factory):
     shell = subprocess.Popen(
         ["setsid", "--ctty", *command], stdin=theirs, stdout=theirs, stderr=theirs, cwd=folder,
         env=os.environ | {"PREFIX": str(prefix), "PATH": f"{prefix}/bin:{os.environ['PATH']}", "TERM": "vt100",
-                          "HOME": str(folder), "INPUTRC": "/dev/null", "PS1": "> "})
+                          "HOME": str(folder), "INPUTRC": "/dev/null", "PS1": "> ",
+                          "BASH_LIBRARY": str(find_file("share/bash-completion/bash_completion"))})
 
     def send(keys):
         os.write(ours, keys.encode())
