@@ -1,7 +1,10 @@
 """What the end-to-end tests share: the built product, and readers for its plain outputs."""
 
+import ctypes.util
 import os
+import re
 import subprocess
+import sys
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parent.parent
@@ -9,8 +12,24 @@ BUILD = Path(os.environ.get("BUILD_DIR", SOURCE / "build")).resolve()
 RINGPROF = BUILD / "bin/ringprof"
 LIBRARY = BUILD / "lib/libringprof.so"
 SUBJECTS = BUILD / "tests/subjects"
-WITH_ASAN = "RINGPROF_SANITIZE:STRING=address" in (BUILD / "CMakeCache.txt").read_text()
-WITH_GCOV = "RINGPROF_COVERAGE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+PYTHON = sys.executable
+CACHE = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M))
+WITH_ASAN = CACHE["RINGPROF_SANITIZE"].startswith("address")
+WITH_GCOV = CACHE["RINGPROF_COVERAGE"] == "ON"
+# Where `bootstrap` has put what the system lacks, if it has.
+TOOLCHAIN = Path(CACHE["CMAKE_TOOLCHAIN_FILE"]).parent if "CMAKE_TOOLCHAIN_FILE" in CACHE else None
+
+
+def find_file(pattern):
+    """A file of a package, by its path under /usr, or None."""
+    prefixes = [TOOLCHAIN, TOOLCHAIN / "root/usr"] if TOOLCHAIN else []
+    return next((path for prefix in [*prefixes, Path("/usr")] for path in prefix.glob(pattern)), None)
+
+
+def find_library(name):
+    """A name for LD_PRELOAD, or None."""
+    path = find_file(f"lib/lib{name}.so.*")
+    return str(path) if path else ctypes.util.find_library(name)
 
 
 def run(*command, status=0, env=None, timeout=120, **options):

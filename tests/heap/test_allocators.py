@@ -1,9 +1,7 @@
 """Calls that pass no exported hook: an allocator's own functions, and those of RTLD_DEEPBIND libraries."""
 
-import ctypes.util
-
 import pytest
-from harness import LIBRARY, SUBJECTS, WITH_ASAN, folded, listing, preload, record, ringprof, run, under
+from harness import LIBRARY, SUBJECTS, WITH_ASAN, find_library, folded, listing, preload, record, ringprof, run, under
 from pytest import approx
 
 pytestmark = pytest.mark.skipif(WITH_ASAN, reason="AddressSanitizer allows no other allocator, nor RTLD_DEEPBIND")
@@ -38,7 +36,7 @@ def test_an_allocators_own_functions_count_once(allocator):
 
 @pytest.mark.parametrize("allocator", OTHERS)
 def test_an_allocator_may_be_preloaded_first(allocator):
-    order = {"LD_PRELOAD": f"{ctypes.util.find_library(allocator)} {LIBRARY}"}
+    order = {"LD_PRELOAD": f"{find_library(allocator)} {LIBRARY}"}
     result = preload(SUBJECTS / f"heap_{allocator}", mode="allocations", env=order)
     check_own_calls(result.stdout)
 
@@ -70,14 +68,14 @@ def test_a_layer_over_malloc_gives_no_second_chance():
 
 @pytest.mark.parametrize("allocator", [None, *OTHERS])
 def test_a_program_finds_only_the_allocator_that_it_has(allocator):
-    env = {"LD_PRELOAD": ctypes.util.find_library(allocator) if allocator else ""}
+    env = {"LD_PRELOAD": find_library(allocator) if allocator else ""}
     assert record(HOST, mode="allocations", env=env).stdout == run(HOST, env=env).stdout
 
 
 @pytest.mark.parametrize("allocator", [None, "jemalloc"])
 @pytest.mark.parametrize("how", ["lazy", "now"])
 def test_a_deeply_bound_plugin_is_recorded_and_keeps_its_allocator(how, allocator):
-    env = {"LD_PRELOAD": ctypes.util.find_library(allocator) if allocator else ""}
+    env = {"LD_PRELOAD": find_library(allocator) if allocator else ""}
     record(HOST, f"deep,{how}", plugin(f"plugin_{how}"), mode="allocations", env=env)
     live = folded("--metric", "live")
     names = "constructor_keeps", "pointers_keep", "helper_keeps", "host_makes"

@@ -1,10 +1,9 @@
 """Every allocation is recorded, so every figure is exact."""
 
-import ctypes.util
 import os
 
 import pytest
-from harness import RINGPROF, SUBJECTS, WITH_ASAN, folded, listing, record, ringprof, under
+from harness import PYTHON, RINGPROF, SUBJECTS, WITH_ASAN, find_library, folded, listing, record, ringprof, under
 
 SCENES = SUBJECTS / "heap_scenes"
 ALLOCATORS = [None, "jemalloc", "tcmalloc_minimal", "mimalloc"]
@@ -14,7 +13,7 @@ MIB = 1 << 20
 def allocations(*command, allocator=None, **options):
     if allocator and WITH_ASAN:
         pytest.skip("`record` would run on both that allocator and AddressSanitizer's")
-    library = ctypes.util.find_library(allocator) if allocator else ""
+    library = find_library(allocator) if allocator else ""
     assert library is not None, f"lib{allocator} is not installed"
     return record(*command, mode="allocations", env={"LD_PRELOAD": library}, **options)
 
@@ -130,5 +129,5 @@ def test_a_pool_reports_its_blocks():
 def test_a_hidden_allocator_is_reported():
     allocations(SUBJECTS / "heap_own_malloc")
     assert "bypasses the hooks" in ringprof("report").stderr
-    allocations("/usr/bin/python3", "-c", "pass")
+    allocations(PYTHON, "-c", "pass")
     assert "bypasses the hooks" not in ringprof("report").stderr

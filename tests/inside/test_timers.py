@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from harness import SUBJECTS, listing, preload, record, ringprof, run
+from harness import PYTHON, SUBJECTS, listing, preload, record, ringprof, run
 
 PHASES = SUBJECTS / "inside_phases"
 CASES = SUBJECTS / "inside_timer_cases"
@@ -190,6 +190,6 @@ def test_categories_make_the_same_views_from_samples():
 
 
 def test_categories_of_a_real_interpreter_add_up():
-    record("/usr/bin/python3", "-c", "for i in range(2000000): str(i)")
+    record(PYTHON, "-c", "for i in range(2000000): str(i)")
     own = categories("--category", "eval=^_PyEval_", "--category", "text=^(PyObject_Str|unicode_new|long_to_decimal)")
     assert own["eval"] > 0 and own["text"] > 0

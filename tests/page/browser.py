@@ -21,14 +21,22 @@ def find_chromium() -> str | None:
     return shutil.which(os.environ.get("CHROMIUM", "chromium"))
 
 
+def has_sandbox() -> bool:
+    """It needs user namespaces or a setuid helper. Only root goes without."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [str(find_chromium()), *FLAGS[:-1], f"--user-data-dir={folder}", "--dump-dom", "about:blank"]
+        errors = subprocess.run(command, capture_output=True, timeout=120).stderr
+    return b"No usable sandbox" not in errors and b"SUID sandbox helper" not in errors
+
+
 class Browser:
     """One tab. `problems` collects console messages and exceptions, and `requests` every address asked for."""
 
     def __init__(self, width: int = 1280, height: int = 800, scale: float = 1) -> None:
-        self.folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+        self.folder = tempfile.mkdtemp()
         self.pipe, theirs = socket.socketpair()
         self.pipe.settimeout(120)
-        flags = [*FLAGS, f"--user-data-dir={self.folder.name}", *["--no-sandbox"] * (os.geteuid() == 0)]
+        flags = [*FLAGS, f"--user-data-dir={self.folder}", *["--no-sandbox"] * (os.geteuid() == 0)]
         # Chromium reads commands from descriptor 3 and answers on 4.
         command = ["sh", "-c", 'exec "$@" 3<&0 4<&0 </dev/null >/dev/null 2>&1', "sh", str(find_chromium()), *flags]
         self.process = subprocess.Popen(command, stdin=theirs.fileno())
@@ -52,7 +60,7 @@ class Browser:
         self.call("Browser.close")
         self.process.wait()
         self.pipe.close()
-        self.folder.cleanup()
+        shutil.rmtree(self.folder, ignore_errors=True)
 
     def receive(self) -> Any:
         while b"\0" not in self.received:

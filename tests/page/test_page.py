@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import pytest
-from browser import SHIFT, Browser, find_chromium
+from browser import SHIFT, Browser, find_chromium, has_sandbox
 from harness import BUILD, SUBJECTS, listing, record, ringprof
 from report.forge import MEMORY, MS, PEAK, TIMER, Forge, everything, simple
 
@@ -14,7 +14,12 @@ ROW = 19  # Pixels.
 
 @pytest.fixture(scope="module")
 def browser():
-    opened = Browser()
+    try:
+        opened = Browser()
+    except (OSError, RuntimeError):
+        if has_sandbox():
+            raise
+        pytest.skip("Chromium's sandbox needs user namespaces or its setuid helper")
     yield opened
     opened.close()
 

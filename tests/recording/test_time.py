@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import SOURCE, SUBJECTS, folded, listing, parse_listings, preload, record, ringprof, run, under
+from harness import PYTHON, SOURCE, SUBJECTS, folded, listing, parse_listings, preload, record, ringprof, run, under
 from pytest import approx
 
 SHARES = SUBJECTS / "shares"
@@ -49,7 +49,7 @@ SQL = "select count(distinct hex(value)) from generate_series(1, 2000000);"
 def test_stacks_of_debians_programs_reach_the_first_frame(program):
     # Each runs for long enough that one tick is less than 1%.
     command = {
-        "python3": ["/usr/bin/python3", "-c", "import json; [json.dumps(list(range(99))) for _ in range(200000)]"],
+        "python3": [PYTHON, "-c", "import json; [json.dumps(list(range(99))) for _ in range(200000)]"],
         "sqlite3": ["sqlite3", ":memory:", SQL],
         "cc1plus": ["g++", "-O1", "-S", "-o", "/dev/null", SOURCE / "tests/bench/inputs/templates.cpp"],
     }[program]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, folded, listing, record, ringprof, run, under
+from harness import PYTHON, SOURCE, folded, listing, record, ringprof, run, under
 from building import build, build_caller, chains, record_allocations
 
 
@@ -100,7 +100,7 @@ print(os.getpid())"""
 
 
 def test_cpython():
-    python = os.environ.get("PYTHON_WITH_PERF_MAP", OWN_PYTHON if OWN_PYTHON.exists() else "/usr/bin/python3")
+    python = os.environ.get("PYTHON_WITH_PERF_MAP", OWN_PYTHON if OWN_PYTHON.exists() else PYTHON)
     if run(python, "-c", "from sys import activate_stack_trampoline", status=None).returncode:
         pytest.skip("needs CPython 3.12, which `./bootstrap test` installs")
     stacks = record_with_map(python, "-X", "perf", "-c", PYTHON_SCRIPT)

@@ -13,4 +13,5 @@ def test_odd_frames_have_their_callers(prefix):
     stacks = folded("--raw")
     for name in "in_huge_frame", "in_realigned_frame":
         stack = max((stack for stack in stacks if name in stack), key=stacks.get)
-        assert stack[0] == "_start" and stack[stack.index(name) - 1] == "main" and "sleep" in stack[-1]
+        assert stack[0] == "_start" and stack[stack.index(name) - 1] == "main"
+        assert "sleep" in [name for name in stack if "libc.so.6+0x" not in name][-1]

@@ -7,12 +7,12 @@ import shutil
 
 import pytest
 
-from harness import SUBJECTS, run
+from harness import PYTHON, SUBJECTS, run
 
 # On AArch64, libunwind's own walk crashes when a signal meets some of a real program's code.
 COMPARED = ["hook"] if platform.machine() == "aarch64" else ["hook", "signal"]
 
-PYTHON = """
+PYTHON_SCRIPT = """
 import collections, decimal, json, re, zlib
 words = [json.loads(json.dumps({"n": str(decimal.Decimal(n) / 7)}))["n"] for n in range(20000)]
 print(len(zlib.compress(" ".join(sorted(words, key=lambda word: re.sub("1+", "", word))).encode())))
@@ -78,7 +78,7 @@ def walk(*command, tick_us=250, every=23, reference=1, **options):
 
 
 def python():
-    return ["/usr/bin/python3", "-"], PYTHON
+    return [PYTHON, "-"], PYTHON_SCRIPT
 
 
 def sqlite():
