@@ -37,5 +37,8 @@ static inline struct timespec *as_realtime(clockid_t clock, const struct timespe
 #endif
 
 #if !__GLIBC_PREREQ(2, 34)
+#define closefrom(lowest)                  \
+    for (int fd = lowest; fd < 1024; fd++) \
+    close(fd)
 #define _Fork() ((pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0))
 #endif

@@ -2,7 +2,6 @@
  * A call that the running kernel lacks fails with ENOSYS, and a flag with EINVAL. */
 #pragma once
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -10,7 +9,6 @@
 #include <stddef.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -99,30 +97,6 @@
 #if !__GLIBC_PREREQ(2, 32)
 extern const char *const sys_sigabbrev[];
 #define sigabbrev_np(number) sys_sigabbrev[number]
-#endif
-
-#if !__GLIBC_PREREQ(2, 34)
-/* Safe in a clone that shares its parent's memory. */
-static inline void closefrom(int lowest)
-{
-    if (syscall(SYS_close_range, lowest, ~0U, 0) == 0)
-        return;
-    long folder = syscall(SYS_openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_CLOEXEC);
-    _Alignas(struct dirent64) char entries[1024];
-    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
-        for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
-            long fd = 0;
-            for (const char *digit = at + offsetof(struct dirent64, d_name); *digit >= '0'; digit++)
-                fd = fd * 10 + *digit - '0';
-            if (fd >= lowest && fd != folder)
-                syscall(SYS_close, fd);
-        }
-    syscall(SYS_close, folder);
-    struct rlimit limit;
-    if (folder < 0 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        for (rlim_t fd = lowest; fd < limit.rlim_cur; fd++)
-            syscall(SYS_close, fd);
-}
 #endif
 
 /* What we use if the glibc that we run on has it, whichever we were built with. */

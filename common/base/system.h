@@ -2,6 +2,7 @@
  * no hook, and no cancellation points; may change errno. */
 #pragma once
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -9,6 +10,8 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -95,4 +98,47 @@ static inline size_t text_read(const char *path, char *text, size_t size)
     length = length > 0 ? length : 0;
     text[length] = '\0';
     return length;
+}
+
+/* Visits each number that a folder of /proc has for a name. `visit` also gets the folder's descriptor.
+ * Returns false if it cannot be opened. */
+static inline bool folder_visit_numbers(const char *path,
+                                        void (*visit)(int number, int folder, void *context), void *context)
+{
+    int folder = (int)syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC | O_DIRECTORY);
+    if (folder < 0)
+        return false;
+    _Alignas(struct dirent64) char entries[1024];
+    for (long size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
+        for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
+            const char *name = at + offsetof(struct dirent64, d_name);
+            int number = 0;
+            for (const char *digit = name; *digit >= '0'; digit++)
+                number = number * 10 + *digit - '0';
+            if (*name != '.')
+                visit(number, folder, context);
+        }
+    syscall(SYS_close, folder);
+    return true;
+}
+
+static inline void close_if_from(int fd, int folder, void *lowest)
+{
+    if (fd >= *(int *)lowest && fd != folder)
+        syscall(SYS_close, fd);
+}
+
+/* As closefrom(). A seccomp filter may be older than close_range() and kill for it, so under one that comes
+ * second. */
+static inline void close_from(int lowest)
+{
+    bool is_filtered = syscall(SYS_prctl, PR_GET_SECCOMP, 0L, 0L, 0L, 0L) != 0;
+    struct rlimit limit;
+    if ((!is_filtered && syscall(SYS_close_range, lowest, ~0U, 0) == 0) ||
+        folder_visit_numbers("/proc/self/fd", close_if_from, &lowest) ||
+        syscall(SYS_close_range, lowest, ~0U, 0) == 0 ||
+        syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, NULL, &limit) != 0)
+        return;
+    for (rlim_t fd = lowest; fd < limit.rlim_cur; fd++)
+        syscall(SYS_close, fd);
 }

@@ -36,6 +36,7 @@
     CALL(timer_delete, USE_SAMPLING) \
     CALL(timer_settime, USE_SAMPLING) \
     \
+    CALL(close_range, USE_EXTRA, -1) \
     CALL(getcwd, USE_EXTRA) \
     CALL(getdents64, USE_EXTRA, -1) \
     CALL(getppid, USE_EXTRA) \
@@ -44,6 +45,7 @@
     CALL(nanosleep, USE_EXTRA) \
     CALL(newfstatat, USE_EXTRA, AT_FDCWD) \
     CALL(prctl, USE_EXTRA, PR_GET_NAME) \
+    CALL(prctl, USE_EXTRA, PR_GET_SECCOMP) \
     CALL(prctl, USE_EXTRA, PR_SET_PTRACER) \
     CALL(timer_create, USE_EXTRA, -4) \
     CALL(write, USE_EXTRA, -1) \
@@ -72,7 +74,6 @@
     CALL(prlimit64, USE_JOINING, 0, RLIMIT_NOFILE, 1) \
     \
     CALL(clone, USE_LAUNCHING) \
-    CALL(close_range, USE_LAUNCHING, -1) \
     CALL(execve, USE_LAUNCHING) \
     CALL(exit, USE_LAUNCHING) \
     CALL(fcntl, USE_LAUNCHING, -1, F_SETFD) \

@@ -1,11 +1,11 @@
 #include "common/protocol/launch.h"
 
+#include "common/base/clone.h"
 #include "common/base/system.h"
 #include "common/protocol/filter.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,11 +57,11 @@ static int become_parent(void *argument)
     signals_mask(SIG_SETMASK, 0);
     dup2(plan->answer_fd, LAUNCH_ANSWER_FD);
     fcntl(LAUNCH_ANSWER_FD, F_SETFD, 0);
-    closefrom(LAUNCH_ANSWER_FD + 1);
+    close_from(LAUNCH_ANSWER_FD + 1);
     for (int fd = 0; fd < LAUNCH_ANSWER_FD; fd++)
         syscall(SYS_close, fd);
-    int collector =
-        clone(become_collector, plan->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, argument);
+    long collector =
+        clone_run(become_collector, plan->stacks + STACK_BYTES, CLONE_VM | CLONE_VFORK | SIGCHLD, argument);
     syscall(SYS_close, LAUNCH_ANSWER_FD);
     if (plan->parent_stays && collector > 0)
         syscall(SYS_wait4, collector, NULL, 0, NULL);
@@ -80,8 +80,8 @@ static void spawn(struct plan *plan)
         return;
 
     uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
-    int parent = clone(become_parent, plan->stacks + 2 * STACK_BYTES,
-                       plan->parent_stays ? 0 : CLONE_VM | CLONE_VFORK, plan);
+    long parent = clone_run(become_parent, plan->stacks + 2 * STACK_BYTES,
+                            plan->parent_stays ? 0 : CLONE_VM | CLONE_VFORK, plan);
     if (parent > 0 && !plan->parent_stays)
         syscall(SYS_wait4, parent, NULL, __WALL, NULL);
     signals_mask(SIG_SETMASK, mask);

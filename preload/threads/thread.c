@@ -3,7 +3,6 @@
 #include "preload/ring/emit.h"
 #include "preload/threads/slots.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -174,18 +173,14 @@ void thread_announce_end(void)
     errno = saved_errno;
 }
 
+static void visit_if_other(int tid, int folder, void *visit)
+{
+    (void)folder;
+    if (tid != gettid())
+        ((void (*)(pid_t))visit)(tid);
+}
+
 void thread_visit_others(void (*visit)(pid_t tid))
 {
-    int folder = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/task", O_RDONLY | O_CLOEXEC | O_DIRECTORY);
-    _Alignas(struct dirent64) char entries[1024];
-    pid_t self = gettid();
-    for (ssize_t size; (size = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;)
-        for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
-            pid_t tid = 0;
-            for (const char *digit = at + offsetof(struct dirent64, d_name); *digit >= '0'; digit++)
-                tid = tid * 10 + *digit - '0';
-            if (tid && tid != self)
-                visit(tid);
-        }
-    syscall(SYS_close, folder);
+    folder_visit_numbers("/proc/self/task", visit_if_other, (void *)visit);
 }

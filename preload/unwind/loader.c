@@ -1,5 +1,7 @@
 #include "preload/unwind/loader.h"
 
+#include "preload/unwind/memory.h"
+
 #include <stdatomic.h>
 
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
@@ -29,6 +31,16 @@ static bool is_linked(const struct link_map *before, const struct link_map *map)
     return !before || (read_link(&before->l_next) == map && read_link(&map->l_prev) == before);
 }
 
+/* The kernel leaves gaps in the program and in the loader, where anything may be mapped. */
+static bool is_in_gap(const struct link_map *map, const ElfW(Ehdr) * elf, uintptr_t address)
+{
+    if ((map != _r_debug.r_map && map->l_addr != _r_debug.r_ldbase) || memcmp(elf, ELFMAG, SELFMAG) != 0)
+        return false;
+    struct segments segments = { map->l_addr, (const void *)((const char *)elf + elf->e_phoff),
+                                 elf->e_phnum };
+    return elf->e_phoff < PAGE / 2 && !segment_find(&segments, PT_LOAD, address);
+}
+
 static enum loader_answer walk_list(uintptr_t address, size_t word, struct dl_find_object *object)
 {
     for (struct link_map *before = NULL, *map = _r_debug.r_map, *after; map; before = map, map = after) {
@@ -39,7 +51,8 @@ static enum loader_answer walk_list(uintptr_t address, size_t word, struct dl_fi
         after = read_link(&map->l_next);
         if (!is_linked(before, map))
             return LOADER_BUSY;
-        if (address >= (uintptr_t)object->dlfo_map_start && address < (uintptr_t)object->dlfo_map_end)
+        if (address >= (uintptr_t)object->dlfo_map_start && address < (uintptr_t)object->dlfo_map_end &&
+            !is_in_gap(map, object->dlfo_map_start, address))
             return LOADER_FOUND;
     }
     return LOADER_NONE;

@@ -116,10 +116,18 @@ bool modules_cover(uintptr_t address)
     return loader_find(address, &object) != LOADER_NONE;
 }
 
+/* Other modules may lie in the gaps of the program and of the loader. */
+static bool holds(const struct module *module, uintptr_t address)
+{
+    struct segments segments = segments_of(module);
+    return address >= module->start && address < module->end &&
+           (module->lifetime != MODULE_PERMANENT || segment_find(&segments, PT_LOAD, address));
+}
+
 const struct module *modules_permanent_at(uintptr_t address)
 {
     for (const struct module *module = modules + 1; module < modules + count; module++)
-        if (module->lifetime == MODULE_PERMANENT && address >= module->start && address < module->end)
+        if (module->lifetime == MODULE_PERMANENT && holds(module, address))
             return module;
     return NULL;
 }
@@ -127,7 +135,7 @@ const struct module *modules_permanent_at(uintptr_t address)
 const struct module *modules_known_at(uintptr_t address)
 {
     for (const struct module *module = modules + 1; module < modules + count; module++)
-        if (address >= module->start && address < module->end && module_is_current(module, address))
+        if (holds(module, address) && module_is_current(module, address))
             return module;
     return NULL;
 }

@@ -1,6 +1,7 @@
 /* start.c: loads libunwind and lists the modules. The only file here that is not signal-safe. */
 #include "preload/unwind/start.h"
 
+#include "common/base/clone.h"
 #include "common/base/system.h"
 #include "common/unwind/libunwind.h"
 #include "preload/unwind/lookup.h"
@@ -8,7 +9,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -40,8 +40,8 @@ static void initialise_in_clone(void)
 {
     static _Alignas(16) char stack[32768];
     uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
-    int child =
-        clone(initialise_without_pipe, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES, NULL);
+    long child =
+        clone_run(initialise_without_pipe, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES, NULL);
     if (child > 0)
         syscall(SYS_wait4, child, NULL, __WALL, NULL);
     signals_mask(SIG_SETMASK, mask);

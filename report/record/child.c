@@ -1,6 +1,7 @@
 #include "report/record/child.h"
 
 #include "common/base/array.h"
+#include "common/base/system.h"
 #include "common/format/modes.h"
 #include "common/protocol/launch.h"
 #include "report/record/relay.h"
@@ -89,7 +90,7 @@ static void let_go_of_descriptors(int kept, bool keeps_stdout)
     for (int fd = 0; fd < kept; fd++)
         if (fd != STDERR_FILENO && !(keeps_stdout && fd == STDOUT_FILENO))
             close(fd);
-    closefrom(kept > STDERR_FILENO ? kept + 1 : STDERR_FILENO + 1);
+    close_from(kept > STDERR_FILENO ? kept + 1 : STDERR_FILENO + 1);
     while (fcntl(STDOUT_FILENO, F_GETFD) < 0 && open("/dev/null", O_RDWR) >= 0)
         continue;
 }

@@ -50,7 +50,7 @@ static __attribute__((noreturn)) void stand_by(int socket, const sigset_t *signa
     snprintf(memset(program_invocation_name, 0, length), length, NAME);
     prctl(PR_SET_NAME, NAME);
     dup2(socket, 0);
-    closefrom(1);
+    close_from(1);
     int fd = signalfd(-1, signals, SFD_NONBLOCK);
     for (;;) {
         struct pollfd sources[] = { { .fd = 0, .events = POLLIN }, { .fd = fd, .events = POLLIN } };

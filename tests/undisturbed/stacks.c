@@ -189,7 +189,7 @@ static void *do_nothing(void *unused)
 
 SCENARIO(threads_started_past_the_hooks)
 {
-    __typeof__(pthread_create) *create = dlsym(dlopen("libc.so.6", RTLD_NOW), "pthread_create");
+    __typeof__(pthread_create) *create = dlsym(dlopen("libpthread.so.0", RTLD_NOW), "pthread_create");
     for (int i = 0; i <= 200; i++) {
         pthread_t thread;
         REQUIRE(create(&thread, NULL, i == 200 ? marker_thread : do_nothing, NULL) == 0);

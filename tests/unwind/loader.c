@@ -4,6 +4,7 @@
 #include "tests/unwind/trail.h"
 
 #include <dlfcn.h>
+#include <gnu/lib-names.h>
 #include <iconv.h>
 #include <stdatomic.h>
 
@@ -55,7 +56,7 @@ static void reused_range(void)
 /* A library that was opened with RTLD_DEEPBIND calls libc's own dlclose(). */
 static void unseen_dlclose(void)
 {
-    take_turns(40, dlsym(dlopen("libc.so.6", RTLD_NOW), "dlclose"));
+    take_turns(40, dlsym(dlopen(LIBDL_SO, RTLD_NOW), "dlclose"));
     REQUIRE(replacements > 0);
 }
 

@@ -104,7 +104,7 @@ static __attribute__((noreturn)) void become_host(const struct monitor *monitor,
     setrlimit(RLIMIT_CORE, &(struct rlimit){ 0, 0 });
     dup2(monitor->errors_fd, STDERR_FILENO);
     dup2(monitor->result_fd, WIRE_RESULT_FD);
-    closefrom(WIRE_RESULT_FD + 1);
+    close_from(WIRE_RESULT_FD + 1);
     host_run(object, monitor->wire);
 }
 

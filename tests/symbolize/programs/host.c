@@ -30,7 +30,7 @@ static void step(const char *verb, const char *word)
         copy(word, fd);
         close(fd);
     } else if (strcmp(verb, "memfd") == 0) {
-        memfd = memfd_create("plugin", 0);
+        memfd = (int)syscall(SYS_memfd_create, "plugin", 0);
         copy(word, memfd);
     } else if (strcmp(verb, "load") == 0) {
         load(word);
