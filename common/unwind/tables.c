@@ -258,6 +258,17 @@ static bool table_is_understood(struct query *query)
     return begin(&cursor, query) && tables_library.reg_states_iterate(&cursor, ignore_state, NULL) >= 0;
 }
 
+/* The start-up code of older glibc has no table, and is in every program that was linked against it. */
+static bool is_program_entry(struct image *image, uintptr_t pc)
+{
+    enum { ENTRY_BYTES = 56 };
+    ElfW(Ehdr) elf;
+    return segment_start(&image->segments, PT_INTERP) &&
+           reader_copy(&image->reader, segment_start(&image->segments, PT_LOAD), &elf, sizeof elf) &&
+           memcmp(elf.e_ident, ELFMAG, SELFMAG) == 0 &&
+           pc - 1 - image->segments.bias - elf.e_entry < ENTRY_BYTES;
+}
+
 union rule tables_rule(struct image *image, uintptr_t pc)
 {
     uint8_t code[ARCH_CODE_BYTES];
@@ -267,6 +278,8 @@ union rule tables_rule(struct image *image, uintptr_t pc)
     struct registers caller;
     unw_cursor_t cursor;
     int result = begin(&cursor, &query) ? tables_library.step(&cursor) : -UNW_EUNSPEC;
+    if (!query.has_table && tables_library.space && is_program_entry(image, pc))
+        return (union rule){ .kind = RULE_FIRST };
     if (!query.has_table || (result < 0 && !query.strayed))
         return (union rule){ .kind = RULE_NO_TABLE };
     if (result == 0)

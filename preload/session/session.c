@@ -116,6 +116,26 @@ void session_allow_tracer(void)
         prctl(PR_SET_PTRACER, (unsigned long)session.settings.collector_pid);
 }
 
+static const void *modes_slot; /* The one that `process.modes` points into. A fork does not wipe this. */
+
+static void cover(const void *start, size_t bytes)
+{
+    void *pages =
+        (void *)syscall(SYS_mmap, start, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    syscall(SYS_madvise, pages, bytes, MADV_DONTFORK);
+}
+
+/* A child has none of its parent's slots. But if a signal handler has forked, it may return into a hook that
+ * is about to read the modes there, or is writing to a ring. */
+static void cover_parents_slots(const struct thread *writer)
+{
+    if (writer)
+        cover(writer->slot, slot_bytes(&session.settings));
+    if (modes_slot && !(writer && (const void *)writer->slot == modes_slot))
+        cover(modes_slot, sizeof(struct shared_slot));
+    modes_slot = NULL;
+}
+
 static void enter(int fd, struct thread *thread, bool is_new)
 {
     struct shared_slot *slot = thread || (thread = thread_create()) ? slot_claim(fd) : NULL;
@@ -140,6 +160,7 @@ static void enter(int fd, struct thread *thread, bool is_new)
         session_allow_tracer();
     process.leader = slot->index;
     thread_use_slot(thread, slot);
+    modes_slot = slot;
     process.modes = &shared->modes;
     session_start_thread(thread, is_new);
     if (session.settings.arguments)
@@ -173,12 +194,10 @@ void session_rejoin(void)
     if (!session.arena)
         return;
 
-    if (interrupted_hook) {
-        /* A signal handler has forked, and may return into a hook that is writing to the parent's slot. */
-        if (thread)
-            syscall(SYS_mmap, thread->slot, slot_bytes(&session.settings), PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0L);
-    } else if (session.settings.children && arena_collector_lives(session.arena)) {
+    cover_parents_slots(interrupted_hook ? thread : NULL);
+    if (interrupted_hook)
+        return;
+    if (session.settings.children && arena_collector_lives(session.arena)) {
         uint8_t before = inside_enter(INSIDE_US);
         enter(-1, thread, true);
         inside_leave(before);

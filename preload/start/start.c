@@ -11,6 +11,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gnu/libc-version.h>
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
@@ -188,7 +189,9 @@ static void in_parent(void)
         return;
     int saved_errno = errno;
     unwind_after_fork_in_parent();
-    signals_release(mask_at_fork, SAMPLE_FORK);
+    /* Before 2.28, no frame comes between fork() and its handlers. */
+    signals_release(mask_at_fork,
+                    strverscmp(gnu_get_libc_version(), "2.28") >= 0 ? SAMPLE_FORK : SAMPLE_HELD);
     errno = saved_errno;
 }
 

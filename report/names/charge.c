@@ -60,7 +60,8 @@ static const struct rule {
             "*/ringprof.h") },
 
     { ORIGIN_PLUMBING, BY_NAME,
-      GLOBS("__futex_*", "futex_wait*", "do_futex_wait", "__lll_*", "*syscall_cancel*", "libc.so.6+0x*") },
+      GLOBS("__futex_*", "futex_wait*", "do_futex_wait", "__lll_*", "_L_*lock_*", "*syscall_cancel*",
+            "libc.so.6+0x*") },
 
     /* Libraries alone: a program is the user's wherever it is installed. */
     { ORIGIN_LIBRARY, BY_MODULE,
