@@ -43,7 +43,7 @@ endforeach()
 file(GLOB scripts CONFIGURE_DEPENDS */test_*.py)
 foreach(script ${scripts})
     string(REGEX REPLACE ".*/([^/]+)/test_([^/]+)\\.py$" "\\1.\\2" name ${script})
-    add_test(NAME ${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${script})
+    add_test(NAME ${name} COMMAND ${PYTEST} -q -rfEs -p no:cacheprovider ${script})
     set_tests_properties(${name} PROPERTIES TIMEOUT 600
         ENVIRONMENT "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()

@@ -3,9 +3,12 @@
 import ctypes.util
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 SOURCE = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("BUILD_DIR", SOURCE / "build")).resolve()
@@ -18,6 +21,8 @@ WITH_ASAN = CACHE["RINGPROF_SANITIZE"].startswith("address")
 WITH_GCOV = CACHE["RINGPROF_COVERAGE"] == "ON"
 # Where `bootstrap` has put what the system lacks, if it has.
 TOOLCHAIN = Path(CACHE["CMAKE_TOOLCHAIN_FILE"]).parent if "CMAKE_TOOLCHAIN_FILE" in CACHE else None
+# Not every distribution has them.
+OPTIONAL_TOOLS = {"ld.mold"}
 
 
 def find_file(pattern):
@@ -27,13 +32,21 @@ def find_file(pattern):
 
 
 def find_library(name):
-    """A name for LD_PRELOAD, or None."""
-    path = find_file(f"lib/lib{name}.so.*")
-    return str(path) if path else ctypes.util.find_library(name)
+    """A name for LD_PRELOAD. Skips the test if there is none."""
+    path = find_file(f"lib/lib{name}.so.*") or ctypes.util.find_library(name)
+    return str(path or pytest.skip(f"lib{name} is not installed"))
+
+
+def skip_without_tools(command):
+    for word in command:
+        tool = str(word).replace("-fuse-ld=", "ld.")
+        if tool in OPTIONAL_TOOLS and not shutil.which(tool):
+            pytest.skip(f"{tool} is not installed")
 
 
 def run(*command, status=0, env=None, timeout=120, **options):
     """Runs a command and checks its status (None: any). `env` adds to the environment."""
+    skip_without_tools(command)
     if "input" not in options:
         options.setdefault("stdin", subprocess.DEVNULL)
     result = subprocess.run([str(word) for word in command], env=os.environ | (env or {}), timeout=timeout,

@@ -39,9 +39,10 @@ def metric_stacks(document, metric):
     names = [function["name"] for function in document["functions"]] + [None]
     nodes, stacks = metric["nodes"], Counter()
     for group in metric["costs"]:
-        for node, value in zip(group["nodes"], group["values"], strict=True):
+        assert len(group["nodes"]) == len(group["values"])
+        for node, value in zip(group["nodes"], group["values"]):
             stacks[path_of(node, nodes["parent"], lambda each: names[nodes["function"][each]])] += value
-    assert stacks.total() == metric["total"]
+    assert sum(stacks.values()) == metric["total"]
     return stacks
 
 
@@ -66,10 +67,11 @@ def speedscope_profiles(path):
     frames = document["shared"]["frames"]
     for profile in document["profiles"]:
         stacks = found[profile["name"]] = Counter()
-        for stack, weight in zip(profile["samples"], profile["weights"], strict=True):
+        assert len(profile["samples"]) == len(profile["weights"])
+        for stack, weight in zip(profile["samples"], profile["weights"]):
             assert weight >= 0
             stacks[tuple(frames[frame]["name"] for frame in stack)] += weight
-        assert stacks.total() == profile["endValue"]
+        assert sum(stacks.values()) == profile["endValue"]
     return found
 
 
@@ -131,7 +133,7 @@ def annotate(path, *flags):
 def read_callgrind(path):
     """The format has no stacks, so each holds its innermost function alone."""
     functions, total = annotate(path)
-    assert functions.total() == total
+    assert sum(functions.values()) == total
     return Counter({(name,): value for name, value in functions.items()})
 
 

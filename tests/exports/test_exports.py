@@ -81,7 +81,7 @@ def test_filters_apply_to_every_format(flags):
 def test_a_limit_keeps_the_total(name):
     mixed()
     stacks = READERS[name](export(name, "-n", 3))
-    assert len(stacks) <= 4 and stacks[("[other]",)] and stacks.total() == listing()["TOTAL"] * MS
+    assert len(stacks) <= 4 and stacks[("[other]",)] and sum(stacks.values()) == listing()["TOTAL"] * MS
 
 
 def test_a_real_run_has_the_listings_top_function_and_total():
@@ -91,9 +91,9 @@ def test_a_real_run_has_the_listings_top_function_and_total():
     for name, read in READERS.items():
         functions = selves(read(export(name)))
         assert functions.most_common(1)[0][0] == max(rows, key=rows.get) == "solve"
-        assert (functions.total() + MS // 2) // MS == total
+        assert (sum(functions.values()) + MS // 2) // MS == total
     top = pprof("out.pprof", "-top", "-unit=ns")
-    assert f"of {functions.total()}ns total" in top and "File: steps" in top
+    assert f"of {sum(functions.values())}ns total" in top and "File: steps" in top
     assert re.search(r"cum%\n.* solve\n", top)
     assert "STEPS(millions" in pprof("out.pprof", "-list", "solve")
 

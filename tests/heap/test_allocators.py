@@ -16,6 +16,13 @@ def plugin(name):
     return SUBJECTS / f"libheap_{name}.so"
 
 
+@pytest.fixture(autouse=True)
+def allocator_is_installed(request):
+    allocator = getattr(request.node, "callspec", None) and request.node.callspec.params.get("allocator")
+    if allocator in OTHERS:
+        find_library(allocator)
+
+
 def check_own_calls(output, times=1):
     names = set(output.split())
     assert len(names) >= 4
@@ -47,8 +54,9 @@ def test_a_plugin_may_bring_its_allocator(allocator, how):
     check_own_calls(record(HOST, how, plugin(f"{allocator}_plugin"), mode="allocations", env=ROOM_FOR_TLS).stdout)
 
 
-def test_an_allocator_may_come_and_go_many_times():
-    check_own_calls(record(HOST, "local", plugin("mimalloc_plugin"), 8, mode="allocations").stdout, times=8)
+@pytest.mark.parametrize("allocator", ["mimalloc"])
+def test_an_allocator_may_come_and_go_many_times(allocator):
+    check_own_calls(record(HOST, "local", plugin(f"{allocator}_plugin"), 8, mode="allocations").stdout, times=8)
 
 
 @pytest.mark.parametrize("allocator", ["libc", *OTHERS])

@@ -14,7 +14,6 @@ def allocations(*command, allocator=None, **options):
     if allocator and WITH_ASAN:
         pytest.skip("`record` would run on both that allocator and AddressSanitizer's")
     library = find_library(allocator) if allocator else ""
-    assert library is not None, f"lib{allocator} is not installed"
     return record(*command, mode="allocations", env={"LD_PRELOAD": library}, **options)
 
 

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, Optional
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--remote-debugging-pipe"]
@@ -17,7 +17,7 @@ SHIFT = 8
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 
 
-def find_chromium() -> str | None:
+def find_chromium() -> Optional[str]:
     return shutil.which(os.environ.get("CHROMIUM", "chromium"))
 
 

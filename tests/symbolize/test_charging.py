@@ -32,6 +32,14 @@ def test_an_installed_program_is_the_users_and_its_library_is_not():
     assert sum(size for name, size in own.items() if name.startswith("sqlite3+0x")) > own["TOTAL"] / 4
 
 
+def test_a_library_of_another_root_is_not_the_users():
+    build_caller()
+    Path("root/usr/lib").mkdir(parents=True)
+    shutil.move("libfoo.so", "root/usr/lib")
+    record_allocations("./app", env={"LD_LIBRARY_PATH": str(Path("root/usr/lib").resolve())})
+    assert "first_secret" in listing() and "first_secret" not in listing("--own")
+
+
 def test_hide_charges_the_caller():
     build_caller()
     record_allocations("./app")
