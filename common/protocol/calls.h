@@ -71,6 +71,7 @@
     CALL(newfstatat, USE_JOINING, -1) \
     CALL(openat, USE_JOINING, AT_FDCWD, 0, O_RDWR | O_CLOEXEC) \
     CALL(pipe2, USE_JOINING) \
+    CALL(pread64, USE_JOINING, -1) \
     CALL(prlimit64, USE_JOINING, 0, RLIMIT_NOFILE, 1) \
     \
     CALL(clone, USE_LAUNCHING) \
@@ -89,7 +90,17 @@
     CALL(listen, USE_COLLECTOR, -1) \
     CALL(accept4, USE_COLLECTOR, -1) \
     \
+    STAT_CALLS(CALL) \
     ARCH_CALLS(CALL)
+
+/* Of the loader and realpath(). From glibc 2.33 to 2.38 they are all newfstatat. */
+#if defined __x86_64__ && !__GLIBC_PREREQ(2, 33)
+#define STAT_CALLS(CALL) CALL(fstat, USE_JOINING, -1) CALL(lstat, USE_JOINING) CALL(stat, USE_JOINING)
+#elif !__GLIBC_PREREQ(2, 33) || __GLIBC_PREREQ(2, 39)
+#define STAT_CALLS(CALL) CALL(fstat, USE_JOINING, -1)
+#else
+#define STAT_CALLS(CALL)
+#endif
 
 #ifdef __x86_64__
 #define ARCH_CALLS(CALL) \
