@@ -1,8 +1,8 @@
 /* ringprof.h: profiles one call, times named phases, and describes a program's own pools.
  *
- * It needs no link flag. Without libringprof.so, linked or preloaded, each call does nothing and succeeds,
- * and ringprof_profile() just calls the function. For C99 and C++11 or later, with GCC or Clang. Names that
- * end in an underscore are private. */
+ * It needs no link flag, but for -ldl before glibc 2.34. Without libringprof.so, linked or preloaded, each
+ * call does nothing and succeeds, and ringprof_profile() just calls the function. For C99 and C++11 or later,
+ * with GCC or Clang. Names that end in an underscore are private. */
 #ifndef RINGPROF_H
 #define RINGPROF_H
 

@@ -6,7 +6,9 @@ endif()
 get_filename_component(ringprof_PREFIX "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 
 add_library(ringprof::headers INTERFACE IMPORTED)
-set_target_properties(ringprof::headers PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${ringprof_PREFIX}/include")
+set_target_properties(ringprof::headers PROPERTIES
+    INTERFACE_INCLUDE_DIRECTORIES "${ringprof_PREFIX}/include"
+    INTERFACE_LINK_LIBRARIES "${CMAKE_DL_LIBS}")
 
 # The header refers to no symbol, so --as-needed would drop the library.
 add_library(ringprof::ringprof SHARED IMPORTED)
