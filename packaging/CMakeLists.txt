@@ -10,7 +10,7 @@ if(RINGPROF_TOOLCHAIN)
 else()
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
     # It is loaded with dlopen(), where dpkg-shlibdeps cannot see it.
-    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8 (>= 1.6)")
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8 (>= 1.3)")
 endif()
 
 string(REPLACE x86_64 amd64 architecture ${CMAKE_SYSTEM_PROCESSOR})

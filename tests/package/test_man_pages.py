@@ -56,5 +56,5 @@ def test_every_public_name_of_the_headers_is_described():
 
 def test_the_example_profiles_itself():
     Path("example.c").write_text(plain(3).split(".SH EXAMPLES\n.nf\n")[1].split(".fi\n")[0])
-    run("cc", "-Wall", "-Werror", "-I", SOURCE / "preload", "example.c")
+    run("cc", "-Wall", "-Werror", "-I", SOURCE / "preload", "example.c", "-ldl")
     assert re.search(r"\d+ solve\n +\d+ TOTAL", ringprof("record", "-q", "./a.out").stderr)

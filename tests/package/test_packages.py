@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SOURCE, parse_listings, run
+from harness import BUILD, IS_UNPACKED, SOURCE, parse_listings, run
 from installed import install
 from privileges import as_caller
 
@@ -65,6 +65,7 @@ def test_tarball_records_and_names_no_folder_of_the_build(tmp_path):
 
 
 @pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="needs Debian's tools")
+@pytest.mark.skipif(IS_UNPACKED, reason="dpkg-shlibdeps knows only libraries that are installed")
 def test_deb_has_the_files_and_names_what_is_linked_or_loaded(tmp_path):
     package = pack("DEB", "*.deb")
     depends = re.findall(r"(?:^|, )([^ ,\n]+)", run("dpkg-deb", "--field", package, "Depends").stdout)
