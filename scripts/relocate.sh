@@ -1,14 +1,15 @@
 #!/bin/sh
 # relocate.sh FOLDER: makes the packages that `unpack.sh -m` has put in FOLDER/root work from there, patchelf among
-# them. Leaves their commands in FOLDER/bin, for PATH, their libraries in FOLDER/lib, and FOLDER/toolchain.cmake.
+# them. Leaves their commands in FOLDER/bin, for PATH, their libraries in FOLDER/usr/lib, and FOLDER/toolchain.cmake.
 # No LD_LIBRARY_PATH is needed: it would reach the programs that are profiled.
 set -eu
 
 folder=$(realpath "$1")
 root=$folder/root
+libraries=$folder/usr/lib # By such a path `--own` knows that they are not the user's.
 triple=$(uname -m)-linux-gnu
-rm -rf "${folder:?}/bin" "${folder:?}/lib"
-mkdir "$folder/bin" "$folder/lib"
+rm -rf "${folder:?}/bin" "${folder:?}/usr"
+mkdir -p "$folder/bin" "$libraries"
 
 # link FOLDER FILE...: leaves alone the names that are taken.
 link() {
@@ -17,7 +18,7 @@ link() {
     [ ! -e "$1" ] && [ ! -L "$1" ] || ln -s -t "$target" "$@" 2>/dev/null || true
 }
 
-# Has each program and library that needs an unpacked library look for it in FOLDER/lib.
+# Has each program and library that needs an unpacked library look for it here.
 set_search_paths() {
     patchelf=$(PATH=$root/usr/bin:/usr/bin command -v patchelf)
     find "$root/usr" -type f \( -perm -u+x -o -name '*.so' -o -name '*.so.*' \) | while read -r file; do
@@ -25,8 +26,8 @@ set_search_paths() {
         old=$("$patchelf" --print-rpath "$file")
         case :$old in *:/*) needed=. ;; esac
         for name in $needed; do
-            [ -e "$folder/lib/$name" ] || continue
-            "$patchelf" --set-rpath "${old:+$(echo ":$old" | sed "s|:/|:$root/|g; s/^://"):}$folder/lib" "$file"
+            [ -e "$libraries/$name" ] || continue
+            "$patchelf" --set-rpath "${old:+$(echo ":$old" | sed "s|:/|:$root/|g; s/^://"):}$libraries" "$file"
             break
         done
     done
@@ -47,7 +48,7 @@ wrap() {
     rm -f "$folder/bin/$1"
     cat >"$folder/bin/$1" <<END
 #!/bin/sh
-folder='$folder' root='$root' libraries='$root/usr/lib/$triple' command='$root/usr/bin/$1'
+folder='$folder' root='$root' libraries='$libraries' triple=$triple command='$root/usr/bin/$1'
 $2
 exec $start "\$@"
 END
@@ -70,9 +71,9 @@ wrap_commands() {
     # The system's compilers too, for the unpacked headers and libraries. A static PIE cannot have a search path.
     for compiler in cc c++ gcc g++ gfortran clang clang++ aarch64-linux-gnu-gcc; do
         wrap $compiler 'PATH=$folder/bin:$PATH
-case " $* " in *" -static-pie "*) ;; *) export LD_RUN_PATH="$folder/lib" ;; esac' '"$command" --sysroot="$root"'
+case " $* " in *" -static-pie "*) ;; *) export LD_RUN_PATH="$libraries" ;; esac' '"$command" --sysroot="$root"'
     done
-    wrap pkg-config 'export PKG_CONFIG_LIBDIR="$libraries/pkgconfig:$root/usr/lib/pkgconfig:$root/usr/share/pkgconfig"'
+    wrap pkg-config 'export PKG_CONFIG_LIBDIR="$root/usr/lib/$triple/pkgconfig:$root/usr/share/pkgconfig"'
     for script in "$folder"/bin/*; do
         if [ -f "$script" ] && head -c 32 "$script" | grep -q '^#! */usr/bin/python3'; then
             wrap "${script##*/}" '' '"$root/usr/bin/python3" "$command"'
@@ -84,7 +85,7 @@ case " $* " in *" -static-pie "*) ;; *) export LD_RUN_PATH="$folder/lib" ;; esac
         wrap git 'export GIT_EXEC_PATH="$root/usr/lib/git-core" GIT_TEMPLATE_DIR="$root/usr/share/git-core/templates"'
     ! is_unpacked groff || wrap man 'groff=$root/usr/share/groff
 export GROFF_FONT_PATH="$groff/current/font" GROFF_TMAC_PATH="$groff/site-tmac:$groff/current/tmac"'
-    ! is_unpacked node || redirect node "$(echo "$folder"/lib/libnode.so.*)" /usr/share/nodejs
+    ! is_unpacked node || redirect node "$(echo "$libraries"/libnode.so.*)" /usr/share/nodejs
     ! is_unpacked zsh || redirect zsh "$root/usr/bin/zsh" "/usr/lib/$triple/zsh" \
         'export FPATH="$(find "$root/usr/share/zsh/functions" -type d | paste -sd :)"'
 }
@@ -96,8 +97,8 @@ link "$root/usr/bin" "$root"/usr/lib/jvm/default-java/bin/*
 mkdir -p "$root/etc"
 
 link "$folder/bin" "$root"/usr/bin/*
-link "$folder/lib" "$root/usr/lib/$triple"/*.so.* "$root/usr/lib/$triple"/*[-0-9]*.so
-link "$folder/lib" "$root"/usr/lib/*.so*
+link "$libraries" "$root/usr/lib/$triple"/*.so.* "$root/usr/lib/$triple"/*[-0-9]*.so
+link "$libraries" "$root"/usr/lib/*.so*
 set_search_paths
 fill_gaps
 # Python looks for modules beside its own file.
@@ -111,6 +112,7 @@ cat >"$folder/toolchain.cmake" <<END
 set(CMAKE_PROGRAM_PATH "$folder/bin")
 set(CMAKE_INCLUDE_PATH "$root/usr/include")
 set(CMAKE_LIBRARY_PATH "$root/usr/lib/$triple")
-set(CMAKE_BUILD_RPATH "$folder/lib")
-set(CMAKE_INSTALL_RPATH "$folder/lib")
+# CMAKE_INSTALL_RPATH would leave an empty entry in the build tree, which means the current folder.
+set(CMAKE_EXE_LINKER_FLAGS_INIT "\\"-Wl,-rpath,$libraries\\"")
+set(CMAKE_SHARED_LINKER_FLAGS_INIT "\\"-Wl,-rpath,$libraries\\"")
 END

@@ -21,13 +21,14 @@ WITH_ASAN = CACHE["RINGPROF_SANITIZE"].startswith("address")
 WITH_GCOV = CACHE["RINGPROF_COVERAGE"] == "ON"
 # Where `bootstrap` has put what the system lacks, if it has.
 TOOLCHAIN = Path(CACHE["CMAKE_TOOLCHAIN_FILE"]).parent if "CMAKE_TOOLCHAIN_FILE" in CACHE else None
+IS_UNPACKED = bool(TOOLCHAIN) and (TOOLCHAIN / "root").exists()
 # Not every distribution has them.
 OPTIONAL_TOOLS = {"ld.mold"}
 
 
 def find_file(pattern):
     """A file of a package, by its path under /usr, or None."""
-    prefixes = [TOOLCHAIN, TOOLCHAIN / "root/usr"] if TOOLCHAIN else []
+    prefixes = [TOOLCHAIN, TOOLCHAIN / "usr", TOOLCHAIN / "root/usr"] if TOOLCHAIN else []
     return next((path for prefix in [*prefixes, Path("/usr")] for path in prefix.glob(pattern)), None)
 
 
