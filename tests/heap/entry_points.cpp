@@ -42,6 +42,7 @@ static const auto aligned = std::align_val_t(alignment);
             void *block = nullptr;                                                 \
             block = (allocate);                                                    \
             REQUIRE(block &&reinterpret_cast<uintptr_t>(block) % (multiple) == 0); \
+            USE(block);                                                            \
             errno = EDOM;                                                          \
             release;                                                               \
             REQUIRE(errno == EDOM);                                                \

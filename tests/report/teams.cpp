@@ -16,7 +16,8 @@ static bool is_over;
 DISTINCT static void await_job()
 {
     std::unique_lock<std::mutex> lock(mutex);
-    changed.wait(lock, [] { return is_over; });
+    while (!is_over)
+        changed.wait(lock);
 }
 
 DISTINCT static void query_database()

@@ -90,6 +90,8 @@ def test_no_call_of_ours_is_fatal(name):
 
 @pytest.mark.parametrize("name", ["clone", "wait4", "pipe2"])
 def test_a_scope_runs_where_no_collector_can_be_started(name):
+    if name == "clone" and run(*filtered("deny", "kill", [name]), "scope", status=None).returncode:
+        pytest.skip("the program's own threads need clone: this glibc does not use clone3")
     result = run(*filtered("deny", "kill", [name]), "scope", env={"LD_PRELOAD": str(LIBRARY), "RINGPROF_MODE": ""})
     assert result.stderr == f"ringprof: this call is not profiled: a seccomp filter forbids {name}\n"
 

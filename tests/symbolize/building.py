@@ -3,15 +3,27 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from harness import BUILD, folded, record, run
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 NAME_ADDRESSES = BUILD / "tests/symbolize/name_addresses"
 LIBRARY_ROWS = {"before": 6001, "first_secret": 6002 + 6003, "second_secret": 6004}
+TOO_OLD = re.compile(r"-gdwarf64. is ambiguous|unrecognized --compress-debug-sections type .zstd.|"
+                     r"unknown codegen option.*|Unrecognized VM option.*|debug_line reference above end of section")
+
+
+def run_tool(*command):
+    """Skips the test where the tool is too old for what is asked of it."""
+    result = run(*command, status=None)
+    if result.returncode and (refusal := TOO_OLD.search(result.stderr)):
+        pytest.skip(f"{command[0]} is too old: {refusal[0]}")
+    assert result.returncode == 0, f"{command}: {result.stderr}"
 
 
 def build(command, *sources, output="app"):
-    run(*command.split(), *(PROGRAMS / source for source in sources), "-o", output)
+    run_tool(*command.split(), *(PROGRAMS / source for source in sources), "-o", output)
     return Path(output).resolve()
 
 

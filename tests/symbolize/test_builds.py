@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness import listing, ringprof, run
-from building import PROGRAMS, build, chains, name_addresses, record_allocations, sections
+from building import PROGRAMS, build, chains, name_addresses, record_allocations, run_tool, sections
 
 C_CHAINS = {
     1001: ("main", "outer", "middle", "inner"),
@@ -74,7 +74,7 @@ def test_c(command):
 def test_rewritten_dwarf(tools):
     build("gcc -O2 -g", "known.c", "other.c")
     for tool in tools:
-        run(*tool.split())
+        run_tool(*tool.split())
     record_allocations("./app")
     check_chains(C_CHAINS)
     check_lines("known.c", "other.c")
@@ -83,7 +83,7 @@ def test_rewritten_dwarf(tools):
 def test_dwz_file_that_holds_only_strings():
     build("gcc -O2 -g", "known.c", "other.c")
     run(*"gcc -g -shared -o twin -x c -".split(), input="float inner(float middle) { return middle; }")
-    run(*"dwz -m shared.debug -r app twin".split())
+    run_tool(*"dwz -m shared.debug -r app twin".split())
     assert ".debug_info" not in sections("shared.debug")
     record_allocations("./app")
     check_chains(C_CHAINS)
@@ -159,7 +159,7 @@ def test_plt(command, objdump):
         pytest.skip("for x86-64 alone")
     program = build(f"{command} -O1", "known.c", "other.c")
     code = run(objdump, "--disassemble=leave", program).stdout
-    stubs = [int(target, 16) + 4 for target in re.findall(r"\t(?:call|bl)\s+(\w+)", code)]
+    stubs = [int(target, 16) + 4 for target in re.findall(r"\t(?:callq?|bl)\s+(\w+)", code)]
     assert [chain[0][0] for chain in name_addresses(program, stubs)] == ["malloc@plt", "exit@plt"]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import PYTHON, SOURCE, folded, listing, record, ringprof, run, under
-from building import build, build_caller, chains, record_allocations
+from building import build, build_caller, chains, record_allocations, run_tool
 
 
 def test_time_in_libc_is_libcs_unless_own():
@@ -25,6 +25,8 @@ def test_time_in_libc_is_libcs_unless_own():
 
 
 def test_an_installed_program_is_the_users_and_its_library_is_not():
+    if "libsqlite3" not in run("ldd", shutil.which("sqlite3")).stdout:
+        pytest.skip("this sqlite3 has its library inside")
     record_allocations("sqlite3", ":memory:", "select 1")
     assert any(name.startswith(("libsqlite3", "sqlite3_", "sqlite3Mem")) for name in listing())
     own = listing("--own")
@@ -82,6 +84,7 @@ def test_generated_code_without_a_map_is_one_row():
 
 @pytest.mark.skipif(not shutil.which("javac"), reason="no JDK")
 def test_java_writes_its_map_at_exit():
+    run_tool("java", "-XX:+UnlockDiagnosticVMOptions", "-XX:-DumpPerfMapAtExit", "-version")
     Path("Hot.java").write_text("""public class Hot {
         static int spin(int x) { for (int i = 0; i < 100000; i++) x ^= i * x + 1; return x; }
         public static void main(String[] words) {

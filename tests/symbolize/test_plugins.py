@@ -20,7 +20,7 @@ WAYS = {
 
 
 def compile_c(output, source, *flags):
-    run("gcc", "-O1", "-g", "-D_GNU_SOURCE", "-I", SOURCE, PROGRAMS / source, *flags, "-o", output)
+    run("gcc", "-O1", "-g", "-D_GNU_SOURCE", "-I", SOURCE, PROGRAMS / source, *flags, "-o", output, "-pthread", "-ldl")
 
 
 def plugin(name, *flags):

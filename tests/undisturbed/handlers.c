@@ -162,7 +162,8 @@ SCENARIO(reset_by_system_call)
     for (int number = 1; number < NSIG; number++) {
         uintptr_t action[4] = { (uintptr_t)SIG_DFL }, old[4] = { 0 };
         syscall(SYS_rt_sigaction, number, action, old, 8);
-        REQUIRE(old[0] == (uintptr_t)SIG_DFL || old[0] == (uintptr_t)SIG_IGN);
+        bool is_glibcs = number >= __SIGRTMIN && number < SIGRTMIN; /* Before 2.34, handled from the start. */
+        REQUIRE(is_glibcs || old[0] == (uintptr_t)SIG_DFL || old[0] == (uintptr_t)SIG_IGN);
     }
     marker();
 }

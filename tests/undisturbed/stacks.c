@@ -84,6 +84,8 @@ SCENARIO(coroutines_come_and_go)
 
 SCENARIO(coroutine_smaller_than_a_signal)
 {
+    void *volatile first = malloc(1); /* Before glibc 2.34, the first call needs more stack. */
+    free(first);
     run_coroutine(marker, 2048);
 }
 

@@ -36,6 +36,6 @@ def test_unused_program_is_closed_and_opened_again_when_it_is_next_run():
         collector = session_of(int(process.stdout.readline()))[1]
         wait_for(lambda: "tool" in open_files(collector))
         wait_for(lambda: "tool" not in open_files(collector))
-        assert "libc.so.6" in open_files(collector)
+        assert any(name.startswith(("libc.so", "libc-2.")) for name in open_files(collector))
         print(file=process.stdin, flush=True)
         wait_for(lambda: "tool" in open_files(collector))

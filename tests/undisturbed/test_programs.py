@@ -10,9 +10,9 @@ from recordings import PROCESSES, finished_notes, need
 GO = """package main
 // int one(void) { return 1; }
 import "C"
-import ("fmt"; "io"; "os"; "os/exec"; "runtime/pprof")
+import ("fmt"; "io/ioutil"; "os"; "os/exec"; "runtime/pprof")
 func main() {
-    pprof.StartCPUProfile(io.Discard)
+    pprof.StartCPUProfile(ioutil.Discard)
     sums := make(chan int)
     for k := 0; k < 4; k++ {
         go func() {
