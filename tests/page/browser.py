@@ -7,7 +7,7 @@ import socket
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any, Optional
+from typing import Any, Optional, Union
 
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--remote-debugging-pipe"]
@@ -93,7 +93,7 @@ class Browser:
             raise RuntimeError(f"{expression}: {result['exceptionDetails']}; earlier: {self.problems}")
         return result["result"].get("value")
 
-    def open(self, path: str | Path) -> None:
+    def open(self, path: Union[str, Path]) -> None:
         """Returns once the page is painted."""
         self.loaded = False
         self.problems, self.requests = [], []

@@ -38,10 +38,10 @@ def check_named(mode, *names):
     """Each is a static function, and has a whole stack where it waits too."""
     stacks = [stack for stack in folded("--raw", "--metric", METRICS[mode]) if "main" in stack]
     if mode == "wall":
-        stacks = [stack for stack in stacks if re.search("mutex|futex|libc", stack[-1])]
+        stacks = [stack for stack in stacks if re.search("mutex|futex|lll_|libc|libpthread", stack[-1])]
     assert {name for name in names for stack in stacks if name in stack} == set(names)
     assert not [name for stack in stacks for name in stack if "+0x" in name and "libc" not in name
-                and not name.startswith(("ld-", "[vdso", "linux-vdso"))]
+                and not name.startswith(("ld-", "libdl", "libpthread", "[vdso", "linux-vdso"))]
 
 
 @EVERY_MODE
