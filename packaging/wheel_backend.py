@@ -21,6 +21,7 @@ PROJECT = (SOURCE / "CMakeLists.txt").read_text()
 VERSION, SUMMARY = re.findall(r'project\(ringprof VERSION (\S+) DESCRIPTION "([^"]*)"', PROJECT)[0]
 NAME = f"ringprof-{VERSION}"
 METADATA = f"Metadata-Version: 2.1\nName: ringprof\nVersion: {VERSION}\nSummary: {SUMMARY}\n".encode()
+WHEEL = "Wheel-Version: 1.0\nGenerator: ringprof\nRoot-Is-Purelib: false\n"
 
 
 class Wheel:
@@ -40,7 +41,8 @@ def convert(tarball: Path) -> Path:
     processor = tarball.name.split("-")[-1].split(".")[0]
     with tarfile.open(str(tarball)) as tree:
         is_portable = any(name.endswith("/lib/ringprof") for name in tree.getnames())
-        platforms = [f"{kind}_{processor}" for kind in (["manylinux2014", "manylinux_2_17"] if is_portable else ["linux"])]
+        kinds = ["manylinux2014", "manylinux_2_17"] if is_portable else ["linux"]
+        platforms = [f"{kind}_{processor}" for kind in kinds]
         path = tarball.with_name(f"{NAME}-py3-none-{'.'.join(platforms)}.whl")
         with zipfile.ZipFile(str(path), "w") as archive:
             wheel = Wheel(archive)
@@ -53,7 +55,7 @@ def convert(tarball: Path) -> Path:
             tags = "".join(f"Tag: py3-none-{platform}\n" for platform in platforms)
             info = f"{NAME}.dist-info"
             wheel.add(f"{info}/METADATA", METADATA)
-            wheel.add(f"{info}/WHEEL", f"Wheel-Version: 1.0\nGenerator: ringprof\nRoot-Is-Purelib: false\n{tags}".encode())
+            wheel.add(f"{info}/WHEEL", (WHEEL + tags).encode())
             wheel.add(f"{info}/RECORD", f"{wheel.record.getvalue()}{info}/RECORD,,\r\n".encode())
     return path
 

@@ -5,6 +5,12 @@ link_libraries(rt) # Of its own before glibc 2.34.
 if(RINGPROF_BUNDLE)
     list(APPEND CMAKE_BUILD_RPATH ${PROJECT_BINARY_DIR}/${RINGPROF_BUNDLE})
 endif()
+# The folder of another glibc, for the programs to run on. Unlike a RUNPATH, an RPATH also serves the preloaded library.
+if(RINGPROF_TEST_GLIBC)
+    file(GLOB loader ${RINGPROF_TEST_GLIBC}/ld-linux-*)
+    set(flags -Wl,--dynamic-linker=${loader},--disable-new-dtags,-rpath,${RINGPROF_TEST_GLIBC})
+    string(APPEND CMAKE_EXE_LINKER_FLAGS " ${flags}")
+endif()
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
 # unit_test(NAME LIBRARY...) builds NAME_test.c, which defines test_suite(), as a Check program.

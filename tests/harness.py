@@ -10,6 +10,7 @@ RINGPROF = BUILD / "bin/ringprof"
 LIBRARY = BUILD / "lib/libringprof.so"
 SUBJECTS = BUILD / "tests/subjects"
 WITH_ASAN = "RINGPROF_SANITIZE:STRING=address" in (BUILD / "CMakeCache.txt").read_text()
+WITH_BUNDLE = (BUILD / "lib/ringprof").exists()
 WITH_GCOV = "RINGPROF_COVERAGE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 
 

@@ -66,6 +66,7 @@
     CALL(brk, USE_JOINING) \
     CALL(flock, USE_JOINING, -1, LOCK_SH | LOCK_NB) \
     CALL(getrandom, USE_JOINING) \
+    CALL(lseek, USE_JOINING, -1) \
     CALL(madvise, USE_JOINING, 0, 0, MADV_WIPEONFORK) \
     CALL(mmap, USE_JOINING, 0, 0, PROT_READ | PROT_WRITE, MAP_SHARED) \
     CALL(newfstatat, USE_JOINING, -1) \
@@ -77,7 +78,6 @@
     CALL(execve, USE_LAUNCHING) \
     CALL(exit, USE_LAUNCHING) \
     CALL(fcntl, USE_LAUNCHING, -1, F_SETFD) \
-    CALL(lseek, USE_LAUNCHING, -1) \
     CALL(prctl, USE_LAUNCHING, PR_GET_CHILD_SUBREAPER) \
     CALL(setsid, USE_LAUNCHING) \
     CALL(wait4, USE_LAUNCHING) \

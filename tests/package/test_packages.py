@@ -1,12 +1,13 @@
-"""The installed tree, the tarball and the .deb."""
+"""The installed tree, the tarball, the .deb and the wheel."""
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SOURCE, parse_listings, run
+from harness import BUILD, SOURCE, WITH_BUNDLE, parse_listings, run
 from installed import install
 from privileges import as_caller
 
@@ -68,10 +69,27 @@ def test_tarball_records_and_names_no_folder_of_the_build(tmp_path):
 def test_deb_has_the_files_and_names_what_is_linked_or_loaded(tmp_path):
     package = pack("DEB", "*.deb")
     depends = re.findall(r"(?:^|, )([^ ,\n]+)", run("dpkg-deb", "--field", package, "Depends").stdout)
-    assert {"libc6", "libunwind8", "libzstd1"} <= set(depends)
-    assert any(name.startswith("libdw1") for name in depends)
+    if WITH_BUNDLE:
+        assert depends == ["libc6"]
+    else:
+        assert {"libc6", "libunwind8", "libzstd1"} <= set(depends)
+        assert any(name.startswith("libdw1") for name in depends)
     run("dpkg-deb", "--extract", package, "root")
     for name in ["bash-completion/completions/ringprof", "zsh/vendor-completions/_ringprof", "man/man1/ringprof.1",
                  "man/man3/ringprof.3"]:
         assert (tmp_path / "root/usr/share" / name).is_file()
     check_records(tmp_path / "root/usr")
+
+
+def test_wheel_installs_the_command_and_takes_it_away_again(tmp_path):
+    """The space makes `record` use the copy that stands for a link."""
+    pytest.importorskip("ensurepip")
+    run(sys.executable, SOURCE / "packaging/wheel_backend.py", pack("TGZ", "*.tar.gz"))
+    wheel, = tmp_path.glob("*.whl")
+    assert ("manylinux_2_17" in wheel.name) == WITH_BUNDLE
+    tree = tmp_path / "virtual environment"
+    run(sys.executable, "-m", "venv", tree)
+    run(tree / "bin/python", "-m", "pip", "install", "--no-index", wheel)
+    check_records(tree)
+    run(tree / "bin/python", "-m", "pip", "uninstall", "--yes", "ringprof")
+    assert [path for path in tree.rglob("*ringprof*") if not path.is_dir()] == []

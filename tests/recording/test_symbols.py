@@ -45,10 +45,10 @@ def test_the_handlers_code_imports_only_what_is_safe():
 
 def test_the_library_exports_only_hooks_and_the_api():
     versioned = symbols("--dynamic", "--defined-only", LIBRARY)
-    exports = {name.split("@")[0] for name in versioned if not name.startswith("GLIBC_")}
+    exports = {name.split("@")[0] for name in versioned if not name.startswith("GLIBC_")} - {"_init", "_fini"}
     assert {name for name in exports if not name.startswith(OPERATORS_AND_API)} == set(HOOKS)
 
 
 def test_the_library_needs_only_glibc():
     needed = [line.split()[-1] for line in run("objdump", "-p", LIBRARY).stdout.splitlines() if "NEEDED" in line]
-    assert {name for name in needed if not name.startswith("ld-linux")} - {"libdl.so.2", "libpthread.so.0"} == {"libc.so.6"}
+    assert [name for name in needed if not name.startswith(("ld-linux", "libdl.", "libpthread."))] == ["libc.so.6"]

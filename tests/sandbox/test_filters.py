@@ -120,7 +120,8 @@ def test_the_profile_says_why_it_has_no_perf_clock(action):
 
 
 def key(name, first, third):
-    """Filters tell these two apart by an argument."""
+    """Filters tell these two apart by an argument. Older glibc has older calls for files, as its loader does."""
+    name = {"open": "openat", "stat": "newfstatat", "lstat": "newfstatat", "fstat": "newfstatat"}.get(name, name)
     return f"{name} {first}" if name == "prctl" else f"{name} {third}" if name == "madvise" else name
 
 

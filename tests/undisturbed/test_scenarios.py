@@ -44,3 +44,7 @@ def test_recorded(program, name, status):
                          [s for s in SCENARIOS if "processes" in s.values[0].name or "threads" in s.id])
 def test_preloaded(program, name, status):
     check(preload, program, name, status, "time")
+
+
+def test_a_fork_in_a_handler_where_children_are_left_out():
+    record(SUBJECTS / "undisturbed_handlers", "fork_in_handler", mode="time,allocations", flags=["--no-children"])

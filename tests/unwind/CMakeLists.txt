@@ -41,7 +41,7 @@ unwind_subject(shapes_framed shapes.c odd_frames.S)
 target_compile_options(subject_unwind_shapes_framed PRIVATE -fno-omit-frame-pointer)
 unwind_cases(shapes_framed COMPARE_EVERY=5 quick_frames frames_with_tables)
 
-unwind_subject(loader loader.c)
+unwind_subject(loader loader.c ${PROJECT_SOURCE_DIR}/preload/unwind/loader.c)
 target_link_libraries(subject_unwind_loader PRIVATE subject_unwind_early)
 set_target_properties(subject_unwind_loader PROPERTIES ENABLE_EXPORTS ON)
 unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_EARLY=1" concurrent_unloading)
@@ -54,7 +54,7 @@ unwind_subject(lock lock.c)
 unwind_cases(lock COMPARE_REFERENCE=0
     fork_from_threads fork_without_handlers jump_out_of_walks suspended_thread cancelled_threads)
 
-unwind_cases(loader COMPARE_REFERENCE=0 constructors unseen_dlclose)
+unwind_cases(loader COMPARE_REFERENCE=0 constructors unseen_dlclose list_search)
 unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_LOADER=0;GCONV_PATH=${gconv}" reused_range iconv_modules)
 unwind_cases(stacks COMPARE_REFERENCE=0 seccomp_filter)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)

@@ -1,4 +1,5 @@
 /* loader.c: libraries come and go, and others take their places. */
+#include "preload/unwind/loader.h"
 #include "preload/unwind/shortcut.h"
 #include "tests/unwind/odd_frames.h"
 #include "tests/unwind/trail.h"
@@ -75,6 +76,46 @@ static void concurrent_unloading(void)
         pthread_join(threads[i], NULL);
 }
 
+static void check_search(const void *address)
+{
+    struct dl_find_object object;
+    enum loader_answer answer;
+    while ((answer = loader_search((uintptr_t)address, &object)) == LOADER_BUSY)
+        continue;
+    Dl_info info;
+    struct link_map *map;
+    bool is_known = dladdr1(address, &info, (void **)&map, RTLD_DL_LINKMAP);
+    REQUIRE(answer == (is_known ? LOADER_FOUND : LOADER_NONE));
+    REQUIRE(!is_known || (object.dlfo_link_map == map && object.dlfo_map_start == info.dli_fbase));
+}
+
+static void *load_and_search(void *first)
+{
+    for (uintptr_t round = (uintptr_t)first; round < 3000; round++) {
+        void *library = dlopen(plugins[round % 3], RTLD_NOW);
+        REQUIRE(library);
+        const void *addresses[] = { dlsym(library, "plugin_call"), &library, plugins, stdout, NULL };
+        for (size_t i = 0; i < sizeof addresses / sizeof *addresses; i++)
+            check_search(addresses[i]);
+        struct dl_find_object object;
+        for (int i = 0; i < 300; i++) /* To the end of the list, while other threads change it. */
+            REQUIRE(loader_search((uintptr_t)&object, &object) != LOADER_FOUND);
+        REQUIRE(dlclose(library) == 0);
+    }
+    return NULL;
+}
+
+/* What stands in for _dl_find_object(). */
+static void list_search(void)
+{
+    check_search(plugins);
+    pthread_t threads[4];
+    for (uintptr_t i = 0; i < 4; i++)
+        threads[i] = thread_start(load_and_search, (void *)i);
+    for (int i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static void convert_from(const char *encoding)
 {
     iconv_t converter = iconv_open("UTF-8", encoding);
@@ -103,6 +144,7 @@ int main(int argc, char **argv)
     static const struct test_case cases[] = { { "reused_range", reused_range },
                                               { "unseen_dlclose", unseen_dlclose },
                                               { "concurrent_unloading", concurrent_unloading },
+                                              { "list_search", list_search },
                                               { "iconv_modules", iconv_modules },
                                               { "constructors", constructors },
                                               { 0 } };

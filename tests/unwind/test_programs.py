@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness import SUBJECTS, run
+from harness import SUBJECTS, WITH_BUNDLE, run
 
 # On AArch64, libunwind's own walk crashes when a signal meets some of a real program's code.
 COMPARED = ["hook"] if platform.machine() == "aarch64" else ["hook", "signal"]
@@ -103,6 +103,8 @@ def test_stacks_are_whole_and_the_same_as_libunwinds(program):
 
 
 def test_without_libunwind_walks_follow_frame_pointers(tmp_path):
+    if WITH_BUNDLE:
+        pytest.skip("it is always there")
     for name in "x86_64", "aarch64":
         (tmp_path / f"libunwind-{name}.so.8").write_text("not a library")
     run(SUBJECTS / "unwind_shapes_framed", "frame_pointers_only",
