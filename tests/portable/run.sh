@@ -16,7 +16,6 @@ cmake -B "$build/tree" --log-level=WARNING -DCMAKE_TOOLCHAIN_FILE="$toolchain/to
 cmake --build "$build/tree" --parallel "$(nproc)"
 # Not those that mostly run this system's programs.
 [ $# != 0 ] || set -- -E '^(exports|layers|manual|page|symbolize)\.|^package\.(completion|man)|^report\.(diff|input|views)'
-PYTEST_ADDOPTS="-k '$(awk '!/^#/ { printf "%snot %s", glue, $1; glue = " and " }' tests/portable/newer_glibc.txt)'"
-export PYTEST_ADDOPTS
+chosen=$(awk '!/^#/ { printf "%snot %s", glue, $1; glue = " and " }' tests/portable/newer_glibc.txt)
 cd "$build/tree"
-ctest --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
+PYTEST_ADDOPTS="-k '$chosen'" ctest --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"
