@@ -18,6 +18,7 @@ SUBJECTS = BUILD / "tests/subjects"
 PYTHON = sys.executable
 CACHE = dict(re.findall(r"^(\w+):\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M))
 WITH_ASAN = CACHE["RINGPROF_SANITIZE"].startswith("address")
+WITH_BUNDLE = (BUILD / "lib/ringprof").exists()
 WITH_GCOV = CACHE["RINGPROF_COVERAGE"] == "ON"
 # Where `bootstrap` has put what the system lacks, if it has.
 TOOLCHAIN = Path(CACHE["CMAKE_TOOLCHAIN_FILE"]).parent if "CMAKE_TOOLCHAIN_FILE" in CACHE else None
