@@ -264,7 +264,7 @@ static bool rebind_module(const struct dso *module, void *unused)
     /* A library that merely has an allocator built in is also a user of it. */
     bool is_allocator = !is_libc && dso_find(module, "malloc");
     /* What glibc maps for threads passes our hooks only before 2.26, and is never the program's own. */
-    if (is_allocator || (is_libc && dso_find(module, "pthread_create")))
+    if (is_allocator || (is_libc && dso_find(module, "pthread_create") && !dso_find(module, "malloc")))
         remember_allocator(module);
     if (!dso_unlock_symbols(module, true))
         return false;
