@@ -79,7 +79,7 @@ case " $* " in *" -static-pie "*) ;; *) export LD_RUN_PATH="$libraries" ;; esac'
             wrap "${script##*/}" '' '"$root/usr/bin/python3" "$command"'
         fi
     done
-    ! is_unpacked chromium || wrap chromium '' '"$root/usr/lib/chromium/chromium"'
+    ! is_unpacked chromium || wrap chromium 'export FONTCONFIG_SYSROOT="$root"' '"$root/usr/lib/chromium/chromium"'
     ! is_unpacked file || wrap file 'export MAGIC="$root/usr/lib/file/magic.mgc"'
     ! is_unpacked git ||
         wrap git 'export GIT_EXEC_PATH="$root/usr/lib/git-core" GIT_TEMPLATE_DIR="$root/usr/share/git-core/templates"'
@@ -95,6 +95,7 @@ export GROFF_FONT_PATH="$groff/current/font" GROFF_TMAC_PATH="$groff/site-tmac:$
 [ ! -e "$root/usr/bin/g++" ] || ln -sf g++ "$root/usr/bin/c++"
 link "$root/usr/bin" "$root"/usr/lib/jvm/default-java/bin/*
 mkdir -p "$root/etc"
+ln -s ../etc "$root/usr/etc" # Where a program that knows its prefix looks.
 
 link "$folder/bin" "$root"/usr/bin/*
 link "$libraries" "$root/usr/lib/$triple"/*.so.* "$root/usr/lib/$triple"/*[-0-9]*.so
