@@ -25,6 +25,7 @@ enum marker {
     MARKER_BLOCKED,        /* Alone: blocked in a call that could not be seen. */
     MARKER_UNSEEN_RELEASE, /* In place of the releaser's stack. */
     MARKER_ELIDED,         /* Between the outermost and the innermost frames of a stack that is too deep. */
+    MARKER_KERNEL,         /* Alone: time in a kernel that cannot be sampled there. */
     MARKER_COUNT,
 };
 

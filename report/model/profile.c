@@ -11,7 +11,7 @@ const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_RELEASED_BY] = "[released by]", [MARKER_OTHER] = "[other]",
     [MARKER_BLOCKED] = "[blocked]",         [MARKER_UNSEEN_RELEASE] = "[unseen release]",
     [MARKER_HIDDEN] = "[hidden]",           [MARKER_UNKNOWN] = "[unknown]",
-    [MARKER_ELIDED] = "[frames omitted]",
+    [MARKER_ELIDED] = "[frames omitted]",   [MARKER_KERNEL] = "[kernel]",
 };
 
 void profile_init(struct profile *profile)

@@ -62,8 +62,8 @@ static void note_rate(const struct stacks *stacks)
     for (size_t id = 1; id < profile->recordings.count; id++)
         asked = MIN(asked, profile->recordings.items[id].rate_hz);
     int64_t samples = stacks_sum_column(stacks, COLUMN_SAMPLES);
-    int64_t sampled =
-        stacks->total - stacks_marked(stacks, MARKER_UNSAMPLED) - stacks_marked(stacks, MARKER_LOST);
+    int64_t sampled = stacks->total - stacks_marked(stacks, MARKER_UNSAMPLED) -
+                      stacks_marked(stacks, MARKER_LOST) - stacks_marked(stacks, MARKER_KERNEL);
     double rate = sampled > 0 ? 1e9 * (double)samples / (double)sampled : asked;
     if (samples < SAMPLES_FOR_A_RATE || rate >= 0.7 * asked)
         return;
@@ -201,6 +201,12 @@ void notes_on_stacks(const struct stacks *stacks)
     if (cut > stacks->total / 100)
         profile_note(profile, "stacks that were cut short, under [truncated], have %s of the %s",
                      percentage(cut, stacks->total).text, metric->title);
+    int64_t in_kernel = stacks_marked(stacks, MARKER_KERNEL);
+    if (in_kernel > stacks->total / 20)
+        profile_note(profile,
+                     "system calls and page faults, under [kernel], have %s of the %s and no stacks: on that "
+                     "kernel a sample there makes calls fail with EINTR (--clock process accepts that)",
+                     percentage(in_kernel, stacks->total).text, metric->title);
     note_range(stacks);
     ranks_note_spread(stacks);
 }
