@@ -145,8 +145,10 @@ void loop_run(void)
     for (bool is_last = false; !is_last;) {
         poller_dispatch(false);
         unsigned requests = server_take_requests();
-        if (requests) /* Whoever asks may have just seen a process end. */
+        if (requests) { /* Whoever asks may have just seen a process end. */
             poller_dispatch(true);
+            processes_look_for_ends();
+        }
         bool is_busy = step_poll();
         scopes_tend();
         bool root_ends = !sealed_until_ns && root_has_ended();

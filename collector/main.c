@@ -71,6 +71,14 @@ static enum launch_outcome start(char **argv, struct launch_answer *answer, stru
             return LAUNCH_REFUSED;
     struct error shortage;
     bool has_arena = recording_start(&settings, root, &shortage);
+    if (settings.modes & MODES_SAMPLED && recording.why_no_timer) {
+        error_set(
+            err,
+            "cannot sample time on this kernel: %s, so a CPU timer would make calls such as poll() fail "
+            "with EINTR (--clock process, or RINGPROF_CLOCK=process, accepts that)",
+            recording.why_no_timer);
+        return LAUNCH_REFUSED;
+    }
     enum launch_outcome outcome =
         kind == LAUNCH_FOR_SCOPES ? LAUNCH_RECORDING
                                   : open_output(kind, root, program, answer->text, sizeof answer->text, err);

@@ -2,7 +2,6 @@
 
 #include "collector/processes/process.h"
 #include "collector/steps.h"
-#include "collector/system/poller.h"
 
 static struct process *find_root(void)
 {
@@ -22,22 +21,14 @@ bool root_waits(void)
     return atomic_load(&recording.arena->exit_wait) == EXIT_WAIT_BEGUN;
 }
 
-static void on_real_end(int pidfd)
-{
-    close(pidfd);
-}
-
 bool root_has_ended(void)
 {
     if (root_waits()) {
         step_poll(); /* Its last program may have only just joined. */
         struct process *root = find_root();
-        /* It holds the shared memory until it has really gone, and that should wake us. */
-        int pidfd = root && root->pidfd >= 0 ? (int)syscall(SYS_pidfd_open, root->pid, 0) : -1;
-        if (pidfd >= 0 && !poller_add(pidfd, on_real_end))
-            close(pidfd);
+        processes_look_for_ends();
         if (root)
-            process_mark_dead(root);
+            process_end_early(root);
         step_poll();
     }
     return !find_root();

@@ -5,6 +5,7 @@
 #include "collector/server.h"
 #include "collector/steps.h"
 #include "collector/store/names.h"
+#include "collector/system/kernel.h"
 #include "common/protocol/launch.h"
 
 #include <fcntl.h>
@@ -50,7 +51,7 @@ static bool begin(pid_t pid, struct shared_scope asked)
     step_poll();
     step_close_slice(false); /* What came before is for the files that are open now. */
     struct process *process = process_find(pid);
-    int fd = process && process->shared ? memfd_create("scope", MFD_CLOEXEC) : -1;
+    int fd = process && process->shared ? kernel_memory_file("scope", false) : -1;
     if (fd < 0)
         return false;
     struct output *output = output_open(fd, asked.modes);

@@ -74,7 +74,9 @@ static void on_request(int client)
         if (fd >= 0)
             close(fd);
     } else if (whole && message.request == CONTROL_SCOPE) {
-        scopes_request(client, peer_of(client).pid); /* Only a member has a scope to ask for. */
+        pid_t pid = peer_of(client).pid; /* gVisor gives our own. */
+        scopes_request(client,
+                       pid == getpid() ? message.pid : pid); /* Only a member has a scope to ask for. */
     } else if (whole && message.request > CONTROL_JOIN && message.request < CONTROL_REQUEST_COUNT &&
                is_owner(peer_of(client))) {
         requests |= 1U << message.request;

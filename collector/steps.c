@@ -53,7 +53,7 @@ uint64_t step_slice_due_ns(void)
 static void close_slice_of(struct process *process, uint64_t now_ns, bool whole)
 {
     bool is_due = whole || process->is_active || process->changed || process->dirty_threads.count ||
-                  process->pidfd < 0 || now_ns - process->refreshed_ns > IDLE_REFRESH_NS;
+                  now_ns - process->refreshed_ns > IDLE_REFRESH_NS;
     if (is_due) {
         STAGES(refresh, process);
         process->refreshed_ns = now_ns;

@@ -96,6 +96,7 @@ struct session {
     struct arena *arena; /* NULL: none. */
     struct shared_settings settings;
     bool is_confined; /* By a seccomp filter: make no system call that the program has not asked for. */
+    bool hides_forks; /* The kernel has no MADV_WIPEONFORK (Linux 4.14). */
     char text[SESSION_TEXT_BYTES]; /* The value of SESSION_VARIABLE. */
 };
 
@@ -108,11 +109,13 @@ enum { LARGEST_PAGE = 4096 };
 #endif
 
 /* The kernel zeroes this in the child of any fork, also of one that no hook sees, so a child never writes to
- * its parent's rings. */
+ * its parent's rings. Where it cannot, `modes` points at `possible_modes`, and a hook that may have work asks
+ * the kernel which process this is. */
 struct process {
     /* NULL: not yet started, or newly forked. Points at a zero when nothing is recorded. */
     _Alignas(LARGEST_PAGE) const _Atomic uint32_t *modes;
-    struct shared_process *shared; /* NULL: it has joined no session. */
+    struct shared_process *shared;   /* NULL: it has joined no session. */
+    _Atomic uint32_t possible_modes; /* With MODE_UNSURE. */
     pid_t pid;
     uint32_t leader;
     int timer;                        /* As in a thread, for the process-wide clock. */
@@ -128,6 +131,8 @@ struct process {
 
 extern struct process process;
 
+enum { MODE_UNSURE = 1 << 29 };
+
 /* Starts the library, or joins the recording after a fork. Returns the modes in force. */
 uint32_t process_begin(void);
 
@@ -138,14 +143,30 @@ const char *process_join_for_scopes(void);
 static inline uint32_t process_modes(void)
 {
     const _Atomic uint32_t *modes = process.modes;
-    return likely(modes) ? atomic_load_explicit(modes, memory_order_relaxed) : process_begin();
+    uint32_t now = likely(modes) ? atomic_load_explicit(modes, memory_order_relaxed) : MODE_UNSURE;
+    return likely(!(now & MODE_UNSURE)) ? now : process_begin();
+}
+
+/* Whether one of these is among them. For hot hooks: one that has nothing to do makes no system call. */
+static inline bool process_records(uint32_t wanted)
+{
+    const _Atomic uint32_t *modes = process.modes;
+    uint32_t now = likely(modes) ? atomic_load_explicit(modes, memory_order_relaxed) : process_begin();
+    return now & wanted && (likely(!(now & MODE_UNSURE)) || process_begin() & wanted);
+}
+
+/* The same modes, in a process that is known to be no new fork. */
+static inline uint32_t process_known_modes(void)
+{
+    const _Atomic uint32_t *modes = process.modes;
+    return *(modes == &process.possible_modes ? &process.shared->modes : modes) & ~MODE_UNSURE;
 }
 
 /* From now on this process records nothing. */
 static inline void process_stop_recording(void)
 {
-    static const _Atomic uint32_t no_modes;
-    process.modes = &no_modes;
+    static const _Atomic uint32_t no_modes, unsure = MODE_UNSURE;
+    process.modes = session.hides_forks && process.shared && !session.is_confined ? &unsure : &no_modes;
 }
 
 /* Whether this is a vfork child, which runs in its parent's memory. Costs a system call. */

@@ -8,7 +8,8 @@ struct sample {
     struct thread *thread;
     uint32_t stack;
     int64_t weight_ns;
-    bool is_first; /* A thread's first tick, which may outweigh the thread's whole life. */
+    bool is_first;  /* A thread's first tick, which may outweigh the thread's whole life. */
+    bool is_kernel; /* No sample of its own, but the kernel's time since the last. */
 };
 
 /* CPU time that has been charged, with a sample or without. */

@@ -2,6 +2,7 @@
 
 #include "collector/output/file.h"
 #include "collector/output/rotation.h"
+#include "collector/system/kernel.h"
 #include "common/format/reader.h"
 
 #include <errno.h>
@@ -111,7 +112,7 @@ int claim_open(const char *path, enum launch_outcome *outcome, struct error *err
     }
     if (*outcome != LAUNCH_BUSY)
         return fd;
-    memory_fd = memfd_create("profile", MFD_CLOEXEC);
+    memory_fd = kernel_memory_file("profile", false);
     fd = fcntl(memory_fd, F_DUPFD_CLOEXEC, 0);
     *outcome = fd >= 0 ? LAUNCH_RECORDING : LAUNCH_FAILED;
     if (fd < 0)

@@ -8,12 +8,15 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/param.h>
 
 struct processes processes;
 
-static uint64_t serials;
+/* For the ends of processes that have no pidfd. A look at one takes about 10 microseconds. */
+enum { LOOK_GAP_NS = 10 * MILLISECOND, LOOK_GAP_PER_PROCESS_NS = MILLISECOND };
+
+static uint64_t serials, next_look_ns = UINT64_MAX;
+static pid_t leaving_pid;
 
 struct process *process_create(pid_t pid)
 {
@@ -77,26 +80,71 @@ void process_mark_dead(struct process *process)
     process->is_dead = processes.some_have_died = true;
 }
 
+static int open_pidfd(pid_t pid)
+{
+    errno = ENOSYS;
+    return filter_spares(SYS_pidfd_open) ? (int)syscall(SYS_pidfd_open, pid, 0) : -1;
+}
+
 void process_watch(struct process *process)
 {
-    bool may_open = process->pid && filter_spares(SYS_pidfd_open);
-    int fd = process->pidfd = may_open ? (int)syscall(SYS_pidfd_open, process->pid, 0) : -1;
-    if (!process->pid || (may_open && fd < 0 && errno == ESRCH) ||
-        poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 1) {
+    int fd = process->pidfd = process->pid ? open_pidfd(process->pid) : -1;
+    if (!process->pid || (fd < 0 ? errno == ESRCH || proc_has_ended(process->pid)
+                                 : poll(&(struct pollfd){ fd, POLLIN, 0 }, 1, 0) == 1)) {
         process_mark_dead(process);
     } else if (fd >= 0 && !poller_add(fd, on_death)) {
         close(fd);
         process->pidfd = -1;
     }
+    if (process->pidfd < 0)
+        next_look_ns = MIN(next_look_ns, recording_now() + LOOK_GAP_NS);
 }
 
-bool process_check(struct process *process, struct proc_status *status)
+static void on_real_end(int pidfd)
 {
-    bool found = proc_status(process->pid, status);
-    if (process->pidfd < 0 &&
-        (found ? status->state == 'Z' && status->threads <= 1 : kill(process->pid, 0) != 0 && errno == ESRCH))
-        process_mark_dead(process);
-    return found;
+    close(pidfd);
+}
+
+void process_end_early(struct process *process)
+{
+    int fd = process->pidfd >= 0 ? open_pidfd(process->pid) : -1;
+    if (fd < 0 || !poller_add(fd, on_real_end)) {
+        if (fd >= 0)
+            close(fd);
+        leaving_pid = process->pid;
+        next_look_ns = 0;
+    }
+    process_mark_dead(process);
+}
+
+void processes_look_for_ends(void)
+{
+    if (next_look_ns == UINT64_MAX)
+        return;
+    bool has_left = leaving_pid && proc_has_ended(leaving_pid);
+    leaving_pid = has_left ? 0 : leaving_pid;
+    int64_t running = 0;
+    /* Parents first, so that one is never found dead without the children that it has waited for. */
+    array_each(item, &processes) {
+        struct process *process = *item;
+        if (process->pidfd >= 0 || process->is_dead || process->is_ended)
+            continue;
+        if (proc_has_ended(process->pid))
+            process_mark_dead(process);
+        else
+            running++;
+    }
+    if (has_left || processes.some_have_died)
+        arena_wake_collector(recording.arena);
+    int64_t gap_ns = MAX(leaving_pid ? MILLISECOND : LOOK_GAP_NS, running * LOOK_GAP_PER_PROCESS_NS);
+    next_look_ns = running || leaving_pid ? recording_now() + gap_ns : UINT64_MAX;
+}
+
+uint64_t processes_tend(void)
+{
+    if (next_look_ns != UINT64_MAX && recording_now() >= next_look_ns)
+        processes_look_for_ends();
+    return next_look_ns;
 }
 
 void thread_refresh(struct thread *thread)

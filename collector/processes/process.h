@@ -72,13 +72,17 @@ extern struct processes {
 
 struct process *process_create(pid_t pid);
 
-/* Sets `is_dead` as soon as the pid ends. Where no pidfd can be had, process_check() does. */
+/* Sets `is_dead` as soon as the pid ends. Where no pidfd can be had (Linux 5.3), the last two do. */
 void process_watch(struct process *process);
 void process_mark_dead(struct process *process);
 
-/* Reads its status, and returns false if /proc does not show it. */
-struct proc_status;
-bool process_check(struct process *process, struct proc_status *status);
+/* Marks one dead that is about to be. Its real end, which frees the shared memory, still wakes the collector.
+ */
+void process_end_early(struct process *process);
+
+/* Looks at those that have no pidfd: now, or if it is time to. The second returns when it next will be. */
+void processes_look_for_ends(void);
+uint64_t processes_tend(void);
 
 /* The one that has this pid now, or NULL. */
 struct process *process_find(pid_t pid);

@@ -1,5 +1,6 @@
 #include "collector/store/files.h"
 
+#include "collector/system/kernel.h"
 #include "collector/system/proc.h"
 #include "common/base/intern.h"
 
@@ -35,7 +36,7 @@ void file_copy_if_fresh(struct module *module)
     if (!module->is_plugin || fstat(module->fd, &status) != 0 || status.st_size > COPY_LIMIT_BYTES ||
         status.st_ctime < time(NULL) - MODULE_FRESH_SECONDS)
         return;
-    int copy = memfd_create("plugin", MFD_CLOEXEC);
+    int copy = kernel_memory_file("plugin", false);
     if (copy >= 0 && sendfile(copy, module->fd, &(off_t){ 0 }, status.st_size) == status.st_size &&
         futimens(copy, (struct timespec[]){ status.st_atim, status.st_mtim }) == 0)
         copy = atomic_exchange(&module->fd, copy);

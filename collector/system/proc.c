@@ -3,6 +3,7 @@
 #include "collector/system/recording.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -69,6 +70,25 @@ bool proc_status(pid_t pid, struct proc_status *status)
     return true;
 }
 
+/* For when no descriptor is left. A folder has two links, and one more for each thread. */
+static bool has_only_a_dead_thread(pid_t pid)
+{
+    char program[32], threads[32], first;
+    struct stat status;
+    snprintf(program, sizeof program, "/proc/%d/exe", pid);
+    snprintf(threads, sizeof threads, "/proc/%d/task", pid);
+    return proc_is_ours() && readlink(program, &first, 1) < 0 && errno == ENOENT &&
+           stat(threads, &status) == 0 && status.st_nlink <= 3;
+}
+
+bool proc_has_ended(pid_t pid)
+{
+    struct proc_status status;
+    if (proc_status(pid, &status))
+        return status.state == 'Z' && status.threads <= 1;
+    return (kill(pid, 0) != 0 && errno == ESRCH) || has_only_a_dead_thread(pid);
+}
+
 FILE *proc_open(pid_t pid, pid_t tid, const char *name)
 {
     char path[64];
@@ -112,6 +132,7 @@ bool proc_exit_status(int pidfd, int *wait_status)
     return true;
 }
 
+/* 0 before Linux 4.1. */
 static pid_t innermost_pid(pid_t pid)
 {
     char text[4096], *line;
@@ -122,25 +143,26 @@ static pid_t innermost_pid(pid_t pid)
     return last ? atoi(last) : 0;
 }
 
-static bool has_our_memory(pid_t pid)
+bool proc_translates_threads(void)
+{
+    return innermost_pid(getpid());
+}
+
+/* No fork inherits a slot, so that tells which process it is. */
+static bool has_slot(pid_t pid, uint64_t offset)
 {
     FILE *maps = proc_open(pid, pid, "maps");
     bool found = false;
     for (struct proc_mapping mapping; maps && !found && proc_next_mapping(maps, &mapping);)
-        found = mapping.path && strstr(mapping.path, recording.name);
+        found = mapping.offset == offset && mapping.path && strstr(mapping.path, recording.name);
     if (maps)
         fclose(maps);
     return found;
 }
 
-static bool is_in(uint64_t wanted, uint64_t found, pid_t pid)
+pid_t proc_translate(uint64_t pid_namespace, pid_t pid, uint64_t slot_offset)
 {
-    return wanted == NAMESPACE_UNKNOWN ? found != recording.shared.pid_namespace && has_our_memory(pid)
-                                       : found == wanted;
-}
-
-pid_t proc_translate(uint64_t pid_namespace, pid_t pid)
-{
+    bool is_named = pid_namespace != NAMESPACE_UNKNOWN;
     DIR *folder = opendir("/proc");
     pid_t found = 0;
     for (struct dirent *entry; folder && !found && (entry = readdir(folder));) {
@@ -148,8 +170,12 @@ pid_t proc_translate(uint64_t pid_namespace, pid_t pid)
         struct stat namespace;
         pid_t candidate = atoi(entry->d_name);
         snprintf(path, sizeof path, "%d/ns/pid", candidate);
-        if (candidate && fstatat(dirfd(folder), path, &namespace, 0) == 0 &&
-            is_in(pid_namespace, namespace.st_ino, candidate) && innermost_pid(candidate) == pid)
+        if (!candidate || fstatat(dirfd(folder), path, &namespace, 0) != 0 ||
+            (is_named ? namespace.st_ino != pid_namespace
+                      : namespace.st_ino == recording.shared.pid_namespace))
+            continue;
+        pid_t innermost = innermost_pid(candidate);
+        if ((!innermost || innermost == pid) && ((innermost && is_named) || has_slot(candidate, slot_offset)))
             found = candidate;
     }
     if (folder)

@@ -24,6 +24,9 @@ size_t proc_read(char *text, size_t size, const char *format, ...) __attribute__
 
 bool proc_status(pid_t pid, struct proc_status *status);
 
+/* Whether it is gone or a zombie. Without /proc, a zombie seems to live. */
+bool proc_has_ended(pid_t pid);
+
 /* A line of a process's maps. */
 struct proc_mapping {
     uint64_t start, end, offset, inode;
@@ -40,11 +43,12 @@ bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping);
 /* The wait status of a process that has been reaped, where the kernel keeps it (Linux 6.15). */
 bool proc_exit_status(int pidfd, int *wait_status);
 
-/* Our pid for a process of another pid namespace, or 0. */
-pid_t proc_translate(uint64_t pid_namespace, pid_t pid);
+/* Our pid for a process of another pid namespace, whose first slot is at that offset, or 0. */
+pid_t proc_translate(uint64_t pid_namespace, pid_t pid, uint64_t slot_offset);
 
 /* Likewise for one of its threads, given our pid for it. */
 pid_t proc_translate_thread(pid_t pid, pid_t tid);
+bool proc_translates_threads(void); /* Linux 4.1. */
 
 /* The most that the process has had resident, or 0. */
 uint64_t proc_peak_resident_bytes(pid_t pid);

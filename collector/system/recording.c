@@ -1,6 +1,7 @@
 #include "collector/system/recording.h"
 
 #include "collector/system/counter.h"
+#include "collector/system/kernel.h"
 #include "common/base/array.h"
 
 #include <errno.h>
@@ -8,15 +9,15 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 struct recording recording;
 
 static void random_text(char *text, size_t length)
 {
     uint8_t bytes[SESSION_TOKEN_LENGTH];
-    if (getrandom(bytes, length, 0) != (ssize_t)length)
+    if (!kernel_random(bytes, length))
         abort();
     for (size_t i = 0; i < length; i++)
         text[i] = "0123456789abcdef"[bytes[i] & 15];
@@ -39,7 +40,6 @@ static void derive_shared_settings(pid_t root)
 {
     const struct settings *settings = &recording.settings;
     struct shared_settings *shared = &recording.shared;
-    struct stat namespace;
     /* With no modes, scopes may ask for any. */
     bool is_busy = !settings->modes || settings->modes & MODE_TIMERS ||
                    (settings->modes & ~MODES_SAMPLED && !settings->sample_bytes);
@@ -47,7 +47,7 @@ static void derive_shared_settings(pid_t root)
         .modes = settings->modes,
         .root_pid = root,
         .collector_pid = getpid(),
-        .pid_namespace = stat("/proc/self/ns/pid", &namespace) == 0 ? namespace.st_ino : 0,
+        .pid_namespace = kernel_pid_namespace(),
         /* A little short, so as not to keep step with the tick or with the program's own round periods. */
         .period_ns = SECOND / settings->rate_hz * 9871 / 10000,
         .tick_ns = recording.tick_ns,
@@ -59,25 +59,25 @@ static void derive_shared_settings(pid_t root)
         .arguments = settings->arguments,
         .hook_words = is_busy ? 65536 : 8192,
     };
+    shared->safe_timer = shared->process_clock ? SAFE_TIMER_ANY : kernel_safe_timer(&recording.why_no_timer);
     if (settings->clock == CLOCK_CHOICE_AUTO && SECOND / (int64_t)settings->rate_hz < recording.tick_ns)
         shared->perf_period_ns = shared->period_ns;
-
-    /* The limit on file size holds for shared memory too. */
-    struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
-    getrlimit(RLIMIT_FSIZE, &limit);
-    uint64_t slots =
-        limit.rlim_max > ARENA_HEADER_BYTES ? (limit.rlim_max - ARENA_HEADER_BYTES) / slot_bytes(shared) : 0;
-    shared->slot_count = slots < ARENA_MAX_SLOTS ? slots : ARENA_MAX_SLOTS;
 }
 
 static bool resize_arena(int fd)
 {
-    struct rlimit limit;
+    /* The limit on file size holds for shared memory too. */
+    struct shared_settings *shared = &recording.shared;
+    struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
     getrlimit(RLIMIT_FSIZE, &limit);
+    uint64_t room = kernel_room_for(fd), most = MIN(limit.rlim_max, room);
+    uint64_t slots = most > ARENA_HEADER_BYTES ? (most - ARENA_HEADER_BYTES) / slot_bytes(shared) : 0;
+    shared->slot_count = MIN(slots, ARENA_MAX_SLOTS);
+
     setrlimit(RLIMIT_FSIZE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-    int failure = ftruncate(fd, slot_offset(&recording.shared, recording.shared.slot_count)) == 0 ? 0 : errno;
+    int failure = ftruncate(fd, slot_offset(shared, shared->slot_count)) == 0 ? 0 : errno;
     setrlimit(RLIMIT_FSIZE, &limit);
-    errno = recording.shared.slot_count ? failure : EFBIG;
+    errno = slots ? failure : room < limit.rlim_max ? ENOSPC : EFBIG;
     return !errno;
 }
 
@@ -86,9 +86,8 @@ static bool create_arena(struct error *err)
     char name[32];
     /* A child that looks for its parent's recording must not find one that writes no file. */
     snprintf(name, sizeof name, "ringprof%c%s", recording.settings.modes ? '-' : '.', recording.name);
-    int fd = recording.arena_fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && resize_arena(fd) &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0 &&
+    int fd = recording.arena_fd = kernel_memory_file(name, true);
+    if (fd >= 0 && resize_arena(fd) && kernel_seal(fd, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) &&
         (recording.arena = mmap(NULL, ARENA_HEADER_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)) !=
             MAP_FAILED)
         return true;
@@ -104,13 +103,11 @@ static bool create_arena(struct error *err)
 
 bool recording_start(const struct settings *settings, pid_t root, struct error *err)
 {
-    struct timespec tick;
-    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     recording = (struct recording){ .settings = *settings,
                                     .rank = find_rank(),
                                     .start_ns = clock_ns(CLOCK_MONOTONIC),
                                     .start_unix_ns = clock_ns(CLOCK_REALTIME),
-                                    .tick_ns = tick.tv_nsec,
+                                    .tick_ns = kernel_tick_ns(),
                                     .was_paused = settings->paused };
     random_text(recording.name, SESSION_NAME_LENGTH);
     random_text(recording.token, SESSION_TOKEN_LENGTH);

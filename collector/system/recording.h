@@ -15,8 +15,9 @@ struct recording {
     int64_t start_ns, start_unix_ns;
     uint64_t slice_start_ns; /* As the profile counts. */
     int64_t tick_ns;
-    uint32_t modes;  /* In force for the whole tree: none while it is paused. */
-    bool was_paused; /* Then the kernel's totals say nothing about what was missed. */
+    const char *why_no_timer; /* NULL unless every CPU timer would disturb the program. */
+    uint32_t modes;           /* In force for the whole tree: none while it is paused. */
+    bool was_paused;          /* Then the kernel's totals say nothing about what was missed. */
 };
 
 extern struct recording recording;

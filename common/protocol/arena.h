@@ -114,6 +114,10 @@ struct shared_slot {
 
 enum slot_state { SLOT_FREE, SLOT_CLAIMED, SLOT_READY, SLOT_ADOPTED };
 
+/* The CPU timers that interrupt no system call. An older kernel sends a timer's signal from the tick's
+ * interrupt, even in the middle of a call. But user time grows only at a tick that interrupts user code. */
+enum safe_timer { SAFE_TIMER_ANY, SAFE_TIMER_USER, SAFE_TIMER_NONE };
+
 /* Fixed for the recording. */
 struct shared_settings {
     uint32_t modes;
@@ -124,6 +128,7 @@ struct shared_settings {
     uint64_t sample_bytes;
     bool process_clock, children, arguments;
     bool has_counter; /* See ticks.h. */
+    uint8_t safe_timer;
     uint32_t slot_count;
     uint64_t hook_words;
 };

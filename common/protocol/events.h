@@ -62,6 +62,8 @@ enum sample_flag {
     SAMPLE_HELD = 1 << 3,   /* Held back during the call that the hook stands for. */
     SAMPLE_FORK = 1 << 4,   /* The same in a fork handler, which has one more frame between it and fork(). */
     SAMPLE_POLLED = 1 << 5, /* Time that dodged the ticks, found as the thread read its CPU clock. */
+
+    SAMPLE_KERNEL = 1 << 6, /* With no stack: the kernel's share, where timers run on user time alone. */
 };
 
 /* To add to the head of an EVENT_FREE: sampling has passed over an allocation since the thread's last

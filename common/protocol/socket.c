@@ -68,6 +68,8 @@ static int converse(int fd, struct ucred peer, const char *session, enum control
     struct control_message message = { .request = request };
     if (request == CONTROL_JOIN && strlen(session) > SESSION_NAME_LENGTH + SESSION_TOKEN_LENGTH)
         memcpy(message.token, session + SESSION_NAME_LENGTH + 1, SESSION_TOKEN_LENGTH);
+    if (request == CONTROL_SCOPE)
+        message.pid = getpid();
     if (send(fd, &message, sizeof message, MSG_NOSIGNAL) < 0 && errno != EPIPE && errno != ECONNRESET)
         return errno;
     for (long waited_ms = 0; poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, CHECK_INTERVAL_MS) != 1;

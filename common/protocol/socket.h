@@ -27,7 +27,10 @@ enum control_request {
 
 struct control_message {
     uint32_t request; /* enum control_request */
-    char token[SESSION_TOKEN_LENGTH];
+    union {
+        char token[SESSION_TOKEN_LENGTH];
+        pid_t pid; /* For CONTROL_SCOPE, where the kernel does not say who is asking. */
+    };
 };
 
 /* The collector's one-byte answer. A descriptor comes with it for CONTROL_JOIN. */

@@ -6,7 +6,6 @@
 
 int remote_start_send(pid_t tid, uint64_t blocked)
 {
-    enum { PER_THREAD = 4 };
     struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
                               .sigev_signo = signals_take_unblocked(blocked),
                               .sigev_value.sival_ptr = &process.timer,
@@ -14,7 +13,7 @@ int remote_start_send(pid_t tid, uint64_t blocked)
     /* It repeats until it finds the thread outside our hooks. */
     struct itimerspec times = { .it_value.tv_nsec = 1, .it_interval.tv_nsec = MILLISECOND };
     int timer;
-    if (!event.sigev_signo || syscall(SYS_timer_create, ~tid * 8 + PER_THREAD, &event, &timer) != 0)
+    if (!event.sigev_signo || syscall(SYS_timer_create, sampler_clock(tid), &event, &timer) != 0)
         return -1;
     syscall(SYS_timer_settime, timer, 0, &times, NULL);
     return timer;

@@ -15,6 +15,11 @@ enum { CLOCK_THREAD_PROF = -4, CLOCK_THREAD_VIRT = -3, CLOCK_PROCESS_PROF = -8 }
 #define PERF_STOP_LIMIT_NS (200 * MILLISECOND)
 #define PERF_DELIVERY_NS (MILLISECOND / 20)
 
+clockid_t sampler_clock(pid_t tid)
+{
+    return (session.settings.safe_timer == SAFE_TIMER_ANY ? CLOCK_THREAD_PROF : CLOCK_THREAD_VIRT) - 8 * tid;
+}
+
 /* Returns the timer's id plus one, or 0. */
 static int start_timer(clockid_t clock, pid_t tid)
 {
@@ -50,7 +55,7 @@ void sampler_start(struct thread *thread, bool is_new)
     thread->has_slept = thread->is_catching_up = false;
     thread->sleeps = -1;
     if (!session.settings.process_clock)
-        thread->timer = start_timer(CLOCK_THREAD_PROF, thread->tid);
+        thread->timer = start_timer(sampler_clock(0), thread->tid);
     else if (!process.timer && thread->tid == process.pid)
         process.timer = start_timer(CLOCK_PROCESS_PROF, 0);
 
@@ -80,6 +85,8 @@ void sampler_stop(struct thread *thread)
 
 static bool is_catch_up(const siginfo_t *info)
 {
+    if (info->si_code == SI_USER) /* At the limit on queued signals, it comes with nothing filled in. */
+        return !info->si_pid && local.thread && local.thread->is_catching_up;
     return info->si_code == SI_TIMER && info->si_value.sival_ptr == &session;
 }
 
@@ -109,25 +116,30 @@ void sampler_catch_up(struct thread *thread)
 
 bool sampler_owns(const siginfo_t *info)
 {
+    if (is_catch_up(info))
+        return true;
     if (info->si_code == SI_TIMER)
-        return info->si_value.sival_ptr == &process || is_catch_up(info) || is_remote_start(info);
+        return info->si_value.sival_ptr == &process || is_remote_start(info);
     return info->si_code == POLL_IN && process.shared && local.thread &&
            info->si_fd == atomic_load_explicit(&local.thread->slot->perf_fd, memory_order_relaxed);
 }
 
-/* The perf clock sees user time alone, so while it runs, a tick weighs only the kernel's share. */
-static int64_t weigh_tick(struct thread *thread)
+/* The perf clock sees user time alone, so while it runs, a tick weighs only the kernel's share.
+ * `*unplaced_ns` is that share if the timer too sees user time alone: the tick's stack says nothing of it. */
+static int64_t weigh_tick(struct thread *thread, int64_t *unplaced_ns)
 {
     struct shared_slot *slot = thread->slot;
     int64_t cpu_ns = clock_ns(CLOCK_THREAD_PROF), weight_ns = cpu_ns - thread->cpu_seen_ns;
     thread->cpu_seen_ns = cpu_ns;
     if (thread->ticks++ == 0)
         unwind_walker_reset(thread->samples.walker);
-    if (!session.settings.perf_period_ns)
+    bool sees_all = session.settings.safe_timer == SAFE_TIMER_ANY;
+    if (sees_all && !session.settings.perf_period_ns)
         return weight_ns;
 
     int64_t user_ns = clock_ns(CLOCK_THREAD_VIRT), user_weight_ns = user_ns - thread->user_seen_ns;
     thread->user_seen_ns = user_ns;
+    *unplaced_ns = sees_all ? 0 : weight_ns - user_weight_ns;
     uint32_t perf = atomic_load(&slot->perf);
     if (perf == perf_word(thread->tid, PERF_ON))
         return weight_ns - user_weight_ns;
@@ -168,28 +180,42 @@ static bool is_counted_already(struct thread *thread, bool is_tick, const uconte
     return false;
 }
 
+/* `event` is NULL if the ring had no room. */
+static void send_sample(struct thread *thread, uint64_t *event, uint64_t head, int64_t weight_ns)
+{
+    if (event) {
+        event[1] = weight_ns;
+        emit_commit(&thread->samples, event, head);
+    } else {
+        atomic_fetch_add(&process.shared->lost.samples, 1);
+        atomic_fetch_add(&process.shared->lost.time_ns, weight_ns);
+    }
+}
+
 void sampler_record(const siginfo_t *info, const ucontext_t *context)
 {
     struct thread *thread = local.thread;
     if (!process.shared || !thread || session.is_confined)
         return;
-    bool is_tick = info->si_code == SI_TIMER;
-    if (!((session.settings.modes | atomic_load(process.modes)) & MODES_SAMPLED)) {
+    bool is_polled = is_catch_up(info), is_tick = is_polled || info->si_code == SI_TIMER;
+    if (!((session.settings.modes | process_known_modes()) & MODES_SAMPLED)) {
         delete_timer(&thread->timer); /* It was started for a scope, which has ended. */
         return;
     }
-    bool is_polled = is_catch_up(info);
     thread->is_catching_up = false; /* A catch-up signal may have merged with another signal. */
-    int64_t weight_ns = is_tick ? weigh_tick(thread) : (int64_t)session.settings.perf_period_ns;
+    int64_t unplaced_ns = 0;
+    int64_t weight_ns = is_tick ? weigh_tick(thread, &unplaced_ns) : (int64_t)session.settings.perf_period_ns;
     if (is_counted_already(thread, is_tick, context))
         return;
     if (is_polled || (is_tick && weight_ns > 0)) {
-        weight_ns = correct_weight(thread, MAX(weight_ns, 0));
+        int64_t ticked_ns = MAX(weight_ns, 0);
+        weight_ns = correct_weight(thread, ticked_ns);
+        if (unplaced_ns > 0 && !is_polled)
+            unplaced_ns = (int64_t)((double)unplaced_ns / (double)ticked_ns * (double)weight_ns);
         thread->has_slept = false;
     }
     thread->charged_ns += weight_ns > 0 ? weight_ns : 0;
-    if (weight_ns <= 0 || !thread->ticks ||
-        !(atomic_load_explicit(process.modes, memory_order_relaxed) & MODES_SAMPLED))
+    if (weight_ns <= 0 || !thread->ticks || !(process_known_modes() & MODES_SAMPLED))
         return;
 
     uint8_t before = inside_enter(INSIDE_US);
@@ -197,14 +223,14 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
     if (is_tick)
         flags |= is_polled ? SAMPLE_POLLED : SAMPLE_TICK | (thread->ticks == 1 ? SAMPLE_FIRST : 0);
     struct channel *channel = &thread->samples;
-    uint64_t head,
-        *event = emit_reserve_stack(thread, channel, 2, unwind_from_signal(channel->walker, context), &head);
-    if (event) {
-        event[1] = weight_ns;
-        emit_commit(channel, event, head | event_head(EVENT_SAMPLE, 0, flags));
-    } else {
-        atomic_fetch_add(&process.shared->lost.samples, 1);
-        atomic_fetch_add(&process.shared->lost.time_ns, weight_ns);
+    unplaced_ns = MIN(MAX(unplaced_ns, 0), weight_ns);
+    if (unplaced_ns)
+        send_sample(thread, emit_reserve(thread, channel, 2), event_head(EVENT_SAMPLE, 2, SAMPLE_KERNEL),
+                    unplaced_ns);
+    if (weight_ns > unplaced_ns) {
+        uint64_t head = 0, *event = emit_reserve_stack(thread, channel, 2,
+                                                       unwind_from_signal(channel->walker, context), &head);
+        send_sample(thread, event, head | event_head(EVENT_SAMPLE, 0, flags), weight_ns - unplaced_ns);
     }
     inside_leave(before);
 }

@@ -5,6 +5,9 @@
 
 #include <signal.h>
 
+/* The clock for a timer of this thread; 0 is the calling one. */
+clockid_t sampler_clock(pid_t tid);
+
 /* Starts the calling thread's clock, on the signal that signals_adopt_thread() chose. */
 void sampler_start(struct thread *thread, bool is_new);
 

@@ -74,9 +74,9 @@ void session_start_thread(struct thread *thread, bool is_new)
     uint8_t before = inside_enter(INSIDE_US);
     thread_attach(thread, is_new);
     pthread_setspecific(thread_key, thread);
-    if (atomic_load(process.modes) & MODE_WALL) /* It may block at once. */
+    if (process_known_modes() & MODE_WALL) /* It may block at once. */
         arena_wake_collector(session.arena);
-    if ((session.settings.modes | atomic_load(process.modes)) & MODES_SAMPLED) {
+    if ((session.settings.modes | process_known_modes()) & MODES_SAMPLED) {
         signals_adopt_thread(thread);
         sampler_start(thread, is_new);
     }
@@ -146,7 +146,7 @@ static void enter(int fd, struct thread *thread, bool is_new)
     struct shared_process *shared = &slot->process;
     shared->pid = process.pid;
     shared->parent_pid = getppid();
-    shared->pid_namespace = find_pid_namespace();
+    shared->pid_namespace = session.settings.pid_namespace ? find_pid_namespace() : 0;
     shared->start_ns = clock_ns(CLOCK_MONOTONIC);
     shared->at_start = usage_now();
     shared->hides_malloc = next.is_malloc_hidden;
@@ -161,7 +161,8 @@ static void enter(int fd, struct thread *thread, bool is_new)
     process.leader = slot->index;
     thread_use_slot(thread, slot);
     modes_slot = slot;
-    process.modes = &shared->modes;
+    process.possible_modes = session.settings.modes | MODE_UNSURE;
+    process.modes = session.hides_forks ? &process.possible_modes : &shared->modes;
     session_start_thread(thread, is_new);
     if (session.settings.arguments)
         send_arguments(thread);

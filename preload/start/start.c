@@ -89,14 +89,15 @@ static const char *find_program(void)
 static int open_through_proc(void)
 {
     enum { PID_OFFSET = SESSION_NAME_LENGTH + SESSION_TOKEN_LENGTH + 2 };
-    char path[64], link[64], expected[64];
+    char path[64], link[256], expected[64];
     const char *pid = session.text + PID_OFFSET, *dot = strchr(pid, '.');
     if (!dot)
         return -1;
     snprintf(path, sizeof path, "/proc/%.*s/fd/%d", (int)(dot - pid), pid, atoi(dot + 1));
     int length =
         snprintf(expected, sizeof expected, "/memfd:ringprof-%.*s", SESSION_NAME_LENGTH, session.text);
-    bool is_ours = readlink(path, link, sizeof link) >= length && memcmp(link, expected, length) == 0;
+    ssize_t size = readlink(path, link, sizeof link);
+    bool is_ours = size > 0 && memmem(link, size, expected, length);
     return is_ours ? open(path, O_RDWR | O_CLOEXEC) : -1;
 }
 
@@ -197,8 +198,10 @@ static void in_parent(void)
 
 static void in_child(void)
 {
-    if (session.is_confined)
+    if (session.is_confined) {
+        process.shared = NULL; /* The kernel may not have cleared it. */
         return;
+    }
     int saved_errno = errno;
     pid_t parent_tid = local.thread ? local.thread->tid : 0;
     session_rejoin();
@@ -260,7 +263,7 @@ static void join(const char *library, const char *name)
         return;
     if (map_arena(fd)) {
         has_joined = true;
-        syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK);
+        session.hides_forks = syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK) != 0;
         start_unwinder(library);
         pthread_atfork(before_fork, in_parent, in_child);
         on_exit(on_program_exit, NULL);
@@ -318,8 +321,24 @@ const char *process_join_for_scopes(void)
     return NULL;
 }
 
+/* A vfork child has another pid too, but only a fork's has lost the slots, and may have other memory there.
+ */
+static bool is_unseen_fork(void)
+{
+    if (likely(getpid() == process.pid))
+        return false;
+    int saved_errno = errno;
+    const uint32_t *pid = &process.shared->pid;
+    syscall(SYS_futex, pid, FUTEX_WAIT_PRIVATE, ~process.pid, &(struct timespec){ 0 });
+    bool is_readable = errno != EFAULT;
+    errno = saved_errno;
+    return !is_readable || *pid != (uint32_t)process.pid;
+}
+
 uint32_t process_begin(void)
 {
+    if (process.modes && !is_unseen_fork())
+        return process_known_modes();
     int saved_errno = errno;
     next_resolve();
     if (session.is_confined) {
@@ -336,7 +355,7 @@ uint32_t process_begin(void)
         inside_leave(before);
     }
     errno = saved_errno;
-    return process.modes ? atomic_load(process.modes) : 0;
+    return process.modes ? process_known_modes() : 0;
 }
 
 /* A preloaded library's constructor runs after those of the program's libraries. But every library's start-up

@@ -94,7 +94,7 @@ static void on_sample(const struct sample *sample)
     int64_t cut_ns = sample->is_first ? MIN(MAX(-balance_ns - recording.tick_ns, 0), ns / 2) : 0;
     balance_ns += cut_ns;
     uint32_t cell = cell_at(thread, sample->stack);
-    charge(thread, cell, ns - cut_ns)->values[COLUMN_SAMPLES]++;
+    charge(thread, cell, ns - cut_ns)->values[COLUMN_SAMPLES] += !sample->is_kernel;
     STAGES(on_cpu_charge, &(struct cpu_charge){ thread, cell, ns - cut_ns });
     if (observer)
         observer(RINGPROF_EVENT_SAMPLE, thread, sample->stack, 0, 0, sample->weight_ns);

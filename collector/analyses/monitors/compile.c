@@ -1,5 +1,6 @@
 #include "collector/analyses/monitors/compile.h"
 
+#include "collector/system/kernel.h"
 #include "common/base/array.h"
 #include "common/protocol/launch.h"
 
@@ -23,7 +24,7 @@ static const struct language {
 
 static bool run_compiler(const char *command, char *headers, char *object, char *source, struct error *err)
 {
-    int output = memfd_create("compiler", MFD_CLOEXEC), status = -1;
+    int output = kernel_memory_file("compiler", false), status = -1;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);

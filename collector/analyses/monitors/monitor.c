@@ -1,6 +1,7 @@
 #include "collector/analyses/monitors/monitor.h"
 
 #include "collector/analyses/monitors/compile.h"
+#include "collector/system/kernel.h"
 #include "common/base/system.h"
 
 #include <errno.h>
@@ -112,11 +113,11 @@ static bool spawn(struct monitor *monitor, const char *object, struct error *err
 {
     monitor->wire =
         mmap(NULL, sizeof *monitor->wire, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    monitor->result_fd = memfd_create("result", MFD_CLOEXEC);
-    monitor->errors_fd = memfd_create("errors", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    monitor->result_fd = kernel_memory_file("result", false);
+    monitor->errors_fd = kernel_memory_file("errors", false);
     if (monitor->wire == MAP_FAILED || monitor->result_fd < 0 ||
-        ftruncate(monitor->errors_fd, ERRORS_BYTES) != 0 ||
-        fcntl(monitor->errors_fd, F_ADD_SEALS, F_SEAL_GROW) != 0 || (monitor->pid = fork()) < 0)
+        ftruncate(monitor->errors_fd, ERRORS_BYTES) != 0 || !kernel_seal(monitor->errors_fd, F_SEAL_GROW) ||
+        (monitor->pid = fork()) < 0)
         return error_set(err, "cannot start it: %s", strerror(errno));
     if (!monitor->pid)
         become_host(monitor, object);

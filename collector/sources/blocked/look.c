@@ -125,14 +125,16 @@ static void send_look(struct watched *watched, struct look *look)
 void look_first(struct thread *thread, uint64_t since_ns)
 {
     struct process *process = thread->process;
-    pid_t tid =
-        process->is_foreign ? proc_translate_thread(process->pid, (pid_t)thread->tid) : (pid_t)thread->tid;
+    pid_t tid = !process->is_foreign     ? (pid_t)thread->tid
+                : thread_is_main(thread) ? process->pid
+                                         : proc_translate_thread(process->pid, (pid_t)thread->tid);
     struct watched *watched = watched_thread(thread);
     *watched = (struct watched){ .thread = thread,
                                  .task = { process->pid, tid, -1, -1 },
                                  .counts.running_ns = thread->start_cpu_ns,
                                  .gone_ns = tid ? 0 : recording_now(),
-                                 .is_hidden = !process->pid || !proc_is_ours() };
+                                 .is_hidden = !process->pid || !proc_is_ours() ||
+                                              (!tid && !proc_translates_threads()) };
     if (watched->is_hidden)
         note_unseen(process, "the collector's /proc does not show it");
     else if (since_ns != thread->start_ns)

@@ -73,7 +73,7 @@ static void take_kernels_word(struct process *process)
      * process's. */
     struct proc_status status;
     int wait_status;
-    bool is_zombie = process->pidfd >= 0 || process->is_root ? proc_status(process->pid, &status) : false;
+    bool is_zombie = proc_status(process->pid, &status);
     bool known = proc_exit_status(process->pidfd, &wait_status);
     if (!known && is_zombie && status.state == 'Z') {
         ending_take_status(process, &status);
@@ -116,7 +116,9 @@ void ending_conclude(struct process *process)
     }
     process->is_ended = process->changed = true;
     process->end_ns = recording_now();
-    if (has_announced_exec(process) && process->ending == ENDING_EXEC)
+    /* Without a pidfd, an exit is noticed late. */
+    bool has_exited = process->shared && process->shared->ending != ENDING_RUNNING && process->pidfd < 0;
+    if (has_announced_exec(process) ? process->ending == ENDING_EXEC : has_exited)
         process->end_ns =
             MIN(MAX(recording_time(process->shared->end_ns), process->start_ns), process->end_ns);
     STAGES(on_process_end, process, &end);

@@ -65,7 +65,7 @@ static uint32_t place_polled(struct slot *slot, uint32_t node)
     return slot->tick_stack ?: node;
 }
 
-static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
+static uint32_t place_sample(struct slot *slot, const uint64_t *event, uint64_t head)
 {
     struct stream *stream = &slot->samples;
     uint32_t node = read_stack(slot->process, stream, event, head);
@@ -81,9 +81,17 @@ static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
         node = stacks.nodes.items[node].parent ?: node;
     else if (flags & SAMPLE_TICK)
         slot->tick_stack = node;
-    struct sample sample = { slot->thread, node, (int64_t)event[1], flags & SAMPLE_FIRST };
+    return node;
+}
+
+static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    bool is_kernel = event_value(head) & SAMPLE_KERNEL;
+    uint32_t node = is_kernel ? stack_add_marker(0, MARKER_KERNEL) : place_sample(slot, event, head);
+    struct sample sample = { slot->thread, node, (int64_t)event[1], event_value(head) & SAMPLE_FIRST,
+                             is_kernel };
     if ((uint64_t)sample.weight_ns > 3600 * SECOND)
-        stream->reader.damaged = true;
+        slot->samples.reader.damaged = true;
     else
         STAGES(on_sample, &sample);
 }

@@ -85,12 +85,14 @@ static pid_t find_foreign_parent(struct process *process, pid_t own_parent)
     return 0;
 }
 
-static struct process *admit(struct shared_process *shared)
+static struct process *admit(const struct slot *slot)
 {
+    struct shared_process *shared = &slot->shared->process;
     uint64_t namespace = shared->pid_namespace, ours = recording.shared.pid_namespace;
     bool is_foreign = namespace && ours && namespace != ours;
     pid_t own_pid = (pid_t)(shared->pid & INT_MAX),
-          pid = is_foreign ? proc_translate(namespace, own_pid) : own_pid;
+          pid = is_foreign ? proc_translate(namespace, own_pid, slot_offset(&recording.shared, slot->index))
+                           : own_pid;
     struct shared_usage at_start = ending_read_usage(&shared->at_start);
 
     struct process *process = process_find(pid), *before_exec = process && process->shared ? process : NULL;
@@ -133,9 +135,7 @@ static void adopt(struct slot *slot)
 {
     uint32_t leader_index = slot->shared->leader;
     const struct slot *leader = leader_index == slot->index ? NULL : slot_get(leader_index);
-    slot->process = leader_index == slot->index ? admit(&slot->shared->process)
-                    : leader                    ? leader->process
-                                                : NULL;
+    slot->process = leader_index == slot->index ? admit(slot) : leader ? leader->process : NULL;
     if (slot->process)
         array_push(&member_of(slot->process)->slots, slot);
     else
@@ -192,7 +192,7 @@ static bool poll_rings(void)
 static void refresh(struct process *process)
 {
     struct proc_status status;
-    if (process->is_ended || !process_check(process, &status))
+    if (process->is_ended || !proc_status(process->pid, &status))
         return;
     ending_take_status(process, &status);
     if (process->shared && process->shared->ending == ENDING_RUNNING)
@@ -234,6 +234,7 @@ static void free_process(struct process *process)
 
 const struct stage ring_source = {
     .poll = poll_rings,
+    .wake = processes_tend,
     .on_modes = tell_modes,
     .refresh = refresh,
     .keep = keep,

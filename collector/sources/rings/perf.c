@@ -38,6 +38,8 @@ static void refuse_for(int failure)
     if (failure == EACCES && atoi(level) > 2)
         snprintf(reason, sizeof reason, "perf_event_open was refused (kernel.perf_event_paranoid is %d)",
                  atoi(level));
+    else if (failure == EINVAL) /* Its signal would kill the next program. */
+        snprintf(reason, sizeof reason, "before Linux 5.13 a perf clock would outlive an exec");
     else if ((failure == EPERM || failure == EACCES || failure == ENOSYS) && filter_is_installed())
         snprintf(reason, sizeof reason, FILTERED);
     else
