@@ -41,6 +41,9 @@ static const char *open_scope(uint32_t modes)
         return problem;
     if (!process.shared || !session_thread())
         return "this process is left out of the recording";
+    if (modes & MODES_SAMPLED && session.settings.safe_timer == SAFE_TIMER_NONE)
+        return "on this kernel a CPU timer would make calls such as poll() fail with EINTR";
+    process.possible_modes |= modes;
     rebind_prepare(modes);
     if (modes & MODE_WALL)
         session_allow_tracer();

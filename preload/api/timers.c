@@ -147,7 +147,7 @@ static inline struct thread_timers *own_timers(void)
  * always pair up. A signal handler that has interrupted us is not timed. */
 static inline bool is_timing(void)
 {
-    if (likely((process_modes() | session.settings.modes) & MODE_TIMERS))
+    if (likely(process_records(MODE_TIMERS) || session.settings.modes & MODE_TIMERS))
         return process.shared && !session.is_confined && local.inside != INSIDE_US;
     const struct thread_timers *timers = own_timers();
     return timers && timers->depth && process.shared && !session.is_confined && local.inside != INSIDE_US;

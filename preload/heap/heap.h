@@ -12,13 +12,13 @@
 /* Whether a hook should record. When it should not, it only passes the call on. */
 static inline bool heap_is_watched(void)
 {
-    return process_modes() & MODE_ALLOCATIONS && !local.inside;
+    return process_records(MODE_ALLOCATIONS) && !local.inside;
 }
 
 /* The same for a hook that gives memory back. */
 static inline bool heap_frees_are_watched(void)
 {
-    return process_modes() & (MODE_ALLOCATIONS | MODE_FREES) && !local.inside;
+    return process_records(MODE_ALLOCATIONS | MODE_FREES) && !local.inside;
 }
 
 static inline uint32_t heap_take_number(void)

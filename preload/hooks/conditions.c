@@ -115,14 +115,14 @@ static __attribute__((noinline)) void note_wake(const void *condition, bool is_b
 
 EXPORT int pthread_cond_signal(pthread_cond_t *condition)
 {
-    if (unlikely(process_modes() & MODE_LOCKS))
+    if (unlikely(process_records(MODE_LOCKS)))
         note_wake(condition, false);
     return next.pthread_cond_signal(condition);
 }
 
 EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
 {
-    if (unlikely(process_modes() & MODE_LOCKS))
+    if (unlikely(process_records(MODE_LOCKS)))
         note_wake(condition, true);
     return next.pthread_cond_broadcast(condition);
 }

@@ -48,7 +48,7 @@ ALWAYS_INLINE struct queue *queue_of(const void *lock)
 
 ALWAYS_INLINE bool locks_are_watched(void)
 {
-    return unlikely(process_modes() & MODE_LOCKS) && local.inside != INSIDE_US;
+    return unlikely(process_records(MODE_LOCKS)) && local.inside != INSIDE_US;
 }
 
 /* An allocator's own locks count, but that is no moment to take on a new thread. */
@@ -278,7 +278,7 @@ static int hook_pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock,
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex)
 {
-    if (unlikely(process_modes() & MODE_LOCKS) && mutex_will_wake(mutex))
+    if (unlikely(process_records(MODE_LOCKS)) && mutex_will_wake(mutex))
         announce_release(mutex, UNWIND_CALLER(), pthread_mutex_unlock);
     return next.pthread_mutex_unlock(mutex);
 }
@@ -311,7 +311,7 @@ RWLOCK_HOOKS(wrlock)
 
 EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock)
 {
-    if (unlikely(process_modes() & MODE_LOCKS) && unlikely(has_waiters(lock)))
+    if (unlikely(process_records(MODE_LOCKS)) && unlikely(has_waiters(lock)))
         announce_release(lock, UNWIND_CALLER(), pthread_rwlock_unlock);
     return next.pthread_rwlock_unlock(lock);
 }
