@@ -1,0 +1,2 @@
+subject(old_kernel old_kernel.c)
+subject(kernel_scenes scenes.c)
