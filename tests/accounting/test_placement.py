@@ -3,11 +3,13 @@
 import pytest
 
 from harness import SUBJECTS, folded, listing, record, ringprof, under
+from kernels.features import needs_kernel_samples
 
 PLACEMENT = SUBJECTS / "accounting_placement"
 
 
 @pytest.mark.parametrize("scenario, row", [("large_forks", "fork"), ("large_direct_forks", "fork_directly")])
+@needs_kernel_samples
 def test_a_fork_is_the_programs_own_cost(scenario, row):
     record(PLACEMENT, scenario)
     rows = listing("--raw", "-n", "100")
@@ -15,6 +17,7 @@ def test_a_fork_is_the_programs_own_cost(scenario, row):
     assert "not profiled" not in ringprof("report", "out.rprof").stderr
 
 
+@needs_kernel_samples
 def test_a_change_of_mask_keeps_its_name():
     record(PLACEMENT, "changes_its_mask")
     stacks = folded()
@@ -22,6 +25,7 @@ def test_a_change_of_mask_keeps_its_name():
 
 
 @pytest.mark.parametrize("clock", ["auto", "thread"])
+@needs_kernel_samples
 def test_a_thread_that_polls_its_cpu_clock_is_sampled(clock):
     record(PLACEMENT, "polls_on_a_busy_processor", flags=["--clock", clock])
     stacks = folded("--thread", "main")

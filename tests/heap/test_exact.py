@@ -5,6 +5,7 @@ import os
 
 import pytest
 from harness import RINGPROF, SUBJECTS, WITH_ASAN, folded, listing, record, ringprof, under
+from kernels.features import needs_madv_free
 
 SCENES = SUBJECTS / "heap_scenes"
 ALLOCATORS = [None, "jemalloc", "tcmalloc_minimal", "mimalloc"]
@@ -101,6 +102,7 @@ def test_mappings_are_shown_apart_and_counted_once(allocator, sampling):
 
 
 @pytest.mark.parametrize("allocator", [None, "tcmalloc_minimal"])  # That one has an mmap() of its own.
+@needs_madv_free
 def test_mapped_memory_is_live_only_while_it_is_in_use(allocator):
     allocations(SUBJECTS / "heap_given_back", allocator=allocator)
     live = listing("--memory", "mapped", "--metric", "live")
@@ -110,6 +112,7 @@ def test_mapped_memory_is_live_only_while_it_is_in_use(allocator):
                 flags=["--memory", "mapped"]) == [8 * MIB, 8 * MIB, 13 * MIB]
 
 
+@needs_madv_free
 def test_pages_that_were_only_offered_back_count_again_once_written():
     allocations(SUBJECTS / "heap_given_back", "offered")
     assert listing("--memory", "mapped", "--metric", "live")["TOTAL"] == pytest.approx(10 * MIB, rel=0.1)

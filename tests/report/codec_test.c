@@ -6,7 +6,7 @@
 #include "tests/unit/suite.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
+#include <stdio.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -18,7 +18,7 @@ static struct error err;
 
 static struct profile_writer *start(void)
 {
-    fd = memfd_create("profile", 0);
+    fd = fileno(tmpfile());
     struct profile_writer *writer = profile_writer_create(fd);
     PUT(writer, RECORDING, recording, .modes = MODE_TIME);
     return writer;

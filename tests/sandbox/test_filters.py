@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, LIBRARY, RINGPROF, SUBJECTS, folded, record, ringprof, run, under
+from kernels.features import needs_no_filter
 
 TOUR = SUBJECTS / "sandbox_tour"
 STOPS = "main", "threads", "children", "plugin", "scope"
@@ -89,6 +90,7 @@ def test_no_call_of_ours_is_fatal(name):
 
 
 @pytest.mark.parametrize("name", ["clone", "wait4", "pipe2"])
+@needs_no_filter
 def test_a_scope_runs_where_no_collector_can_be_started(name):
     result = run(*filtered("deny", "kill", [name]), "scope", env={"LD_PRELOAD": str(LIBRARY), "RINGPROF_MODE": ""})
     assert result.stderr == f"ringprof: this call is not profiled: a seccomp filter forbids {name}\n"
@@ -155,6 +157,7 @@ def test_every_call_of_the_library_is_listed(mode):
 
 
 @pytest.mark.parametrize("mode", [ALL_MODES, ""])
+@needs_no_filter
 def test_every_call_that_starts_a_collector_is_listed(mode):
     """With no mode, the scope starts it."""
     settings = "-E", f"LD_PRELOAD={LIBRARY}", "-E", f"RINGPROF_MODE={mode}"

@@ -174,7 +174,7 @@ END_TEST
 static struct symbol_source *open_own_copy(int *copy)
 {
     int own = open("/proc/self/exe", O_RDONLY);
-    *copy = memfd_create("copy", 0);
+    *copy = fileno(tmpfile());
     ck_assert_int_gt(sendfile(*copy, own, NULL, INT_MAX), 0);
     Elf *elf = (elf_version(EV_CURRENT), elf_begin(own, ELF_C_READ_MMAP, NULL));
     struct symbol_module module = { .path = "copy" };

@@ -7,6 +7,7 @@ import pytest
 
 from harness import SOURCE, folded, record, run
 from building import PROGRAMS
+from kernels.features import needs_memfd
 
 METRICS = {"time": "time", "allocations": "bytes", "wall": "wall", "locks": "lock_wait"}
 EVERY_MODE = pytest.mark.parametrize("mode", METRICS)
@@ -17,6 +18,10 @@ WAYS = {
     "memfd": "memfd {0}.so load_memfd /proc/self/fd call {0} unload -",
     "dev_fd": "memfd {0}.so load_memfd /dev/fd call {0} unload -",
 }
+
+
+def marked(*ways):
+    return [pytest.param(way, marks=[needs_memfd] * ("memfd" in WAYS[way])) for way in ways]
 
 
 def compile_c(output, source, *flags):
@@ -45,7 +50,7 @@ def check_named(mode, *names):
 
 
 @EVERY_MODE
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", marked(*WAYS))
 def test_one_after_another_under_one_path(host, way, mode):
     plugin("first")
     plugin("second")
@@ -55,7 +60,7 @@ def test_one_after_another_under_one_path(host, way, mode):
 
 @pytest.mark.parametrize("mode", ["allocations", "wall"])
 @pytest.mark.parametrize("flags", ["-Wl,--build-id=none", "-nostartfiles", "-nostartfiles -Wl,--build-id=none"])
-@pytest.mark.parametrize("way", ["deleted", "overwritten", "memfd"])
+@pytest.mark.parametrize("way", marked("deleted", "overwritten", "memfd"))
 def test_without_build_ids_or_start_up_code(host, way, flags, mode):
     plugin("first", *flags.split())
     plugin("second", *flags.split())
@@ -78,6 +83,7 @@ def test_the_callers_own_runpath_is_searched():
     record("./host", "load", "first.so")
 
 
+@needs_memfd
 def test_first_used_long_after_it_was_loaded_again_from_another_copy(host):
     """The collector closes unused files at its second review, after four seconds."""
     plugin("first")

@@ -1,7 +1,6 @@
 """Watches a recording from outside."""
 
 import os
-import select
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -46,10 +45,12 @@ def session_of(pid):
 
 
 def await_end(pid):
-    with suppress(ProcessLookupError):
-        fd = os.pidfd_open(pid)
-        assert select.select([fd], [], [], 30)[0], f"{pid} is still there"
-        os.close(fd)
+    def has_ended():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            status = Path(f"/proc/{pid}/status").read_text()
+            return "State:\tZ" in status and "Threads:\t1\n" in status
+        return True
+    wait_for(has_ended)
 
 
 @contextmanager

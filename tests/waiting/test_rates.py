@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from harness import RINGPROF, SUBJECTS, folded, listing, record, ringprof, run, under
+from kernels.features import IS_FILTERED, VERSION, needs_kernel_samples
 from pytest import approx
 
 WORK = SUBJECTS / "waiting_work"
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
-IS_FILTERED = "Seccomp:\t0" not in Path("/proc/self/status").read_text()
 
 
 def samples():
@@ -18,6 +18,7 @@ def samples():
 
 
 @pytest.mark.skipif(IS_FILTERED or not PARANOID.exists() or int(PARANOID.read_text()) > 2, reason="perf is refused")
+@pytest.mark.skipif(VERSION < (5, 13), reason="a perf clock would outlive an exec")
 @pytest.mark.parametrize("rate", [1000, 10000])
 def test_an_unprivileged_user_gets_more_than_the_kernels_tick(rate):
     """The first few ticks pass before the collector has opened the clock."""
@@ -34,6 +35,7 @@ def test_with_perf_refused_the_total_holds_and_the_true_rate_is_given():
 
 
 @pytest.mark.parametrize("rate", [250, 1000, 10000])
+@needs_kernel_samples
 def test_time_in_the_kernel_goes_to_the_call(rate):
     """A run this short has few ticks, so the benchmark holds the narrower limit."""
     record(WORK, "halves", 1000, flags=["-F", rate])
