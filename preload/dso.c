@@ -165,7 +165,7 @@ uintptr_t dso_find(const struct dso *module, const char *name)
 
 uintptr_t dso_resolve(const struct dso *module, const char *name, const char *version)
 {
-    const ElfW(Sym) *symbol = find_symbol(module, name, version, false);
+    const ElfW(Sym) *symbol = find_symbol(module, name, version, !version && !dso_is_glibc(module));
     uintptr_t address = symbol ? module->segments.bias + symbol->st_value : 0;
     bool is_chooser = symbol && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
     return is_chooser ? ((uintptr_t(*)(unsigned long))address)(getauxval(AT_HWCAP)) : address;

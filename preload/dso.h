@@ -41,7 +41,8 @@ static inline bool dso_holds(const struct dso *module, uintptr_t address)
  */
 uintptr_t dso_find(const struct dso *module, const char *name);
 
-/* What the loader would bind a reference to, or 0. `version` may be NULL, for the default one. */
+/* What the loader would bind a reference to, or 0. `version` may be NULL, for the default one or, as in
+ * libc_malloc_debug.so, the only one. */
 uintptr_t dso_resolve(const struct dso *module, const char *name, const char *version);
 
 /* Steps through the functions that it defines. `*index` starts at 0. Returns NULL after the last. */

@@ -9,6 +9,8 @@
 
 struct next next;
 
+static const struct link_map *ours, *last; /* Of those that were loaded with the program. */
+
 #define NEXT_ROW(name) { #name, NULL, &next.name },
 #define NEXT_OLD_ROW(name, version) { #name, version, &next.old_##name },
 static const struct wanted {
@@ -33,17 +35,29 @@ void next_resolve(void)
     if (resolved)
         return;
     resolved = true;
-    bool is_after_ours = false, is_after_libc = false;
+    bool is_after_libc = false;
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
         struct dso module;
+        last = map;
         if (map->l_ld == _DYNAMIC) {
-            is_after_ours = true;
+            ours = map;
         } else if (dso_read_symbols(&module, map)) {
             /* If glibc comes first, nothing calls our hooks, but we call its functions all the same. */
-            if (dso_is_glibc(&module) || (is_after_ours && !is_after_libc))
+            if (dso_is_glibc(&module) || (ours && !is_after_libc))
                 take_from(&module);
-            next.is_malloc_hidden |= !is_after_ours && dso_find(&module, "malloc");
+            next.is_malloc_hidden |= !ours && dso_find(&module, "malloc");
             is_after_libc |= strcmp(basename(module.path), LIBC_SO) == 0;
         }
     }
+}
+
+void *next_find(const char *name)
+{
+    uintptr_t found = 0;
+    for (const struct link_map *map = ours; map != last && !found;) {
+        struct dso module;
+        map = map->l_next;
+        found = dso_read_symbols(&module, map) ? dso_resolve(&module, name, NULL) : 0;
+    }
+    return (void *)found;
 }

@@ -87,3 +87,7 @@ extern struct next next __attribute__((visibility("hidden")));
 
 /* Fills in `next`. Later calls do nothing. */
 void next_resolve(void);
+
+/* Another function, from the libraries that were loaded with the program, or NULL. Unlike dlsym(), it leaves
+ * dlerror() alone. */
+void *next_find(const char *name);

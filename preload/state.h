@@ -64,7 +64,9 @@ enum inside {
 struct local {
     struct thread *thread; /* NULL until the thread is attached. */
     volatile uint8_t inside;
-    bool refused; /* It could not be attached. */
+    bool refused;     /* It could not be attached. */
+    bool is_spawning; /* In posix_spawn() or popen(). Before glibc 2.29 they may call fork(), and then exec
+                         past the hooks. */
 
     /* The program's view of the signal that this thread's clock uses. See clocks/signals.h. */
     uint8_t clock_signal;

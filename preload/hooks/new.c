@@ -25,7 +25,7 @@ static int find_module(struct dl_phdr_info *module, size_t size, void *argument)
     return 1;
 }
 
-/* A C program may load C++ code with RTLD_LOCAL, whose runtime RTLD_NEXT does not see. The runtime that is
+/* A C program may load C++ code with RTLD_LOCAL, whose runtime next_find() does not see. The runtime that is
  * found stays loaded, because we keep the address. */
 static void *find_in_plugins(const char *name, const void *ours)
 {
@@ -50,7 +50,7 @@ static __attribute__((noinline, cold)) void *find_operator(const char *name, con
 {
     process_modes();
     uint8_t before = inside_enter(INSIDE_US);
-    void *found = trampoline_bypass(dlsym(RTLD_NEXT, name));
+    void *found = trampoline_bypass(next_find(name));
     if (!found) {
         found = find_in_plugins(name, ours);
         dlerror();

@@ -171,6 +171,18 @@ static pid_t pid_behind(int pidfd)
     return pid;
 }
 
+static uint64_t before_spawn(void)
+{
+    local.is_spawning = true;
+    return signals_reveal(true);
+}
+
+static void after_spawn(uint64_t revealed)
+{
+    signals_conceal(revealed);
+    local.is_spawning = false;
+}
+
 #define SPAWN(linkage, hook, real, pid_of)                                                    \
     linkage int hook(int *child, const char *path, const posix_spawn_file_actions_t *actions, \
                      const posix_spawnattr_t *attributes, char *const arguments[],            \
@@ -182,9 +194,9 @@ static pid_t pid_behind(int pidfd)
         SANDBOX_WARN(environment);                                                            \
         int unwanted;                                                                         \
         child = child ? child : &unwanted;                                                    \
-        uint64_t revealed = signals_reveal(true);                                             \
+        uint64_t revealed = before_spawn();                                                   \
         int failure = next.real(child, path, actions, attributes, arguments, environment);    \
-        signals_conceal(revealed);                                                            \
+        after_spawn(revealed);                                                                \
         if (!failure && !session.is_confined)                                                 \
             session_announce_child(pid_of(*child), environment);                              \
         return failure;                                                                       \
@@ -217,8 +229,8 @@ EXPORT int system(const char *command)
 EXPORT FILE *popen(const char *command, const char *mode)
 {
     process_modes();
-    uint64_t revealed = signals_reveal(true);
+    uint64_t revealed = before_spawn();
     FILE *stream = next.popen(command, mode);
-    signals_conceal(revealed);
+    after_spawn(revealed);
     return stream;
 }

@@ -19,7 +19,12 @@ static size_t glibc_count;
 static bool is_prepared, follows_allocators, has_begun;
 static bool has_interposer; /* Between us and libc, an unknown library defines a function that we hook. */
 static unsigned long long loads_seen;
-static size_t ready_count;    /* So many modules, from the first, are known to be relocated. */
+
+/* A library is in the list before it is relocated. _dl_find_object() knows it only afterwards. Without that,
+ * those are ready that were there when start-up code last ran. */
+static unsigned long long loads_ready = ULLONG_MAX;
+static size_t ready_count;
+
 static uintptr_t next_malloc; /* Before it was guarded. */
 
 static struct {
@@ -51,8 +56,11 @@ static int iterate(struct dl_phdr_info *info, size_t size, void *argument)
     struct dso module;
     if (iteration->index++ < iteration->first)
         return 0;
-    return iteration->index > ready_count ||
-           (dso_read(&module, info) && iteration->function(&module, iteration->context));
+    struct dl_find_object relocated;
+    if (iteration->index > ready_count || !dso_read(&module, info) ||
+        (_dl_find_object && loader_find((uintptr_t)module.names, &relocated) != LOADER_FOUND))
+        return 0;
+    return iteration->function(&module, iteration->context);
 }
 
 /* In the order of loading, until `function` returns true. */
@@ -264,7 +272,7 @@ static bool rebind_module(const struct dso *module, void *unused)
     /* A library that merely has an allocator built in is also a user of it. */
     bool is_allocator = !is_libc && dso_find(module, "malloc");
     /* What glibc maps for threads passes our hooks only before 2.26, and is never the program's own. */
-    if (is_allocator || (is_libc && dso_find(module, "pthread_create")))
+    if (is_allocator || (is_libc && dso_find(module, "pthread_create") && !dso_find(module, "malloc")))
         remember_allocator(module);
     if (!dso_unlock_symbols(module, true))
         return false;
@@ -300,70 +308,66 @@ static void rebind_last(unsigned long long loads)
         each_module(loads < ready_count ? ready_count - loads : 1, rebind_module, NULL);
 }
 
-struct census {
-    size_t count;
-    unsigned long long loads; /* Since the start. */
-};
-
-static int count_module(struct dl_phdr_info *info, size_t size, void *argument)
+static int count_module(struct dl_phdr_info *info, size_t size, void *count)
 {
-    (void)size;
-    struct census *census = argument;
-    *census = (struct census){ census->count + 1, info->dlpi_adds };
+    (void)info, (void)size;
+    ++*(size_t *)count;
     return 0;
 }
 
-struct job {
-    bool prepares;
-    uint32_t modes;
-    struct census before;
-};
-
-static int do_job(struct dl_phdr_info *info, size_t size, void *argument)
+static void count_ready(const struct dl_phdr_info *first)
 {
-    (void)info, (void)size;
-    const struct job *job = argument;
-    struct census now = { 0 };
-    dl_iterate_phdr(count_module, &now);
-    ready_count = now.count - MIN(now.loads - job->before.loads, now.count);
+    size_t count = 0;
+    dl_iterate_phdr(count_module, &count);
+    loads_ready = is_single_threaded() ? first->dlpi_adds : MIN(loads_ready, first->dlpi_adds);
+    ready_count = _dl_find_object ? count : count - MIN(first->dlpi_adds - loads_ready, count);
+}
+
+static int prepare(struct dl_phdr_info *info, size_t size, void *modes)
+{
+    (void)size;
     if (!is_prepared)
-        loads_seen = job->before.loads;
+        loads_seen = info->dlpi_adds;
     is_prepared = true;
-    if (job->modes & MODE_ALLOCATIONS && !follows_allocators) {
+    if (*(uint32_t *)modes & MODE_ALLOCATIONS && !follows_allocators) {
         follows_allocators = true;
+        count_ready(info);
         rebind_last(ULLONG_MAX);
-    } else if (!job->prepares && job->before.loads > loads_seen) {
-        rebind_last(job->before.loads - loads_seen);
-        loads_seen = job->before.loads;
     }
     return 1;
 }
 
-/* A library is in the list before it is relocated. dladdr() waits for a dlopen() that is under way, so those
- * that were counted before it are ready. */
-static void run_locked(struct job job)
+static int rebind_new_modules(struct dl_phdr_info *info, size_t size, void *unused)
 {
-    if (!session.arena || session.is_confined)
-        return;
+    (void)size, (void)unused;
+    loads_ready = info->dlpi_adds;
+    if (is_prepared && info->dlpi_adds != loads_seen && (follows_allocators || !has_begun)) {
+        count_ready(info);
+        rebind_last(info->dlpi_adds - loads_seen);
+        loads_seen = info->dlpi_adds;
+    }
+    return 1;
+}
+
+static void run_locked(int (*work)(struct dl_phdr_info *, size_t, void *), void *argument)
+{
     int saved_errno = errno;
     uint8_t before = inside_enter(INSIDE_US);
-    dl_iterate_phdr(count_module, &job.before);
-    if (!is_single_threaded())
-        dladdr(NULL, &(Dl_info){ 0 });
-    dl_iterate_phdr(do_job, &job);
+    dl_iterate_phdr(work, argument);
     inside_leave(before);
     errno = saved_errno;
 }
 
 void rebind_prepare(uint32_t modes)
 {
-    run_locked((struct job){ .prepares = true, .modes = modes });
+    if (session.arena && !session.is_confined)
+        run_locked(prepare, &modes);
 }
 
 void rebind_after_load(void)
 {
-    if (is_prepared && (follows_allocators || !has_begun))
-        run_locked((struct job){ 0 });
+    if (!session.is_confined && (session.arena || !is_prepared))
+        run_locked(rebind_new_modules, NULL);
 }
 
 static bool is_gone(uintptr_t address)

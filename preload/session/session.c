@@ -120,9 +120,7 @@ static const void *modes_slot; /* The one that `process.modes` points into. A fo
 
 static void cover(const void *start, size_t bytes)
 {
-    void *pages =
-        (void *)syscall(SYS_mmap, start, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
-    syscall(SYS_madvise, pages, bytes, MADV_DONTFORK);
+    syscall(SYS_mmap, start, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
 }
 
 /* A child has none of its parent's slots. But if a signal handler has forked, it may return into a hook that

@@ -8,6 +8,7 @@
 #include "preload/ring/modules.h"
 #include "preload/session/exit_wait.h"
 #include "preload/session/session.h"
+#include "preload/unwind/loader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -202,6 +203,12 @@ static void in_child(void)
         process.shared = NULL; /* The kernel may not have cleared it. */
         return;
     }
+    if (local.is_spawning) {
+        process.shared = NULL;
+        process_stop_recording();
+        signals_mask(SIG_SETMASK, mask_at_fork);
+        return;
+    }
     int saved_errno = errno;
     pid_t parent_tid = local.thread ? local.thread->tid : 0;
     session_rejoin();
@@ -243,8 +250,20 @@ static void on_quick_exit(void)
     exit_wait(exits_last());
 }
 
+static void (*unguarded_free)(void *);
+
+static void guarded_free(void *block)
+{
+    loader_before_free();
+    unguarded_free(block);
+}
+
 static void start_unwinder(const char *library)
 {
+    if (!_dl_find_object) {
+        unguarded_free = next.free;
+        next.free = guarded_free;
+    }
     char folder[PATH_MAX] = "";
 #ifdef RINGPROF_BUNDLE
     if (!launch_locate(library, RINGPROF_BUNDLE "/", folder))

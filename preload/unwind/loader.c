@@ -1,10 +1,57 @@
 #include "preload/unwind/loader.h"
 
+#include "common/base/system.h"
 #include "preload/unwind/memory.h"
 
-#include <stdatomic.h>
+#include <errno.h>
 
 extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+
+/* Each walk under way holds one. Odd while it is held. */
+static struct turn {
+    _Alignas(64) _Atomic uint32_t count;
+} turns[32];
+
+enum { TURNS = sizeof turns / sizeof *turns };
+
+static struct turn *take_turn(uint32_t *count)
+{
+    for (size_t i = 0, first = ((uintptr_t)count >> 12) % (TURNS - 1); i < TURNS; i++) {
+        struct turn *turn = &turns[(first + i) % TURNS];
+        uint32_t seen = atomic_load_explicit(&turn->count, memory_order_relaxed);
+        if (seen % 2 == 0 && atomic_compare_exchange_strong(&turn->count, &seen, *count = seen + 1))
+            return turn;
+    }
+    return NULL;
+}
+
+static void end_turn(struct turn *turn, uint32_t count)
+{
+    atomic_compare_exchange_strong(&turn->count, &count, count + 1);
+}
+
+/* A walk that was jumped out of, or whose thread is suspended, is given up on after a second. */
+void loader_await_walks(void)
+{
+    enum { NAPS = 4000 };
+    int saved_errno = errno;
+    atomic_thread_fence(memory_order_seq_cst);
+    for (struct turn *turn = turns; turn < turns + TURNS; turn++) {
+        uint32_t seen = turn->count;
+        for (int nap = 0; seen % 2 && turn->count == seen && nap < NAPS; nap++)
+            futex_wait(&turn->count, seen, SECOND / NAPS);
+        if (seen % 2)
+            end_turn(turn, seen);
+    }
+    errno = saved_errno;
+}
+
+void loader_forget_walks(void)
+{
+    for (struct turn *turn = turns; turn < turns + TURNS; turn++)
+        if (turn->count % 2)
+            turn->count++;
+}
 
 /* A link map's private part has the module's first address, and then its end. Our own shows where. */
 static size_t find_extent_word(const struct link_map *map)
@@ -22,9 +69,9 @@ static struct link_map *read_link(struct link_map *const *link)
     return __atomic_load_n(link, __ATOMIC_ACQUIRE);
 }
 
-/* Another thread may unlink and free a map while we look at it. That breaks one of the two links between it
- * and the map before, whichever of them goes first, so nothing that was read is used until both are seen to
- * hold. */
+/* Another thread may unlink a map while we look at it, and free it too if that passes no hook. That breaks
+ * one of the two links between it and the map before, whichever of them goes first, so nothing that was read
+ * is used until both are seen to hold. */
 static bool is_linked(const struct link_map *before, const struct link_map *map)
 {
     atomic_thread_fence(memory_order_acquire);
@@ -65,9 +112,15 @@ enum loader_answer loader_search(uintptr_t address, struct dl_find_object *objec
     for (const struct link_map *map = _r_debug.r_map; map && !word; map = map->l_next)
         if (map->l_ld == _DYNAMIC)
             word = find_extent_word(map);
-    enum loader_answer answer = word ? LOADER_BUSY : LOADER_NONE;
-    for (int try = 0; try < TRIES && answer == LOADER_BUSY; try++)
+    if (!word || is_single_threaded())
+        return word ? walk_list(address, word, object) : LOADER_NONE;
+    uint32_t count;
+    struct turn *turn = take_turn(&count);
+    enum loader_answer answer = LOADER_BUSY;
+    for (int try = 0; turn && try < TRIES && answer == LOADER_BUSY; try++)
         answer = walk_list(address, word, object);
+    if (turn)
+        end_turn(turn, count);
     return answer;
 }
 

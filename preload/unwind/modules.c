@@ -93,8 +93,8 @@ static bool read_opened(struct module *module, const struct dl_find_object *obje
 static bool is_in_place(const struct module *module, uintptr_t address, struct dl_find_object *object)
 {
     return loader_find(address, object) == LOADER_FOUND && object->dlfo_link_map == module->map &&
-           (module->lifetime == MODULE_PERMANENT || ((uintptr_t)object->dlfo_map_start == module->start &&
-                                                     (uintptr_t)object->dlfo_map_end == module->end));
+           (uintptr_t)object->dlfo_map_start == module->start &&
+           (uintptr_t)object->dlfo_map_end == module->end;
 }
 
 bool module_is_current(const struct module *module, uintptr_t address)
@@ -245,13 +245,14 @@ bool unwind_after_load(uintptr_t address)
 static bool has_left(const struct module *module)
 {
     struct dl_find_object object;
-    return module->lifetime != MODULE_GONE && !is_in_place(module, module->end - 1, &object);
+    return module->lifetime != MODULE_GONE && module->lifetime != MODULE_PERMANENT &&
+           !is_in_place(module, module->end - 1, &object);
 }
 
 bool modules_need_sweep(void)
 {
     for (const struct module *module = modules + 1; module < modules + count; module++)
-        if (module->lifetime != MODULE_PERMANENT && has_left(module))
+        if (has_left(module))
             return true;
     return false;
 }
@@ -300,6 +301,8 @@ void unwind_after_unload(void)
 
 void unwind_after_fork_in_child(void)
 {
+    if (!_dl_find_object)
+        loader_forget_walks();
     if (!unwind_lock_reset())
         tables_retire();
     if (unloads > 0) {

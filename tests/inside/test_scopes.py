@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import LIBRARY, SUBJECTS, listing, parse_listings, preload, record, ringprof, run
+from harness import BUILD, LIBRARY, SUBJECTS, listing, parse_listings, preload, record, ringprof, run
 
 SCOPES = SUBJECTS / "inside_scopes"
 IDLE = {"LD_PRELOAD": str(LIBRARY), "RINGPROF_MODE": ""}
@@ -139,3 +139,16 @@ def test_a_scope_adds_nothing_to_a_monitors_result(flags):
 def test_another_threads_scope_is_sampled_whatever_the_clock():
     text = record(SCOPES, "time", "new_thread", mode="locks", flags=["--clock", "process"]).stderr
     check_time(listings(text)["profile_time:"], "in_worker")
+
+
+def test_a_scope_does_not_wait_for_a_library_that_is_being_loaded():
+    Path("plugin.c").write_text("void in_thread(void); __attribute__((constructor)) void begin(void) { in_thread(); }")
+    Path("host.c").write_text("""#include <dlfcn.h>
+        #include <pthread.h>
+        #include <ringprof.h>
+        static void *scope(void *mode) { ringprof_start(mode); ringprof_stop(); return 0; }
+        void in_thread(void) { pthread_t id; pthread_create(&id, 0, scope, "allocations"); pthread_join(id, 0); }
+        int main(void) { scope("time"); return !dlopen("./plugin.so", RTLD_NOW); }""")
+    run("cc", "-shared", "-fPIC", "plugin.c", "-o", "plugin.so")
+    run("cc", "-rdynamic", "-pthread", "-I", BUILD / "include", "host.c", "-ldl", "-o", "host")
+    assert "not profiled" not in run("./host", env=IDLE, timeout=60).stderr

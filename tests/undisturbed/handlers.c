@@ -325,6 +325,11 @@ static void on_fork(int number)
 {
     (void)number;
     pid_t child = _Fork();
+    if (child == 0 && count % 2) { /* Then it is a grandchild that returns. */
+        pid_t grandchild = _Fork();
+        if (grandchild)
+            _exit(reap(grandchild));
+    }
     if (child == 0)
         count = -1;
     else if (reap(child) == 0)

@@ -286,6 +286,8 @@ static void hand_on(void)
     }
     REQUIRE(reap(child) == 0);
     REQUIRE(system("exec env -i /bin/grep SigIgn /proc/self/status") == 0);
+    /* NOLINTNEXTLINE(cert-env33-c) */
+    REQUIRE(pclose(popen("exec env -i /bin/grep SigIgn /proc/self/status", "w")) == 0);
     change_one(SIG_UNBLOCK, SIGCHLD);
     signal(SIGCHLD, SIG_IGN); /* Drops the one that is pending. */
     thread_join(thread_start(exec_from_thread, NULL));

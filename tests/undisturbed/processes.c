@@ -83,6 +83,29 @@ SCENARIO(by_spawn)
 {
     REQUIRE(reap(spawn_marker()) == 0);
 }
+/* The child is busy for some ticks between the reset and the exec. */
+SCENARIO(spawn_with_default_signals)
+{
+    posix_spawnattr_t attributes;
+    posix_spawn_file_actions_t actions;
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGPROF);
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &set);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+    posix_spawn_file_actions_init(&actions);
+    for (int i = 0; i < 60000; i++)
+        posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, 9);
+    for (int i = 0; i < 3; i++) {
+        pid_t child;
+        REQUIRE(posix_spawn(&child, "/bin/true", &actions, &attributes, (char *[]){ "true", NULL },
+                            environ) == 0 &&
+                reap(child) == 0);
+    }
+    marker();
+}
+
 SCENARIO(by_spawn_with_no_wait)
 {
     spawn_marker();

@@ -53,6 +53,54 @@ SCENARIO(unloading_under_load)
     thread_join(second);
 }
 
+#ifdef __x86_64__
+static _Atomic bool is_done;
+
+static void allocate_a_little(void)
+{
+    allocate_and_free(9);
+}
+
+static void *call_through_generated_code(void *unused)
+{
+    static const char call[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3"; /* Its argument, in a frame. */
+    enum { COPIES = 256, BYTES = sizeof call - 1 };
+    char *code = map(COPIES * BYTES);
+    for (size_t i = 0; i < COPIES; i++)
+        memcpy(code + i * BYTES, call, BYTES);
+    need(mprotect(code, COPIES * BYTES, PROT_EXEC | PROT_READ) == 0);
+    for (size_t i = 0; !is_done; i++)
+        ((void (*)(void (*)(void)))(code + i % COPIES * BYTES))(allocate_a_little);
+    return unused;
+}
+
+/* Each of those walks searches all libraries, while malloc() gives back the page of the loader's last entry.
+ */
+SCENARIO(unloading_trims_the_heap)
+{
+    run_plugin("libundisturbed_a.so", 0, 0, NULL);
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        threads[i] = thread_start(call_through_generated_code, NULL);
+    for (long long end = clock_us(CLOCK_MONOTONIC) + (is_bare ? 0 : 1500000);
+         clock_us(CLOCK_MONOTONIC) < end;) {
+        void *blocks[400];
+        for (int i = 0; i < 400; i++)
+            blocks[i] = malloc(1000);
+        void *plugin = dlopen("libundisturbed_a.so", RTLD_NOW);
+        for (int i = 0; i < 400; i++)
+            free(blocks[i]);
+        usleep(100);
+        REQUIRE(plugin && dlclose(plugin) == 0);
+        usleep(1000);
+    }
+    is_done = true;
+    for (int i = 0; i < 4; i++)
+        thread_join(threads[i]);
+    marker();
+}
+#endif
+
 static int under_loader_lock(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)info, (void)size;

@@ -68,6 +68,10 @@ int main(int, char **argv)
     for (const char *name :
          { "pidfd_spawn", "_Fork", "execveat", "epoll_pwait2", "thrd_create", "pthread_cond_clockwait" })
         dprintf(STDOUT_FILENO, "%s %s\n", name, dlsym(RTLD_DEFAULT, name) ? "exists" : "is missing");
+    dlopen("/no/such/library", RTLD_NOW);
+    int *volatile first = new int;
+    dprintf(STDOUT_FILENO, "dlerror %s\n", dlerror() ? "is kept" : "is lost");
+    delete first;
     try_condition();
     static thread_local farewell last;
     USE(&last);
