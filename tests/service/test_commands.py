@@ -52,7 +52,8 @@ def test_the_service_keeps_its_name_until_it_is_restarted():
         check(*PRELOAD)
     assert is_of(first)
     with running(*PRELOAD, SERVICE, "serve") as (process, second):
-        wait_for(lambda: is_of(second))
+        wait_for(Path("out.rprof.old").exists)  # For a moment, the name then has no file or an empty one.
+        wait_for(lambda: ringprof("report", "out.rprof", status=None).returncode == 0 and is_of(second))
         ringprof("control", "start", "out.rprof")
         stop(process)
     assert_whole()
