@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from harness import find_file, run
+from harness import find_file, run, skip_without_tools
 from installed import commands, install, modes, options
 
 # Ctrl-T prints the line so far between marks, and empties it.
@@ -30,6 +30,10 @@ def prefix(tmp_path_factory):
 @pytest.fixture(scope="module", params=SHELLS)
 def press_tab(request, prefix, tmp_path_factory):
     command, setup = SHELLS[request.param]
+    skip_without_tools(command)
+    library = find_file("share/bash-completion/bash_completion")
+    if request.param == "bash" and not library:
+        pytest.skip("bash-completion is not installed")
     folder = tmp_path_factory.mktemp("files")
     for name in ["my app.rprof", "my notes.txt", "lsan.supp", "debug.txt", "setup"]:
         (folder / name).write_text(setup + "\nprintf '\\1ready\\2'\n")
@@ -38,8 +42,7 @@ def press_tab(request, prefix, tmp_path_factory):
     shell = subprocess.Popen(
         ["setsid", "--ctty", *command], stdin=theirs, stdout=theirs, stderr=theirs, cwd=folder,
         env=os.environ | {"PREFIX": str(prefix), "PATH": f"{prefix}/bin:{os.environ['PATH']}", "TERM": "vt100",
-                          "HOME": str(folder), "INPUTRC": "/dev/null", "PS1": "> ",
-                          "BASH_LIBRARY": str(find_file("share/bash-completion/bash_completion"))})
+                          "HOME": str(folder), "INPUTRC": "/dev/null", "PS1": "> ", "BASH_LIBRARY": str(library)})
 
     def send(keys):
         os.write(ours, keys.encode())

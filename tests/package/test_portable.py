@@ -50,7 +50,7 @@ def test_each_library_has_its_licence(tmp_path):
 def test_libraries_on_the_users_path_are_not_taken():
     for library in (BUILD / "lib/ringprof").iterdir():
         Path(library.name).write_text("not a library")
-    record("perl", "-e", "$a = 'x' x 100000", mode="allocations,wall", env={"LD_LIBRARY_PATH": str(Path.cwd())})
+    record("perl", "-e", "$a = 'x' x shift", 100001, mode="allocations,wall", env={"LD_LIBRARY_PATH": str(Path.cwd())})
     assert under(folded("--metric", "bytes"), "perl_run") > 100000
 
 
