@@ -25,7 +25,7 @@ TOOLCHAIN = Path(CACHE["CMAKE_TOOLCHAIN_FILE"]).parent if "CMAKE_TOOLCHAIN_FILE"
 IS_UNPACKED = bool(TOOLCHAIN) and (TOOLCHAIN / "root").exists()
 # Not every distribution has them.
 OPTIONAL_TOOLS = {"callgrind_annotate", "clang", "clang++", "dwz", "go", "ld.gold", "ld.lld", "ld.mold", "man", "node",
-                  "rustc", "strace"}
+                  "rustc", "strace", "zsh"}
 
 
 def find_file(pattern):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, SOURCE, SUBJECTS, record, ringprof, run
+from harness import BUILD, SOURCE, SUBJECTS, record, ringprof, run, skip_without_tools
 
 PAGES = {page.name: page for page in [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]}
 
@@ -32,7 +32,8 @@ def furnish():
     for name in "app", "server":
         os.symlink(SUBJECTS / "manual_app", name)
     Path("script.py").write_text("import json\nfor _ in range(9000): json.dumps([[] for _ in range(50)])\n")
-    Path("work.sql").write_text("select count(*) from generate_series(1, 100000);\n")
+    Path("work.sql").write_text("with c(n) as (select 1 union all select n + 1 from c limit 100000)\n"
+                                "select count(*) from c;\n")
     Path("lsan.supp").write_text("leak:libfontconfig\n")
     Path("large.c").write_text(blocks(PAGES["monitors.md"], "c")[0])
     os.makedirs("build/unstripped")
@@ -43,6 +44,7 @@ def furnish():
 
 @pytest.mark.parametrize("name", [name for name, page in PAGES.items() if commands(page)])
 def test_commands_succeed(name):
+    skip_without_tools(line.split()[0] for line in commands(PAGES[name]))
     furnish()
     script = "\n".join(line + AFTER_BACKGROUND * line.endswith("&") for line in commands(PAGES[name]))
     path = os.pathsep.join([str(BUILD / "bin"), "/usr/bin", os.environ["PATH"]])

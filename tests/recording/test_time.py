@@ -42,7 +42,7 @@ def test_threads_are_chosen_by_name(globs, function):
     assert function in rows
 
 
-SQL = "select count(distinct hex(value)) from generate_series(1, 2000000);"
+SQL = "with c(n) as (select 1 union all select n + 1 from c limit 1000000) select count(distinct hex(n)) from c;"
 
 
 @pytest.mark.parametrize("program", ["python3", "sqlite3", "cc1plus"])

@@ -29,8 +29,8 @@ def build(command, *sources, output="app"):
 
 def build_caller(library_flags="-g"):
     """./app, which calls ./libfoo.so."""
-    build(f"gcc -O1 -fPIC -shared -fno-toplevel-reorder -Wl,-soname,libfoo.so {library_flags}", "library.c",
-          output="libfoo.so")
+    build(f"gcc -O1 -fPIC -shared -fno-toplevel-reorder -Wl,-soname,libfoo.so,--build-id {library_flags}",
+          "library.c", output="libfoo.so")
     run("gcc", "-O1", "-g", PROGRAMS / "caller.c", "libfoo.so", "-Wl,-rpath,$ORIGIN", "-o", "app")
 
 

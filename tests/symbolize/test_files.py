@@ -1,5 +1,6 @@
 """Finding a module and its debug information, and doing without them."""
 
+import ctypes.util
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import LIBRARY, listing, ringprof, run
+from harness import LIBRARY, WITH_BUNDLE, listing, ringprof, run
 from building import LIBRARY_ROWS, build, build_caller, build_id, name_addresses, record_allocations, sections
 
 
@@ -166,6 +167,8 @@ def test_inside_a_chroot():
 
 
 def asking(port, cache):
+    if WITH_BUNDLE and not ctypes.util.find_library("debuginfod"):
+        pytest.skip("the portable build needs the system's libdebuginfod")
     return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": os.path.abspath(cache),
             "no_proxy": "127.0.0.1"}
 

@@ -103,7 +103,8 @@ def test_go_and_its_child(start):
 
 @pytest.mark.parametrize("flag", ["-fsanitize=address", "-fsanitize=thread", "-pg"])
 def test_instrumented_build(flag):
-    need("cc", flag, "-O1", "-D_GNU_SOURCE", f"-I{SOURCE}", "-o", "program", SOURCE / "tests/undisturbed/processes.c")
+    need("cc", flag, "-O1", "-D_GNU_SOURCE", f"-I{SOURCE}", "-o", "program", SOURCE / "tests/undisturbed/processes.c",
+         "-pthread", "-ldl", "-lrt")
     need("./program", "by_fork")
     assert record("./program", "by_fork", mode="time,allocations").stderr == ""
     assert under(folded("--metric", "time"), "marker") > 0

@@ -25,7 +25,7 @@ def has_marker():
 
 
 def compile_c(source, *flags):
-    need("cc", *flags, "-O1", "-o", "program", "-xc", Path("program.c").write_text(source) and "program.c")
+    need("cc", *flags, "-O1", "-pthread", "-o", "program", Path("program.c").write_text(source) and "program.c")
     return "./program"
 
 

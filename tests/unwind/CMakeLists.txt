@@ -19,9 +19,10 @@ file(WRITE ${gconv}/gconv-modules "module PLUGIN-A// INTERNAL a 1\nmodule PLUGIN
 
 function(unwind_subject name)
     subject(unwind_${name} ${ARGN})
+    target_link_libraries(subject_unwind_${name} PRIVATE subject_unwind_compare)
     # First, or before glibc 2.34 its hooks would come after libdl's functions.
-    get_target_property(libraries subject_unwind_${name} LINK_LIBRARIES)
-    set_target_properties(subject_unwind_${name} PROPERTIES LINK_LIBRARIES "subject_unwind_compare;${libraries}")
+    target_link_options(subject_unwind_${name} PRIVATE
+        -Wl,--push-state,--no-as-needed $<TARGET_FILE:subject_unwind_compare> -Wl,--pop-state)
     target_link_options(subject_unwind_${name} PRIVATE -Wl,-z,now)
 endfunction()
 
