@@ -1,6 +1,9 @@
 /* malloc.c: the C allocator's entry points. Each passes its call on to the program's own allocator. */
 #include "preload/heap/calls.h"
 #include "preload/next.h"
+#include "preload/unwind/loader.h"
+
+#include <gnu/libc-version.h>
 
 void heap_count_loss(size_t bytes, size_t calls)
 {
@@ -54,8 +57,25 @@ EXPORT void free(void *block)
         free_slowly(block);
 }
 
+#if !__GLIBC_PREREQ(2, 34)
+static __attribute__((noinline)) bool is_in_libdl(void *code)
+{
+    struct dl_find_object caller, libdl, libc;
+    return loader_find((uintptr_t)code, &caller) == LOADER_FOUND &&
+           loader_find((uintptr_t)dlerror, &libdl) == LOADER_FOUND &&
+           loader_find((uintptr_t)gnu_get_libc_version(), &libc) == LOADER_FOUND &&
+           caller.dlfo_link_map == libdl.dlfo_link_map && libdl.dlfo_link_map != libc.dlfo_link_map;
+}
+#endif
+
 EXPORT void *calloc(size_t count, size_t size)
 {
+#if !__GLIBC_PREREQ(2, 34)
+    /* Where glibc has a libdl, the first dlsym() asks for a block that it can do without. If a sanitizer made
+     * that call, we cannot start yet: its strcmp() and the like do not work until it has found glibc's. */
+    if (unlikely(!process.modes) && is_in_libdl(__builtin_return_address(0)))
+        return NULL;
+#endif
     ALLOCATE(count * size, 0, next.calloc(count, size));
 }
 
