@@ -18,6 +18,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 11
     add_compile_options(-Wno-missing-field-initializers) # It misfires on designated ones.
 endif()
 add_compile_options($<$<COMPILE_LANGUAGE:C>:-include${PROJECT_SOURCE_DIR}/common/base/compat.h>)
+add_link_options(LINKER:--build-id) # Not every compiler asks for one.
 include_directories(${PROJECT_SOURCE_DIR})
 
 # The build tree has the installed tree's layout: each part finds the others relative to itself.
