@@ -1,6 +1,5 @@
 """Finding a module and its debug information, and doing without them."""
 
-import ctypes.util
 import os
 import re
 import shutil
@@ -167,7 +166,7 @@ def test_inside_a_chroot():
 
 
 def asking(port, cache):
-    if WITH_BUNDLE and not ctypes.util.find_library("debuginfod"):
+    if WITH_BUNDLE and "libdebuginfod.so" not in run("/sbin/ldconfig", "-p").stdout:
         pytest.skip("the portable build needs the system's libdebuginfod")
     return {"DEBUGINFOD_URLS": f"http://127.0.0.1:{port}", "DEBUGINFOD_CACHE_PATH": os.path.abspath(cache),
             "no_proxy": "127.0.0.1"}
