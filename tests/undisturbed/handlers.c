@@ -3,8 +3,11 @@
 
 #include <semaphore.h>
 #include <setjmp.h>
+#include <sys/auxv.h>
 #include <sys/time.h>
 #include <ucontext.h>
+
+#define FRAME_BYTES (getauxval(AT_MINSIGSTKSZ) ?: BY_PROCESSOR(3584, 5120)) /* Of a signal. */
 
 static volatile sig_atomic_t count;
 static sigjmp_buf target;
@@ -226,7 +229,7 @@ SCENARIO(marker_on_alternate_stack)
 SCENARIO(alternate_stack_for_one_frame)
 {
     handle(SIGUSR1, on_work_on_own_stack, SA_ONSTACK);
-    use_stack(sysconf(_SC_MINSIGSTKSZ) + 1024);
+    use_stack(FRAME_BYTES + 1024);
     raise(SIGUSR1);
     marker();
     struct sigaction read_back;
@@ -256,7 +259,7 @@ static void on_fault(int number)
 SCENARIO(write_barrier)
 {
     guarded = map(1);
-    use_stack(sysconf(_SC_MINSIGSTKSZ) * 2 + 1024);
+    use_stack(FRAME_BYTES * 2 + 1024);
     handle(SIGSEGV, on_fault, SA_ONSTACK);
     for (int i = 0; i < 10000; i++) {
         mprotect(guarded, 1, PROT_NONE);
@@ -289,11 +292,7 @@ static void *survive_overflow(void *unused)
 SCENARIO(stack_overflow_is_caught)
 {
     handle(SIGSEGV, on_jump, SA_ONSTACK);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 256 << 10);
-    pthread_setattr_default_np(&attributes);
-    thread_join(thread_start(survive_overflow, NULL));
+    in_small_thread(survive_overflow);
 }
 
 /* The allocator itself changes nothing for a request that it refuses, so it may be left at any point. */
