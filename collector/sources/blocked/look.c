@@ -42,13 +42,28 @@ static const char *explain(int failure)
                  "another tracer)";
 }
 
+/* After a failure to read its files, whose errno is kept. A thread that is ending has no memory left, and the
+ * kernel then gives those files to root. */
+static bool has_ended(const struct task *task)
+{
+    int failure = errno;
+    if (failure != EACCES && failure != EPERM)
+        return failure == ESRCH;
+    char pages[4];
+    bool has_none = proc_read(pages, sizeof pages, "%d/task/%d/statm", task->pid, task->tid)
+                        ? *pages == '0'
+                        : errno == ESRCH || errno == ENOENT;
+    errno = failure;
+    return has_none;
+}
+
 /* Returns the stack, or 0 if the thread has moved on or the walk has to wait. */
 static uint32_t walk(struct watched *watched, const struct task_call *at)
 {
     struct process *process = watched->thread->process;
     struct target **target = &watched_process(process)->target;
     if (!*target && !(*target = target_open(process->pid, watched->task.tid, &process->jit)))
-        return errno == ESRCH || errno == ENOENT ? 0 : note_unseen(process, explain(errno));
+        return errno == ENOENT || has_ended(&watched->task) ? 0 : note_unseen(process, explain(errno));
     cost_ns += WALK_NS;
     target_begin(*target, watched->task.tid, at->sp, process->shared->unloads);
     struct task_counts after;
@@ -70,7 +85,7 @@ static void find_call(struct watched *watched, struct look *look)
     cost_ns += CALL_NS;
     if (task_read_call(&watched->task, &at)) {
         look->stack = (look->is_blocked = at.is_blocked) ? walk(watched, &at) : 0;
-    } else if (errno == ESRCH) {
+    } else if (has_ended(&watched->task)) {
         look->stack = 0;
         watched->gone_ns = look->time_ns;
     } else {
