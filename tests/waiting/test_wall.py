@@ -1,7 +1,6 @@
 """The mode `wall`."""
 
 import os
-import platform
 import re
 import shutil
 import signal
@@ -17,11 +16,9 @@ WORK = SUBJECTS / "waiting_work"
 
 # Each function of calls.c, and what it must be seen to call.
 CALLS = {"fread": "fread", "getline": "getline|getdelim", "sleep": "sleep", "join": "join|libc",
-         "condition": "cond_wait", "semaphore": "sem_wait|libc", "futex": "syscall", "epoll": "epoll_wait",
+         "condition": "cond_wait", "semaphore": "sem_wait|libc", "futex": "syscall", "epoll": "epoll_p?wait",
          "poll": "poll", "large_frame": "read", "alloca": "read", "aligned_frame": "read", "handler": "handle;pause",
          "recursion": "pause"}
-if platform.machine() == "aarch64":
-    del CALLS["futex"]  # The kernel does not show the link register, which holds a leaf function's caller.
 
 
 def check_times(result, percent=5):

@@ -61,12 +61,17 @@ static bool leads_to(struct target *target, uint64_t entry, uint64_t function)
     return false;
 }
 
-static enum verdict judge_call(struct target *target, uint64_t address, uint64_t function)
+static struct branch call_before(const struct target *target, uint64_t address)
 {
     uint8_t code[ARCH_CALL_BYTES];
-    if (!target_read(target, address - sizeof code, code, sizeof code))
-        return CALLS_NOTHING;
-    struct branch call = arch_call_before(code + sizeof code, address);
+    return target_read(target, address - sizeof code, code, sizeof code)
+               ? arch_call_before(code + sizeof code, address)
+               : (struct branch){ BRANCH_NONE, 0 };
+}
+
+static enum verdict judge_call(struct target *target, uint64_t address, uint64_t function)
+{
+    struct branch call = call_before(target, address);
     if (call.kind == BRANCH_NONE) /* A signal handler returns to code that made no call. */
         return rule_at(target, address, false).kind == RULE_SIGNAL ? CALLS_UNKNOWN : CALLS_NOTHING;
     if (call.kind == BRANCH_UNKNOWN || !function)
@@ -202,6 +207,17 @@ static bool find_fp(struct target *target, struct registers *frame, union rule r
     return frame->fp;
 }
 
+/* The function that the call before a return address leads to, past a PLT entry. 0 if it took a pointer. */
+static uint64_t function_called(struct target *target, uint64_t address)
+{
+    uint8_t code[ARCH_PLT_PREFIX_BYTES + ARCH_JUMP_BYTES];
+    uint64_t entry = branch_target(target, call_before(target, address));
+    if (!entry || !target_read(target, entry, code, sizeof code))
+        return 0;
+    size_t prefix = arch_plt_prefix(code);
+    return branch_target(target, arch_jump_at(code + prefix, entry + prefix)) ?: entry;
+}
+
 static uint32_t add_frame(struct target *target, uint32_t stack, uint64_t pc)
 {
     const struct code *code = target_code(target, pc, false);
@@ -223,9 +239,14 @@ uint32_t walk_blocked(struct target *target, uint64_t sp, uint64_t pc)
         array_push(&pcs, frame.pc - (rule.kind != RULE_SIGNAL));
         if (pcs.count == 1 && rule.kind == RULE_NO_TABLE && step_from_stub(target, &frame))
             continue;
+        bool is_leaf = pcs.count == 1 && rule.kind == RULE_OFFSET && offset_lacks_register(&frame, rule);
         result = step(target, &frame, rule);
         if (result == STEP_NEEDS_FP && find_fp(target, &frame, rule))
             result = step(target, &frame, rule);
+        /* The link register is hidden too, so the step from a leaf has passed over its caller. */
+        uint64_t caller = is_leaf && result == STEP_ON ? function_called(target, frame.pc) : 0;
+        if (caller)
+            array_push(&pcs, caller);
     }
     target->frames_walked = pcs.count;
     if (target->lacked_maps)
