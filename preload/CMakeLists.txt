@@ -12,7 +12,7 @@ add_library(preload SHARED
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
     hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c
     rebind/entries.c rebind/rebind.c rebind/trampolines.c
-    session/exit_wait.c session/session.c
+    session/exit_wait.c session/session.c session/tracer.c
     start/start.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder protocol_for_preload)
 set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)

@@ -10,6 +10,7 @@
 
 enum {
     ARENA_MAX_SLOTS = 32768,
+    ARENA_TRACER_CHOOSERS = 256,
     MODULE_FRESH_SECONDS = 600, /* A file that changed so lately may well change again. */
     ARENA_MODULE_BYTES = 896 << 10,
     ARENA_MODULE_UNIT = 32,       /* A module's number is its offset in these units, plus one. */
@@ -141,13 +142,14 @@ struct arena {
     _Atomic uint32_t refusals;       /* Threads that found no slot or no memory. */
     _Atomic uint32_t modules_refused;
     _Atomic uint32_t modules_announced;
-    _Atomic uint32_t modules_opened;         /* The same count, as far as the collector has got. A futex. */
-    _Atomic uint32_t modules_recalled;       /* Changes when an unused one is needed again. */
-    _Atomic int timer_failure;               /* The errno with which a thread was refused its timer. */
-    _Atomic uint32_t is_stalled;             /* A writer has given up waiting. The collector clears it. */
-    _Atomic uint32_t exit_wait;              /* enum exit_wait; a futex. */
-    _Alignas(128) _Atomic uint32_t rounds;   /* Counts the collector's passes over a backlog. */
-    _Alignas(128) _Atomic uint32_t doorbell; /* enum doorbell; a futex. */
+    _Atomic uint32_t modules_opened;   /* The same count, as far as the collector has got. A futex. */
+    _Atomic uint32_t modules_recalled; /* Changes when an unused one is needed again. */
+    _Atomic int timer_failure;         /* The errno with which a thread was refused its timer. */
+    _Atomic uint32_t is_stalled;       /* A writer has given up waiting. The collector clears it. */
+    _Atomic uint32_t exit_wait;        /* enum exit_wait; a futex. */
+    _Atomic pid_t tracer_choosers[ARENA_TRACER_CHOOSERS]; /* See preload/session/tracer.c. */
+    _Alignas(128) _Atomic uint32_t rounds;                /* Counts the collector's passes over a backlog. */
+    _Alignas(128) _Atomic uint32_t doorbell;              /* enum doorbell; a futex. */
     _Alignas(128) _Atomic uint8_t slot_states[ARENA_MAX_SLOTS];
     _Alignas(ARENA_MODULE_UNIT) char modules[ARENA_MODULE_BYTES];
 };

@@ -4,6 +4,7 @@
 #include "preload/api/clocks.h"
 #include "preload/rebind/rebind.h"
 #include "preload/session/session.h"
+#include "preload/session/tracer.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -43,7 +44,7 @@ static const char *open_scope(uint32_t modes)
         return "this process is left out of the recording";
     rebind_prepare(modes);
     if (modes & MODE_WALL)
-        session_allow_tracer();
+        tracer_name_collector();
     process.shared->scope = (struct shared_scope){ .modes = modes, .tid = local.thread->tid };
     if (socket_request(session.text, CONTROL_SCOPE, NULL) != 0) {
         process.shared->scope.modes = 0;

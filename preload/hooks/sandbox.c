@@ -4,6 +4,7 @@
 #include "preload/clocks/signals.h"
 #include "preload/next.h"
 #include "preload/session/session.h"
+#include "preload/session/tracer.h"
 #include "preload/unwind/start.h"
 
 #include <errno.h>
@@ -183,7 +184,12 @@ int sandbox_prctl(int option, long mode, long filter, long d, long e)
         sandbox_expect(NULL);
     else if (option == PR_SET_SECCOMP && filter)
         sandbox_expect((const struct sock_fprog *)filter);
-    return next.prctl(option, mode, filter, d, e);
+    if (option != PR_SET_PTRACER)
+        return next.prctl(option, mode, filter, d, e);
+    int result = next.prctl(option, mode, filter, d, e);
+    if (result == 0)
+        tracer_note_choice(mode != 0);
+    return result;
 }
 
 EXPORT __typeof__(sandbox_prctl) hook_prctl __asm__("prctl") __attribute__((alias("sandbox_prctl")));

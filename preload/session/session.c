@@ -4,6 +4,7 @@
 #include "preload/clocks/signals.h"
 #include "preload/next.h"
 #include "preload/ring/emit.h"
+#include "preload/session/tracer.h"
 #include "preload/threads/slots.h"
 #include "preload/threads/thread.h"
 
@@ -110,12 +111,6 @@ static uint64_t find_pid_namespace(void)
     return found;
 }
 
-void session_allow_tracer(void)
-{
-    if (process.shared->pid_namespace == session.settings.pid_namespace)
-        prctl(PR_SET_PTRACER, (unsigned long)session.settings.collector_pid);
-}
-
 static void enter(int fd, struct thread *thread, bool is_new)
 {
     struct shared_slot *slot = thread || (thread = thread_create()) ? slot_claim(fd) : NULL;
@@ -136,8 +131,7 @@ static void enter(int fd, struct thread *thread, bool is_new)
     atomic_store(&shared->modes, atomic_load(&session.arena->modes));
 
     process.shared = shared;
-    if (session.settings.modes & MODE_WALL)
-        session_allow_tracer();
+    tracer_join(is_new);
     process.leader = slot->index;
     thread_use_slot(thread, slot);
     process.modes = &shared->modes;

@@ -10,9 +10,6 @@ void session_join(int fd, const char *name);
 /* Enters it again as the child of a fork, or leaves it if children are left out. */
 void session_rejoin(void);
 
-/* For the wall mode. Under Yama, only an ancestor may otherwise see where a thread is blocked. */
-void session_allow_tracer(void);
-
 /* Stops recording this process and its children for good. */
 void session_withdraw(void);
 
