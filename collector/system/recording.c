@@ -35,6 +35,14 @@ static uint64_t find_rank(void)
     return 0;
 }
 
+/* Before, the signal of a process's timer went to its first thread, whichever was running. */
+static bool process_timer_finds_thread(void)
+{
+    char release[16];
+    return text_read("/proc/sys/kernel/osrelease", release, sizeof release) &&
+           strverscmp(release, "6.4") >= 0;
+}
+
 static void derive_shared_settings(pid_t root)
 {
     const struct settings *settings = &recording.settings;
@@ -53,7 +61,8 @@ static void derive_shared_settings(pid_t root)
         .tick_ns = recording.tick_ns,
         .sample_bytes = settings->sample_bytes,
         /* A scope starts and stops its clocks thread by thread. */
-        .process_clock = settings->clock == CLOCK_CHOICE_PROCESS && settings->modes & MODES_SAMPLED,
+        .process_clock = settings->clock == CLOCK_CHOICE_PROCESS && settings->modes & MODES_SAMPLED &&
+                         process_timer_finds_thread(),
         .has_counter = counter_start(),
         .children = settings->children,
         .arguments = settings->arguments,

@@ -81,8 +81,8 @@ void perf_start(uint32_t modes)
     if (SECOND / (int64_t)recording.settings.rate_hz >= recording.tick_ns)
         refuse("");
     else if (!recording.shared.perf_period_ns)
-        refuse(recording.shared.process_clock ? "--clock process uses no perf clock"
-                                              : "--clock thread uses no perf clock");
+        refuse(recording.settings.clock == CLOCK_CHOICE_PROCESS ? "--clock process uses no perf clock"
+                                                                : "--clock thread uses no perf clock");
     else if (!filter_spares(SYS_perf_event_open))
         refuse(FILTERED);
     else if (pthread_create(&thread, NULL, warm_up, NULL) == 0)
