@@ -1,5 +1,6 @@
 #include "report/views/parts.h"
 
+#include "report/names/charge.h"
 #include "report/text/text.h"
 
 #include <ctype.h>
@@ -84,11 +85,22 @@ const char *hottest_place(struct profile *profile, const uint32_t *hottest, uint
                        : place_text(profile, id, function->file, function->line);
 }
 
+/* In a stripped libc, it is the nameless function below the outermost one. */
+static bool starts_threads(const struct stacks *stacks, uint32_t node)
+{
+    const struct stack_node *nodes = stacks->nodes.items;
+    const struct function *functions = stacks->profile->functions.items;
+    uint32_t caller = nodes[node].parent;
+    return strcmp(stacks_name(stacks, node), "start_thread") == 0 ||
+           (caller && !nodes[caller].parent && functions[nodes[node].function].origins & ORIGIN_PLUMBING &&
+            functions[nodes[caller].function].origins & ORIGIN_STANDARD);
+}
+
 bool is_entry_point(const struct stacks *stacks, uint32_t node)
 {
     uint32_t parent = stacks->nodes.items[node].parent;
-    return !parent || (!stacks->query->raw && (strcmp(stacks_name(stacks, node), "main") == 0 ||
-                                               strcmp(stacks_name(stacks, parent), "start_thread") == 0));
+    return !parent || (!stacks->query->raw &&
+                       (strcmp(stacks_name(stacks, node), "main") == 0 || starts_threads(stacks, parent)));
 }
 
 struct bar_text bar(int64_t value, int64_t most, int width)

@@ -36,6 +36,15 @@ def test_many_idle_pools_do_not_push_out_the_threads_that_matter():
     assert "and 20 more" in view("summary") and len(teams("-n", "all")) == 10
 
 
+def test_a_path_begins_at_the_threads_function_in_a_stripped_libc():
+    forge = simple(BUILD, "wall")
+    forge.cost("main ask", wall=900 * MS)
+    for tid in 200, 201:
+        forge.cost("libc.so.6!__clone libc.so.6!? serve read", forge.thread("app", tid), wall=1000 * MS)
+    forge.save()
+    assert teams()["2 threads like `serve`"] == "serve > read (100.0%)"
+
+
 def test_threads_that_divide_their_time_alike_are_one_group_whichever_part_is_larger():
     forge = simple(BUILD, "wall")
     for tid in range(200, 210):
