@@ -36,6 +36,7 @@
     CALL(timer_delete, USE_SAMPLING) \
     CALL(timer_settime, USE_SAMPLING) \
     \
+    CALL(close_range, USE_EXTRA, -1) \
     CALL(getcwd, USE_EXTRA) \
     CALL(getdents64, USE_EXTRA, -1) \
     CALL(getppid, USE_EXTRA) \
@@ -44,6 +45,7 @@
     CALL(nanosleep, USE_EXTRA) \
     CALL(newfstatat, USE_EXTRA, AT_FDCWD) \
     CALL(prctl, USE_EXTRA, PR_GET_NAME) \
+    CALL(prctl, USE_EXTRA, PR_GET_SECCOMP) \
     CALL(prctl, USE_EXTRA, PR_SET_PTRACER) \
     CALL(timer_create, USE_EXTRA, -4) \
     CALL(write, USE_EXTRA, -1) \
@@ -64,6 +66,7 @@
     CALL(brk, USE_JOINING) \
     CALL(flock, USE_JOINING, -1, LOCK_SH | LOCK_NB) \
     CALL(getrandom, USE_JOINING) \
+    CALL(lseek, USE_JOINING, -1) \
     CALL(madvise, USE_JOINING, 0, 0, MADV_WIPEONFORK) \
     CALL(mmap, USE_JOINING, 0, 0, PROT_READ | PROT_WRITE, MAP_SHARED) \
     CALL(newfstatat, USE_JOINING, -1) \
@@ -72,11 +75,9 @@
     CALL(prlimit64, USE_JOINING, 0, RLIMIT_NOFILE, 1) \
     \
     CALL(clone, USE_LAUNCHING) \
-    CALL(close_range, USE_LAUNCHING, -1) \
     CALL(execve, USE_LAUNCHING) \
     CALL(exit, USE_LAUNCHING) \
     CALL(fcntl, USE_LAUNCHING, -1, F_SETFD) \
-    CALL(lseek, USE_LAUNCHING, -1) \
     CALL(prctl, USE_LAUNCHING, PR_GET_CHILD_SUBREAPER) \
     CALL(setsid, USE_LAUNCHING) \
     CALL(wait4, USE_LAUNCHING) \
