@@ -24,6 +24,12 @@ static void give_up(struct thread *thread, uint64_t tail)
         session.arena->is_stalled = true;
 }
 
+/* On a crowded processor, each thread may run for a tick before the collector has its turn. */
+static int64_t stall_limit_ns(void)
+{
+    return STALL_LIMIT_NS + process.thread_count * session.settings.tick_ns;
+}
+
 static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer, uint32_t words)
 {
     uint64_t tail = atomic_load(&writer->ring->tail);
@@ -44,7 +50,7 @@ static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer
         uint64_t moved = atomic_load(&writer->ring->tail);
         if (moved != tail)
             waited_ns = 0;
-        else if (waited_ns > STALL_LIMIT_NS)
+        else if (waited_ns > stall_limit_ns())
             give_up(thread, tail);
         tail = moved;
     }
