@@ -18,7 +18,7 @@ uname -srvm
 grep -H . /proc/sys/kernel/{yama/ptrace_scope,perf_event_paranoid}
 
 mapfile -d '' command </command
-cd "${command[0]}" && chown nobody .
+cd "${command[0]}" && chown -R nobody ..
 setpriv --reuid=nobody --regid=nogroup --clear-groups "${command[@]:1}" </dev/null | cat
 status=${PIPESTATUS[0]}
 grep -a -E '^SKIPPED|^[0-9]+ (passed|failed|skipped)' Testing/Temporary/LastTest.log

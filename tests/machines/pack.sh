@@ -2,6 +2,7 @@
 # pack.sh BUILD COMMAND...: prints the archive of a machine's files, for init.sh to run the command in that folder.
 # They are the sysroot's, and ours under the paths that they have here. Run it from the top of the source.
 set -eu
+umask 022 # The tests run as another user.
 
 build=$1
 sysroot=$build/sysroot

@@ -2,6 +2,7 @@
 # unpack.sh FOLDER ARCHITECTURE RELEASE PACKAGE...: unpacks Debian's packages there, with all that they need, unless
 # it has done so before. RELEASE is a code name, or - for this system's. Needs no privileges and installs nothing.
 set -eu
+umask 022 # The tests run as another user.
 
 root=$(realpath -m "$1")
 shift
