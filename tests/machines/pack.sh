@@ -11,8 +11,9 @@ rm -rf "$guest"
 mkdir -p "$guest$PWD" "$guest/proc" "$guest/sys" "$guest/dev" "$guest/tmp" "$guest/etc" "$guest/usr/bin"
 cp tests/machines/init.sh "$guest/init"
 printf '%s\0' "$@" >"$guest/command"
-find common preload collector symbolize report tests docs "${build#"$PWD"/}" \
-    \( -name node_modules -o -path "${build#"$PWD"/}/guest*" -o -name sysroot -o -name kernels \) -prune -o -print |
+ours=${build#"$PWD"/}
+find common preload collector symbolize report tests docs "$ours" \
+    \( -name node_modules -o -path "$ours/guest*" -o -path "$ours/sysroot" -o -path "$ours/kernels" \) -prune -o -print |
     cpio --quiet -p -d -l -m "$guest$PWD"
 
 # What the packages' scripts would have done. Without bytecode, pytest takes minutes to start.
@@ -20,6 +21,7 @@ find common preload collector symbolize report tests docs "${build#"$PWD"/}" \
 cp "$sysroot/usr/share/base-passwd/passwd.master" "$guest/etc/passwd"
 cp "$sysroot/usr/share/base-passwd/group.master" "$guest/etc/group"
 ln -s gcc "$guest/usr/bin/cc"
+ln -s g++ "$guest/usr/bin/c++"
 ln -s mawk "$guest/usr/bin/awk"
 
 for folder in "$sysroot" "$guest"; do
