@@ -41,10 +41,8 @@ static bool has_option(const char *before, const char *release, const char *afte
 static bool defers_timers(void)
 {
     struct utsname system;
-    char *rest;
     uname(&system);
-    long major = strtol(system.release, &rest, 10), minor = strtol(rest + (*rest == '.'), NULL, 10);
-    return major > 5 || (major == 5 && minor >= BY_PROCESSOR(10, 16)) ||
+    return strverscmp(system.release, BY_PROCESSOR("5.10", "5.16")) >= 0 ||
            has_option("/lib/modules/", system.release, "/config") ||
            has_option("/boot/config-", system.release, "");
 }
@@ -68,6 +66,12 @@ enum safe_timer kernel_safe_timer(const char **why_none)
     else if (has_tickless_processors())
         *why_none = "it is older than " BY_PROCESSOR("5.10", "5.16") " and was started with nohz_full";
     return *why_none ? SAFE_TIMER_NONE : SAFE_TIMER_USER;
+}
+
+bool kernel_signals_running_thread(void)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, "6.4") >= 0;
 }
 
 uint64_t kernel_pid_namespace(void)

@@ -8,6 +8,9 @@ int64_t kernel_tick_ns(void);
 /* Which CPU timer never interrupts a system call. If none, `*why_none` says why. */
 enum safe_timer kernel_safe_timer(const char **why_none);
 
+/* Whether the signal of a process's CPU timer goes to the thread that is running, and not to the first. */
+bool kernel_signals_running_thread(void);
+
 /* Names our pid namespace. 0 if there is no /proc, or if it gives each process another name, as gVisor's
  * does. */
 uint64_t kernel_pid_namespace(void);

@@ -36,14 +36,6 @@ static uint64_t find_rank(void)
     return 0;
 }
 
-/* Before, the signal of a process's timer went to its first thread, whichever was running. */
-static bool process_timer_finds_thread(void)
-{
-    char release[16];
-    return text_read("/proc/sys/kernel/osrelease", release, sizeof release) &&
-           strverscmp(release, "6.4") >= 0;
-}
-
 static void derive_shared_settings(pid_t root)
 {
     const struct settings *settings = &recording.settings;
@@ -51,6 +43,8 @@ static void derive_shared_settings(pid_t root)
     /* With no modes, scopes may ask for any. */
     bool is_busy = !settings->modes || settings->modes & MODE_TIMERS ||
                    (settings->modes & ~MODES_SAMPLED && !settings->sample_bytes);
+    /* A scope starts and stops its clocks thread by thread. */
+    bool wants_process_clock = settings->clock == CLOCK_CHOICE_PROCESS && settings->modes & MODES_SAMPLED;
     *shared = (struct shared_settings){
         .modes = settings->modes,
         .root_pid = root,
@@ -60,15 +54,13 @@ static void derive_shared_settings(pid_t root)
         .period_ns = SECOND / settings->rate_hz * 9871 / 10000,
         .tick_ns = recording.tick_ns,
         .sample_bytes = settings->sample_bytes,
-        /* A scope starts and stops its clocks thread by thread. */
-        .process_clock = settings->clock == CLOCK_CHOICE_PROCESS && settings->modes & MODES_SAMPLED &&
-                         process_timer_finds_thread(),
+        .process_clock = wants_process_clock && kernel_signals_running_thread(),
         .has_counter = counter_start(),
         .children = settings->children,
         .arguments = settings->arguments,
         .hook_words = is_busy ? 65536 : 8192,
     };
-    shared->safe_timer = shared->process_clock ? SAFE_TIMER_ANY : kernel_safe_timer(&recording.why_no_timer);
+    shared->safe_timer = wants_process_clock ? SAFE_TIMER_ANY : kernel_safe_timer(&recording.why_no_timer);
     if (settings->clock == CLOCK_CHOICE_AUTO && SECOND / (int64_t)settings->rate_hz < recording.tick_ns)
         shared->perf_period_ns = shared->period_ns;
 }
