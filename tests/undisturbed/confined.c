@@ -42,7 +42,7 @@ SCENARIO(little_address_space)
 
 SCENARIO(no_address_space)
 {
-    allocate_and_free(20000); /* The heap cannot grow afterwards, so this makes room for the marker. */
+    allocate_and_free(1);
     set_limit(RLIMIT_AS, mapped_bytes());
     in_child(work);
     marker();
