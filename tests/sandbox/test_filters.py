@@ -92,7 +92,10 @@ def test_no_call_of_ours_is_fatal(name):
 @pytest.mark.parametrize("name", ["clone", "wait4", "pipe2"])
 @needs_no_filter
 def test_a_scope_runs_where_no_collector_can_be_started(name):
-    result = run(*filtered("deny", "kill", [name]), "scope", env={"LD_PRELOAD": str(LIBRARY), "RINGPROF_MODE": ""})
+    """Where glibc starts threads with clone, as on AArch64, the filter then kills the program for its own call."""
+    command = *filtered("deny", "kill", [name]), "scope"
+    result = run(*command, env={"LD_PRELOAD": str(LIBRARY), "RINGPROF_MODE": ""},
+                 status=run(*command, status=None).returncode)
     assert result.stderr == f"ringprof: this call is not profiled: a seccomp filter forbids {name}\n"
 
 
