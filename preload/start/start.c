@@ -271,6 +271,10 @@ static void start_unwinder(const char *library)
 #endif
     (void)library;
     unwind_start(module_number, folder);
+    /* On AArch64 libunwind takes nearly all of the heap's first stretch. This has malloc fetch another now,
+     * or it would do so at one of the program's first calls, when a limit or a filter may forbid it. */
+    if (BY_PROCESSOR(false, true) && !next.is_malloc_hidden)
+        next.free(next.malloc(64 << 10));
 }
 
 static void join(const char *library, const char *name)
