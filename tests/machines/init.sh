@@ -1,7 +1,8 @@
 #!/bin/bash
 # The first process of the emulated machine, which stops when this ends. It runs the command of pack.sh as nobody.
 export PATH=/usr/sbin:/usr/bin HOME=/tmp CK_TIMEOUT_MULTIPLIER=10 SLOWDOWN=20
-export PYTEST_ADDOPTS='--tb=short -ra -k "not cc1plus"' # One would take minutes.
+# These take minutes here, and the kernel has no part in them.
+export PYTEST_ADDOPTS='--tb=short -ra -k "not cc1plus and not stacks_of_debians_programs"'
 mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
