@@ -11,6 +11,7 @@ toolchain=$build/toolchain
 
 packaging/toolchain.sh "$toolchain" "gxx_impl_$platform=14" check libjemalloc gperftools
 packaging/conda.sh "$build/glibc-$version" "sysroot_$platform=$version"
+PATH=$PATH:$toolchain/bin
 cmake -B "$build/tree" --log-level=WARNING -DCMAKE_TOOLCHAIN_FILE="$toolchain/toolchain.cmake" -DRINGPROF_WERROR=ON \
     -DRINGPROF_TEST_GLIBC="$(echo "$build/glibc-$version"/*-conda-linux-gnu/sysroot/lib64)"
 cmake --build "$build/tree" --parallel "$(nproc)"
