@@ -1,6 +1,6 @@
 #!/bin/sh
 # conda.sh FOLDER PACKAGE...: makes that an environment of conda-forge's packages, in builds that run on glibc 2.17.
-# Needs no privileges, and leaves nothing elsewhere. Each package's licences end up in FOLDER/licenses/NAME-VERSION-BUILD.
+# Needs no privileges, and leaves no cache. Each package's licences end up in FOLDER/licenses/NAME-VERSION-BUILD.
 set -eu
 
 folder=$(realpath -m "$1")
