@@ -35,6 +35,7 @@ def serve(seconds):
 def test_checks_run_beside_a_rotating_service():
     start = [*PRELOAD, "RINGPROF_ROTATE=100ms"]
     with running(*start, SERVICE, "serve") as (process, program):
+        wait_for(lambda: any(Path().glob("out.*.rprof")))
         loops = [subprocess.Popen(["sh", "-c", 'for i in $(seq 10); do "$@"; echo $?; done', "-", *start, SERVICE,
                                    "check"], stdout=subprocess.PIPE, stderr=subprocess.STDOUT) for _ in range(3)]
         assert [loop.communicate(timeout=60)[0] for loop in loops] == [b"healthy\n4\n" * 10] * 3

@@ -58,6 +58,9 @@ unwind_cases(lock COMPARE_REFERENCE=0
     fork_from_threads fork_without_handlers jump_out_of_walks suspended_thread cancelled_threads)
 
 unwind_cases(loader COMPARE_REFERENCE=0 constructors unseen_dlclose list_search)
+if(RINGPROF_TEST_GLIBC)
+    string(APPEND gconv :${RINGPROF_TEST_GLIBC}/../usr/lib64/gconv)
+endif()
 unwind_cases(loader "COMPARE_REFERENCE=0;COMPARE_LOADER=0;GCONV_PATH=${gconv}" reused_range iconv_modules)
 unwind_cases(stacks COMPARE_REFERENCE=0 seccomp_filter)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)

@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -85,15 +86,16 @@ def test_only_the_owner_steers():
 
 
 def read_until(terminal, text):
-    seen = ""
+    seen, deadline = "", time.monotonic() + 60
     while text not in seen:
+        assert time.monotonic() < deadline, seen[-1000:]
         seen += os.read(terminal, 65536).decode(errors="replace")
     return seen
 
 
 def test_top_shows_what_is_hot_now():
     with Server("-m", "time,allocations") as server:
-        server.ask("spin 100")
+        server.ask("keep 1000", "spin 100")
         assert re.search(r"\bspin +server.c", ringprof("top").stdout)
         pid, terminal = pty.fork()
         if not pid:
@@ -103,7 +105,7 @@ def test_top_shows_what_is_hot_now():
         server.ask("whirl 100")
         assert "spin" not in read_until(terminal, "whirl")
         os.write(terminal, b"ma")
-        read_until(terminal, "await_request")
+        read_until(terminal, "keep")
         os.write(terminal, b"q")
         assert os.waitpid(pid, 0)[1] == 0
 
