@@ -60,6 +60,7 @@ static void derive_shared_settings(pid_t root)
         .arguments = settings->arguments,
         .hook_words = is_busy ? 65536 : 8192,
     };
+    shared->accepts_eintr = wants_process_clock;
     shared->safe_timer = wants_process_clock ? SAFE_TIMER_ANY : kernel_safe_timer(&recording.why_no_timer);
     if (settings->clock == CLOCK_CHOICE_AUTO && SECOND / (int64_t)settings->rate_hz < recording.tick_ns)
         shared->perf_period_ns = shared->period_ns;

@@ -130,6 +130,7 @@ struct shared_settings {
     bool process_clock, children, arguments;
     bool has_counter; /* See ticks.h. */
     uint8_t safe_timer;
+    bool accepts_eintr; /* The user has chosen a clock that may interrupt calls. */
     uint32_t slot_count;
     uint64_t hook_words;
 };

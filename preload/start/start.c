@@ -277,6 +277,17 @@ static void start_unwinder(const char *library)
         next.free(next.malloc(64 << 10));
 }
 
+/* A tracer that stops the program on its way into each call, as strace does, lets a timer fire there. */
+static void choose_timer(void)
+{
+    char text[512];
+    struct shared_settings *settings = &session.settings;
+    if (settings->safe_timer == SAFE_TIMER_ANY && !settings->accepts_eintr &&
+        text_read("/proc/self/status", text, sizeof text) && strstr(text, "\nTracerPid:") &&
+        !strstr(text, "\nTracerPid:\t0"))
+        settings->safe_timer = SAFE_TIMER_USER;
+}
+
 static void join(const char *library, const char *name)
 {
     int fd = open_through_proc();
@@ -287,6 +298,7 @@ static void join(const char *library, const char *name)
     if (map_arena(fd)) {
         has_joined = true;
         session.hides_forks = syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK) != 0;
+        choose_timer();
         start_unwinder(library);
         pthread_atfork(before_fork, in_parent, in_child);
         on_exit(on_program_exit, NULL);

@@ -203,10 +203,12 @@ void notes_on_stacks(const struct stacks *stacks)
                      percentage(cut, stacks->total).text, metric->title);
     int64_t in_kernel = stacks_marked(stacks, MARKER_KERNEL);
     if (in_kernel > stacks->total / 20)
-        profile_note(profile,
-                     "system calls and page faults, under [kernel], have %s of the %s and no stacks: on that "
-                     "kernel a sample there makes calls fail with EINTR (--clock process accepts that)",
-                     percentage(in_kernel, stacks->total).text, metric->title);
+        profile_note(
+            profile,
+            "system calls and page faults, under [kernel], have %s of the %s and no stacks: on an old "
+            "kernel, or under a tracer, a sample there makes calls fail with EINTR (--clock process accepts "
+            "that)",
+            percentage(in_kernel, stacks->total).text, metric->title);
     note_range(stacks);
     ranks_note_spread(stacks);
 }

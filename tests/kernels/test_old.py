@@ -34,9 +34,10 @@ def after(script, *command, **options):
     return run(OLD_KERNEL, "3.10", *OWN_MOUNTS, "sh", "-ec", f'{script}; exec "$@"', "-", *command, **options)
 
 
-def share_from_inside_reads(*launcher):
+def share_from_inside_reads(*launcher, clock="thread", **options):
     """Of the signals. One that is raised inside a call arrives at the instruction after it."""
-    run(*launcher, *recorder("time", "--clock", "thread"), "strace", "-i", "-o", "trace", "-e", "read", SCENES, "calls")
+    run(*launcher, *recorder("time", "--clock", clock), "strace", "-i", "-o", "trace", "-e", "read", SCENES, "calls",
+        **options)
     trace = Path("trace").read_text()
     after_read = re.findall(r"^\[(\w+)\] read", trace, re.M)[-1]
     return trace.count(f"[{after_read}] --- SIGPROF") / trace.count("--- SIGPROF")
@@ -48,9 +49,14 @@ def test_no_timer_fires_inside_a_system_call(version):
     assert share_from_inside_reads(OLD_KERNEL, version) < 0.1
 
 
-@needs_kernel_samples
-def test_on_a_later_kernel_timers_do_fire_there():
-    assert share_from_inside_reads() > 0.2
+def test_nor_under_a_tracer_on_any_kernel():
+    assert share_from_inside_reads() < 0.1
+    assert "under a tracer" in finished_notes()
+
+
+def test_the_process_clock_does_fire_there():
+    """And so may fail the subject."""
+    assert share_from_inside_reads(clock="process", status=None) > 0.2
 
 
 @VERSIONS

@@ -84,12 +84,12 @@ def test_deb_has_the_files_and_names_what_is_linked_or_loaded(tmp_path):
 
 def test_wheel_installs_the_command_and_takes_it_away_again(tmp_path):
     """The space makes `record` use the copy that stands for a link."""
-    pytest.importorskip("ensurepip")
+    tree = tmp_path / "virtual environment"
+    if run(sys.executable, "-m", "venv", tree, status=None).returncode:
+        pytest.skip("this Python cannot make a virtual environment")
     run(sys.executable, SOURCE / "packaging/wheel_backend.py", pack("TGZ", "*.tar.gz"))
     wheel, = tmp_path.glob("*.whl")
     assert ("manylinux_2_17" in wheel.name) == WITH_BUNDLE
-    tree = tmp_path / "virtual environment"
-    run(sys.executable, "-m", "venv", tree)
     run(tree / "bin/python", "-m", "pip", "install", "--no-index", wheel)
     check_records(tree)
     run(tree / "bin/python", "-m", "pip", "uninstall", "--yes", "ringprof")
