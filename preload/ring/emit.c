@@ -24,10 +24,10 @@ static void give_up(struct thread *thread, uint64_t tail)
         session.arena->is_stalled = true;
 }
 
-/* On a crowded processor, each thread may run for a tick before the collector has its turn. */
+/* On a crowded processor, each thread may run for a few ticks before the collector has its next turn. */
 static int64_t stall_limit_ns(void)
 {
-    return STALL_LIMIT_NS + process.thread_count * session.settings.tick_ns;
+    return STALL_LIMIT_NS + 4 * session.settings.tick_ns * process.thread_count;
 }
 
 static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer, uint32_t words)
