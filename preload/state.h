@@ -120,6 +120,7 @@ struct process {
     _Atomic uint32_t possible_modes; /* With MODE_UNSURE. */
     pid_t pid;
     uint32_t leader;
+    _Atomic bool has_left;            /* It waits to exit, and the collector may have cleared its slots. */
     int timer;                        /* As in a thread, for the process-wide clock. */
     void (*_Atomic before_end)(void); /* If a hook has work left for when the program ends. */
 

@@ -121,7 +121,7 @@ bool sampler_owns(const siginfo_t *info)
     if (info->si_code == SI_TIMER)
         return info->si_value.sival_ptr == &process || is_remote_start(info);
     return info->si_code == POLL_IN && process.shared && local.thread &&
-           info->si_fd == atomic_load_explicit(&local.thread->slot->perf_fd, memory_order_relaxed);
+           (info->si_fd == atomic_load(&local.thread->slot->perf_fd) || process.has_left);
 }
 
 /* The perf clock sees user time alone, so while it runs, a tick weighs only the kernel's share.
@@ -195,7 +195,7 @@ static void send_sample(struct thread *thread, uint64_t *event, uint64_t head, i
 void sampler_record(const siginfo_t *info, const ucontext_t *context)
 {
     struct thread *thread = local.thread;
-    if (!process.shared || !thread || session.is_confined)
+    if (!process.shared || !thread || session.is_confined || process.has_left)
         return;
     bool is_polled = is_catch_up(info), is_tick = is_polled || info->si_code == SI_TIMER;
     if (!((session.settings.modes | process_known_modes()) & MODES_SAMPLED)) {

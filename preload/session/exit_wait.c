@@ -60,6 +60,7 @@ void exit_wait(bool is_final)
     static atomic_flag has_begun;
     if (atomic_flag_test_and_set(&has_begun))
         park(0); /* The first thread to exit decides the status. */
+    process.has_left = true;
     if (is_final) {
         park_other_threads();
     } else { /* The program goes on for a moment, and the collector is about to give its slots to others. */
