@@ -11,6 +11,7 @@ struct symbol {
     const char *name; /* In the image, like `file`. */
     const char *file; /* The source file of a local symbol. */
     uint64_t address;
+    uint64_t reach; /* Of a local one with no size: the end of its section. */
     bool is_local, is_unsized;
     uint32_t frame; /* From 1, once it has been asked for. */
 };
@@ -109,6 +110,8 @@ static bool read_table(struct symbols *symbols, struct image *image, const char 
         if (!is_code(image, entry, name))
             continue;
         bool is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL;
+        const Elf64_Shdr *home =
+            is_local && !entry->st_size ? elf64_getshdr(elf_getscn(image->elf, entry->st_shndx)) : NULL;
         spans_add(&symbols->spans, entry->st_value, entry->st_value + (entry->st_size ?: 1),
                   symbols->all.count);
         array_push(&symbols->all,
@@ -116,6 +119,7 @@ static bool read_table(struct symbols *symbols, struct image *image, const char 
                        .name = name,
                        .file = is_local && ELF64_ST_VISIBILITY(entry->st_other) == STV_DEFAULT ? file : NULL,
                        .address = entry->st_value,
+                       .reach = home ? home->sh_addr + home->sh_size : 0,
                        .is_local = is_local,
                        .is_unsized = !entry->st_size,
                    });
@@ -243,6 +247,16 @@ static struct symbol_frame describe_stub(struct symbols *symbols, const struct p
     return frame;
 }
 
+/* The compiler's start-up code has neither sizes nor unwind tables. A table that has its local symbols has
+ * those of its neighbours too, so each function lasts until the next. */
+static struct symbol *open_ended_symbol(struct symbols *symbols, uint64_t address)
+{
+    const struct span *last = spans_before(&symbols->spans, address);
+    const struct span *table = spans_before(&symbols->bounds, address);
+    struct symbol *symbol = last ? best_symbol(symbols, last->start) : NULL;
+    return symbol && address < symbol->reach && (!table || table->start < last->start) ? symbol : NULL;
+}
+
 struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address)
 {
     struct plt_target target;
@@ -258,6 +272,8 @@ struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address)
     const struct span *function = spans_first(&symbols->bounds, address);
     if (function) /* A symbol with no size is as long as the function that it starts. */
         symbol = best_symbol(symbols, function->start);
+    else if (!symbol)
+        symbol = open_ended_symbol(symbols, address);
     if (symbol && symbol->is_unsized)
         return describe(symbols, symbol);
     return (struct symbol_frame){ .function_address = function ? function->start : 0 };

@@ -71,12 +71,18 @@ static void sort(struct spans *spans)
     spans->sorted = spans->all.count;
 }
 
-const struct span *spans_first(struct spans *spans, uint64_t address)
+const struct span *spans_before(struct spans *spans, uint64_t address)
 {
     if (spans->sorted != spans->all.count)
         sort(spans);
     size_t low = count_up_to(spans->all.items, spans->all.count, sizeof(struct span), address);
-    return low ? reaching(&spans->all.items[low - 1], address) : NULL;
+    return low ? &spans->all.items[low - 1] : NULL;
+}
+
+const struct span *spans_first(struct spans *spans, uint64_t address)
+{
+    const struct span *last = spans_before(spans, address);
+    return last ? reaching(last, address) : NULL;
 }
 
 const struct span *spans_next(const struct spans *spans, const struct span *span, uint64_t address)

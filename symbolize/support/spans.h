@@ -36,6 +36,9 @@ static inline size_t count_up_to(const void *items, size_t count, size_t item_by
 void spans_add(struct spans *spans, uint64_t start, uint64_t end, uint32_t item);
 void spans_free(struct spans *spans);
 
+/* The last span that starts at or before the address, wherever it ends, or NULL. */
+const struct span *spans_before(struct spans *spans, uint64_t address);
+
 /* The span that starts nearest to the address and holds it, then the others in turn. NULL: no more. */
 const struct span *spans_first(struct spans *spans, uint64_t address);
 const struct span *spans_next(const struct spans *spans, const struct span *span, uint64_t address);

@@ -174,3 +174,14 @@ def test_the_body_behind_a_vdso_entry_has_its_name(prefix, tmp_path):
     body = int(re.search(r"(\w+) t body", run(f"{prefix}nm", library).stdout)[1], 16)
     run(f"{prefix}strip", library)
     assert name_addresses(library, [body + 8]) == [[("__vdso_time", "", "0")]]
+
+
+@pytest.mark.parametrize("command", ["gcc -O1 -g", "gcc -O2 -fuse-ld=gold", "clang -O1 -fuse-ld=lld"])
+def test_start_up_code_has_names_without_sizes_or_unwind_tables(command):
+    path = build(f"{command} -shared -fPIC", "library.c")
+    wanted = {}
+    for name, body in re.findall(r"<([\w.]+)>:\n(.*?)(?:\n\n|\Z)", run("objdump", "-d", path).stdout, re.S):
+        if name.endswith(("dtors_aux", "tm_clones", "frame_dummy")):
+            wanted |= {int(address, 16): name for address in re.findall(r"^ *(\w+):", body, re.M)}
+    assert len(wanted) > 20
+    assert [chain[-1][0] for chain in name_addresses(path, wanted)] == list(wanted.values())
