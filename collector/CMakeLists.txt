@@ -4,7 +4,7 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/main.c)
 add_library(collecting STATIC ${sources})
-target_link_libraries(collecting PUBLIC protocol symbolize unwinding PkgConfig::LIBDW m Threads::Threads)
+target_link_libraries(collecting PUBLIC protocol runtimes symbolize unwinding PkgConfig::LIBDW m Threads::Threads)
 
 add_executable(ringprof-collector main.c)
 target_link_libraries(ringprof-collector PRIVATE collecting)

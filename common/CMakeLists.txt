@@ -1,4 +1,5 @@
 add_subdirectory(base)
 add_subdirectory(format)
 add_subdirectory(protocol)
+add_subdirectory(runtimes)
 add_subdirectory(unwind)

@@ -3,7 +3,8 @@ add_subdirectory(unwind)
 
 # What may run in a signal handler: clocks/ and the folders that it uses. A test holds these objects' imports to a short list.
 add_library(signal_safe OBJECT
-    clocks/remote_start.c clocks/sampler.c clocks/signals.c ring/emit.c ring/modules.c threads/slots.c threads/thread.c)
+    clocks/remote_start.c clocks/sampler.c clocks/signals.c ring/emit.c ring/modules.c runtimes/stacks.c
+    threads/slots.c threads/thread.c)
 add_library(preload SHARED
     direct.c dso.c next.c
     api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
@@ -12,9 +13,10 @@ add_library(preload SHARED
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
     hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c
     rebind/entries.c rebind/rebind.c rebind/trampolines.c
+    runtimes/runtimes.c runtimes/python/hooks.c
     session/exit_wait.c session/session.c session/tracer.c
     start/start.c)
-target_link_libraries(preload PRIVATE signal_safe unwinder protocol_for_preload)
+target_link_libraries(preload PRIVATE signal_safe unwinder runtimes_for_preload protocol_for_preload)
 set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)
 
 foreach(target signal_safe preload)

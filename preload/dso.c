@@ -163,6 +163,13 @@ uintptr_t dso_find(const struct dso *module, const char *name)
                                                                 : 0;
 }
 
+uintptr_t dso_find_any(const struct dso *module, const char *name, size_t *size)
+{
+    const ElfW(Sym) *symbol = find_symbol(module, name, NULL, true);
+    *size = symbol ? symbol->st_size : 0;
+    return symbol ? module->segments.bias + symbol->st_value : 0;
+}
+
 uintptr_t dso_resolve(const struct dso *module, const char *name, const char *version)
 {
     const ElfW(Sym) *symbol = find_symbol(module, name, version, !version && !dso_is_glibc(module));

@@ -41,6 +41,9 @@ static inline bool dso_holds(const struct dso *module, uintptr_t address)
  */
 uintptr_t dso_find(const struct dso *module, const char *name);
 
+/* The same for a variable too. */
+uintptr_t dso_find_any(const struct dso *module, const char *name, size_t *size);
+
 /* What the loader would bind a reference to, or 0. `version` may be NULL, for the default one or, as in
  * libc_malloc_debug.so, the only one. */
 uintptr_t dso_resolve(const struct dso *module, const char *name, const char *version);

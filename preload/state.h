@@ -13,6 +13,7 @@
 struct channel {
     struct ring_writer writer;
     struct unwind_walker *walker;
+    struct merger *merger; /* NULL until the process has a runtime. */
     uint32_t known; /* So many outermost frames of the walker's last stack have reached the collector. */
     bool truncated; /* Of the last stack that was sent. */
 };
@@ -80,6 +81,11 @@ struct local {
     /* The lock that it is blocked on, or NULL, and the stack pointer of the caller. */
     const void *awaited_lock;
     uintptr_t awaited_sp;
+    struct lock_wait { /* See hooks/locks.c. */
+        const void *lock;
+        uint64_t earlier_release;
+        bool is_sent;
+    } global_wait;
 
     /* See heap/sampling.h. */
     uint64_t bytes_to_pass, bytes_drawn, random;
@@ -98,7 +104,9 @@ struct session {
     struct arena *arena; /* NULL: none. */
     struct shared_settings settings;
     bool is_confined; /* By a seccomp filter: make no system call that the program has not asked for. */
-    bool hides_forks; /* The kernel has no MADV_WIPEONFORK (Linux 4.14). */
+    const struct runtime
+        *_Atomic runtime;          /* The interpreter whose frames join the stacks, if one was found. */
+    bool hides_forks;              /* The kernel has no MADV_WIPEONFORK (Linux 4.14). */
     char text[SESSION_TEXT_BYTES]; /* The value of SESSION_VARIABLE. */
 };
 

@@ -30,6 +30,7 @@ add_library(report STATIC
     names/across.c
     names/charge.c
     names/distinct.c
+    names/fold.c
     names/names.c
     query/categories.c
     query/clusters.c

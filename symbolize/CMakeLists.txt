@@ -2,7 +2,7 @@ pkg_check_modules(SYMBOLIZE REQUIRED IMPORTED_TARGET libdw libelf libisal liblzm
 find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 
 add_library(symbolize STATIC
-    perfmap.c source.c
+    perfmap.c scopes.c source.c
     dwarf/debug.c dwarf/files.c dwarf/functions.c dwarf/lines.c dwarf/ranges.c dwarf/sections.c
     elf/bounds.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c
     support/copy.c support/demangle.c support/spans.c)

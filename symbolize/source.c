@@ -56,7 +56,7 @@ struct symbol_source *symbol_source_open(const struct symbol_module *module, int
     source->path = xstrdup(module->path);
     if (module->kind == SYMBOL_JIT)
         source->perfmap = perfmap_create(source->path, fd);
-    else
+    else if (module->kind != SYMBOL_SCRIPT)
         open_files(source, module, fd, search ?: &nowhere);
     return source;
 }

@@ -141,8 +141,8 @@ static bool is_chosen(const struct output *output, const struct thread *thread)
         chosen = fnmatch(glob, thread->name, FNM_CASEFOLD) == 0 ||
                  (thread_is_main(thread) && strcasecmp(glob, "main") == 0);
         /* The kernel keeps only the start of a long name. */
-        chosen |= strlen(thread->name) == sizeof thread->name - 1 &&
-                  strncasecmp(glob, thread->name, sizeof thread->name - 1) == 0;
+        chosen |= !thread->has_own_name && strlen(thread->name) == KERNEL_NAME_LENGTH &&
+                  strncasecmp(glob, thread->name, KERNEL_NAME_LENGTH) == 0;
         free(glob);
     }
     return chosen;

@@ -147,6 +147,17 @@ uint64_t processes_tend(void)
     return next_look_ns;
 }
 
+void thread_set_name(struct thread *thread, const char *name, size_t size, bool is_own)
+{
+    char whole[sizeof thread->name] = "";
+    memcpy(whole, name, strnlen(name, MIN(size, sizeof whole - 1)));
+    if (thread->has_own_name && !is_own)
+        return;
+    thread->has_own_name = is_own;
+    thread->changed |= strcmp(whole, thread->name) != 0;
+    memcpy(thread->name, whole, sizeof whole);
+}
+
 void thread_refresh(struct thread *thread)
 {
     struct process *process = thread->process;
@@ -166,11 +177,8 @@ void thread_refresh(struct thread *thread)
     }
     task_close(&task);
 
-    char name[sizeof thread->name + 1];
-    if (thread->end_ns || !process->shared || process->shared->ending == ENDING_EXEC ||
-        !proc_read(name, sizeof name, "%d/task/%u/comm", process->pid, thread->tid))
-        return;
-    name[strlen(name) ? strlen(name) - 1 : 0] = '\0';
-    thread->changed |= strcmp(name, thread->name) != 0;
-    memcpy(thread->name, name, sizeof thread->name);
+    char name[KERNEL_NAME_LENGTH + 2];
+    if (!thread->end_ns && process->shared && process->shared->ending != ENDING_EXEC &&
+        proc_read(name, sizeof name, "%d/task/%u/comm", process->pid, thread->tid) && *name)
+        thread_set_name(thread, name, strlen(name) - 1, false);
 }

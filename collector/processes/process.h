@@ -4,7 +4,7 @@
 #include "collector/system/recording.h"
 #include "common/base/array.h"
 
-enum { MAX_STAGES = 16 };
+enum { MAX_STAGES = 16, KERNEL_NAME_LENGTH = 15 };
 
 /* Generated code has a module for each process, made when it is first met. */
 struct jit_owner {
@@ -17,7 +17,9 @@ struct thread {
     uint64_t serial; /* Unique among threads and processes. */
     uint32_t tid;    /* 0: stands for cost that belongs to no known thread. */
     uint32_t label;  /* For the costs that it causes now. */
-    char name[16];
+    uint64_t handle; /* Its pthread_t. */
+    char name[64];
+    bool has_own_name; /* From a runtime, and not from the kernel. */
     uint64_t start_ns, end_ns;
     int64_t start_cpu_ns;             /* What its CPU clock had counted by the start. */
     int64_t ready_ns;                 /* Its wait for a CPU, as last read. */
@@ -97,6 +99,9 @@ static inline bool process_is_listed(const struct process *process)
 }
 
 struct thread *thread_create(struct process *process, uint32_t tid);
+
+/* Takes at most `size` bytes. The kernel's name gives way to a runtime's. */
+void thread_set_name(struct thread *thread, const char *name, size_t size, bool is_own);
 
 /* Reads its name and its wait for a CPU again, unless it has long been idle. */
 void thread_refresh(struct thread *thread);

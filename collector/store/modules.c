@@ -243,3 +243,13 @@ uint32_t module_add_jit(pid_t pid)
                                               .build_id = (const uint8_t *)"" },
                                 .fd = -1 });
 }
+
+uint32_t module_of_scripts(void)
+{
+    static uint32_t id;
+    if (!id)
+        id = add((struct module){
+            .identity = { .kind = SYMBOL_SCRIPT, .path = "[python]", .build_id = (const uint8_t *)"" },
+            .fd = -1 });
+    return id;
+}

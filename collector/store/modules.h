@@ -49,3 +49,6 @@ uint32_t module_of_mapping(const struct mapping *mapping, int memory_fd);
 
 /* The code that a process has generated. `pid` is as the process sees it. */
 uint32_t module_add_jit(pid_t pid);
+
+/* All interpreted code. */
+uint32_t module_of_scripts(void);

@@ -134,20 +134,23 @@ static uint32_t find_function(uint32_t module, const struct symbol_frame *frame)
     }
 }
 
+void names_give(uint32_t id, enum symbol_quality quality, const struct symbol_frame *frames, size_t count)
+{
+    struct location *location = &stacks.locations.items[id];
+    location->quality = quality;
+    location->first_frame = names.frames.count;
+    location->frame_count = count;
+    for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
+        array_push(&names.frames,
+                   (struct named_frame){ find_function(location->module, frame),
+                                         intern_add(&names.strings, frame->file), frame->line });
+}
+
 static void take_in_batch(void)
 {
-    array_each(question, &batch.questions) {
-        struct location *location = &stacks.locations.items[question->location];
-        location->quality = question->quality;
-        location->first_frame = names.frames.count;
-        location->frame_count = question->frame_count;
-        for (size_t i = 0; i < question->frame_count; i++) {
-            const struct symbol_frame *frame = &batch.frames.items[question->first_frame + i];
-            array_push(&names.frames,
-                       (struct named_frame){ find_function(question->module_id, frame),
-                                             intern_add(&names.strings, frame->file), frame->line });
-        }
-    }
+    array_each(question, &batch.questions)
+        names_give(question->location, question->quality, &batch.frames.items[question->first_frame],
+                   question->frame_count);
     static uint32_t noted;
     while (noted < batch.problems.strings.count)
         note_text(NULL, "%s", intern_text(&batch.problems, ++noted));
@@ -174,7 +177,7 @@ static void hand_over(void)
 void names_want(uint32_t location)
 {
     struct location *entry = &stacks.locations.items[location];
-    if (entry->module && !entry->wanted)
+    if (entry->module && !entry->wanted && module_get(entry->module)->identity.kind != SYMBOL_SCRIPT)
         array_push(&wanted, location);
     entry->wanted = true;
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/intern.h"
 #include "common/format/format.h"
+#include "symbolize/symbolize.h"
 
 /* Ids in these count from 1, and are the store's own. */
 struct names {
@@ -15,6 +16,9 @@ struct names {
 extern struct names names;
 
 void names_want(uint32_t location);
+
+/* For a location whose name is known without a search. */
+void names_give(uint32_t id, enum symbol_quality quality, const struct symbol_frame *frames, size_t count);
 
 /* Takes in what is done, and hands over what is wanted. Returns whether nothing is left. Generated code waits
  * for a `thorough` call, because perf maps are written late. The doorbell rings when more is done. */

@@ -27,6 +27,21 @@ uint32_t stack_find_location(uint32_t module, uint64_t address)
     return *id;
 }
 
+/* A runtime's frame is a hash. Its location gets a small address, which takes less room in a file. */
+uint32_t stack_locate_frame(uint64_t frame)
+{
+    static struct idmap lines;
+    if (!frame_is_of_runtime(frame))
+        return stack_find_location(module_of_number(frame >> FRAME_MODULE_SHIFT), frame & ADDRESS_MASK);
+    uint32_t *id = idmap_at(&lines, 0, frame);
+    if (!*id) {
+        *id = stacks.locations.count;
+        array_push(&stacks.locations,
+                   (struct location){ .address = lines.count, .module = module_of_scripts() });
+    }
+    return *id;
+}
+
 static uint32_t new_node(uint32_t parent, uint32_t location)
 {
     uint32_t id = unused.count ? unused.items[--unused.count] : stacks.nodes.count;
@@ -48,13 +63,14 @@ uint32_t stack_add_marker(uint32_t stack, enum marker marker)
 
 bool frame_is_ours(uint64_t frame)
 {
-    return frame >> FRAME_MODULE_SHIFT && module_get(module_of_number(frame >> FRAME_MODULE_SHIFT))->is_ours;
+    return frame >> FRAME_MODULE_SHIFT && !frame_is_of_runtime(frame) &&
+           module_get(module_of_number(frame >> FRAME_MODULE_SHIFT))->is_ours;
 }
 
 uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *owner)
 {
-    if (frame == FRAME_ELIDED)
-        return stack_add_marker(stack, MARKER_ELIDED);
+    if (frame == FRAME_ELIDED || frame == FRAME_GIL)
+        return stack_add_marker(stack, frame == FRAME_GIL ? MARKER_GIL : MARKER_ELIDED);
     if (!(frame >> FRAME_MODULE_SHIFT)) {
         if (!owner->module)
             owner->module = module_add_jit(owner->pid);
@@ -71,8 +87,7 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
     if (!child && frame_is_ours(frame)) {
         child = stack;
     } else if (!child) {
-        child = new_node(
-            stack, stack_find_location(module_of_number(frame >> FRAME_MODULE_SHIFT), frame & ADDRESS_MASK));
+        child = new_node(stack, stack_locate_frame(frame));
         if (is_indexed)
             *idmap_at(&stacks.children, stack, frame) = child;
     }

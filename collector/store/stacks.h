@@ -38,6 +38,7 @@ extern struct stacks stacks;
 void stacks_start(void);
 
 uint32_t stack_find_location(uint32_t module, uint64_t address);
+uint32_t stack_locate_frame(uint64_t frame); /* One of a module, or of a runtime. */
 uint32_t stack_add_location(uint32_t stack, uint32_t location);
 uint32_t stack_add_marker(uint32_t stack, enum marker marker);
 

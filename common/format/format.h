@@ -26,6 +26,7 @@ enum marker {
     MARKER_UNSEEN_RELEASE, /* In place of the releaser's stack. */
     MARKER_ELIDED,         /* Between the outermost and the innermost frames of a stack that is too deep. */
     MARKER_KERNEL,         /* Alone: time in a kernel that cannot be sampled there. */
+    MARKER_GIL,            /* Innermost: a wait for an interpreter's global lock. */
     MARKER_COUNT,
 };
 

@@ -74,6 +74,8 @@ struct shared_process {
     int64_t end_ns;                              /* Set with the second. */
     _Atomic uint32_t unloads; /* Counts dlclose(), after which an address may be in another module. */
     bool hides_malloc;        /* It has a malloc that comes before ours. */
+    _Atomic uint64_t runtime; /* Where it has a struct runtime, or 0. */
+    char unread_runtime[40];  /* An interpreter whose frames cannot be read. */
 
     _Atomic uint32_t ending; /* enum ending: what the program is about to do. Set after the next two. */
     uint32_t status;
@@ -160,6 +162,7 @@ struct arena {
     _Alignas(ARENA_MODULE_UNIT) char modules[ARENA_MODULE_BYTES];
 };
 
+_Static_assert(ARENA_MODULE_BYTES / ARENA_MODULE_UNIT + 1 < 1 << 15, "a frame's top bit is taken");
 _Static_assert(sizeof(struct arena) <= ARENA_HEADER_BYTES, "the header overlaps the slots");
 _Static_assert(sizeof(struct shared_slot) <= SLOT_HEADER_BYTES, "a slot's header overlaps its rings");
 

@@ -11,12 +11,16 @@ enum event_kind {
     /* In the ring of the thread's signal handler. */
     EVENT_SAMPLE, /* value: enum sample_flag. Weight in nanoseconds; frames. */
 
+    /* In either ring. */
+    EVENT_PLACE, /* A runtime's frame; its struct runtime_place. Another ring may use the frame first. */
+    EVENT_THREAD_NAME, /* What a runtime calls the thread. */
+
     /* In the ring of its hooks. */
-    EVENT_THREAD_START, /* value: tid. The head of the other ring; time; CPU time; two words of name. */
+    EVENT_THREAD_START, /* value: tid. The other ring's head; time; CPU time; two words of name; pthread_t. */
     EVENT_THREAD_END,   /* The same. The thread may still send a little. */
     EVENT_ARGUMENTS,    /* value: size in bytes. The bytes. */
     EVENT_CHILD,        /* value: pid of a child that has yet to join. Whether it has our variables. */
-    EVENT_LOCK_WAIT,    /* Time; frames. The thread blocks from then on. */
+    EVENT_LOCK_WAIT,    /* Time; a last frame or 0; frames. The thread blocks from then on. */
     EVENT_LOCK_WAITED,  /* value: the ticket of the release, or 0. Time, or 0 if the call was refused. */
     EVENT_LOCK_RELEASE, /* value: a new ticket. Time; the lock's previous one; a last frame or 0; frames. */
 
@@ -70,7 +74,7 @@ enum sample_flag {
  * recorded one. */
 enum { EVENT_AFTER_OTHERS = 1 << 7 };
 
-enum { EVENT_MAX_WORDS = 4095, EVENT_MAX_DEPTH = 1024 };
+enum { EVENT_MAX_WORDS = 4095, EVENT_MAX_DEPTH = 3072 };
 
 enum { TIMER_MAX_COUNT = 1 << 20, TIMER_MAX_RUNNING = 1 << 20 }; /* In a process, and on a thread. */
 
@@ -79,6 +83,15 @@ enum { FRAME_MODULE_SHIFT = 48 };
 
 /* A stack that is too deep keeps some outermost frames, then has this one, then its innermost. */
 #define FRAME_ELIDED ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
+
+/* Ends the stack of a wait for a runtime's global lock. */
+#define FRAME_GIL (FRAME_ELIDED - 1)
+
+/* No module's number reaches the top bit. With that, a frame is a runtime's: see runtime_place_id(). */
+static inline bool frame_is_of_runtime(uint64_t frame)
+{
+    return frame >> 63;
+}
 
 static inline uint64_t event_head(enum event_kind kind, uint32_t words, uint32_t value)
 {

@@ -8,7 +8,7 @@ static bool should_turn_early(const struct ring_writer *writer, uint64_t tail, u
                               uint32_t words)
 {
     int64_t behind_reader = (int64_t)(offset - (writer->position - tail));
-    return behind_reader > EVENT_MAX_DEPTH + (int64_t)words && behind_reader > (int64_t)offset / 2 &&
+    return behind_reader > STRIDE_WORDS / 2 + (int64_t)words && behind_reader > (int64_t)offset / 2 &&
            clock_ns(CLOCK_MONOTONIC_COARSE) - writer->lap_start_ns > 50 * MILLISECOND;
 }
 

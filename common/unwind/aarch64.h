@@ -112,6 +112,21 @@ static inline struct branch arch_jump_at(const uint8_t *code, uint64_t address)
                                                      (uint64_t)(load >> 10 & 0xfff) * 8 };
 }
 
+/* b.cond */
+static inline uint64_t arch_conditional_jump(const uint8_t *code, uint64_t address)
+{
+    uint32_t word = code_word(code);
+    return address % 4 == 0 && (word & 0xff000010) == 0x54000000 ? address + 4 * signed_bits(word >> 5, 19)
+                                                                 : 0;
+}
+
+/* A function that calls has a frame record here. */
+static inline uint32_t arch_bytes_to_return(const uint8_t *code)
+{
+    (void)code;
+    return 0;
+}
+
 /* add x29, sp, #n says where the record is, unless the frame grows afterwards. */
 static inline struct frame_size arch_frame_size(const uint8_t *code, size_t size, uint32_t saved)
 {

@@ -55,6 +55,14 @@ ALWAYS_INLINE bool step_realigned(struct reader *stack, const struct registers *
     return cfa > frame->sp;
 }
 
+/* For a frame that has saved nothing, and has so many bytes below its return address. */
+static inline union rule step_rule_for_size(uint32_t bytes)
+{
+    return (union rule){ .kind = RULE_OFFSET,
+                         .cfa_words = bytes / WORD + ARCH_CALL_WORDS,
+                         .pc_words = ARCH_CALL_WORDS };
+}
+
 /* For code without a table, whose FP may hold anything. It must be less than `room` above SP. */
 ALWAYS_INLINE bool step_by_frame_pointer(const struct registers *frame, uintptr_t room, struct caller *caller)
 {

@@ -109,6 +109,17 @@ static inline struct branch arch_jump_at(const uint8_t *code, uint64_t address)
     return (struct branch){ BRANCH_NONE, 0 };
 }
 
+static inline uint64_t arch_conditional_jump(const uint8_t *code, uint64_t address)
+{
+    return code[0] == 0x0f && code[1] >> 4 == 8 ? address + 6 + code_word(code + 2) : 0;
+}
+
+/* add $n,%rsp; ret */
+static inline uint32_t arch_bytes_to_return(const uint8_t *code)
+{
+    return memcmp(code, "\x48\x83\xc4", 3) == 0 && code[3] < 0x80 && code[4] == 0xc3 ? code[3] : 0;
+}
+
 /* sub %reg,%rsp; mov %reg,%rsp from another than %rbp; and $n,%rsp; mov $0,%spl. That is alloca(), or an
  * aligned frame. */
 static inline bool moves_sp_freely(const uint8_t *code)

@@ -3,6 +3,7 @@
 #include "common/unwind/arch.h"
 #include "preload/clocks/remote_start.h"
 #include "preload/ring/emit.h"
+#include "preload/runtimes/stacks.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -228,8 +229,8 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         send_sample(thread, emit_reserve(thread, channel, 2), event_head(EVENT_SAMPLE, 2, SAMPLE_KERNEL),
                     unplaced_ns);
     if (weight_ns > unplaced_ns) {
-        uint64_t head = 0, *event = emit_reserve_stack(thread, channel, 2,
-                                                       unwind_from_signal(channel->walker, context), &head);
+        uint64_t head = 0,
+                 *event = emit_reserve_stack(thread, channel, 2, stack_of_signal(thread, context), &head);
         send_sample(thread, event, head | event_head(EVENT_SAMPLE, 0, flags), weight_ns - unplaced_ns);
     }
     inside_leave(before);

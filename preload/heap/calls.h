@@ -20,6 +20,20 @@ static inline bool is_passed_over(size_t size, size_t alignment)
 /* The block whose free this thread recorded last could not be resized. */
 void take_back_free(void *block) __attribute__((visibility("hidden"), cold));
 
+/* The body of a hook like realloc(). */
+#define REALLOCATE(block, size, call)                                                        \
+    if (!heap_frees_are_watched())                                                           \
+        return (call);                                                                       \
+    bool was_recorded = heap_may_hold(block, SPACE_HEAP) && heap_freeing(block, SPACE_HEAP); \
+    inside_enter(INSIDE_ALLOCATOR);                                                          \
+    void *moved = (call);                                                                    \
+    inside_leave(INSIDE_PROGRAM);                                                            \
+    if (unlikely(!moved && was_recorded && (size)))                                          \
+        take_back_free(block);                                                               \
+    return !moved || !heap_is_watched() || sampling_passes_over(size)                        \
+               ? moved                                                                       \
+               : heap_allocated(moved, size, SPACE_HEAP, UNWIND_CALLER())
+
 /* Before a call that may throw, so that no flag can be held across it. Returns what conclude_new() needs. */
 ALWAYS_INLINE uint64_t begin_new(size_t size)
 {

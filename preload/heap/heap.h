@@ -7,6 +7,7 @@
 
 #include "preload/heap/sampling.h"
 #include "preload/ring/emit.h"
+#include "preload/runtimes/stacks.h"
 #include "preload/session/session.h"
 
 /* Whether a hook should record. When it should not, it only passes the call on. */
@@ -39,11 +40,8 @@ ALWAYS_INLINE void heap_send_with_stack(uint64_t bits, const void *block, size_t
 {
     struct thread *thread = session_thread();
     uint64_t head, *event = NULL;
-    if (likely(thread)) {
-        const struct unwind_stack *stack =
-            unwind_from_caller(thread->hooks.walker, caller.pc, caller.sp, caller.fp);
-        event = emit_reserve_stack(thread, &thread->hooks, 3, stack, &head);
-    }
+    if (likely(thread))
+        event = emit_reserve_stack(thread, &thread->hooks, 3, stack_of_caller(thread, caller), &head);
     if (unlikely(!event)) {
         bool is_heap = event_space(bits) == SPACE_HEAP;
         heap_count_loss(is_heap ? size : 0, is_heap);

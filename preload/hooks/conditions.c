@@ -99,7 +99,7 @@ int64_t conditions_claim_wake_ns(struct sleeper sleeper)
     return time_ns;
 }
 
-static __attribute__((noinline)) void note_wake(const void *condition, bool is_broadcast)
+void conditions_wake(const void *condition, bool is_broadcast)
 {
     int place = find(condition);
     if (place < 0)
@@ -111,20 +111,6 @@ static __attribute__((noinline)) void note_wake(const void *condition, bool is_b
             wakes->times_ns[wakes->count++ % KEPT_WAKES] = time_ns;
             return;
         }
-}
-
-EXPORT int pthread_cond_signal(pthread_cond_t *condition)
-{
-    if (unlikely(process_records(MODE_LOCKS)))
-        note_wake(condition, false);
-    return next.pthread_cond_signal(condition);
-}
-
-EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
-{
-    if (unlikely(process_records(MODE_LOCKS)))
-        note_wake(condition, true);
-    return next.pthread_cond_broadcast(condition);
 }
 
 #ifdef OLD_CONDITIONS

@@ -2,6 +2,7 @@
  * that a hook sees, so that moment is where a wait for the mutex begins. Takes no lock. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct sleeper {
@@ -15,3 +16,6 @@ void conditions_leave(struct sleeper sleeper);
 
 /* Between the two, once, if the wait has ended by a signal or a broadcast. 0: none was seen. */
 int64_t conditions_claim_wake_ns(struct sleeper sleeper);
+
+/* Call before the condition is signalled. */
+void conditions_wake(const void *condition, bool is_broadcast);

@@ -2,7 +2,7 @@
 #include "preload/next.h"
 #include "preload/rebind/rebind.h"
 #include "preload/ring/modules.h"
-#include "preload/state.h"
+#include "preload/runtimes/runtimes.h"
 
 static void tell_unwinder(void (*function)(void))
 {
@@ -21,6 +21,7 @@ EXPORT int dlclose(void *handle)
     int result = next.dlclose(handle);
     tell_unwinder(unwind_after_unload);
     rebind_after_unload();
+    runtimes_after_unload();
     if (process.shared)
         atomic_fetch_add(&process.shared->unloads, 1);
     return result;

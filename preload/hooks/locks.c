@@ -10,6 +10,7 @@
 #include "preload/hooks/holders.h"
 #include "preload/next.h"
 #include "preload/ring/emit.h"
+#include "preload/runtimes/runtimes.h"
 #include "preload/session/session.h"
 
 #include <errno.h>
@@ -36,6 +37,7 @@ static struct queue {
     _Atomic uint32_t waiters;
     _Atomic uint32_t sleepers; /* In a wait for a condition, which ends with taking the lock. */
     _Atomic int64_t released_ns;
+    const void *_Atomic global_lock; /* The condition of one, once a thread has waited for that. */
     _Atomic int64_t taken_ns; /* After the last wait of either kind. No later holder has had it for longer. */
 } queues[1 << QUEUE_BITS];
 
@@ -61,8 +63,7 @@ static struct thread *sending_thread(void)
 static bool send_stack(struct thread *thread, uint64_t head, const uint64_t *words, uint32_t count,
                        struct unwind_caller caller)
 {
-    const struct unwind_stack *stack =
-        unwind_from_caller(thread->hooks.walker, caller.pc, caller.sp, caller.fp);
+    const struct unwind_stack *stack = stack_of_caller(thread, caller);
     uint64_t stack_bits, *event = emit_reserve_stack(thread, &thread->hooks, 1 + count, stack, &stack_bits);
     if (event) {
         memcpy(event + 1, words, count * sizeof *words);
@@ -73,13 +74,14 @@ static bool send_stack(struct thread *thread, uint64_t head, const uint64_t *wor
     return event;
 }
 
-static bool send_wait(int64_t since_ns, struct unwind_caller caller)
+static bool send_wait(int64_t since_ns, uint64_t last_frame, struct unwind_caller caller)
 {
     struct thread *thread = sending_thread();
     if (!thread)
         return false;
     uint8_t before = inside_enter(INSIDE_US);
-    bool is_sent = send_stack(thread, event_head(EVENT_LOCK_WAIT, 0, 0), &(uint64_t){ since_ns }, 1, caller);
+    bool is_sent = send_stack(thread, event_head(EVENT_LOCK_WAIT, 0, 0), (uint64_t[]){ since_ns, last_frame },
+                              2, caller);
     inside_leave(before);
     return is_sent;
 }
@@ -98,18 +100,12 @@ static uint32_t ticket_since(const void *lock, uint64_t earlier_release)
     return release != earlier_release && release >> 32 == (uint32_t)(uintptr_t)lock ? (uint32_t)release : 0;
 }
 
-struct lock_wait {
-    const void *lock;
-    uint64_t earlier_release;
-    bool is_sent;
-};
-
-static struct lock_wait begin_wait(const void *lock, struct unwind_caller caller)
+static struct lock_wait begin_wait(const void *lock, uint64_t last_frame, struct unwind_caller caller)
 {
     struct queue *queue = queue_of(lock);
     struct lock_wait wait = { .lock = lock, .earlier_release = atomic_load(&queue->release) };
     atomic_fetch_add(&queue->waiters, 1);
-    wait.is_sent = send_wait(clock_ns(CLOCK_MONOTONIC), caller);
+    wait.is_sent = send_wait(clock_ns(CLOCK_MONOTONIC), last_frame, caller);
     local.awaited_sp = caller.sp;
     local.awaited_lock = lock;
     return wait;
@@ -221,22 +217,22 @@ ALWAYS_INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
     if (likely((mutex)->__data.__count <= 1)) \
     HOLDER_NOTE(mutex)
 
-#define LOCK_MUTEX(mutex, is_valid, call)                        \
-    if (!locks_are_watched() || !(is_valid))                     \
-        return (call);                                           \
-    if (mutex_is_looked_at(mutex)) {                             \
-        if (!mutex_is_held(mutex)) {                             \
-            HOLDER_NOTE(mutex);                                  \
-            return (call);                                       \
-        }                                                        \
-    } else if (likely(next.pthread_mutex_trylock(mutex) == 0)) { \
-        MUTEX_NOTE_TAKEN(mutex);                                 \
-        return 0;                                                \
-    }                                                            \
-    if (mutex_is_reentered(mutex))                               \
-        return (call);                                           \
-    HOLDER_NOTE(mutex);                                          \
-    struct lock_wait wait = begin_wait(mutex, UNWIND_CALLER());  \
+#define LOCK_MUTEX(mutex, is_valid, call)                          \
+    if (!locks_are_watched() || !(is_valid))                       \
+        return (call);                                             \
+    if (mutex_is_looked_at(mutex)) {                               \
+        if (!mutex_is_held(mutex)) {                               \
+            HOLDER_NOTE(mutex);                                    \
+            return (call);                                         \
+        }                                                          \
+    } else if (likely(next.pthread_mutex_trylock(mutex) == 0)) {   \
+        MUTEX_NOTE_TAKEN(mutex);                                   \
+        return 0;                                                  \
+    }                                                              \
+    if (mutex_is_reentered(mutex))                                 \
+        return (call);                                             \
+    HOLDER_NOTE(mutex);                                            \
+    struct lock_wait wait = begin_wait(mutex, 0, UNWIND_CALLER()); \
     return end_wait(&wait, (call))
 
 #define LOCK_RWLOCK(lock, is_valid, try, call)                              \
@@ -247,7 +243,7 @@ ALWAYS_INLINE bool is_deadline(clockid_t clock, const struct timespec *deadline)
         return 0;                                                           \
     if ((lock)->__data.__cur_writer == own_tid()) /* It will be refused. */ \
         return (call);                                                      \
-    struct lock_wait wait = begin_wait(lock, UNWIND_CALLER());              \
+    struct lock_wait wait = begin_wait(lock, 0, UNWIND_CALLER());           \
     return end_wait(&wait, (call))
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex)
@@ -391,7 +387,7 @@ static int end_sleep(struct sleep *sleep, int failure)
         uint32_t ticket = ticket_since(sleep->mutex, 0);
         int64_t since_ns = ticket ? retaking_since_ns(sleep, woken_ns) : 0;
         atomic_store_explicit(&queue_of(sleep->mutex)->taken_ns, now_ns, memory_order_relaxed);
-        if (since_ns && send_wait(since_ns, sleep->caller))
+        if (since_ns && send_wait(since_ns, 0, sleep->caller))
             send_waited(now_ns, ticket);
     }
     _pthread_cleanup_pop(&sleep->cleanup, true);
@@ -411,9 +407,32 @@ EXPORT int pthread_cond_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
     SLEEP(pthread_cond_wait, pthread_cond_wait, NULL, condition, mutex);
 }
 
+/* An interpreter's global lock is a flag. A wait for it is a run of timed waits for a condition, which the
+ * holder signals as it lets go. Returns the flag if this call is one of them. */
+static const int *join_global_wait(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                   struct unwind_caller caller)
+{
+    const struct language_hooks *runtime = runtime_at(caller.pc);
+    const int *is_held = runtime ? runtime->global_lock(condition, mutex) : NULL;
+    if (is_held && local.awaited_lock != condition) {
+        queue_of(condition)->global_lock = condition;
+        local.global_wait = begin_wait(condition, FRAME_GIL, caller);
+    }
+    return is_held;
+}
+
 EXPORT int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex,
                                   const struct timespec *deadline)
 {
+    const int *is_held = locks_are_watched() || local.awaited_lock == condition
+                             ? join_global_wait(condition, mutex, UNWIND_CALLER())
+                             : NULL;
+    if (is_held) {
+        int failure = next.pthread_cond_timedwait(condition, mutex, deadline);
+        if (!*is_held)
+            end_wait(&local.global_wait, 0);
+        return failure;
+    }
     SLEEP(pthread_cond_timedwait, pthread_cond_timedwait, deadline, condition, mutex, deadline);
 }
 
@@ -421,6 +440,23 @@ static int hook_pthread_cond_clockwait(pthread_cond_t *condition, pthread_mutex_
                                        const struct timespec *deadline)
 {
     SLEEP(pthread_cond_clockwait, hook_pthread_cond_clockwait, deadline, condition, mutex, clock, deadline);
+}
+
+EXPORT int pthread_cond_signal(pthread_cond_t *condition)
+{
+    if (unlikely(process_records(MODE_LOCKS))) {
+        if (has_waiters(condition) && queue_of(condition)->global_lock == condition)
+            announce_release(condition, UNWIND_CALLER(), pthread_cond_signal);
+        conditions_wake(condition, false);
+    }
+    return next.pthread_cond_signal(condition);
+}
+
+EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
+{
+    if (unlikely(process_records(MODE_LOCKS)))
+        conditions_wake(condition, true);
+    return next.pthread_cond_broadcast(condition);
 }
 
 #define EXPORT_CLOCK_WAIT(name) \

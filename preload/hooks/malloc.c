@@ -119,15 +119,5 @@ __attribute__((noinline)) void take_back_free(void *block)
 
 EXPORT void *realloc(void *block, size_t size)
 {
-    if (!heap_frees_are_watched())
-        return next.realloc(block, size);
-    bool was_recorded = heap_may_hold(block, SPACE_HEAP) && heap_freeing(block, SPACE_HEAP);
-    inside_enter(INSIDE_ALLOCATOR);
-    void *moved = next.realloc(block, size);
-    inside_leave(INSIDE_PROGRAM);
-    if (unlikely(!moved && was_recorded && size))
-        take_back_free(block);
-    return !moved || !heap_is_watched() || sampling_passes_over(size)
-               ? moved
-               : heap_allocated(moved, size, SPACE_HEAP, UNWIND_CALLER());
+    REALLOCATE(block, size, next.realloc(block, size));
 }

@@ -5,6 +5,7 @@
 #include "preload/heap/heap.h"
 #include "preload/next.h"
 #include "preload/rebind/rebind.h"
+#include "preload/runtimes/runtimes.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -132,9 +133,15 @@ static void *remap(bool is_raw, void *old, size_t old_size, size_t size, int fla
     return start;
 }
 
+static bool starts_runtimes_heap(const void *caller)
+{
+    const struct language_hooks *runtime = runtime_at((uintptr_t)caller);
+    return runtime && runtime->before_mapping();
+}
+
 EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
-    if (!IS_PROGRAMS_CALL())
+    if (!IS_PROGRAMS_CALL() || starts_runtimes_heap(__builtin_return_address(0)))
         return next.mmap(wanted, size, protection, flags, fd, offset);
     return map(false, wanted, size, protection, flags, fd, offset, UNWIND_CALLER());
 }

@@ -3,7 +3,6 @@
 
 #include "preload/state.h"
 
-_Static_assert((int)UNWIND_MAX_DEPTH <= (int)EVENT_MAX_DEPTH, "a stack must fit in an event");
 _Static_assert(UNWIND_ELIDED == FRAME_ELIDED, "frames are sent as they are");
 
 /* The hook ring waits for a collector that makes progress; the sample ring never waits. NULL: there is no

@@ -6,6 +6,7 @@
 #include "preload/next.h"
 #include "preload/rebind/rebind.h"
 #include "preload/ring/modules.h"
+#include "preload/runtimes/runtimes.h"
 #include "preload/session/exit_wait.h"
 #include "preload/session/session.h"
 #include "preload/unwind/loader.h"
@@ -305,6 +306,7 @@ static void join(const char *library, const char *name)
         rebind_prepare(session.settings.modes);
         at_quick_exit(on_quick_exit);
         session_join(fd, name);
+        runtimes_start();
         modules_await_opening();
     }
     close(fd);
@@ -400,6 +402,7 @@ EXPORT __attribute__((constructor)) void __gmon_start__(void)
     process_modes();
     modules_after_load((uintptr_t)__builtin_return_address(0));
     rebind_after_load();
+    runtimes_after_load((uintptr_t)__builtin_return_address(0));
 }
 
 /* So that ours come first, also where a library's constructor runs without that call. */

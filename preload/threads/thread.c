@@ -142,7 +142,8 @@ void thread_abandon_event(struct thread *thread)
 
 static void announce(struct thread *thread, enum event_kind kind, int64_t cpu_ns)
 {
-    uint64_t words[5] = { atomic_load(&thread->slot->samples.head), clock_ns(CLOCK_MONOTONIC), cpu_ns };
+    uint64_t words[6] = { atomic_load(&thread->slot->samples.head), clock_ns(CLOCK_MONOTONIC),
+                          cpu_ns, [5] = pthread_self() };
     syscall(SYS_prctl, PR_GET_NAME, &words[3]);
     emit_event(thread, kind, thread->tid, words, sizeof words);
 }

@@ -140,6 +140,7 @@ static __attribute__((noinline)) bool follow_signal(struct unwind_walker *walker
     struct caller caller;
     uintptr_t pc, fp;
     walker->slow.barrier = frame;
+    walker->slow.is_interrupted = true;
     if (!step_through_signal(&stack, &registers, &caller) || !reader_word(&stack, caller.pc_slot, &pc) ||
         !reader_word(&stack, caller.fp_slot, &fp))
         return end(walker, true);
@@ -219,10 +220,15 @@ static __attribute__((noinline)) bool follow_frame_pointer(struct unwind_walker 
     slow->is_guess = true;
     frame->input = USES_FP;
     if (registers.context && code_is(frame->pc - 1, arch_is_frameless)) {
-        union rule entry = { .cfa_words = ARCH_CALL_WORDS, .pc_words = ARCH_CALL_WORDS };
         slow->barrier = frame;
-        return follow_offset(walker, frame, entry);
+        return follow_offset(walker, frame, step_rule_for_size(0));
     }
+    /* A trampoline, as of `python -X perf`. */
+    uint32_t bytes = !registers.context && !rule.module && memory_is_readable(frame->pc, ARCH_CODE_BYTES)
+                         ? arch_bytes_to_return((const uint8_t *)frame->pc)
+                         : 0;
+    if (bytes)
+        return follow_offset(walker, frame, step_rule_for_size(bytes));
     if (!registers.fp && follows_guess && !registers.context && rule.module) {
         slow->barrier = frame; /* A chain of frame pointers that ends properly, as Go's do. */
         return end(walker, false);

@@ -78,6 +78,13 @@ struct unwind_caller {
 const struct unwind_stack *unwind_from_caller(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp,
                                               uintptr_t fp);
 
+/* Of the walker's latest result: the first frame, from `index` on, whose SP is at or below the address, or
+ * else the depth. */
+uint32_t unwind_find_frame(const void *walker, uint32_t index, uintptr_t address);
+
+/* Whether a signal has interrupted a frame of that result. */
+bool unwind_is_interrupted(const struct unwind_walker *walker);
+
 /* For a signal handler that runs with all signals blocked. Never sleeps. */
 const struct unwind_stack *unwind_from_signal(struct unwind_walker *walker, const ucontext_t *context)
     __attribute__((nonnull));

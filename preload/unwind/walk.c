@@ -17,6 +17,7 @@ static void begin(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp, uint
     walker->pc = pc;
     walker->fp = fp;
     walker->slow = (struct slow_path){ .lock_mode = context ? UNWIND_TRY : UNWIND_WAIT,
+                                       .is_interrupted = context,
                                        .barrier = innermost + 1,
                                        .base = innermost,
                                        .context = context };
@@ -200,6 +201,7 @@ static const struct unwind_stack *finish(struct unwind_walker *walker, struct fr
     while (index < depth && index < previous_depth && walker->frames[index] == outermost[index].id)
         index++;
     walker_begin_change(walker, index);
+    walker->outermost = outermost;
     walker->result.truncated = walker->slow.truncated;
     walker->least_depth =
         is_whole ? 0 : UNWIND_MAX_DEPTH + 1 - MIN(walker->slow.elided, UNWIND_MAX_DEPTH / 2);
@@ -229,6 +231,21 @@ const struct unwind_stack *unwind_from_signal(struct unwind_walker *walker, cons
     begin(walker, *arch_register(context, ARCH_PC) + 1, sp, *arch_register(context, ARCH_FP), context);
     step_onto_stack(walker, sp);
     return finish(walker, follow(walker, RULE_PERMANENT), 0);
+}
+
+uint32_t unwind_find_frame(const void *any, uint32_t index, uintptr_t address)
+{
+    const struct unwind_walker *walker = any;
+    while (index < walker->result.depth &&
+           (walker->outermost ? walker->outermost[index].sp : cached_sp(&walker->cache[index])) > address)
+        index++;
+    return index;
+}
+
+/* No cached frame comes after a signal's. */
+bool unwind_is_interrupted(const struct unwind_walker *walker)
+{
+    return walker->outermost && walker->slow.is_interrupted;
 }
 
 size_t unwind_walker_bytes(void)

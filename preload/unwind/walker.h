@@ -48,6 +48,7 @@ struct slow_path {
     bool is_guess;                /* A step was guessed, so what follows may be no frame at all. */
     uint32_t elided;              /* At least so many frames were left out of the middle. */
     bool truncated;               /* Set by the step that ends the walk. */
+    bool is_interrupted;          /* It has passed a signal's frame. */
     const struct frame *barrier;  /* The outermost frame whose step cached frames cannot vouch for. */
     const struct frame *base;     /* From this frame on, each step had a table. */
     const ucontext_t *context;    /* All registers of `base`, if a signal interrupted it. */
@@ -71,7 +72,8 @@ struct unwind_walker {
     struct frame walked[WALK_LIMIT + 1]; /* From the end downwards: the caller of `frame` is `frame - 1`. */
     struct unwind_stack result;
     uint64_t generation; /* Of the modules, when the cached frames were made. 0 if they are not to be used. */
-    uint32_t least_depth; /* With fewer frames, those that were cut off may fit again. */
+    const struct frame *outermost; /* Of the result, in `walked`. NULL: the cached frames have it all. */
+    uint32_t least_depth;          /* With fewer frames, those that were cut off may fit again. */
     bool has_outer_end;
     uint32_t warm_up;     /* Walks so far, up to SHORTCUT_WARM_UP. */
     uintptr_t pc, sp, fp; /* Of the innermost frame. They serve as its slots. */
@@ -113,6 +115,7 @@ static inline uintptr_t cached_sp(const struct cached_frame *cached)
 static inline void walker_begin_change(struct unwind_walker *walker, uint32_t kept)
 {
     walker->generation = 0;
+    walker->outermost = NULL;
     walker->result.depth = walker->result.kept = kept;
     atomic_signal_fence(memory_order_seq_cst);
 }

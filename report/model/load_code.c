@@ -9,8 +9,9 @@ static const char *module_identity(struct loader *loader, const struct record_mo
     char *build = xcalloc(2 * from->build_id.size + 1, 1);
     for (size_t i = 0; i < from->build_id.size; i++)
         sprintf(build + 2 * i, "%02x", ((const uint8_t *)from->build_id.data)[i]);
-    /* A perf map is named after a process id, which means nothing outside its recording. */
-    uint64_t variant = from->kind == SYMBOL_JIT ? loader->file.identity : *build ? 0 : from->modified_ns;
+    /* A perf map's process id and a script's numbers mean nothing outside their recording. */
+    bool is_local = from->kind == SYMBOL_JIT || from->kind == SYMBOL_SCRIPT;
+    uint64_t variant = is_local ? loader->file.identity : *build ? 0 : from->modified_ns;
     const char *identity = profile_format(loader->profile, "%" PRIu64 " %" PRIu64 " %" PRIu64 " %s %s",
                                           from->kind, variant, *build ? 0 : from->file_size, build, path);
     free(build);
@@ -40,28 +41,13 @@ static void load_module(struct loader *loader, const struct record_module *from)
     array_push(&loader->file.modules, *id);
 }
 
-static uint32_t add_location(struct profile *profile, uint32_t module, uint64_t address)
-{
-    struct location location = { .address = address, .module = module };
-    if (!module) {
-        struct frame frame = { .file = profile->frames.items[0].file,
-                               .function =
-                                   marker_function(address < MARKER_COUNT ? address : MARKER_UNKNOWN) };
-        location.first = profile->chains.count;
-        location.count = 1;
-        array_push(&profile->chains, profile_frame(profile, &frame));
-    }
-    array_push(&profile->locations, location);
-    return profile->locations.count - 1;
-}
-
 static void load_location(struct loader *loader, const struct record_location *from)
 {
     uint32_t module = loader->file.modules.items[from->module];
     uint32_t *id = idmap_at(&loader->locations, module, from->address);
     /* One file may define an address twice, to give it two names. */
     if (!*id || *id >= loader->file.first_location)
-        *id = add_location(loader->profile, module, from->address);
+        *id = profile_add_location(loader->profile, module, from->address);
     array_push(&loader->file.locations, *id);
 }
 
@@ -78,7 +64,7 @@ static void load_node(struct loader *loader, const struct record_node *from)
 
 void load_unknown_node(struct loader *loader)
 {
-    tree_child(&loader->profile->nodes, 0, add_location(loader->profile, 0, MARKER_UNKNOWN));
+    tree_child(&loader->profile->nodes, 0, profile_add_location(loader->profile, 0, MARKER_UNKNOWN));
 }
 
 static void load_function(struct loader *loader, const struct record_function *from)

@@ -6,12 +6,19 @@
 #include <stdarg.h>
 
 const char *const marker_names[MARKER_LIMIT] = {
-    [MARKER_TRUNCATED] = "[truncated]",     [MARKER_LOST] = "[lost]",
-    [MARKER_UNSAMPLED] = "[unsampled]",     [MARKER_RINGPROF] = "[ringprof]",
-    [MARKER_RELEASED_BY] = "[released by]", [MARKER_OTHER] = "[other]",
-    [MARKER_BLOCKED] = "[blocked]",         [MARKER_UNSEEN_RELEASE] = "[unseen release]",
-    [MARKER_HIDDEN] = "[hidden]",           [MARKER_UNKNOWN] = "[unknown]",
-    [MARKER_ELIDED] = "[frames omitted]",   [MARKER_KERNEL] = "[kernel]",
+    [MARKER_TRUNCATED] = "[truncated]",
+    [MARKER_LOST] = "[lost]",
+    [MARKER_UNSAMPLED] = "[unsampled]",
+    [MARKER_RINGPROF] = "[ringprof]",
+    [MARKER_RELEASED_BY] = "[released by]",
+    [MARKER_OTHER] = "[other]",
+    [MARKER_BLOCKED] = "[blocked]",
+    [MARKER_UNSEEN_RELEASE] = "[unseen release]",
+    [MARKER_HIDDEN] = "[hidden]",
+    [MARKER_UNKNOWN] = "[unknown]",
+    [MARKER_ELIDED] = "[frames omitted]",
+    [MARKER_KERNEL] = "[kernel]",
+    [MARKER_GIL] = "[GIL]",
 };
 
 void profile_init(struct profile *profile)
@@ -134,6 +141,21 @@ uint32_t profile_frame(struct profile *profile, const struct frame *frame)
             known->inlined == frame->inlined)
             return *id;
     }
+}
+
+uint32_t profile_add_location(struct profile *profile, uint32_t module, uint64_t address)
+{
+    struct location location = { .address = address, .module = module };
+    if (!module) {
+        struct frame frame = { .file = profile->frames.items[0].file,
+                               .function =
+                                   marker_function(address < MARKER_COUNT ? address : MARKER_UNKNOWN) };
+        location.first = profile->chains.count;
+        location.count = 1;
+        array_push(&profile->chains, profile_frame(profile, &frame));
+    }
+    array_push(&profile->locations, location);
+    return profile->locations.count - 1;
 }
 
 void profile_name_location(struct profile *profile, uint32_t id, enum symbol_quality quality,

@@ -212,6 +212,9 @@ const char *profile_original_text(const struct profile *profile, const char *cle
 uint32_t profile_function(struct profile *profile, const struct function *function);
 uint32_t profile_frame(struct profile *profile, const struct frame *frame);
 
+/* With no module, the address is a marker. */
+uint32_t profile_add_location(struct profile *profile, uint32_t module, uint64_t address);
+
 /* Gives a location its frames, in place of any that it had. The arguments are those of a symbol_receiver. */
 void profile_name_location(struct profile *profile, uint32_t location, enum symbol_quality quality,
                            const struct symbol_frame *frames, size_t count);
@@ -235,6 +238,11 @@ static inline const struct frame *location_frame(const struct profile *profile,
 static inline const char *function_name(const struct profile *profile, uint32_t function)
 {
     return profile->functions.items[function].name;
+}
+
+static inline bool function_is_script(const struct profile *profile, const struct function *function)
+{
+    return profile->modules.items[function->module].file.kind == SYMBOL_SCRIPT;
 }
 
 /* Whether no file covers some time between this one and the one before it. */

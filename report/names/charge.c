@@ -8,6 +8,7 @@ enum subject {
     BY_NAME,      /* Its short name. */
     BY_CPP_NAME,  /* The same where DWARF gives no file: a user's std::hash is told by its file. */
     BY_RUST_NAME, /* Likewise, for Rust alone: a C++ program may have its own "core::". */
+    BY_SCRIPT,    /* The file of an interpreted function, to which no other rule applies. */
 };
 
 #define GLOBS(...) ((const char *const[]){ __VA_ARGS__, NULL })
@@ -19,6 +20,8 @@ static const struct rule {
 } rules[] = {
     { ORIGIN_ALLOCATOR, BY_MODULE,
       GLOBS("*/libringprof.so*", "*/libjemalloc.so*", "*/libtcmalloc*.so*", "*/libmimalloc*.so*") },
+    /* Every array gets its memory here, at the end of a long chain of calls. */
+    { ORIGIN_ALLOCATOR, BY_MODULE, GLOBS("*/numpy/*core/_multiarray_umath.*so") },
     { ORIGIN_ALLOCATOR, BY_NAME,
       GLOBS("malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign", "memalign",
             "valloc", "pvalloc", "strdup", "strndup", "wcsdup", "mmap", "mmap64", "mremap", "operator new",
@@ -42,7 +45,8 @@ static const struct rule {
     { ORIGIN_STANDARD, BY_MODULE,
       GLOBS("*/libc.so*", "*/libm.so*", "*/libmvec.so*", "*/libpthread.so*", "*/ld-linux*.so*", "*/ld.so",
             "*/libstdc++.so*", "*/libc++.so*", "*/libc++abi.so*", "*/libgcc_s.so*", "*/libgfortran.so*",
-            "*/libgomp.so*", "*/libomp.so*", "*/libstd-*.so", "*\\[vdso]", "*linux-vdso.so*") },
+            "*/libgomp.so*", "*/libomp.so*", "*/libstd-*.so", "*\\[vdso]", "*linux-vdso.so*",
+            "*/lib-dynload/*.cpython-*.so") },
     { ORIGIN_STANDARD | ORIGIN_HEADER, BY_FILE,
       GLOBS("*/include/c++/*", "*/include/*/c++/*", "*/libstdc++-v3/*", "/rustc/*", "/rust/deps/*",
             "/usr/src/rustc-*", "*library/std/src/*", "*library/core/src/*", "*library/alloc/src/*",
@@ -66,7 +70,11 @@ static const struct rule {
     { ORIGIN_LIBRARY, BY_MODULE,
       GLOBS("/usr/lib*.so", "/usr/lib*.so.*", "/lib*/*.so", "/lib*/*.so.*", "/usr/local/lib*.so",
             "/usr/local/lib*.so.*", "*/usr/lib/*.so", "*/usr/lib/*.so.*", "*/site-packages/*.so",
-            "*/site-packages/*.so.*") },
+            "*/site-packages/*.so.*", "*/dist-packages/*.so", "*/dist-packages/*.so.*",
+            "*/lib-dynload/*.so.*") },
+    { ORIGIN_LIBRARY, BY_SCRIPT,
+      GLOBS("*/site-packages/*", "*/dist-packages/*", "*/lib/python3*/*", "*/lib64/python3*/*",
+            "<frozen *") },
     { ORIGIN_LIBRARY, BY_FILE, GLOBS("*/.cargo/registry/*") },
     { ORIGIN_LIBRARY, BY_NAME, GLOBS("*@plt") },
 };
@@ -107,10 +115,13 @@ void charge_classify(struct profile *profile)
     for (size_t id = MARKER_LIMIT + 1; id < profile->functions.count; id++) {
         struct function *function = &profile->functions.items[id];
         function->origins =
-            match_once(&known, BY_MODULE, profile->modules.items[function->module].path) |
-            match(BY_NAME, function->name) |
-            (function->line ? match_once(&known, BY_FILE, function->file)
-                            : match(is_rust(function->linkage) ? BY_RUST_NAME : BY_CPP_NAME, function->name));
+            function_is_script(profile, function)
+                ? match_once(&known, BY_SCRIPT, function->file)
+                : match_once(&known, BY_MODULE, profile->modules.items[function->module].path) |
+                      match(BY_NAME, function->name) |
+                      (function->line
+                           ? match_once(&known, BY_FILE, function->file)
+                           : match(is_rust(function->linkage) ? BY_RUST_NAME : BY_CPP_NAME, function->name));
     }
     idmap_free(&known);
 }
@@ -123,7 +134,8 @@ uint8_t charge_rank(const struct profile *profile, const struct frame *frame, en
         return RANK_NEVER;
     if (raw)
         return RANK_USER;
-    if (frame->function == marker_function(MARKER_TRUNCATED))
+    if (frame->function == marker_function(MARKER_TRUNCATED) ||
+        (frame->function == marker_function(MARKER_GIL) && (own || kind == CHARGE_WAIT)))
         return RANK_FOLDED;
     /* That takes in what libc inlines into itself, so its rows do not depend on its debug information. */
     if (frame->inlined && origins & (ORIGIN_HEADER | ORIGIN_STANDARD))

@@ -69,6 +69,14 @@ static size_t merge_copies(struct member *members, size_t count, uint32_t *merge
     return kept;
 }
 
+static const char *with_folder(const char *path)
+{
+    const char *start = lbasename(path);
+    for (start -= start > path; start > path && start[-1] != '/';)
+        start--;
+    return start;
+}
+
 static const char *label_of(struct profile *profile, const struct member *member, enum detail detail)
 {
     const struct function *function = member->function;
@@ -78,9 +86,17 @@ static const char *label_of(struct profile *profile, const struct member *member
         return member->parameters;
     if (detail == DETAIL_ADDRESS)
         return profile_format(profile, " (%s+0x%" PRIx64 ")", member->module->name, function->address);
+    if (detail == DETAIL_FILE && function_is_script(profile, function))
+        return profile_format(profile, " (%s)", with_folder(path));
     if (detail == DETAIL_FILE || !function->line)
         return profile_format(profile, " (%s)", place);
     return profile_format(profile, " (%s:%u)", place, function->line);
+}
+
+/* An interpreted function's name has its file already. */
+static const char *stem_of(const struct profile *profile, const struct function *function)
+{
+    return function_is_script(profile, function) ? function->linkage : function->name;
 }
 
 static int by_label(const void *left, const void *right)
@@ -103,7 +119,7 @@ static void tell_apart(struct profile *profile, struct member *members, size_t c
         if (end - first < count && (is_settled || detail == DETAIL_PARAMETERS))
             for (size_t i = first; i < end; i++)
                 members[i].function->name =
-                    profile_format(profile, "%s%s", members[i].function->name, members[i].label);
+                    profile_format(profile, "%s%s", stem_of(profile, members[i].function), members[i].label);
         if (!is_settled)
             tell_apart(profile, members + first, end - first, detail + 1);
     }
@@ -147,7 +163,8 @@ static void sort_out(struct profile *profile, struct member *members, size_t cou
                      uint32_t *merged_into)
 {
     for (struct member *member = members; member < members + count; member++) {
-        char *parameters = symbol_name_parameters(raw ? "" : member->function->linkage);
+        char *parameters = symbol_name_parameters(
+            raw || function_is_script(profile, member->function) ? "" : member->function->linkage);
         member->parameters = profile_string(profile, parameters);
         member->is_instance =
             strstr(member->function->name, "<…>") && !strstr(member->function->name, "{lambda}");

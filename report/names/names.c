@@ -1,6 +1,7 @@
 #include "report/names/names.h"
 
 #include "report/names/charge.h"
+#include "report/text/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -82,6 +83,10 @@ static const char *name_of(struct profile *profile, const struct function *funct
     const struct module *module = &profile->modules.items[function->module];
     if (module->file.kind == SYMBOL_JIT)
         return profile_string(profile, *function->linkage ? function->linkage : JIT_NAME);
+    if (module->file.kind == SYMBOL_SCRIPT)
+        return *function->linkage
+                   ? profile_format(profile, "%s (%s)", function->linkage, path_last_part(function->file))
+                   : module->name;
     if (!*function->linkage)
         return profile_format(profile, "%s+0x%" PRIx64, module->name, function->address);
     char *name = raw ? symbol_name_whole(function->linkage) : symbol_name_short(function->linkage);
@@ -96,6 +101,8 @@ void names_prepare(struct profile *profile, const word_list *debug_dirs, bool as
     for (size_t id = MARKER_LIMIT + 1; id < profile->functions.count; id++)
         profile->functions.items[id].name = name_of(profile, &profile->functions.items[id], raw);
     charge_classify(profile);
+    if (!raw)
+        fold_interpreters(profile);
     distinct_functions(profile, raw);
 }
 

@@ -21,3 +21,7 @@ uint8_t *names_find_uses(const struct profile *profile);
  * that tells them apart: parameters, the file, the line. Every function must have its `name` and `origins`;
  * `raw` says that names are whole. */
 void distinct_functions(struct profile *profile, bool raw);
+
+/* A step of names_prepare(). Takes an interpreter's own frames out of each stack that has interpreted ones,
+ * and ends its waits for the GIL with that marker. Every function must have its `name`. */
+void fold_interpreters(struct profile *profile);

@@ -188,6 +188,39 @@ static void note_range(const struct stacks *stacks)
                      duration(selection->begin_ns).text, duration(selection->end_ns).text);
 }
 
+/* Of the threads that spent a good part of their lives on it. */
+static void note_gil(const struct stacks *stacks)
+{
+    struct profile *profile = stacks->profile;
+    int64_t *waits_ns = xcalloc(profile->threads.count, sizeof *waits_ns), waited_ns = 0, lived_ns = 0,
+            count = 0;
+    array_each(run, &profile->runs)
+        for (size_t i = 0; i < run->count && stacks_has_run(stacks, run, stacks->metric->column); i++) {
+            const struct cost *cost = &profile->costs.items[run->first + i];
+            const struct location *last =
+                &profile->locations.items[profile->nodes.nodes.items[cost->node].key];
+            waits_ns[run->thread] += !last->module && last->address == MARKER_GIL ? cost->value : 0;
+        }
+    for (uint32_t id = 1; id < profile->threads.count; id++) {
+        const struct thread *thread = &profile->threads.items[id];
+        uint64_t end_ns =
+            MIN(thread->end_ns ?: thread_process(profile, id)->end_ns, stacks->selection.end_ns);
+        int64_t life_ns =
+            MAX((int64_t)(end_ns - MAX(thread->start_ns, stacks->selection.begin_ns)), waits_ns[id]);
+        if (waits_ns[id] > life_ns / 3) {
+            waited_ns += waits_ns[id];
+            lived_ns = (int64_t)MIN((uint64_t)lived_ns + life_ns, INT64_MAX);
+            count++;
+        }
+    }
+    free(waits_ns);
+    if (waited_ns > (int64_t)(stacks->selection.end_ns - stacks->selection.begin_ns) / 20)
+        profile_note(profile, "%s waited for the GIL %s of the time (%s): %s shows who held it",
+                     plural(count, "thread").text, percentage(waited_ns, lived_ns).text,
+                     duration(waited_ns).text,
+                     profile->modes & MODE_LOCKS ? "--metric lock_release" : "`-m locks`");
+}
+
 void notes_on_stacks(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
@@ -197,6 +230,8 @@ void notes_on_stacks(const struct stacks *stacks)
     note_losses(stacks);
     if (metric->charge == CHARGE_ALLOCATION)
         note_memory(stacks);
+    if (metric->column == (profile->modes & MODE_LOCKS ? COLUMN_LOCK_WAIT : COLUMN_WALL))
+        note_gil(stacks);
     int64_t cut = stacks_marked(stacks, MARKER_TRUNCATED);
     if (cut > stacks->total / 100)
         profile_note(profile, "stacks that were cut short, under [truncated], have %s of the %s",

@@ -35,7 +35,7 @@ struct builder {
 
 enum { LOOK_AHEAD = 12 }; /* In costs. Their stacks are scattered over arrays far larger than any cache. */
 
-static bool run_is_selected(const struct stacks *stacks, const struct cost_run *run, enum column column)
+bool stacks_has_run(const struct stacks *stacks, const struct cost_run *run, enum column column)
 {
     const struct selection *selection = &stacks->selection;
     enum space space = stacks->metric->charge == CHARGE_ALLOCATION ? stacks->query->space : SPACE_HEAP;
@@ -60,7 +60,7 @@ bool stacks_next_share(const struct stacks *stacks, enum column column, struct s
                 return true;
         }
         while (share->run < profile->runs.count &&
-               !run_is_selected(stacks, &profile->runs.items[share->run], column))
+               !stacks_has_run(stacks, &profile->runs.items[share->run], column))
             share->run++;
         if (share->run == profile->runs.count)
             return false;
@@ -78,7 +78,7 @@ int64_t *stacks_sum_recorded(const struct stacks *stacks, enum column column)
     const struct profile *profile = stacks->profile;
     int64_t *values = xcalloc(profile->nodes.nodes.count, sizeof *values);
     array_each(run, &profile->runs)
-        if (run_is_selected(stacks, run, column))
+        if (stacks_has_run(stacks, run, column))
             for (size_t i = run->first; i < (size_t)run->first + run->count; i++)
                 values[profile->costs.items[i].node] += profile->costs.items[i].value;
     return values;

@@ -66,6 +66,9 @@ static inline const char *stacks_name(const struct stacks *stacks, uint32_t node
     return function_name(stacks->profile, stacks->nodes.items[node].function);
 }
 
+/* Whether the run is of that column, and in the selection. */
+bool stacks_has_run(const struct stacks *stacks, const struct cost_run *run, enum column column);
+
 /* A part of one node's self. Shares come thread by thread, and in the order recorded within a thread. Those
  * of `live` are changes, and may be negative. The process is the thread's. */
 struct share {

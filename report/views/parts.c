@@ -96,11 +96,25 @@ static bool starts_threads(const struct stacks *stacks, uint32_t node)
             functions[nodes[caller].function].origins & ORIGIN_STANDARD);
 }
 
+/* Only start-up code comes before it. */
+static bool is_first_script(const struct stacks *stacks, uint32_t node)
+{
+    const struct stack_node *nodes = stacks->nodes.items;
+    const struct function *functions = stacks->profile->functions.items;
+    if (!function_is_script(stacks->profile, &functions[nodes[node].function]))
+        return false;
+    do
+        node = nodes[node].parent;
+    while (node && functions[nodes[node].function].origins & ORIGIN_STANDARD);
+    return !node;
+}
+
 bool is_entry_point(const struct stacks *stacks, uint32_t node)
 {
     uint32_t parent = stacks->nodes.items[node].parent;
-    return !parent || (!stacks->query->raw &&
-                       (strcmp(stacks_name(stacks, node), "main") == 0 || starts_threads(stacks, parent)));
+    return !parent ||
+           (!stacks->query->raw && (strcmp(stacks_name(stacks, node), "main") == 0 ||
+                                    starts_threads(stacks, parent) || is_first_script(stacks, node)));
 }
 
 struct bar_text bar(int64_t value, int64_t most, int width)

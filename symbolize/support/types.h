@@ -7,9 +7,10 @@
 
 /* The values of both enumerations are stored in profiles. */
 enum symbol_kind {
-    SYMBOL_ELF,  /* Addresses are the file's own virtual addresses. */
-    SYMBOL_VDSO, /* Likewise; named from this process's vDSO if the build id is the same. */
-    SYMBOL_JIT,  /* Addresses are absolute, and the path is a perf map. */
+    SYMBOL_ELF,    /* Addresses are the file's own virtual addresses. */
+    SYMBOL_VDSO,   /* Likewise; named from this process's vDSO if the build id is the same. */
+    SYMBOL_JIT,    /* Addresses are absolute, and the path is a perf map. */
+    SYMBOL_SCRIPT, /* Interpreted code, which is named as it runs. Addresses only number its lines. */
 };
 
 enum symbol_quality {

@@ -37,7 +37,7 @@ static void start(void)
                         recording.arena_fd, (off_t)slot_offset(&recording.shared, i));
         slots[i]->process.pid = getpid();
         slots[i]->order = recording.arena->claims++;
-        put(i, EVENT_THREAD_START, getpid() + i, 6, 0);
+        put(i, EVENT_THREAD_START, getpid() + i, 7, 0);
         recording.arena->slot_states[recording.arena->slots_used++] = SLOT_READY;
     }
 }

@@ -53,6 +53,8 @@ static void define(struct wire_record record)
         host_define_node(&record);
     } else if (record.kind == WIRE_MODULE) {
         host_define_module(&record, read_bytes(record.words[0]));
+    } else if (record.kind == WIRE_LINE) {
+        host_define_line(&record, read_bytes(record.words[0]));
     } else {
         array_extend(&timers, record.id + 1);
         timers.items[record.id] = read_bytes(record.words[0]);

@@ -3,6 +3,7 @@
 #include "collector/events/stage.h"
 #include "collector/store/labels.h"
 #include "collector/store/modules.h"
+#include "collector/store/names.h"
 #include "collector/store/records.h"
 #include "collector/store/stacks.h"
 
@@ -16,7 +17,7 @@ static struct wire_record chunk[WIRE_CHUNK_RECORDS];
 static size_t chunk_count;
 
 typedef ARRAY(bool) flags;
-static flags known_nodes, known_modules, known_timers;
+static flags known_nodes, known_lines, known_modules, known_timers;
 
 /* What the monitors were last told. */
 static struct {
@@ -108,6 +109,18 @@ static void define_module(uint32_t id)
     free(bytes);
 }
 
+static void define_line(const struct location *location)
+{
+    const struct named_frame *frame = &names.frames.items[location->first_frame];
+    const char *name = intern_text(&names.strings, names.functions.items[frame->function - 1].name);
+    const char *file = intern_text(&names.strings, frame->file);
+    size_t size = strlen(name) + strlen(file) + 2;
+    char *bytes = text_format("%s%c%s", name, '\0', file);
+    put(WIRE_LINE, location->module, size, location->address, frame->line);
+    put_bytes(bytes, size);
+    free(bytes);
+}
+
 static void define_node(uint32_t id)
 {
     if (!is_new(&known_nodes, id))
@@ -117,6 +130,9 @@ static void define_node(uint32_t id)
     define_node(node->parent);
     if (is_new(&known_modules, location->module))
         define_module(location->module);
+    if (location->frame_count && module_get(location->module)->identity.kind == SYMBOL_SCRIPT &&
+        is_new(&known_lines, node->location))
+        define_line(location);
     put(WIRE_NODE, id, node->parent, location->module, location->address);
 }
 

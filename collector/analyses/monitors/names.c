@@ -37,6 +37,14 @@ void host_define_module(const struct wire_record *record, char *bytes)
                                                                  .build_id_size = record->words[1] };
 }
 
+void host_define_line(const struct wire_record *record, const char *bytes)
+{
+    struct ringprof_frame frame = { bytes, bytes + strlen(bytes) + 1, modules.items[record->id].identity.path,
+                                    record->words[2] };
+    array_push(&places, (struct ringprof_stack){ 1, xmemdup(&frame, sizeof frame, sizeof frame) });
+    *idmap_at(&place_ids, record->id, record->words[1]) = places.count;
+}
+
 static const char *keep(const char *text)
 {
     uint32_t id = intern_add(&strings, text);
@@ -58,12 +66,16 @@ static void receive(void *module, size_t index, const struct symbol_frame *found
 
 static struct ringprof_stack name_place(const struct host_node *node)
 {
-    static const struct ringprof_frame ours = { "[ringprof]", "", "", 0 }, cut = { "[truncated]", "", "", 0 },
-                                       elided = { "[frames omitted]", "", "", 0 };
+    static const struct ringprof_frame markers[MARKER_COUNT] = {
+        [MARKER_TRUNCATED] = { "[truncated]", "", "", 0 },
+        [MARKER_RINGPROF] = { "[ringprof]", "", "", 0 },
+        [MARKER_ELIDED] = { "[frames omitted]", "", "", 0 },
+        [MARKER_GIL] = { "[GIL]", "", "", 0 },
+    };
     if (!node->module)
-        return (struct ringprof_stack){ 1, node->address == MARKER_RINGPROF ? &ours
-                                           : node->address == MARKER_ELIDED ? &elided
-                                                                            : &cut };
+        return (struct ringprof_stack){
+            1, &markers[markers[node->address].function ? node->address : MARKER_TRUNCATED]
+        };
     uint32_t *id = idmap_at(&place_ids, node->module, node->address);
     if (!*id) {
         struct host_module *module = &modules.items[node->module];

@@ -4,6 +4,7 @@
 #include "collector/analyses/monitors/wire.h"
 
 void host_define_node(const struct wire_record *record);
-void host_define_module(const struct wire_record *record, char *bytes); /* Keeps `bytes`. */
+void host_define_line(const struct wire_record *record, const char *bytes); /* Keeps them. */
+void host_define_module(const struct wire_record *record, char *bytes);     /* Keeps `bytes`. */
 
 struct ringprof_stack host_name_stack(uint32_t node);

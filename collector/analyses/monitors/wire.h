@@ -12,6 +12,7 @@ enum wire_kind {
     WIRE_NODE,          /* words: parent, module, address. */
     WIRE_MODULE, /* words: bytes, size of the build id, enum symbol_kind. Then the build id and path. */
     WIRE_TIMER,  /* words: bytes. Then the name. */
+    WIRE_LINE, /* Of interpreted code. id: module; words: bytes, address, line. Then the name and the file. */
 };
 
 /* For an event, id is the stack and the words are address, size and weight. Bytes follow in whole records. */

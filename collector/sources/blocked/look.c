@@ -13,6 +13,7 @@ enum {
     CALL_NS = 1000,
     WALK_NS = 5500,
     FRAME_NS = 40,
+    PAGE_NS = 1000,
     STATUS_NS = 10000,
 
     NOTABLE_WAIT_NS = 100000, /* For a CPU. */
@@ -66,10 +67,14 @@ static uint32_t walk(struct watched *watched, const struct task_call *at)
         return errno == ENOENT || has_ended(&watched->task) ? 0 : note_unseen(process, explain(errno));
     cost_ns += WALK_NS;
     target_begin(*target, watched->task.tid, at->sp, process->shared->unloads);
+    uint32_t pages = interpreter_walk(*target, watched->thread, &watched->interpreted);
+    cost_ns += (int64_t)pages * PAGE_NS;
+    /* An interpreter makes many different calls from the same native frames. */
+    bool is_same_call = !pages && at->sp == watched->at.sp && at->pc == watched->at.pc;
     struct task_counts after;
     if (!watched->lacks_counts &&
         (!task_read_counts(&watched->task, &after) || after.turns != watched->counts.turns))
-        return at->sp == watched->at.sp && at->pc == watched->at.pc ? watched->last_stack : 0;
+        return is_same_call ? watched->last_stack : 0;
     uint32_t stack = walk_blocked(*target, at->sp, at->pc);
     cost_ns += (int64_t)(*target)->frames_walked * FRAME_NS;
     if (stack) {

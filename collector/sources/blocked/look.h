@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/events/stage.h"
+#include "collector/sources/blocked/interpreter.h"
 #include "collector/system/task.h"
 
 struct watched_process {
@@ -22,6 +23,7 @@ struct watched {
     uint32_t stack;      /* Of the call that it has not left since the last look, or 0. */
     uint32_t last_stack; /* The latest that was found, */
     struct task_call at; /* and where. */
+    struct interpreted_thread interpreted;
 };
 
 extern const struct stage blocked_source;

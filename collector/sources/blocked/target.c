@@ -59,6 +59,8 @@ void target_close(struct target *target)
     if (!target)
         return;
     forget_code(target);
+    idmap_free(&target->line_ids);
+    array_free(&target->lines);
     close(target->memory_fd);
     free(target);
 }

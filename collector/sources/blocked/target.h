@@ -4,6 +4,7 @@
 #include "collector/store/modules.h"
 #include "collector/store/stacks.h"
 #include "collector/system/recording.h"
+#include "common/runtimes/runtime.h"
 #include "common/unwind/tables.h"
 
 /* An executable mapping. */
@@ -26,6 +27,12 @@ struct target {
     bool
         lacked_maps; /* Since target_begin(), an address may have been in code that is too new to be known. */
     struct idmap frame_sizes, verdicts; /* Of walk.c: what was found in the code that is mapped now. */
+
+    /* Of interpreter.c: the runtime, and the ids of the frames that were met since it last freed code. */
+    union runtime_copy copy;
+    uint64_t deaths;
+    struct idmap line_ids;
+    ARRAY(uint64_t) lines;
 };
 
 /* Returns NULL, with errno set, if the process's memory is closed to us. */

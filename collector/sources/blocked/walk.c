@@ -1,5 +1,6 @@
 #include "collector/sources/blocked/walk.h"
 
+#include "collector/sources/blocked/interpreter.h"
 #include "collector/sources/blocked/tables.h"
 #include "common/unwind/step.h"
 
@@ -228,36 +229,62 @@ static uint32_t add_frame(struct target *target, uint32_t stack, uint64_t pc)
                : stack_add_location(stack, stack_find_location(code->module, pc - code->segments.bias));
 }
 
+struct walked {
+    uint64_t pc, sp;
+};
+
+/* From the frames that were walked, innermost first, and those of the runtime. */
+static uint32_t store_stack(struct target *target, const struct walked *walked, size_t count, bool truncated)
+{
+    static uint64_t pcs[UNWIND_MAX_DEPTH], sps[UNWIND_MAX_DEPTH];
+    uint32_t depth = MIN(count, UNWIND_MAX_DEPTH),
+             stack = truncated ? stack_add_marker(0, MARKER_TRUNCATED) : 0;
+    for (uint32_t i = 0; i < depth; i++) {
+        const struct walked *frame = &walked[(i <= UNWIND_OUTER_FRAMES ? count : depth) - 1 - i];
+        pcs[i] = i == UNWIND_OUTER_FRAMES && count > depth ? UNWIND_ELIDED : frame->pc;
+        sps[i] = frame->sp;
+    }
+    const struct runtime_stack *runtime = interpreter_frames(target, pcs, sps, depth, truncated);
+    const struct runtime_frame *frame = runtime->frames, *end = frame + runtime->depth;
+    for (uint32_t i = 0; i <= depth; i++) {
+        for (; frame < end && frame->before <= i; frame++)
+            stack = frame->id ? stack_add_frame(stack, frame->id, target->jit) : stack;
+        stack = i < depth ? add_frame(target, stack, pcs[i]) : stack;
+    }
+    return stack;
+}
+
+/* A trampoline, as of `python -X perf`, has no table and may keep no frame pointer. */
+static union rule rule_from_code(struct target *target, uint64_t pc, union rule rule)
+{
+    uint8_t code[ARCH_CODE_BYTES];
+    uint32_t bytes = rule.kind == RULE_NO_TABLE && target_read(target, pc, code, sizeof code)
+                         ? arch_bytes_to_return(code)
+                         : 0;
+    return bytes ? step_rule_for_size(bytes) : rule;
+}
+
 uint32_t walk_blocked(struct target *target, uint64_t sp, uint64_t pc)
 {
-    static ARRAY(uint64_t) pcs;
+    static ARRAY(struct walked) walked;
     struct registers frame = { .pc = pc + 1, .sp = sp, .fp = FP_HIDDEN };
     enum step result = STEP_ON;
-    for (pcs.count = 0; result == STEP_ON && pcs.count < DEEPEST_WALK;) {
-        union rule rule = rule_at(target, frame.pc, true);
+    for (walked.count = 0; result == STEP_ON && walked.count < DEEPEST_WALK;) {
+        union rule rule = rule_from_code(target, frame.pc, rule_at(target, frame.pc, true));
         /* No call comes before a handler's return address. */
-        array_push(&pcs, frame.pc - (rule.kind != RULE_SIGNAL));
-        if (pcs.count == 1 && rule.kind == RULE_NO_TABLE && step_from_stub(target, &frame))
+        struct walked own = { frame.pc - (rule.kind != RULE_SIGNAL), frame.sp };
+        array_push(&walked, own);
+        if (walked.count == 1 && rule.kind == RULE_NO_TABLE && step_from_stub(target, &frame))
             continue;
-        bool is_leaf = pcs.count == 1 && rule.kind == RULE_OFFSET && offset_lacks_register(&frame, rule);
+        bool is_leaf = walked.count == 1 && rule.kind == RULE_OFFSET && offset_lacks_register(&frame, rule);
         result = step(target, &frame, rule);
         if (result == STEP_NEEDS_FP && find_fp(target, &frame, rule))
             result = step(target, &frame, rule);
         /* The link register is hidden too, so the step from a leaf has passed over its caller. */
         uint64_t caller = is_leaf && result == STEP_ON ? function_called(target, frame.pc) : 0;
         if (caller)
-            array_push(&pcs, caller);
+            array_push(&walked, (struct walked){ caller, own.sp });
     }
-    target->frames_walked = pcs.count;
-    if (target->lacked_maps)
-        return 0;
-    uint32_t stack = result == STEP_DONE ? 0 : stack_add_marker(0, MARKER_TRUNCATED);
-    for (size_t left = pcs.count; left;) {
-        if (pcs.count > UNWIND_MAX_DEPTH && pcs.count - left == UNWIND_OUTER_FRAMES) {
-            stack = stack_add_marker(stack, MARKER_ELIDED);
-            left = UNWIND_MAX_DEPTH - UNWIND_OUTER_FRAMES - 1;
-        }
-        stack = add_frame(target, stack, pcs.items[--left]);
-    }
-    return stack;
+    target->frames_walked = walked.count;
+    return target->lacked_maps ? 0 : store_stack(target, walked.items, walked.count, result != STEP_DONE);
 }

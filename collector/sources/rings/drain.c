@@ -82,6 +82,10 @@ static void report_losses(struct process *process, bool is_damaged)
     if (!member->has_lost_timers && (member->has_lost_timers = process->shared->lost_timer_events))
         note_text(process, "some starts and stops of timers in %s were lost, so their times are wrong",
                   process->name);
+    const char *runtime = process->shared->unread_runtime;
+    if (!member->has_unread_runtime && (member->has_unread_runtime = *runtime))
+        note_text(process, "%s has native frames only: this ringprof cannot read those of %.*s",
+                  process->name, (int)sizeof process->shared->unread_runtime, runtime);
     is_damaged = !member->is_damaged && (member->is_damaged = is_damaged);
     if (is_damaged)
         note_text(process, "%s overwrote the profiler's memory, so some of its events are missing",

@@ -3,6 +3,7 @@
 #include "collector/sources/rings/members.h"
 #include "collector/sources/rings/order.h"
 #include "collector/sources/rings/title.h"
+#include "collector/store/scripts.h"
 #include "collector/store/stacks.h"
 
 #include <sys/param.h>
@@ -12,13 +13,12 @@ enum { RELEASE_WORDS = 8192 };
 
 /* How many words come before the frames, the head included. 0: the kind is not sent. */
 static const uint8_t fixed_words[32] = {
-    [EVENT_SAMPLE] = 2,         [EVENT_THREAD_START] = 6,  [EVENT_THREAD_END] = 6,
-    [EVENT_ARGUMENTS] = 1,      [EVENT_CHILD] = 2,         [EVENT_ALLOCATE] = 3,
-    [EVENT_FREE] = 2,           [EVENT_RESIZE_FAILED] = 2, [EVENT_LOCK_WAIT] = 2,
-    [EVENT_LOCK_WAITED] = 2,    [EVENT_LOCK_RELEASE] = 4,  [EVENT_TIMER_START] = 2,
-    [EVENT_TIMER_STOP] = 2,     [EVENT_TIMER_NAME] = 2,    [EVENT_TIMER_INHERIT] = 2,
-    [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,
-    [EVENT_REMAP] = 3,          [EVENT_RESERVE] = 3,       [EVENT_COMMIT] = 3,
+    [EVENT_SAMPLE] = 2,        [EVENT_THREAD_START] = 7,   [EVENT_THREAD_END] = 7,    [EVENT_PLACE] = 4,
+    [EVENT_THREAD_NAME] = 3,   [EVENT_ARGUMENTS] = 1,      [EVENT_CHILD] = 2,         [EVENT_ALLOCATE] = 3,
+    [EVENT_FREE] = 2,          [EVENT_RESIZE_FAILED] = 2,  [EVENT_LOCK_WAIT] = 3,     [EVENT_LOCK_WAITED] = 2,
+    [EVENT_LOCK_RELEASE] = 4,  [EVENT_TIMER_START] = 2,    [EVENT_TIMER_STOP] = 2,    [EVENT_TIMER_NAME] = 2,
+    [EVENT_TIMER_INHERIT] = 2, [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,
+    [EVENT_REMAP] = 3,         [EVENT_RESERVE] = 3,        [EVENT_COMMIT] = 3,
 };
 
 static bool is_whole(uint64_t head)
@@ -96,6 +96,19 @@ static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
         STAGES(on_sample, &sample);
 }
 
+/* Those that may come in either ring. Returns false for another kind. */
+static bool take_runtime_event(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    if (!is_whole(head) || !slot->thread)
+        return false;
+    size_t bytes = (event_words(head) - 2) * sizeof *event;
+    if (event_kind(head) == EVENT_PLACE)
+        scripts_define(event[1], event + 2, bytes);
+    else if (event_kind(head) == EVENT_THREAD_NAME)
+        thread_set_name(slot->thread, (const char *)(event + 2), bytes, true);
+    return event_kind(head) == EVENT_PLACE || event_kind(head) == EVENT_THREAD_NAME;
+}
+
 void ingest_samples(struct slot *slot, uint64_t ring_head)
 {
     struct ring_reader *reader = &slot->samples.reader;
@@ -106,14 +119,14 @@ void ingest_samples(struct slot *slot, uint64_t ring_head)
     for (const uint64_t *event; (event = ring_next(reader, end, &head));)
         if (event_kind(head) == EVENT_SAMPLE && is_whole(head) && slot->thread)
             take_sample(slot, event, head);
-        else
+        else if (!take_runtime_event(slot, event, head))
             reader->damaged = true;
     ring_release(reader);
 }
 
 static void read_name(struct thread *thread, const uint64_t *words)
 {
-    memcpy(thread->name, words, sizeof thread->name - 1);
+    thread_set_name(thread, (const char *)words, KERNEL_NAME_LENGTH, false);
     thread->changed = true;
 }
 
@@ -125,6 +138,7 @@ static void start_thread(struct slot *slot, const uint64_t *event, uint64_t head
     struct thread *thread = slot->thread = thread_create(slot->process, event_value(head));
     thread->start_ns = recording_time(event[2]);
     thread->start_cpu_ns = recording_clamp(event[3]);
+    thread->handle = event[6];
     slot->poll_stack = 0;
     read_name(thread, &event[4]);
     STAGES(on_thread_start, thread);
@@ -178,12 +192,12 @@ static void take_lock_event(struct slot *slot, const uint64_t *event, uint64_t h
                                .thread = slot->thread,
                                .ticket = event_value(head),
                                .time_ns = recording_time((int64_t)event[1]) };
-    if (lock.kind != LOCK_WAITED)
+    if (lock.kind != LOCK_WAITED) {
+        uint64_t last_frame = event[fixed_words[event_kind(head)] - 1];
         lock.stack = read_stack(slot->process, &slot->hooks, event, head);
-    if (lock.kind == LOCK_RELEASE) {
-        lock.previous_ticket = event[2];
-        lock.stack = event[3] ? stack_add_frame(lock.stack, event[3], &slot->process->jit) : lock.stack;
+        lock.stack = last_frame ? stack_add_frame(lock.stack, last_frame, &slot->process->jit) : lock.stack;
     }
+    lock.previous_ticket = lock.kind == LOCK_RELEASE ? event[2] : 0;
     STAGES(on_lock, &lock);
 }
 
@@ -208,7 +222,7 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
         take_lock_event(slot, event, head);
     else if (kind == EVENT_CHILD)
         members_expect((pid_t)event_value(head), slot->process, event[1]);
-    else
+    else if (!take_runtime_event(slot, event, head))
         slot->hooks.reader.damaged = true;
 }
 

@@ -44,7 +44,7 @@ struct member {
     uint64_t missed_frees;
     bool has_blocks; /* Its allocations have been recorded. */
     bool has_new_title;
-    bool is_damaged, is_confined, has_lost_timers; /* Each has been noted. */
+    bool is_damaged, is_confined, has_lost_timers, has_unread_runtime; /* Each has been noted. */
 };
 
 extern const struct stage ring_source;

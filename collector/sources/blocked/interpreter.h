@@ -1,0 +1,19 @@
+/* interpreter.h: reads a runtime's frames from outside its process. One thread at a time. */
+#pragma once
+
+#include "collector/sources/blocked/target.h"
+#include "common/runtimes/merge.h"
+
+/* What is kept of a thread from one look to the next. Starts zeroed. */
+struct interpreted_thread {
+    uintptr_t state;
+    uint64_t walks;
+};
+
+/* Reads the thread's frames, for interpreter_frames(), and perhaps its name. Returns how many pages that
+ * took, or 0 if the process has no runtime. */
+uint32_t interpreter_walk(struct target *target, struct thread *thread, struct interpreted_thread *kept);
+
+/* Places those frames among native ones, which are plain addresses. `sps` has their stack pointers. */
+const struct runtime_stack *interpreter_frames(const struct target *target, const uint64_t *pcs,
+                                               const uint64_t *sps, uint32_t depth, bool truncated);

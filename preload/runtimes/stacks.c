@@ -1,0 +1,282 @@
+#include "preload/runtimes/stacks.h"
+
+#include "common/runtimes/merge.h"
+#include "preload/ring/emit.h"
+#include "preload/unwind/memory.h"
+
+#include <errno.h>
+#include <sys/param.h>
+
+_Static_assert(UNWIND_MAX_DEPTH + RUNTIME_MAX_DEPTH <= EVENT_MAX_DEPTH, "a stack must fit in an event");
+
+enum {
+    ID_BITS = 14,
+    DEATH_BITS = 13,
+    KNOWN_PAGES = 32,
+    SAMPLES_BETWEEN_NAMES = 1 << 5,
+    CALLS_BETWEEN_NAMES = 1 << 14,
+};
+
+struct interpreter interpreter;
+_Atomic uint64_t stacks_deaths;
+
+/* The lines that the collector has been told of, for all threads, and for the children that they fork. */
+static struct lines {
+    /* An entry that two threads have written a half of matches no key. */
+    struct known_id {
+        _Atomic uint64_t key_xor_id, id;
+    } ids[1 << ID_BITS][2];
+    _Atomic uint32_t deaths[1 << DEATH_BITS]; /* By a hash of the code's address. Part of each key. */
+} * _Atomic lines;
+
+/* Asks the kernel about each page, once in a walk. */
+struct prober {
+    struct reader reader;
+    bool has_pages;
+    uintptr_t pages[KNOWN_PAGES];
+};
+
+struct merger {
+    struct unwind_stack result;
+    struct runtime_view view;
+    uint32_t settled;   /* See merge_place(). */
+    uint32_t outermost; /* Of the native frames that are the interpreter's, or else their depth. */
+    uint64_t walks, deaths;
+    struct prober prober;
+    struct runtime_bookmark bookmark;
+    uint32_t bookmark_deaths;
+    char thread_name[RUNTIME_THREAD_NAME_BYTES];
+    struct runtime_place place;
+    uint64_t frames[EVENT_MAX_DEPTH];
+    struct runtime_stack stack;
+};
+
+static _Atomic uint32_t *deaths_at(struct lines *all, uintptr_t code)
+{
+    return &all->deaths[code * 0x9e3779b97f4a7c15 >> (64 - DEATH_BITS)];
+}
+
+void stacks_forget_code(uintptr_t code)
+{
+    struct lines *all = lines;
+    if (all)
+        atomic_fetch_add(deaths_at(all, code), 1);
+    atomic_fetch_add(&stacks_deaths, 1);
+}
+
+void stacks_forget_all(void)
+{
+    struct lines *all = lines;
+    for (size_t i = 0; all && i < 1 << DEATH_BITS; i++)
+        all->deaths[i]++;
+    stacks_deaths++;
+}
+
+static void probe(struct reader *reader, uintptr_t address)
+{
+    struct prober *prober = (struct prober *)reader;
+    struct range state = session.runtime->state;
+    if (range_holds(state, address)) {
+        memory_show(reader, state.start, state.start + state.size);
+        return;
+    }
+    if (!prober->has_pages)
+        memset(prober->pages, 0, sizeof prober->pages);
+    prober->has_pages = true;
+    uintptr_t page = page_start(address), *known = &prober->pages[page / PAGE % KNOWN_PAGES];
+    if (page && (*known == page || memory_is_readable(page, 1)))
+        memory_show(reader, *known = page, page + PAGE);
+}
+
+static void stay(struct reader *reader, uintptr_t address)
+{
+    (void)reader, (void)address;
+}
+
+static bool tell(struct thread *thread, struct channel *channel, enum event_kind kind, uint64_t first,
+                 const void *rest, size_t bytes)
+{
+    uint32_t words = 2 + (bytes + 7) / 8;
+    uint64_t *event = emit_reserve(thread, channel, words);
+    if (event) {
+        event[1] = first;
+        memcpy(event + 2, rest, bytes);
+        emit_commit(channel, event, event_head(kind, words, 0));
+    }
+    return event;
+}
+
+/* Works out the frame's id, and tells the collector what that stands for. Returns whether it is to be kept.
+ */
+static bool describe(struct thread *thread, struct channel *channel, struct runtime_frame *frame)
+{
+    struct merger *merger = channel->merger;
+    struct runtime_view view = merger->view;
+    struct reader unchecked = { .move = stay };
+    memory_show(&unchecked, PAGE, INTPTR_MAX);
+    view.memory = view.is_steady ? &unchecked : view.memory;
+    if (merger->bookmark_deaths != *deaths_at(lines, merger->bookmark.code))
+        merger->bookmark.code = 0;
+    enum runtime_answer answer =
+        languages[view.runtime->language]->describe(&view, frame, &merger->bookmark, &merger->place);
+    if (merger->bookmark.code == frame->code)
+        merger->bookmark_deaths = *deaths_at(lines, frame->code);
+    frame->id = answer == RUNTIME_SHOWN ? runtime_place_id(&merger->place) : 0;
+    return answer == RUNTIME_NOT_SHOWN ||
+           (frame->id && tell(thread, channel, EVENT_PLACE, frame->id, &merger->place,
+                              runtime_place_bytes(&merger->place)));
+}
+
+static __attribute__((noinline)) void identify_slowly(struct thread *thread, struct channel *channel,
+                                                      struct runtime_frame *frame, struct known_id *pair,
+                                                      uint64_t key)
+{
+    frame->id = pair[1].id;
+    if ((pair[1].key_xor_id ^ frame->id) == key)
+        return;
+    if (!describe(thread, channel, frame)) {
+        channel->merger->deaths--; /* So that the next walk keeps nothing. */
+        return;
+    }
+    uint64_t ids[] = { frame->id, pair[0].id }, checks[] = { key ^ frame->id, pair[0].key_xor_id };
+    for (int way = 0; way < 2; way++) {
+        atomic_store_explicit(&pair[way].id, ids[way], memory_order_relaxed);
+        atomic_store_explicit(&pair[way].key_xor_id, checks[way], memory_order_release);
+    }
+}
+
+ALWAYS_INLINE void identify(struct thread *thread, struct channel *channel, struct runtime_frame *frame)
+{
+    struct lines *all = lines;
+    uint64_t key = frame->code * 0xd6e8feb86659fd93 + frame->position * 0xff51afd7ed558ccd +
+                   *deaths_at(all, frame->code) * 0xc4ceb9fe1a85ec53;
+    struct known_id *pair = all->ids[key >> (64 - ID_BITS)];
+    frame->id = pair->id;
+    if (unlikely((pair->key_xor_id ^ frame->id) != key))
+        identify_slowly(thread, channel, frame, pair, key);
+}
+
+static __attribute__((noinline)) void name_thread(struct thread *thread, struct channel *channel)
+{
+    struct merger *merger = channel->merger;
+    char name[RUNTIME_THREAD_NAME_BYTES] = "";
+    if (languages[merger->view.runtime->language]->name_thread(&merger->view, &merger->stack, name) &&
+        memcmp(name, merger->thread_name, sizeof name) != 0 &&
+        tell(thread, channel, EVENT_THREAD_NAME, 0, name, sizeof name))
+        memcpy(merger->thread_name, name, sizeof name);
+}
+
+/* No native frame is kept for a new thread or a new process, or after a jump out of a walk. */
+static __attribute__((noinline)) bool begin(struct thread *thread, struct channel *channel)
+{
+    int saved_errno = errno;
+    struct merger *merger = channel->merger;
+    if (!merger && pages_once((void *_Atomic *)&lines, sizeof *lines))
+        merger = channel->merger = pages_map(sizeof *merger);
+    errno = saved_errno;
+    if (!merger)
+        return false;
+    merger->result = (struct unwind_stack){ .frames = merger->frames };
+    merger->stack.depth = merger->outermost = 0;
+    merger->prober.reader.move = probe;
+    if (!channel->known || !merger->view.runtime) {
+        merger->view = (struct runtime_view){ session.runtime, &merger->prober.reader, pthread_self(),
+                                              .is_main = thread->tid == process.pid, .is_own = true };
+        merger->walks = *merger->thread_name = 0;
+    }
+    return true;
+}
+
+/* Only a native frame of the interpreter's proves that it is there, and that the thread's state is alive. */
+ALWAYS_INLINE void walk(struct channel *channel, const struct unwind_stack *native, uint32_t kept)
+{
+    struct merger *merger = channel->merger;
+    uint32_t index = MIN(merger->outermost, kept);
+    while (index < native->depth && !interpreter_holds(native->frames[index] - interpreter.frame_offset))
+        index++;
+    merger->outermost = index;
+    bool is_inside = index < native->depth;
+    uint64_t deaths = stacks_deaths;
+    if (unlikely(merger->deaths != deaths))
+        merger->stack.depth = 0;
+    merger->deaths = deaths;
+    if (!is_inside && (!native->truncated || interpreter.is_plugin)) {
+        merger->stack.depth = merger->stack.kept = 0;
+        return;
+    }
+    struct runtime_view *view = &merger->view;
+    view->is_steady = is_inside && !unwind_is_interrupted(channel->walker);
+    view->is_callee =
+        view->is_steady && interpreter_holds(native->frames[native->depth - 1] - interpreter.frame_offset);
+    merger->prober.reader.count = merger->prober.has_pages = 0;
+    languages[view->runtime->language]->walk(view, &merger->stack);
+}
+
+/* Returns how many of the runtime's frames keep their ids and their places. */
+ALWAYS_INLINE uint32_t count_standing(const struct merger *merger, const struct native_stack *native,
+                                      uint32_t native_kept)
+{
+    const struct runtime_frame *frames = merger->stack.frames;
+    uint32_t count = MIN(merger->stack.kept, merger->settled);
+    while (count && frames[count - 1].before > native_kept)
+        count--;
+    if (count && frames[count - 1].before == native_kept &&
+        !merge_stands(merger->view.runtime, &frames[count - 1], native, unwind_find_frame))
+        while (count && frames[count - 1].before == native_kept)
+            count--;
+    return count;
+}
+
+struct output {
+    uint64_t *frames;
+    uint32_t depth, kept, old_depth;
+};
+
+ALWAYS_INLINE void put(struct output *out, uint64_t frame)
+{
+    out->kept += out->kept == out->depth && out->depth < out->old_depth && out->frames[out->depth] == frame;
+    out->frames[out->depth++] = frame;
+}
+
+const struct unwind_stack *stacks_merge(struct thread *thread, struct channel *channel,
+                                        const struct unwind_stack *native)
+{
+    uint32_t native_kept = channel->merger ? native->kept : 0;
+    if (unlikely(!native_kept) && !begin(thread, channel))
+        return native;
+    struct merger *merger = channel->merger;
+    struct runtime_stack *stack = &merger->stack;
+    uint32_t old_depth = stack->depth;
+    walk(channel, native, native_kept);
+
+    struct runtime_frame *frames = stack->frames, *end = frames + stack->depth;
+    for (struct runtime_frame *frame = frames + stack->kept; frame < end; frame++) {
+        frame->id = stack->is_cut && frame == frames ? FRAME_ELIDED : 0;
+        if (frame->code)
+            identify(thread, channel, frame);
+        frame->shown = (frame > frames ? frame[-1].shown : 0) + (frame->id != 0);
+    }
+    struct native_stack natives = { native->frames, native->depth, native->truncated,
+                                    interpreter.frame_offset, channel->walker };
+    uint32_t standing = count_standing(merger, &natives, native_kept);
+    merger->settled = merge_place(merger->view.runtime, stack, standing, &natives, unwind_find_frame);
+
+    bool all_stand = standing == old_depth && standing == stack->depth;
+    uint32_t at = all_stand ? native_kept : standing ? frames[standing - 1].before : 0;
+    uint32_t same = at + (standing ? frames[standing - 1].shown : 0);
+    struct output out = { merger->frames, same, same, merger->result.depth };
+    for (const struct runtime_frame *frame = frames + standing; frame < end; frame++) {
+        while (at < frame->before)
+            put(&out, native->frames[at++]);
+        if (frame->id)
+            put(&out, frame->id);
+    }
+    while (at < native->depth)
+        put(&out, native->frames[at++]);
+    merger->result = (struct unwind_stack){ merger->frames, out.depth, out.kept, native->truncated };
+
+    uint64_t period = channel == &thread->hooks ? CALLS_BETWEEN_NAMES : SAMPLES_BETWEEN_NAMES;
+    if (stack->depth && unlikely(runtime_name_is_due(++merger->walks, period)))
+        name_thread(thread, channel);
+    return &merger->result;
+}

@@ -1,0 +1,49 @@
+/* stacks.h: the calling thread's stack, with the frames of the process's runtime among the native ones.
+ * Signal-safe; keeps errno. The caller is INSIDE_US. */
+#pragma once
+
+#include "common/runtimes/runtime.h"
+#include "preload/state.h"
+
+#pragma GCC visibility push(hidden)
+
+/* The module of `session.runtime`. */
+extern struct interpreter {
+    _Atomic uintptr_t start, size; /* The size is 0 once it has been unloaded. */
+    uint64_t frame_offset;
+    bool is_plugin;
+} interpreter;
+
+static inline bool interpreter_holds(uintptr_t address)
+{
+    uintptr_t size = interpreter.size;
+    return address - interpreter.start < size;
+}
+
+/* Call before a function's code is freed, since the next may get its address. */
+void stacks_forget_code(uintptr_t code);
+
+/* The same for all code, when no thread runs any. */
+void stacks_forget_all(void);
+
+/* Counts those calls. */
+extern _Atomic uint64_t stacks_deaths;
+
+/* Takes the latest result of the channel's walker. May send events through the channel. */
+const struct unwind_stack *stacks_merge(struct thread *thread, struct channel *channel,
+                                        const struct unwind_stack *native);
+
+ALWAYS_INLINE const struct unwind_stack *stack_of_caller(struct thread *thread, struct unwind_caller caller)
+{
+    const struct unwind_stack *native =
+        unwind_from_caller(thread->hooks.walker, caller.pc, caller.sp, caller.fp);
+    return likely(!session.runtime) ? native : stacks_merge(thread, &thread->hooks, native);
+}
+
+static inline const struct unwind_stack *stack_of_signal(struct thread *thread, const ucontext_t *context)
+{
+    const struct unwind_stack *native = unwind_from_signal(thread->samples.walker, context);
+    return session.runtime ? stacks_merge(thread, &thread->samples, native) : native;
+}
+
+#pragma GCC visibility pop
