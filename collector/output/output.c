@@ -34,7 +34,7 @@ struct output *output_open(int fd, uint32_t modes)
     return output;
 }
 
-static uint32_t known(id_table *table, uint32_t id)
+ALWAYS_INLINE uint32_t known(id_table *table, uint32_t id)
 {
     array_extend(table, id + 1);
     return table->items[id];

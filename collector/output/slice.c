@@ -2,24 +2,25 @@
 
 #include "collector/output/output.h"
 #include "collector/store/cells.h"
+#include "common/base/sort.h"
 
-#include <stdio.h>
+#include <sys/param.h>
 
 /* The modes that each column serves. */
 #define MODES_OF(name, number, modes, ...) [COLUMN_##name] = (modes),
 static const uint32_t column_modes[COLUMN_COUNT] = { MEASURES(MEASURE_COLUMNS, MODES_OF, MODES_OF) };
 
+enum { LOOK_AHEAD = 12 }; /* Cells are scattered over an array far larger than any cache. */
+
 struct entry {
-    uint32_t group; /* The label and the space. */
-    uint32_t node;  /* In the file. */
+    uint64_t key; /* The label and the space, above the node in the file. */
     const struct cell *cell;
 };
 
-static int compare_entries(const void *a, const void *b)
+static inline void cell_prefetch(const struct cell *cell)
 {
-    const struct entry *left = a, *right = b;
-    return left->group != right->group ? COMPARE(left->group, right->group)
-                                       : COMPARE(left->node, right->node);
+    __builtin_prefetch(cell);
+    __builtin_prefetch(&cell->values[COLUMN_PEAK]);
 }
 
 /* The columns of this thread's that go in this output, as bits. */
@@ -31,51 +32,58 @@ static uint32_t wanted_columns(const struct output *output, const struct thread 
     return columns;
 }
 
-static uint32_t filled_columns(const struct cell *cell)
+static bool has_costs(const struct cell *cell, uint32_t columns)
 {
-    uint32_t columns = 0;
-    for (int column = 0; column < COLUMN_COUNT; column++)
-        columns |= cell->values[column] ? 1U << column : 0;
-    return columns;
+    for (; columns; columns &= columns - 1)
+        if (cell->values[__builtin_ctz(columns)])
+            return true;
+    return false;
 }
 
 static void write_group(struct output *output, const struct entry *entries, size_t count, uint32_t columns)
 {
-    static ARRAY(struct cost) costs;
+    static ARRAY(struct cost) costs[COLUMN_COUNT];
+    for (uint32_t left = columns; left; left &= left - 1) {
+        array_reserve(&costs[__builtin_ctz(left)], count);
+        costs[__builtin_ctz(left)].count = 0;
+    }
+    for (size_t i = 0; i < count; i++) {
+        cell_prefetch(entries[MIN(i + LOOK_AHEAD, count - 1)].cell);
+        for (uint32_t left = columns; left; left &= left - 1) {
+            int column = __builtin_ctz(left);
+            int64_t value = (int64_t)entries[i].cell->values[column];
+            costs[column].items[costs[column].count] = (struct cost){ (uint32_t)entries[i].key, value };
+            costs[column].count += value != 0;
+        }
+    }
     const struct cell *first = entries->cell;
     uint32_t thread = output_thread(output, first->thread, false), timer = output_label(output, first->label);
-    for (; columns; columns &= columns - 1) {
-        int column = __builtin_ctz(columns);
-        costs.count = 0;
-        for (size_t i = 0; i < count; i++)
-            if (entries[i].cell->values[column])
-                array_push(&costs,
-                           (struct cost){ entries[i].node, (int64_t)entries[i].cell->values[column] });
-        if (costs.count)
+    for (int column = 0; column < COLUMN_COUNT; column++)
+        if (columns >> column & 1 && costs[column].count)
             output_put_in_slice(
-                output, &(struct record){ RECORD_COSTS, .costs = { thread, timer, first->space, column,
-                                                                   costs.count, costs.items } });
-    }
+                output,
+                &(struct record){ RECORD_COSTS, .costs = { thread, timer, first->space, column,
+                                                           costs[column].count, costs[column].items } });
 }
 
 static void write_cells(struct output *output, const struct thread *thread)
 {
     static ARRAY(struct entry) entries;
     entries.count = 0;
-    uint32_t wanted = wanted_columns(output, thread), filled = 0;
-    array_each(id, &thread->cells->dirty) {
-        const struct cell *cell = &cells.items[*id];
-        uint32_t columns = filled_columns(cell) & wanted;
-        if (columns)
-            array_push(&entries, (struct entry){ cell->label * SPACE_COUNT + cell->space,
-                                                 output_node(output, cell->node), cell });
-        filled |= columns;
+    uint32_t columns = wanted_columns(output, thread);
+    const uint32_t *dirty = thread->cells->dirty.items;
+    for (size_t i = 0, count = thread->cells->dirty.count; i < count; i++) {
+        cell_prefetch(&cells.items[dirty[MIN(i + LOOK_AHEAD, count - 1)]]);
+        const struct cell *cell = &cells.items[dirty[i]];
+        uint64_t group = cell->label * SPACE_COUNT + cell->space;
+        if (has_costs(cell, columns))
+            array_push(&entries, (struct entry){ group << 32 | output_node(output, cell->node), cell });
     }
-    array_sort(&entries, compare_entries);
+    array_sort_by_key(&entries);
     for (size_t first = 0, end = 0; first < entries.count; first = end) {
-        while (end < entries.count && entries.items[end].group == entries.items[first].group)
+        while (end < entries.count && entries.items[end].key >> 32 == entries.items[first].key >> 32)
             end++;
-        write_group(output, &entries.items[first], end - first, filled);
+        write_group(output, &entries.items[first], end - first, columns);
     }
 }
 

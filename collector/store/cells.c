@@ -18,16 +18,34 @@ static uint32_t *id_of(struct thread *thread, uint32_t label, enum space space, 
     return idmap_at(&cells_of(thread)->ids, node, (uint64_t)label * SPACE_COUNT + space);
 }
 
-uint32_t cell_search(struct thread *thread, uint32_t label, enum space space, uint32_t node)
+static void index_cell(uint32_t id)
 {
-    uint32_t *id = id_of(thread, label, space, node);
-    if (!*id) {
-        *id = unused.count ? unused.items[--unused.count] : cells.count;
-        array_extend(&cells, *id + 1);
-        cells.items[*id] = (struct cell){ .thread = thread, .node = node, .label = label, .space = space };
-        array_push(&thread->cells->all, *id);
+    const struct cell *cell = &cells.items[id];
+    *id_of(cell->thread, cell->label, cell->space, cell->node) = id;
+    stacks.nodes.items[cell->node].has_indexed_cells = true;
+}
+
+static uint32_t new_cell(struct thread *thread, uint32_t label, enum space space, uint32_t node)
+{
+    uint32_t id = unused.count ? unused.items[--unused.count] : cells.count;
+    array_extend(&cells, id + 1);
+    cells.items[id] = (struct cell){ .thread = thread, .node = node, .label = label, .space = space };
+    array_push(&cells_of(thread)->all, id);
+    return id;
+}
+
+/* Most nodes only ever have one cell, which needs no index. */
+uint32_t cell_search(struct thread *thread, uint32_t label, enum space space, uint32_t id)
+{
+    struct node *node = &stacks.nodes.items[id];
+    if (!node->has_indexed_cells) {
+        const struct cell *only = &cells.items[node->recent_cell];
+        if (!only->thread || only->node != id)
+            return node->recent_cell = new_cell(thread, label, space, id);
+        index_cell(node->recent_cell);
     }
-    return stacks.nodes.items[node].recent_cell = *id;
+    uint32_t *cell = id_of(thread, label, space, id);
+    return node->recent_cell = *cell ?: (*cell = new_cell(thread, label, space, id));
 }
 
 void cell_mark_dirty(uint32_t id)
@@ -75,7 +93,7 @@ bool cells_prune(struct thread *thread, bool releases)
         cell->is_kept = false;
         if (releases && stays) {
             stack_keep(cell->node);
-            *id_of(thread, cell->label, cell->space, cell->node) = own->all.items[count] = *id;
+            index_cell(own->all.items[count] = *id);
         } else if (releases) {
             release(*id);
         }

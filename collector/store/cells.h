@@ -22,7 +22,7 @@ struct thread_cells {
 
 void cells_start(void);
 struct thread_cells *cells_of(struct thread *thread);
-uint32_t cell_search(struct thread *thread, uint32_t label, enum space space, uint32_t node);
+uint32_t cell_search(struct thread *thread, uint32_t label, enum space space, uint32_t id);
 
 static inline uint32_t cell_find(struct thread *thread, uint32_t label, enum space space, uint32_t node)
 {

@@ -8,7 +8,8 @@ struct stacks stacks;
 static ARRAY(uint32_t) unused;
 static ARRAY(bool) is_kept;
 
-/* In the map of children, a key is a frame of a module, or else a location. */
+enum { MOST_LISTED = 4 };
+
 #define ADDRESS_MASK ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1)
 
 void stacks_start(void)
@@ -42,18 +43,46 @@ uint32_t stack_locate_frame(uint64_t frame)
     return *id;
 }
 
-static uint32_t new_node(uint32_t parent, uint32_t location)
+/* A listed child that is found goes to the head of the list. */
+static uint32_t find_child(uint32_t stack, uint64_t key)
+{
+    struct node *nodes = stacks.nodes.items, *parent = &nodes[stack];
+    uint32_t *link = &parent->first_child;
+    while (*link && nodes[*link].key != key)
+        link = &nodes[*link].next_sibling;
+    uint32_t child = *link;
+    if (child) {
+        *link = nodes[child].next_sibling;
+        nodes[child].next_sibling = parent->first_child;
+        return parent->first_child = child;
+    }
+    return parent->listed > MOST_LISTED ? idmap_get(&stacks.children, stack, key) : 0;
+}
+
+static void link_child(uint32_t child)
+{
+    struct node *node = &stacks.nodes.items[child], *parent = &stacks.nodes.items[node->parent];
+    if (parent->listed < MOST_LISTED) {
+        node->next_sibling = parent->first_child;
+        parent->first_child = child;
+    } else {
+        *idmap_at(&stacks.children, node->parent, node->key) = child;
+    }
+    parent->listed += parent->listed <= MOST_LISTED;
+}
+
+static uint32_t new_node(uint32_t parent, uint64_t key, uint32_t location)
 {
     uint32_t id = unused.count ? unused.items[--unused.count] : stacks.nodes.count;
     array_extend(&stacks.nodes, id + 1);
-    stacks.nodes.items[id] = (struct node){ .parent = parent, .location = location };
+    stacks.nodes.items[id] = (struct node){ .key = key, .parent = parent, .location = location };
+    link_child(id);
     return id;
 }
 
 uint32_t stack_add_location(uint32_t stack, uint32_t location)
 {
-    uint32_t *child = idmap_at(&stacks.children, stack, location);
-    return *child ? *child : (*child = new_node(stack, location));
+    return find_child(stack, location) ?: new_node(stack, location, location);
 }
 
 uint32_t stack_add_marker(uint32_t stack, enum marker marker)
@@ -76,23 +105,8 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
             owner->module = module_add_jit(owner->pid);
         return stack_add_location(stack, stack_find_location(owner->module, frame));
     }
-    struct node *node = &stacks.nodes.items[stack];
-    if (!node->is_indexed && node->recent_frame) {
-        node->is_indexed = true;
-        if (node->recent_child != stack)
-            *idmap_at(&stacks.children, stack, node->recent_frame) = node->recent_child;
-    }
-    bool is_indexed = node->is_indexed;
-    uint32_t child = is_indexed ? idmap_get(&stacks.children, stack, frame) : 0;
-    if (!child && frame_is_ours(frame)) {
-        child = stack;
-    } else if (!child) {
-        child = new_node(stack, stack_locate_frame(frame));
-        if (is_indexed)
-            *idmap_at(&stacks.children, stack, frame) = child;
-    }
-    stacks.nodes.items[stack].recent_frame = frame;
-    return stacks.nodes.items[stack].recent_child = child;
+    uint32_t child = find_child(stack, frame);
+    return child ? child : frame_is_ours(frame) ? stack : new_node(stack, frame, stack_locate_frame(frame));
 }
 
 void stack_keep(uint32_t stack)
@@ -105,16 +119,12 @@ void stack_keep(uint32_t stack)
 void stacks_prune(void)
 {
     stack_keep(0);
-    struct idmap all = stacks.children;
-    stacks.children = (struct idmap){ 0 };
-    for (const struct idmap_entry *entry = all.entries; entry && entry < all.entries + all.capacity; entry++)
-        if (entry->id && is_kept.items[entry->id])
-            *idmap_at(&stacks.children, entry->scope, entry->key) = entry->id;
-    idmap_free(&all);
-
+    idmap_free(&stacks.children);
     array_each(node, &stacks.nodes)
-        if (!is_kept.items[node->recent_child])
-            node->recent_frame = 0;
+        node->first_child = node->next_sibling = node->listed = 0;
+    for (uint32_t id = 1; id < stacks.nodes.count; id++)
+        if (is_kept.items[id])
+            link_child(id);
     unused.count = 0;
     for (uint32_t id = stacks.nodes.count; id--;) {
         if (!is_kept.items[id])

@@ -5,6 +5,7 @@
 #include "collector/processes/process.h"
 #include "common/base/idmap.h"
 #include "common/format/format.h"
+#include "common/protocol/events.h"
 
 struct location {
     uint64_t address;
@@ -16,15 +17,16 @@ struct location {
     uint32_t first_frame, frame_count; /* No frames: not named yet. */
 };
 
+/* A node lists its first few children, the latest first, and the map has the others. Most have one or two,
+ * which were made at about the same time and so are near in memory. */
 struct node {
+    uint64_t key; /* Among its siblings: a frame of a module or of a runtime, or else its location. */
     uint32_t parent;
-    uint32_t location : 31;
-    uint32_t is_indexed : 1; /* Its steps are in the map. Most nodes only ever have the one below. */
-    uint32_t recent_cell;    /* A hint for cell_find(). */
-
-    /* The step that was last taken from here: programs repeat themselves, and this saves a hash lookup. */
-    uint32_t recent_child;
-    uint64_t recent_frame;
+    uint32_t location;
+    uint32_t first_child, next_sibling;
+    uint32_t recent_cell; /* A hint for cell_find(). */
+    uint8_t listed;       /* How many children it lists, plus one if it has others. */
+    bool has_indexed_cells;
 };
 
 struct stacks {
@@ -47,9 +49,10 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
 /* The stack with one more frame, as the rings give it. The profiler's own frames add nothing. */
 static inline uint32_t stack_add_frame(uint32_t stack, uint64_t frame, struct jit_owner *owner)
 {
-    const struct node *node = &stacks.nodes.items[stack];
-    return node->recent_frame == frame && frame ? node->recent_child
-                                                : stack_search_frame(stack, frame, owner);
+    uint32_t child = stacks.nodes.items[stack].first_child;
+    return stacks.nodes.items[child].key == frame && frame >> FRAME_MODULE_SHIFT
+               ? child
+               : stack_search_frame(stack, frame, owner);
 }
 
 bool frame_is_ours(uint64_t frame);

@@ -12,7 +12,7 @@ static uint64_t unzigzag(uint64_t value)
     return (value >> 1) ^ -(value & 1);
 }
 
-static void put(byte_array *out, uint64_t value)
+ALWAYS_INLINE void put(byte_array *out, uint64_t value)
 {
     array_reserve(out, out->count + LEB_MAX_SIZE);
     out->count += leb_store(out->items + out->count, value);
@@ -79,10 +79,14 @@ static void put_frames(byte_array *out, const struct record_name *name)
 static void put_costs(byte_array *out, const struct record_costs *costs)
 {
     put(out, costs->count);
-    for (size_t i = 0; i < costs->count; i++)
-        put(out, costs->costs[i].node - (i ? costs->costs[i - 1].node : 0));
-    for (size_t i = 0; i < costs->count; i++)
-        put(out, zigzag(costs->costs[i].value));
+    array_reserve(out, out->count + 2 * costs->count * LEB_MAX_SIZE);
+    uint8_t *to = out->items + out->count;
+    const struct cost *first = costs->costs, *end = first + costs->count;
+    for (const struct cost *cost = first; cost < end; cost++)
+        to += leb_store(to, cost->node - (cost > first ? cost[-1].node : 0));
+    for (const struct cost *cost = first; cost < end; cost++)
+        to += leb_store(to, zigzag(cost->value));
+    out->count = to - out->items;
 }
 
 static void put_field(struct codec *codec, const struct record *record, size_t index, byte_array *out)

@@ -51,11 +51,11 @@ struct runtime_module {
 
 struct runtime_frame {
     uintptr_t address;
-    uintptr_t code, position; /* They stand for one line, until that code is freed. No code: not shown. */
+    uintptr_t code, position; /* They stand for one line, until that code is freed. */
     uintptr_t anchor;         /* An address in the native frame that runs it, or 0 if that is not known. */
 
     /* For the caller, which merges. */
-    uint64_t id;     /* As in an event. 0: not shown. */
+    uint64_t id;     /* As in an event. 0: not shown. A walk sets it only in a frame with no code. */
     uint16_t before; /* The index of the native frame that it comes before. */
     uint16_t shown;  /* How many have an id, up to here. */
 };

@@ -229,13 +229,62 @@ ALWAYS_INLINE uint32_t count_standing(const struct merger *merger, const struct 
 
 struct output {
     uint64_t *frames;
-    uint32_t depth, kept, old_depth;
+    uint32_t depth, kept;
+    uint32_t comparable; /* So many of the old frames may be the same as the new. */
 };
 
 ALWAYS_INLINE void put(struct output *out, uint64_t frame)
 {
-    out->kept += out->kept == out->depth && out->depth < out->old_depth && out->frames[out->depth] == frame;
+    out->kept += out->depth < out->comparable && out->kept == out->depth && out->frames[out->depth] == frame;
     out->frames[out->depth++] = frame;
+    __asm__(""); /* A few words: keeps the compiler from calling memcpy. */
+}
+
+/* Writes the result from the runtime's frame `first` and the native frame `at` on. */
+ALWAYS_INLINE void interleave(struct merger *merger, const struct unwind_stack *native, uint32_t first,
+                              uint32_t at, uint32_t comparable)
+{
+    const struct runtime_frame *frame = merger->stack.frames + first,
+                               *end = merger->stack.frames + merger->stack.depth;
+    const uint64_t *natives = native->frames;
+    uint32_t same = at + (first ? frame[-1].shown : 0);
+    struct output out = { merger->frames, same, same, comparable };
+    for (; frame < end; frame++) {
+        for (uint32_t before = frame->before; at < before;)
+            put(&out, natives[at++]);
+        if (frame->id)
+            put(&out, frame->id);
+    }
+    for (uint32_t depth = native->depth; at < depth;)
+        put(&out, natives[at++]);
+    merger->result.depth = out.depth;
+    merger->result.kept = out.kept;
+    merger->result.truncated = native->truncated;
+}
+
+static __attribute__((noinline)) void merge_changes(struct thread *thread, struct channel *channel,
+                                                    const struct unwind_stack *native, uint32_t native_kept,
+                                                    uint32_t old_depth)
+{
+    struct merger *merger = channel->merger;
+    struct runtime_stack *stack = &merger->stack;
+    struct runtime_frame *frames = stack->frames, *end = frames + stack->depth;
+    uint32_t shown = stack->kept ? frames[stack->kept - 1].shown : 0;
+    for (struct runtime_frame *frame = frames + stack->kept; frame < end; frame++) {
+        if (frame->code)
+            identify(thread, channel, frame);
+        frame->shown = shown += frame->id != 0;
+    }
+    struct native_stack natives = { native->frames, native->depth, native->truncated,
+                                    interpreter.frame_offset, channel->walker };
+    uint32_t standing = count_standing(merger, &natives, native_kept);
+    uint32_t at = standing < old_depth ? MIN(native_kept, frames[standing].before) : native_kept;
+    merger->settled = merge_place(merger->view.runtime, stack, standing, &natives, unwind_find_frame);
+    at = standing < stack->depth ? MIN(at, frames[standing].before) : at;
+    if (standing)
+        interleave(merger, native, standing, at, 0);
+    else /* The walk has not compared them. */
+        interleave(merger, native, 0, 0, merger->result.depth);
 }
 
 const struct unwind_stack *stacks_merge(struct thread *thread, struct channel *channel,
@@ -245,35 +294,14 @@ const struct unwind_stack *stacks_merge(struct thread *thread, struct channel *c
     if (unlikely(!native_kept) && !begin(thread, channel))
         return native;
     struct merger *merger = channel->merger;
-    struct runtime_stack *stack = &merger->stack;
-    uint32_t old_depth = stack->depth;
+    const struct runtime_stack *stack = &merger->stack;
+    uint32_t depth = stack->depth;
     walk(channel, native, native_kept);
-
-    struct runtime_frame *frames = stack->frames, *end = frames + stack->depth;
-    for (struct runtime_frame *frame = frames + stack->kept; frame < end; frame++) {
-        frame->id = stack->is_cut && frame == frames ? FRAME_ELIDED : 0;
-        if (frame->code)
-            identify(thread, channel, frame);
-        frame->shown = (frame > frames ? frame[-1].shown : 0) + (frame->id != 0);
-    }
-    struct native_stack natives = { native->frames, native->depth, native->truncated,
-                                    interpreter.frame_offset, channel->walker };
-    uint32_t standing = count_standing(merger, &natives, native_kept);
-    merger->settled = merge_place(merger->view.runtime, stack, standing, &natives, unwind_find_frame);
-
-    bool all_stand = standing == old_depth && standing == stack->depth;
-    uint32_t at = all_stand ? native_kept : standing ? frames[standing - 1].before : 0;
-    uint32_t same = at + (standing ? frames[standing - 1].shown : 0);
-    struct output out = { merger->frames, same, same, merger->result.depth };
-    for (const struct runtime_frame *frame = frames + standing; frame < end; frame++) {
-        while (at < frame->before)
-            put(&out, native->frames[at++]);
-        if (frame->id)
-            put(&out, frame->id);
-    }
-    while (at < native->depth)
-        put(&out, native->frames[at++]);
-    merger->result = (struct unwind_stack){ merger->frames, out.depth, out.kept, native->truncated };
+    if (stack->depth == depth && stack->kept == depth && merger->settled == depth &&
+        (!depth || stack->frames[depth - 1].before < native_kept))
+        interleave(merger, native, depth, native_kept, 0);
+    else
+        merge_changes(thread, channel, native, native_kept, depth);
 
     uint64_t period = channel == &thread->hooks ? CALLS_BETWEEN_NAMES : SAMPLES_BETWEEN_NAMES;
     if (stack->depth && unlikely(runtime_name_is_due(++merger->walks, period)))

@@ -1,6 +1,8 @@
 #include "symbolize/support/spans.h"
 
-enum { DIGIT_BITS = 8, DIGITS = 1 << DIGIT_BITS, FEW = 24 };
+#include "common/base/sort.h"
+
+enum { FEW = 24 };
 
 void spans_add(struct spans *spans, uint64_t start, uint64_t end, uint32_t item)
 {
@@ -25,30 +27,6 @@ static void insertion_sort(struct span *items, size_t count)
     }
 }
 
-/* With qsort(), sorting a large symbol table takes longer than all else that a few addresses need. */
-static void radix_sort(struct spans *spans)
-{
-    size_t count = spans->all.count;
-    struct span *from = spans->all.items, *to = xmalloc(spans->all.capacity * sizeof *to);
-    uint64_t varying = 0;
-    for (size_t i = 0; i < count; i++)
-        varying |= from[i].start ^ from[0].start;
-    for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
-        size_t places[DIGITS + 1] = { 0 };
-        for (size_t i = 0; i < count; i++)
-            places[(from[i].start >> shift) % DIGITS + 1]++;
-        for (size_t digit = 1; digit < DIGITS; digit++)
-            places[digit] += places[digit - 1];
-        for (size_t i = 0; i < count; i++)
-            to[places[(from[i].start >> shift) % DIGITS]++] = from[i];
-        struct span *emptied = from;
-        from = to;
-        to = emptied;
-    }
-    spans->all.items = from;
-    free(to);
-}
-
 /* The last span, up to and including this one, that ends after the address. */
 static const struct span *reaching(const struct span *span, uint64_t address)
 {
@@ -63,7 +41,7 @@ static void sort(struct spans *spans)
     if (spans->all.count <= FEW)
         insertion_sort(spans->all.items, spans->all.count);
     else
-        radix_sort(spans);
+        array_sort_by_key(&spans->all);
     array_each(span, &spans->all) {
         const struct span *wider = span == spans->all.items ? NULL : reaching(span - 1, span->end);
         span->wider = wider ? span - wider : 0;

@@ -71,9 +71,8 @@ uint32_t interpreter_walk(struct target *target, struct thread *thread, struct i
     language->walk(&view, &stack);
     kept->state = view.state;
     for (struct runtime_frame *frame = stack.frames; frame < stack.frames + stack.depth; frame++)
-        frame->id = frame->code                             ? identify(target, &view, frame)
-                    : stack.is_cut && frame == stack.frames ? FRAME_ELIDED
-                                                            : 0;
+        if (frame->code)
+            frame->id = identify(target, &view, frame);
     char name[RUNTIME_THREAD_NAME_BYTES];
     if (stack.depth && runtime_name_is_due(++kept->walks, WALKS_BETWEEN_NAMES) &&
         language->name_thread(&view, &stack, name))

@@ -3,6 +3,7 @@
  * In a call that the thread itself has made, its frames are whole and are loaded with no check. A signal may
  * find a link that has yet to be stored, so then, and from outside, each load goes through the reader. */
 #include "common/runtimes/python/python.h"
+#include "common/unwind/step.h"
 
 enum { MOST_STATES = 1 << 16 }; /* A list may change while it is read, and seem to have no end. */
 
@@ -91,13 +92,14 @@ ALWAYS_INLINE void conclude(struct runtime_stack *stack, uint32_t kept, uint32_t
     if (unlikely(stack->is_cut)) {
         while (count > RUNTIME_CUT_DEPTH)
             anchor = stack->fresh[--count].anchor ?: anchor;
-        stack->frames[stack->depth++] = (struct runtime_frame){ .anchor = anchor };
+        stack->frames[stack->depth++] = (struct runtime_frame){ .anchor = anchor, .id = UNWIND_ELIDED };
     }
     uint32_t depth = stack->depth;
     for (const struct runtime_frame *fresh = stack->fresh + count; fresh-- > stack->fresh; depth++) {
         struct runtime_frame *frame = &stack->frames[depth];
         frame->address = fresh->address;
         frame->code = fresh->code;
+        frame->id = 0;
         frame->position = fresh->position;
         frame->anchor = anchor = fresh->anchor ?: anchor;
         *index_of(stack, fresh->address) = depth;
@@ -182,31 +184,48 @@ static __attribute__((noinline)) uintptr_t recall_state(const struct runtime_vie
     return python_word(view->memory, link) == view->state ? view->state : 0;
 }
 
+/* 0 unless there is just one interpreter, so that the newest is the main one. */
+ALWAYS_INLINE uintptr_t find_state(struct runtime_view *view, struct reader *outside)
+{
+    const struct python *python = (const struct python *)view->runtime;
+    uintptr_t list = python->runtime.state.start + python->interpreters, newest = load(outside, list);
+    if (unlikely(!newest || newest != load(outside, list + WORD)))
+        return 0;
+    /* The first thread's is part of _PyRuntime. */
+    if (range_holds(python->runtime.state, view->state) &&
+        load(outside, view->state + python->thread_id) == view->thread)
+        return view->state;
+    bool may_ask = view->is_own && (!python->uses_dynamic_tls || view->is_callee);
+    return view->state = may_ask ? ((uintptr_t(*)(void))python->this_thread)() : recall_state(view, newest);
+}
+
+static __attribute__((noinline)) void walk_unsteady(struct runtime_view *view, struct runtime_stack *stack)
+{
+    const struct python *python = (const struct python *)view->runtime;
+    uintptr_t state = find_state(view, view->memory);
+    uint32_t count = state && !is_abandoned(python, view->memory, state)
+                         ? walk_carefully(python, view->memory, state, stack, 0)
+                         : 0;
+    if (count)
+        conclude(stack, 0, count);
+    else /* A program that embeds Python may have made the thread another. */
+        walk_all_states(view, stack);
+}
+
 void python_walk(struct runtime_view *view, struct runtime_stack *stack)
 {
     const struct python *python = (const struct python *)view->runtime;
-    struct reader *outside = view->is_own ? NULL : view->memory;
-    uintptr_t list = python->runtime.state.start + python->interpreters, newest = load(outside, list);
-    bool may_ask = view->is_own && (!python->uses_dynamic_tls || view->is_callee);
-    uintptr_t state = !newest || newest != load(outside, list + WORD) ? 0
-                      : may_ask ? ((uintptr_t(*)(void))python->this_thread)()
-                                : recall_state(view, newest);
-    if (unlikely(!state || is_abandoned(python, outside, state))) {
-        walk_all_states(view, stack);
-    } else if (view->is_steady) {
-        uintptr_t top = load(NULL, state + python->top);
-        struct cursor at = cursor_at(python, NULL, is_abandoned(python, NULL, state) ? 0 : top);
-        if (style_of(python) == BY_ENTRY)
-            rejoin(python, BY_ENTRY, at, stack);
-        else if (style_of(python) == BY_CFRAME)
-            rejoin(python, BY_CFRAME, at, stack);
-        else
-            rejoin(python, BY_ORDER, at, stack);
-    } else {
-        uint32_t count = walk_carefully(python, view->memory, state, stack, 0);
-        if (count)
-            conclude(stack, 0, count);
-        else /* A program that embeds Python may have made the thread another. */
-            walk_all_states(view, stack);
+    uintptr_t state = likely(view->is_steady) ? find_state(view, NULL) : 0;
+    if (unlikely(!state || is_abandoned(python, NULL, state))) {
+        walk_unsteady(view, stack);
+        return;
     }
+    uintptr_t top = load(NULL, state + python->top);
+    struct cursor at = cursor_at(python, NULL, is_abandoned(python, NULL, state) ? 0 : top);
+    if (style_of(python) == BY_ENTRY)
+        rejoin(python, BY_ENTRY, at, stack);
+    else if (style_of(python) == BY_CFRAME)
+        rejoin(python, BY_CFRAME, at, stack);
+    else
+        rejoin(python, BY_ORDER, at, stack);
 }
