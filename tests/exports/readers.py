@@ -124,7 +124,7 @@ def annotate(path, *flags):
     result = run("callgrind_annotate", "--auto=no", "--show-percs=no", "--threshold=100", *flags, path)
     assert result.stderr == ""
     functions = Counter()
-    for value, name in re.findall(r"^ *([\d,]+) +[^:\n]*:(.*?)(?: \[[/?].*\])?$", result.stdout, re.M):
+    for value, name in re.findall(r"^ *([\d,]+) +[^:\n]*:(.*?)(?: \[[/?\[].*\])?$", result.stdout, re.M):
         functions[name] += int(value.replace(",", ""))
     total = re.search(r"([\d,]*)\.? +PROGRAM TOTALS", result.stdout)[1]  # A dot stands for 0.
     return +functions, int(total.replace(",", "") or 0)

@@ -1,13 +1,12 @@
 """Who is charged, and the names of generated code."""
 
-import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
 
-from harness import PYTHON, SOURCE, folded, listing, record, ringprof, run, under
+from harness import folded, listing, record, ringprof, run, under
 from building import build, build_caller, chains, record_allocations, run_tool
 
 
@@ -94,27 +93,3 @@ def test_java_writes_its_map_at_exit():
     run("javac", "-J-XX:TieredStopAtLevel=1", "Hot.java")
     stacks = record_with_map("java", "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Hot")
     assert share(stacks, "Hot.") > 0.3
-
-
-OWN_PYTHON = SOURCE / "build/python/bin/python3"
-PYTHON_SCRIPT = """import os, time
-def light():
-    for i in range(8 * 10**6): pass
-def heavy():
-    for i in range(16 * 10**6): pass
-with open("took", "w") as took:
-    for function in light, heavy:
-        start = time.thread_time()
-        function()
-        print(1000 * (time.thread_time() - start), file=took)
-print(os.getpid())"""
-
-
-def test_cpython():
-    python = os.environ.get("PYTHON_WITH_PERF_MAP", OWN_PYTHON if OWN_PYTHON.exists() else PYTHON)
-    if run(python, "-c", "from sys import activate_stack_trampoline", status=None).returncode:
-        pytest.skip("needs CPython 3.12, which `./bootstrap test` installs")
-    stacks = record_with_map(python, "-X", "perf", "-c", PYTHON_SCRIPT)
-    for function, ms in zip(["light", "heavy"], map(float, Path("took").read_text().split())):
-        named = sum(count for stack, count in stacks.items() if f"py::{function}" in ";".join(stack))
-        assert named == pytest.approx(ms, rel=0.1)

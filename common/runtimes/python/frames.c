@@ -24,11 +24,21 @@ ALWAYS_INLINE uintptr_t load(struct reader *memory, uintptr_t address)
     return memory ? python_word(memory, address) : *(const uintptr_t *)address;
 }
 
+ALWAYS_INLINE bool has_cframes(const struct python *python)
+{
+    return python->minor == 11 || python->minor == 12;
+}
+
+ALWAYS_INLINE uintptr_t outer_cframe(const struct python *python, struct reader *memory, uintptr_t cframe)
+{
+    return load(memory, cframe + python->top_in_cframe + WORD);
+}
+
 /* `top` is what a thread's state points to. */
 ALWAYS_INLINE struct cursor cursor_at(const struct python *python, struct reader *memory, uintptr_t top)
 {
-    bool has_cframe = top && (python->minor == 11 || python->minor == 12);
-    return (struct cursor){ has_cframe ? load(memory, top + python->top_in_cframe) : top, top };
+    return (struct cursor){ top && has_cframes(python) ? load(memory, top + python->top_in_cframe) : top,
+                            top };
 }
 
 ALWAYS_INLINE uintptr_t position_of(const struct python *python, struct reader *memory, enum style style,
@@ -52,7 +62,7 @@ ALWAYS_INLINE void step(const struct python *python, struct reader *memory, enum
         frame->anchor = at->frame;
     }
     at->frame = load(memory, at->frame + python->previous);
-    uintptr_t outer = style == BY_CFRAME ? load(memory, at->cframe + CFRAME_PREVIOUS) : 0;
+    uintptr_t outer = style == BY_CFRAME ? outer_cframe(python, memory, at->cframe) : 0;
     if (outer && at->frame == load(memory, outer + python->top_in_cframe))
         at->cframe = outer;
 }
@@ -79,7 +89,7 @@ ALWAYS_INLINE const struct runtime_frame *first_changed(const struct python *pyt
         if (load(NULL, old->address + previous) != old[-1].address)
             return old;
         if (style == BY_CFRAME && old[-1].anchor != cframe)
-            cframe = load(NULL, cframe + CFRAME_PREVIOUS);
+            cframe = outer_cframe(python, NULL, cframe);
     }
 }
 
@@ -134,14 +144,30 @@ static enum style style_of(const struct python *python)
     return python->minor < 11 ? BY_ORDER : python->minor == 11 ? BY_CFRAME : BY_ENTRY;
 }
 
-/* Adds to the `count` fresh frames, and returns how many there are then. */
+/* Adds to the `count` fresh frames, and returns how many there are then, or `count` again unless they lead
+ * through `goal`. Links that are out of date may lead in a circle. */
+static uint32_t follow(const struct python *python, struct reader *memory, struct cursor at, uintptr_t goal,
+                       struct runtime_stack *stack, uint32_t count)
+{
+    uint32_t end = count;
+    for (; at.frame && end < RUNTIME_MAX_DEPTH; end++) {
+        if (end > count && at.frame == stack->fresh[(count + end - 1) / 2].address)
+            return count;
+        goal = at.frame == goal ? 0 : goal;
+        step(python, memory, style_of(python), &at, &stack->fresh[end]);
+    }
+    return goal && !at.frame ? count : end;
+}
+
+/* A _PyCFrame is in use before it has been filled in. The one before it is whole then. */
 static uint32_t walk_carefully(const struct python *python, struct reader *memory, uintptr_t state,
                                struct runtime_stack *stack, uint32_t count)
 {
-    struct cursor at = cursor_at(python, memory, python_word(memory, state + python->top));
-    while (at.frame && count < RUNTIME_MAX_DEPTH)
-        step(python, memory, style_of(python), &at, &stack->fresh[count++]);
-    return count;
+    uintptr_t top = python_word(memory, state + python->top);
+    struct cursor outer =
+        cursor_at(python, memory, has_cframes(python) ? outer_cframe(python, memory, top) : 0);
+    uint32_t end = follow(python, memory, cursor_at(python, memory, top), outer.frame, stack, count);
+    return end > count ? end : follow(python, memory, outer, 0, stack, count);
 }
 
 /* The thread that ends the interpreter frees the other threads' states, even while they are in native code.

@@ -17,7 +17,7 @@ enum {
 /* A freed object keeps its type. Its first word is then 0, or points to the next free block. */
 static bool is_alive(const struct python *python, struct reader *memory, uintptr_t object)
 {
-    enum { LOCAL_COUNT = 12, SHARED_COUNT = 16, SHARED_FLAGS = 2 };
+    enum { SHARED_FLAGS = 2 };
     if (python->is_free_threaded)
         return (uint32_t)python_field(memory, object + LOCAL_COUNT) ||
                (intptr_t)python_word(memory, object + SHARED_COUNT) >> SHARED_FLAGS > 0;

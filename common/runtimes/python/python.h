@@ -35,30 +35,22 @@
     X(keys_after_type,   456, 464, 464, 464, 464,      464,      464)      \
     X(ascii_bytes,       48,  48,  48,  40,  TOLD(70), TOLD(80), TOLD(92)) \
     X(more_if_wide,      24,  24,  24,  16,  16,       16,       16)
+
+/* The same in every version that has them. The first ten count from the end of an object's header. */
+#define PYTHON_CONSTANTS(X) \
+    X(OBJECT_TYPE, -8) X(OBJECT_SIZE, 0) X(BYTES_DATA, 16) X(STRING_STATE, 16) X(DICT_KEYS, 16) X(DICT_VALUES, 24) \
+    X(TYPE_BASIC_BYTES, 16) X(TYPE_DEALLOCATE, 32) X(TYPE_FLAGS, 152) X(TYPE_DICT_OFFSET, 272) \
+    X(LOCAL_COUNT, 12) X(SHARED_COUNT, 16) /* Of references, in a free-threaded build. */ \
+    X(OWNED_BY_INTERPRETER, 3)             /* From this owner on, a frame only marks where an evaluation began. */ \
+    X(FIRST_TRACEABLE_BACK, 16)            /* From `copies`, or else from the end of a code object's fields. */ \
+    X(GIL_HELD_BACK, 16) X(GIL_HOLDER_BACK, 24) /* From its condition, which its mutex follows. */
 /* clang-format on */
 
+#define PYTHON_CONSTANT(name, value) name = (value),
+enum { PYTHON_CONSTANTS(PYTHON_CONSTANT) };
+
 enum { PYTHON_OLDEST = 9, PYTHON_NEWEST = 15 };
-
-/* From the end of an object's header, whose size depends on the build. */
-enum {
-    OBJECT_TYPE = -8,
-    OBJECT_SIZE = 0,
-    BYTES_DATA = 16,
-    STRING_STATE = 16,
-    DICT_KEYS = 16,
-    DICT_VALUES = 24,
-    TYPE_BASIC_BYTES = 16,
-    TYPE_DEALLOCATE = 32,
-    TYPE_FLAGS = 152,
-    TYPE_DICT_OFFSET = 272,
-};
-
-enum {
-    CFRAME_PREVIOUS = 16,      /* In 3.11. */
-    OWNED_BY_INTERPRETER = 3,  /* From this owner on, a frame only marks where an evaluation began. */
-    REFERENCE_TAGS = 3,        /* The low bits of a reference in a frame. */
-    FIRST_TRACEABLE_BACK = 16, /* From `copies`, or else from the end of a code object's fields. */
-};
+enum { REFERENCE_TAGS = 3 }; /* The low bits of a reference in a frame. */
 
 struct python {
     struct runtime runtime; /* Its state is _PyRuntime. */

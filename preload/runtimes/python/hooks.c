@@ -115,25 +115,17 @@ static bool before_mapping(void)
     return has_begun;
 }
 
-/* The same in every version, wherever it is. */
-struct gil {
-    unsigned long interval_us;
-    const void *holder;
-    int is_held;
-    unsigned long switches;
-    pthread_cond_t condition;
-    pthread_mutex_t mutex;
-};
-
-/* The interpreter has no other condition with a deadline, but a program that it is linked into may. */
+/* Each interpreter may have a GIL, so it is known by its shape. CPython has no other condition with a
+ * deadline, but a program that it is linked into may. */
 static const int *global_lock(const pthread_cond_t *condition, const pthread_mutex_t *mutex)
 {
-    const struct gil *gil = (const struct gil *)((const char *)condition - offsetof(struct gil, condition));
-    bool is_readable = page_start((uintptr_t)gil) == page_start((uintptr_t)condition) ||
-                       memory_is_readable((uintptr_t)gil, WORD);
-    return mutex == &gil->mutex && is_readable && gil->is_held == 1 && gil->holder &&
-                   gil->interval_us >> 40 == 0
-               ? &gil->is_held
+    const int *is_held = (const int *)((const char *)condition - GIL_HELD_BACK);
+    uintptr_t holder = (uintptr_t)condition - GIL_HOLDER_BACK;
+    bool is_readable =
+        page_start(holder) == page_start((uintptr_t)condition) || memory_is_readable(holder, WORD);
+    return (const void *)mutex == condition + 1 && is_readable && *is_held == 1 &&
+                   *(const uintptr_t *)holder >= PAGE
+               ? is_held
                : NULL;
 }
 

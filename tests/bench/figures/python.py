@@ -14,6 +14,10 @@ PYTHON = PREFIX / "bin/python3"
 JOBS = {"pandas": "tables.py", "json": "objects.py", "ast": "syntax.py"}
 
 
+def ms(seconds: float) -> str:
+    return f"{number(1000 * seconds)} ms"
+
+
 def contenders(script: Path) -> dict[str, Command]:
     job: Command = [PYTHON, script]
     return {
@@ -55,8 +59,8 @@ def rows(options: Options) -> Iterator[Row | Table]:
                                "theirs": [PYTHON, "-m", "memray", "summary", "memray.bin"]}, wall_s)
         ratios.append([added["time"] / added["py-spy"], added["allocations"] / added["memray"], files[0] / files[1],
                        reports["ours"] / reports["theirs"]])
-        lines.append([name, *(f"{number(1000 * value)} ms" for value in (s["bare"], *list(added.values())[1:])),
-                      ", ".join(map(size, files)), ", ".join(f"{number(1000 * value)} ms" for value in reports.values())])
+        lines.append([name, ms(s["bare"]), *map(ms, list(added.values())[1:]),
+                      ", ".join(map(size, files)), ", ".join(map(ms, reports.values()))])
     goals = {"`time` over py-spy, time added": 0.05, "`allocations` over memray, time added": 0.1,
              "the same, file": 0.05, "the same, time to report": 0.05}
     for (what, goal), values in zip(goals.items(), zip(*ratios)):

@@ -1,0 +1,69 @@
+"""CPython inside another program: linked to it, built into it, or loaded by it."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from harness import SOURCE, SUBJECTS, folded, listing, record, run
+from pythons import on
+
+CODE = """import ctypes
+def callback():
+    return len([str(number) for number in range(10**5, 10**5 + 20000)])
+def script():
+    ctypes.PyDLL(None).host_work(ctypes.CFUNCTYPE(ctypes.c_int)(callback))
+script()"""
+ORDER = ["main", "run_code", "<module> (<string>)", "script (<string>)", "host_work", "callback (<string>)"]
+
+
+def settings_of(python, *names):
+    code = f"import json, sysconfig; print(json.dumps(sysconfig.get_config_vars{names}))"
+    return json.loads(run(python, "-c", code).stdout)
+
+
+def library_of(python, suffix, folder="LIBDIR"):
+    folder, version = settings_of(python, folder, "LDVERSION")
+    path = Path(folder, f"libpython{version}{suffix}")
+    return path if path.exists() else pytest.skip(f"{path} is not installed")
+
+
+def build_host(*flags):
+    run("gcc", "-O1", "-g", "-D_GNU_SOURCE", "-DLINKED", "-I", SOURCE, Path(__file__).parent / "host.c", "-rdynamic",
+        "-o", "host", *flags, "-pthread", "-ldl")
+
+
+def check(python, *command):
+    record(*command, CODE, mode="allocations", env={"PYTHONHOME": settings_of(python, "prefix")[0]})
+    calls = folded("--metric", "calls", "--focus", "^callback ")
+    assert sum(calls.values()) > 40000
+    for stack in calls:
+        assert [name for name in stack if name in ORDER or name.startswith(("_PyEval", "PyRun"))] == ORDER
+    assert listing()["host_work"] == 77001 and listing("--raw")["main"] == 77002
+
+
+@on("system", "3.9", "3.14t")
+def test_loaded_and_unloaded(python):
+    check(python, SUBJECTS / "python_host", library_of(python, ".so.1.0"))
+
+
+@on("system", "3.9", "3.14t")
+def test_linked(python):
+    library = library_of(python, ".so.1.0")
+    build_host(library, f"-Wl,-rpath,{library.parent}")
+    check(python, "./host", "")
+
+
+@on("system")
+def test_built_in(python):
+    build_host("-no-pie", library_of(python, ".a", "LIBPL"), "-lm", "-lz", "-lexpat")
+    check(python, "./host", "")
+
+
+@on("system", "3.9", "3.13")
+def test_started_again(python):
+    codes = [f"def turn{turn}(): return [str(n) for n in range(10**5, 120000)]\nturn{turn}()" for turn in range(3)]
+    record(SUBJECTS / "python_host", library_of(python, ".so.1.0"), *codes, mode="allocations",
+           env={"PYTHONHOME": settings_of(python, "prefix")[0]})
+    for turn in range(3):
+        assert 40000 < listing("--metric", "calls", "--focus", f"^turn{turn} ")["TOTAL"] < 70000
