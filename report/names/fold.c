@@ -86,8 +86,12 @@ void fold_interpreters(struct profile *profile)
     bool has_scripts = false;
     array_each(module, &profile->modules)
         has_scripts |= module->file.kind == SYMBOL_SCRIPT;
-    if (!has_scripts)
+    if (!has_scripts) {
+        array_each(function, &profile->functions)
+            if (strcmp(function->linkage, EVALUATOR) == 0)
+                profile_note(profile, "Python's functions are missing: they need CPython 3.9 to 3.15, with its symbols exported");
         return;
+    }
     uint32_t gil = profile_add_location(profile, 0, MARKER_GIL);
     uint8_t *roles = find_roles(profile);
     const struct tree_node *nodes = profile->nodes.nodes.items;

@@ -17,7 +17,7 @@ static const struct {
     [LACK_FILE] = { "some functions have no names, because these files were gone, damaged or rebuilt: ",
                     "; pass --debug-dir with a folder that holds the build that ran" },
     [LACK_PERF_MAP] = { "generated code has no names without its lines in ",
-                        ": record with node --perf-basic-prof, python -X perf or java "
+                        ": record with node --perf-basic-prof or java "
                         "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer" },
 };
 

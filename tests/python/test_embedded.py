@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, SUBJECTS, folded, listing, record, run
+from harness import SOURCE, SUBJECTS, folded, listing, record, ringprof, run
 from pythons import on
 
 CODE = """import ctypes
@@ -58,6 +58,13 @@ def test_linked(python):
 def test_built_in(python):
     build_host("-no-pie", library_of(python, ".a", "LIBPL"), "-lm", "-lz", "-lexpat")
     check(python, "./host", "")
+
+
+@on("system")
+def test_built_in_and_hidden(python):
+    build_host("-no-pie", "-Wl,--no-export-dynamic", library_of(python, ".a", "LIBPL"), "-lm", "-lz", "-lexpat")
+    record("./host", "", "bytes(10**6)", mode="allocations")
+    assert "Python's functions are missing" in ringprof("report", "out.rprof").stderr
 
 
 @on("system", "3.9", "3.13")

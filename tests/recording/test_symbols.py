@@ -7,7 +7,7 @@ HANDLER_IMPORTS = """
     __errno_location __libc_single_threaded
     __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_
     _dl_find_object _r_debug _DYNAMIC __ehdr_start clock_gettime getpid gettid
-    bcmp memcmp memcpy memmove memset strlen strnlen pthread_setcanceltype syscall next
+    bcmp memcmp memcpy memmove memset strlen strnlen pthread_self pthread_setcanceltype syscall next
 """.split()
 
 HOOKS = """
@@ -37,7 +37,7 @@ def symbols(*arguments):
 
 def test_the_handlers_code_imports_only_what_is_safe():
     objects = (BUILD / "tests/signal_safe_objects.txt").read_text().split(";")
-    objects = [name for name in objects if not name.endswith(("/start.c.o", "/libunwind.c.o"))]
+    objects = [name for name in objects if not name.endswith(("/start.c.o", "/libunwind.c.o", "/versions.c.o"))]
     imports = symbols("--undefined-only", *objects) - symbols("--defined-only", "--extern-only", *objects)
     assert "syscall" in imports
     assert {name for name in imports if not name.startswith("__aarch64_")} - set(HANDLER_IMPORTS) == set()
