@@ -43,7 +43,7 @@ void tracer_note_choice(bool is_named)
     chooser = is_named ? pid : 0;
     if (session.arena)
         *shared_chooser(pid) = chooser;
-    if (pid == process.pid && process.shared && (session.settings.modes | *process.modes) & MODE_WALL)
+    if (pid == process.pid && process.shared && (session.settings.modes | process_known_modes()) & MODE_WALL)
         tracer_name_collector();
     errno = saved_errno;
 }

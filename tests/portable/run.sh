@@ -16,7 +16,7 @@ cmake -B "$build/tree" --log-level=WARNING -DCMAKE_TOOLCHAIN_FILE="$toolchain/to
     -DRINGPROF_TEST_GLIBC="$(echo "$build/glibc-$version"/*-conda-linux-gnu/sysroot/lib64)"
 cmake --build "$build/tree" --parallel "$(nproc)"
 # Not those that mostly run this system's programs.
-[ $# != 0 ] || set -- -E '^(exports|layers|manual|page|symbolize)\.|^package\.(completion|man)|^report\.(diff|input|views)'
+[ $# != 0 ] || set -- -E '^(exports|layers|manual|page|symbolize)\.|^package\.(completion|man)|^report\.(diff|input|views)|^python\.(embedded|objects|stacks)'
 chosen=$(awk '!/^#/ { printf "%snot %s", glue, $1; glue = " and " }' tests/portable/newer_glibc.txt)
 cd "$build/tree"
 PYTEST_ADDOPTS="-k '$chosen'" ctest --parallel "$(nproc)" --output-on-failure --no-tests=error "$@"

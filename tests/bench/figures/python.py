@@ -1,7 +1,9 @@
 """Python's frames and objects, beside py-spy and memray (five minutes)"""
 
+import json
 import os
 import statistics
+from collections import namedtuple
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -45,13 +47,38 @@ def handler(options: Options) -> Row:
                    f"{number(ns['with'] / 1000)} against {number(ns['without'] / 1000)} µs")
 
 
+def merged(name: str, command: Command) -> Row:
+    """Of the time in Python's evaluator, how much has a whole stack with a Python frame before each call of it."""
+    run(recorded(command, "time", "-F", "5000"))
+    document = json.loads(run([RINGPROF, "export", "-f", "json", "--raw", PROFILE]).stdout)
+    functions, nodes = document["functions"], document["metrics"][0]["nodes"]
+    Place = namedtuple("Place", "evaluations gaps is_cut is_python")
+    places = [Place(0, 0, False, False)]
+    for parent, function in list(zip(nodes["parent"], map(functions.__getitem__, nodes["function"])))[1:]:
+        outer, evaluates = places[parent], function["name"] == "_PyEval_EvalFrameDefault"
+        places.append(Place(outer.evaluations + evaluates, outer.gaps + (evaluates and not outer.is_python),
+                            outer.is_cut or function["name"] == "[truncated]", function["module"] == "[python]"))
+    ns = [0, 0]
+    for group in document["metrics"][0]["costs"]:
+        for place, value in zip(map(places.__getitem__, group["nodes"]), group["values"]):
+            # The innermost may be just beginning or ending.
+            ns[place.is_cut or place.gaps > (place.evaluations > 1)] += value * (place.is_cut or place.evaluations > 0)
+    share = 100 * ns[0] / sum(ns)
+    return Row(f"Python: whole, merged stacks in {name}", f"{share:.2f}%", "99.9%", share >= 99.9)
+
+
 def rows(options: Options) -> Iterator[Row | Table]:
     run([SOURCE / "packaging/conda.sh", PREFIX, "python=3.12", "pandas", "py-spy", "memray"])
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     yield handler(options)
+    for name, script in {**JOBS, "asyncio": "tasks.py", "multiprocessing": "pools.py"}.items():
+        run([PYTHON, INPUTS / script])
+        yield merged(name, [PYTHON, INPUTS / script])
+    yield merged("compiling the standard library", [
+        PYTHON, "-X", "pycache_prefix=compiled", "-m", "compileall", "-fq", "-x", "site-packages",
+        PREFIX / "lib/python3.12"])
     lines, ratios = [], []
     for name, script in JOBS.items():
-        run([PYTHON, INPUTS / script])
         s = in_turns(options.rounds, contenders(INPUTS / script), wall_s)
         added = {key: value - s["bare"] for key, value in s.items()}
         files = [Path(file).stat().st_size for file in (PROFILE, "memray.bin")]

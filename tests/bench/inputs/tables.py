@@ -1,7 +1,7 @@
 """Builds a table with pandas, and works on it by row and by group."""
 
-import numpy  # type: ignore[import, unused-ignore]
-import pandas  # type: ignore[import, unused-ignore]
+import numpy  # type: ignore
+import pandas  # type: ignore
 
 chance = numpy.random.default_rng(1)
 count = 200_000
