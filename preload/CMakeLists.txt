@@ -6,7 +6,7 @@ add_library(signal_safe OBJECT
     clocks/remote_start.c clocks/sampler.c clocks/signals.c ring/emit.c ring/modules.c runtimes/stacks.c
     threads/slots.c threads/thread.c)
 add_library(preload SHARED
-    direct.c dso.c next.c
+    direct.c dso.c musl.c next.c
     api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
     heap/sampling.c
     hooks/actions.c hooks/altstack.c hooks/conditions.c hooks/holders.c hooks/jumps.c hooks/loader.c hooks/locks.c
@@ -21,9 +21,13 @@ set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)
 
 foreach(target signal_safe preload)
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-    # Optimised in every kind of build: hooks rely on tail calls to stay out of the program's stacks. Fortified
-    # headers would redefine the functions that are hooked.
-    target_compile_options(${target} PRIVATE -O2 -U_FORTIFY_SOURCE -fno-plt -fasynchronous-unwind-tables)
+    # Optimised in every kind of build: hooks rely on tail calls to stay out of the program's stacks.
+    target_compile_options(${target} PRIVATE -O2 -fno-plt -fasynchronous-unwind-tables)
+endforeach()
+foreach(target signal_safe preload unwinder unwinding_for_preload runtimes_for_preload protocol_for_preload)
+    # Fortified headers would redefine the functions that are hooked, and call others that musl lacks.
+    target_compile_options(${target} PRIVATE
+        -U_FORTIFY_SOURCE $<$<COMPILE_LANGUAGE:C>:-include${CMAKE_CURRENT_SOURCE_DIR}/glibc_only.h>)
 endforeach()
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
     target_compile_options(preload PRIVATE -mprfchw) # Processors that lack the instruction ignore it.
@@ -32,7 +36,8 @@ endif()
 target_link_options(preload PRIVATE LINKER:-z,now LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic-functions)
 # See direct.c.
 target_link_options(preload PRIVATE
-    LINKER:--wrap=syscall,--wrap=clock_gettime,--wrap=getpid,--wrap=getppid,--wrap=getrusage,--wrap=prctl)
+    LINKER:--wrap=syscall,--wrap=clock_gettime,--wrap=getpid,--wrap=getppid,--wrap=getrusage,--wrap=prctl
+    LINKER:--wrap=__getauxval)
 target_link_options(preload PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/versions-${CMAKE_SYSTEM_PROCESSOR}.map)
 
 # LD_PRELOAD cannot hold a path with a space, so there `record` has the loader search a folder with just this link.

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 /* Not through libc, where a sample would look like a call of the program's. */
 long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
@@ -65,3 +66,11 @@ int __wrap_getrusage(int who, struct rusage *usage)
 {
     return (int)__wrap_syscall(SYS_getrusage, who, (long)usage, 0, 0, 0, 0);
 }
+
+#ifdef __aarch64__
+/* A constructor of libgcc's calls it, by a name that musl lacks. */
+unsigned long __wrap___getauxval(unsigned long type)
+{
+    return getauxval(type);
+}
+#endif

@@ -178,13 +178,18 @@ uintptr_t dso_resolve(const struct dso *module, const char *name, const char *ve
     return is_chooser ? ((uintptr_t(*)(unsigned long))address)(getauxval(AT_HWCAP)) : address;
 }
 
-const char *dso_next_function(const struct dso *module, uint32_t *index)
+static uint32_t count_symbols(const struct dso *module)
 {
     uint32_t end = module->gnu_hash ? 0 : module->old_hash[1];
     for (uint32_t bucket = module->gnu_hash ? module->gnu_hash[0] : 0; !end && bucket--;)
         for (uint32_t last = gnu_buckets(module)[bucket]; last; last = next_candidate(module, last))
             end = last + 1;
-    while (++*index < end)
+    return end;
+}
+
+const char *dso_next_function(const struct dso *module, uint32_t *index)
+{
+    for (uint32_t end = count_symbols(module); ++*index < end;)
         if (*function_name(module, *index))
             return function_name(module, *index);
     return NULL;
@@ -213,6 +218,12 @@ void dso_redefine(const struct dso *module, const char *name, uintptr_t from, ui
         if (module->segments.bias + *value == from && strcmp(function_name(module, index), name) == 0)
             __atomic_store_n(value, to - module->segments.bias, __ATOMIC_RELEASE);
     }
+}
+
+void dso_undefine_all(const struct dso *module)
+{
+    for (uint32_t index = count_symbols(module); index--;)
+        module->symbols[index].st_value = 0;
 }
 
 /* The pages that the loader has made read-only after relocating them. */

@@ -57,6 +57,9 @@ bool dso_unlock_symbols(const struct dso *module, bool unlocked);
 /* From now on, a lookup of `name` that would have given `from` gives `to`. */
 void dso_redefine(const struct dso *module, const char *name, uintptr_t from, uintptr_t to);
 
+/* From now on, the loader finds nothing in it. */
+void dso_undefine_all(const struct dso *module);
+
 struct got_entry {
     const char *name;
     uintptr_t value;

@@ -3,6 +3,7 @@
 #include "preload/next.h"
 
 #include "preload/dso.h"
+#include "preload/musl.h"
 
 #include <gnu/lib-names.h>
 #include <string.h>
@@ -35,6 +36,13 @@ void next_resolve(void)
     if (resolved)
         return;
     resolved = true;
+    if (musl_is_host()) {
+        /* For the call that is under way, and for a constructor that has copied a hook's address. */
+        for (const struct wanted *row = wanted; row < wanted + sizeof wanted / sizeof *wanted; row++)
+            memcpy(row->place, &(void *){ musl_find(row->name) }, sizeof(void *));
+        musl_step_aside();
+        return;
+    }
     bool is_after_libc = false;
     for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
         struct dso module;

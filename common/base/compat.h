@@ -103,16 +103,14 @@ extern const char *const sys_sigabbrev[];
 
 /* What we use if the glibc that we run on has it, whichever we were built with. */
 
-#if __GLIBC_PREREQ(2, 32)
-#include <sys/single_threaded.h>
+extern char __libc_single_threaded __attribute__((weak)); /* Always weak, because musl lacks it. */
 
+#if __GLIBC_PREREQ(2, 32)
 static inline bool is_single_threaded(void)
 {
     return __libc_single_threaded;
 }
 #else
-extern char __libc_single_threaded __attribute__((weak));
-
 /* May be false in a process with one thread. Older glibc has the answer in each thread's control block. */
 static inline bool is_single_threaded(void)
 {

@@ -1,5 +1,6 @@
 /* malloc.c: the C allocator's entry points. Each passes its call on to the program's own allocator. */
 #include "preload/heap/calls.h"
+#include "preload/musl.h"
 #include "preload/next.h"
 #include "preload/unwind/loader.h"
 
@@ -73,7 +74,7 @@ EXPORT void *calloc(size_t count, size_t size)
 #if !__GLIBC_PREREQ(2, 34)
     /* Where glibc has a libdl, the first dlsym() asks for a block that it can do without. If a sanitizer made
      * that call, we cannot start yet: its strcmp() and the like do not work until it has found glibc's. */
-    if (unlikely(!process.modes) && is_in_libdl(__builtin_return_address(0)))
+    if (unlikely(!process.modes) && !musl_is_host() && is_in_libdl(__builtin_return_address(0)))
         return NULL;
 #endif
     ALLOCATE(count * size, 0, next.calloc(count, size));

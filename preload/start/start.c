@@ -3,6 +3,7 @@
 #include "common/protocol/launch.h"
 #include "preload/api/api.h"
 #include "preload/clocks/signals.h"
+#include "preload/musl.h"
 #include "preload/next.h"
 #include "preload/rebind/rebind.h"
 #include "preload/ring/modules.h"
@@ -19,6 +20,8 @@
 #include <sys/auxv.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+
+extern void *__dso_handle __attribute__((visibility("hidden")));
 
 static bool started, has_joined, is_preloaded;
 
@@ -301,10 +304,10 @@ static void join(const char *library, const char *name)
         session.hides_forks = syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK) != 0;
         choose_timer();
         start_unwinder(library);
-        pthread_atfork(before_fork, in_parent, in_child);
+        __register_atfork(before_fork, in_parent, in_child, __dso_handle);
         on_exit(on_program_exit, NULL);
         rebind_prepare(session.settings.modes);
-        at_quick_exit(on_quick_exit);
+        __cxa_at_quick_exit(on_quick_exit, __dso_handle);
         session_join(fd, name);
         runtimes_start();
         modules_await_opening();
@@ -378,7 +381,7 @@ uint32_t process_begin(void)
         return process_known_modes();
     int saved_errno = errno;
     next_resolve();
-    if (session.is_confined) {
+    if (session.is_confined || musl_is_host()) {
         process_stop_recording();
     } else if (started) {
         uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
@@ -400,6 +403,8 @@ uint32_t process_begin(void)
 EXPORT __attribute__((constructor)) void __gmon_start__(void)
 {
     process_modes();
+    if (musl_is_host())
+        return;
     modules_after_load((uintptr_t)__builtin_return_address(0));
     rebind_after_load();
     runtimes_after_load((uintptr_t)__builtin_return_address(0));

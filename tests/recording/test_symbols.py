@@ -50,5 +50,6 @@ def test_the_library_exports_only_hooks_and_the_api():
 
 
 def test_the_library_needs_only_glibc():
+    """By names that musl's loader takes for its own, so not glibc's loader."""
     needed = [line.split()[-1] for line in run("objdump", "-p", LIBRARY).stdout.splitlines() if "NEEDED" in line]
-    assert [name for name in needed if not name.startswith(("ld-linux", "libdl.", "libpthread."))] == ["libc.so.6"]
+    assert [name for name in needed if not name.startswith(("libdl.", "libpthread."))] == ["libc.so.6"]
