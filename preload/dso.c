@@ -237,7 +237,7 @@ static bool make_writable(const struct dso *module, uintptr_t address, struct se
     if (!segment || !(segment->p_flags & PF_W))
         return false;
     const ElfW(Phdr) *relro = segment_find(&module->segments, PT_GNU_RELRO, address);
-    if (!relro || opened->bytes)
+    if (!relro || module->is_unsealed || opened->bytes)
         return true;
     uintptr_t start = module->segments.bias + relro->p_vaddr;
     struct sealed pages = { page_of(start), page_of(start + relro->p_memsz) - page_of(start) };

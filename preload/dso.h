@@ -9,6 +9,7 @@ struct dso {
     struct segments segments;
     uintptr_t start, end;
     const char *path;
+    bool is_unsealed; /* The loader has left its RELRO pages writable, and so must we. */
 
     ElfW(Sym) * symbols;
     const char *names;

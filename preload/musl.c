@@ -3,6 +3,7 @@
 #include "preload/dso.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
 
 static struct dso ours;
@@ -33,12 +34,21 @@ static uintptr_t bypass(struct got_entry entry)
     return dso_holds(&ours, entry.value) ? (uintptr_t)musl_find(entry.name) : entry.value;
 }
 
+/* Has the kernel add nothing to the word. */
+static bool is_writable(uintptr_t word)
+{
+    return syscall(SYS_futex, word, FUTEX_WAKE_OP_PRIVATE, 0, 0L, word, FUTEX_OP(FUTEX_OP_ADD, 0, 0, 0)) >= 0;
+}
+
 static int rebind(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size, (void)unused;
     struct dso module;
-    if (dso_read(&module, info) && module.start != ours.start)
-        dso_rewrite_got(&module, bypass);
+    if (!dso_read(&module, info) || module.start == ours.start)
+        return 0;
+    /* On AArch64, musl 1.2.3 does not seal its own, and gives a part of the first page to malloc. */
+    module.is_unsealed = is_writable(segment_start(&module.segments, PT_GNU_RELRO) & -sizeof(int));
+    dso_rewrite_got(&module, bypass);
     return 0;
 }
 
