@@ -8,6 +8,7 @@ HANDLER_IMPORTS = """
     __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_
     _dl_find_object _r_debug _DYNAMIC __ehdr_start clock_gettime getpid gettid
     bcmp memcmp memcpy memmove memset strlen strnlen pthread_self pthread_setcanceltype syscall next
+    python_language
 """.split()
 
 HOOKS = """
