@@ -24,8 +24,8 @@ WITH_GCOV = CACHE["RINGPROF_COVERAGE"] == "ON"
 TOOLCHAIN = Path(CACHE["CMAKE_TOOLCHAIN_FILE"]).parent if "CMAKE_TOOLCHAIN_FILE" in CACHE else None
 IS_UNPACKED = bool(TOOLCHAIN) and (TOOLCHAIN / "root").exists()
 # Not every distribution has them.
-OPTIONAL_TOOLS = {"callgrind_annotate", "clang", "clang++", "dwz", "go", "ld.gold", "ld.lld", "ld.mold", "man", "node",
-                  "rustc", "strace", "zsh"}
+OPTIONAL_TOOLS = {"callgrind_annotate", "clang", "clang++", "dwz", "go", "ld.gold", "ld.lld", "ld.mold", "man",
+                  "musl-gcc", "node", "rustc", "strace", "zsh"}
 
 
 def find_file(pattern):
