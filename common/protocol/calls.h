@@ -47,6 +47,7 @@
     CALL(prctl, USE_EXTRA, PR_GET_NAME) \
     CALL(prctl, USE_EXTRA, PR_GET_SECCOMP) \
     CALL(prctl, USE_EXTRA, PR_SET_PTRACER) \
+    CALL(process_vm_readv, USE_EXTRA) \
     CALL(timer_create, USE_EXTRA, -4) \
     CALL(write, USE_EXTRA, -1) \
     \

@@ -51,8 +51,28 @@ ALWAYS_INLINE void merge_backwards(const struct runtime *runtime, struct runtime
     }
 }
 
+/* The first from `index` on, or else the depth or more. */
+ALWAYS_INLINE uint32_t merge_next_evaluator(const struct runtime *runtime, const struct native_stack *native,
+                                            uint32_t index)
+{
+    while (index < native->depth && !merge_is_evaluator(runtime, native, index))
+        index++;
+    return index;
+}
+
+/* Whether the frames are run by another thread, to which this one has handed its state. */
+ALWAYS_INLINE bool merge_is_foreign(const struct runtime *runtime, const struct runtime_stack *stack,
+                                    const struct native_stack *native, native_finder *find)
+{
+    if (!stack->depth || native->truncated)
+        return false;
+    uintptr_t anchor = stack->frames[stack->depth - 1].anchor;
+    uint32_t at = anchor ? find(native->context, 0, anchor) : merge_next_evaluator(runtime, native, 0);
+    return !at || at == native->depth;
+}
+
 /* Sets `before` in the frames from `first` on, which have their ids. Returns how many outermost frames have
- * places that no frame inside them bears on. */
+ * places that no frame inside them bears on. The others' may all have changed. */
 ALWAYS_INLINE uint32_t merge_place(const struct runtime *runtime, struct runtime_stack *stack, uint32_t first,
                                    const struct native_stack *native, native_finder *find)
 {
@@ -77,5 +97,15 @@ ALWAYS_INLINE uint32_t merge_place(const struct runtime *runtime, struct runtime
         }
         frame->before = at;
     }
-    return stack->depth;
+    if (runtime->nests_calls || !stack->depth)
+        return stack->depth;
+    uint32_t spare = merge_next_evaluator(runtime, native, at + 1);
+    if (likely(spare >= native->depth))
+        return stack->depth;
+    /* It is about to start its frame, and so is innermost, or else the frames are a greenlet's, whose native
+     * stack begins with its parent's. */
+    stack->has_coroutines |= spare + 1 < native->depth;
+    if (stack->has_coroutines)
+        merge_backwards(runtime, stack, 0, native, find);
+    return 0;
 }

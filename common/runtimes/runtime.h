@@ -63,9 +63,10 @@ struct runtime_frame {
 /* Zeroed, or with no depth, it is empty. A walk reuses what it holds. */
 struct runtime_stack {
     uint32_t depth;
-    uint32_t kept;                                  /* So many outermost frames are as they were. */
-    bool is_cut;                                    /* The outermost frame stands for many. */
-    uint16_t indexes[256];                          /* By a hash of its address, where a frame may be. */
+    uint32_t kept;         /* So many outermost frames are as they were. */
+    bool is_cut;           /* The outermost frame stands for many. */
+    bool has_coroutines;   /* The thread has had evaluators outside its outermost frame. */
+    uint16_t indexes[256]; /* By a hash of its address, where a frame may be. */
     struct runtime_frame frames[RUNTIME_MAX_DEPTH]; /* Outermost first. */
     struct runtime_frame fresh[RUNTIME_MAX_DEPTH];
 };
@@ -74,9 +75,11 @@ struct runtime_stack {
 struct runtime_view {
     const struct runtime *runtime;
     struct reader *memory;
-    uintptr_t thread; /* Its pthread_t. */
-    uintptr_t state;  /* The language's own. Pass it on to the next look at this thread, or start with 0. */
+    struct reader *others; /* For what another thread may unmap at any moment. */
+    uintptr_t thread;      /* Its pthread_t. */
+    uintptr_t state; /* The language's own. Pass it on to the next look at this thread, or start with 0. */
     bool is_main;
+    bool is_idle;   /* No evaluator has been found in its stack. */
     bool is_own;    /* The thread looks at itself, */
     bool is_steady; /* from inside a call, so that no frame is half built, */
     bool is_callee; /* and that call is the interpreter's. */

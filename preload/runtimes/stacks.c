@@ -6,6 +6,8 @@
 
 #include <errno.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 
 _Static_assert(UNWIND_MAX_DEPTH + RUNTIME_MAX_DEPTH <= EVENT_MAX_DEPTH, "a stack must fit in an event");
 
@@ -13,6 +15,7 @@ enum {
     ID_BITS = 14,
     DEATH_BITS = 13,
     KNOWN_PAGES = 32,
+    COPY_BYTES = 1024,
     SAMPLES_BETWEEN_NAMES = 1 << 5,
     CALLS_BETWEEN_NAMES = 1 << 14,
 };
@@ -36,13 +39,21 @@ struct prober {
     uintptr_t pages[KNOWN_PAGES];
 };
 
+/* Has the kernel copy, for memory that may go between a question and a load. */
+struct copier {
+    struct reader reader;
+    uint8_t bytes[COPY_BYTES];
+};
+
 struct merger {
     struct unwind_stack result;
     struct runtime_view view;
     uint32_t settled;   /* See merge_place(). */
     uint32_t outermost; /* Of the native frames that are the interpreter's, or else their depth. */
+    uint32_t evaluator; /* Likewise, of its evaluators. */
     uint64_t walks, deaths;
     struct prober prober;
+    struct copier copier;
     struct runtime_bookmark bookmark;
     uint32_t bookmark_deaths;
     char thread_name[RUNTIME_THREAD_NAME_BYTES];
@@ -72,14 +83,31 @@ void stacks_forget_all(void)
     stacks_deaths++;
 }
 
+static bool show_state(struct reader *reader, uintptr_t address)
+{
+    struct range state = session.runtime->state;
+    if (range_holds(state, address))
+        memory_show(reader, state.start, state.start + state.size);
+    return range_holds(state, address);
+}
+
+static void copy(struct reader *reader, uintptr_t address)
+{
+    if (show_state(reader, address))
+        return;
+    int saved_errno = errno;
+    struct iovec to = { ((struct copier *)reader)->bytes, COPY_BYTES };
+    struct iovec from = { (void *)(address & -(uintptr_t)COPY_BYTES), COPY_BYTES };
+    reader_show(reader, (uintptr_t)from.iov_base, to.iov_base,
+                from.iov_base ? syscall(SYS_process_vm_readv, process.pid, &to, 1, &from, 1, 0) : 0);
+    errno = saved_errno;
+}
+
 static void probe(struct reader *reader, uintptr_t address)
 {
     struct prober *prober = (struct prober *)reader;
-    struct range state = session.runtime->state;
-    if (range_holds(state, address)) {
-        memory_show(reader, state.start, state.start + state.size);
+    if (show_state(reader, address))
         return;
-    }
     if (!prober->has_pages)
         memset(prober->pages, 0, sizeof prober->pages);
     prober->has_pages = true;
@@ -177,39 +205,61 @@ static __attribute__((noinline)) bool begin(struct thread *thread, struct channe
     if (!merger)
         return false;
     merger->result = (struct unwind_stack){ .frames = merger->frames };
-    merger->stack.depth = merger->outermost = 0;
+    merger->stack.depth = merger->outermost = merger->evaluator = 0;
     merger->prober.reader.move = probe;
+    merger->copier.reader.move = copy;
     if (!channel->known || !merger->view.runtime) {
-        merger->view = (struct runtime_view){ session.runtime, &merger->prober.reader, pthread_self(),
-                                              .is_main = thread->tid == process.pid, .is_own = true };
+        merger->view = (struct runtime_view){ session.runtime,
+                                              NULL,
+                                              &merger->copier.reader,
+                                              pthread_self(),
+                                              .is_main = thread->tid == process.pid,
+                                              .is_own = true };
         merger->walks = *merger->thread_name = 0;
     }
     return true;
 }
 
-/* Only a native frame of the interpreter's proves that it is there, and that the thread's state is alive. */
-ALWAYS_INLINE void walk(struct channel *channel, const struct unwind_stack *native, uint32_t kept)
+ALWAYS_INLINE struct native_stack as_native(const struct channel *channel, const struct unwind_stack *native)
+{
+    return (struct native_stack){ native->frames, native->depth, native->truncated, interpreter.frame_offset,
+                                  channel->walker };
+}
+
+/* Only a native frame of the interpreter's proves that it is there, and only an evaluator that the thread's
+ * state is alive and in no other thread's hands. */
+ALWAYS_INLINE void walk(struct channel *channel, const struct unwind_stack *unwound, uint32_t kept)
 {
     struct merger *merger = channel->merger;
+    struct runtime_view *view = &merger->view;
+    const struct native_stack native = as_native(channel, unwound);
     uint32_t index = MIN(merger->outermost, kept);
-    while (index < native->depth && !interpreter_holds(native->frames[index] - interpreter.frame_offset))
+    while (index < native.depth && !interpreter_holds(native.frames[index] - native.offset))
         index++;
     merger->outermost = index;
-    bool is_inside = index < native->depth;
+    bool is_inside = index < native.depth;
+    merger->evaluator =
+        merge_next_evaluator(view->runtime, &native, MAX(index, MIN(merger->evaluator, kept)));
+    bool is_running = merger->evaluator < native.depth;
     uint64_t deaths = stacks_deaths;
     if (unlikely(merger->deaths != deaths))
         merger->stack.depth = 0;
     merger->deaths = deaths;
-    if (!is_inside && (!native->truncated || interpreter.is_plugin)) {
+    view->is_idle = !is_running && !native.truncated;
+    /* Where calls nest, an evaluator's cold part is not known. */
+    if ((!is_inside && (!native.truncated || interpreter.is_plugin)) ||
+        (view->is_idle && !view->runtime->nests_calls)) {
         merger->stack.depth = merger->stack.kept = 0;
         return;
     }
-    struct runtime_view *view = &merger->view;
-    view->is_steady = is_inside && !unwind_is_interrupted(channel->walker);
-    view->is_callee =
-        view->is_steady && interpreter_holds(native->frames[native->depth - 1] - interpreter.frame_offset);
-    merger->prober.reader.count = merger->prober.has_pages = 0;
+    view->memory = is_running ? &merger->prober.reader : view->others;
+    view->is_steady = is_running && !unwind_is_interrupted(channel->walker);
+    view->is_callee = view->is_steady && interpreter_holds(native.frames[native.depth - 1] - native.offset);
+    merger->prober.reader.count = merger->copier.reader.count = merger->prober.has_pages = 0;
     languages[view->runtime->language]->walk(view, &merger->stack);
+    if (unlikely(view->is_idle) &&
+        merge_is_foreign(view->runtime, &merger->stack, &native, unwind_find_frame))
+        merger->stack.depth = merger->stack.kept = 0;
 }
 
 /* Returns how many of the runtime's frames keep their ids and their places. */
@@ -275,13 +325,12 @@ static __attribute__((noinline)) void merge_changes(struct thread *thread, struc
             identify(thread, channel, frame);
         frame->shown = shown += frame->id != 0;
     }
-    struct native_stack natives = { native->frames, native->depth, native->truncated,
-                                    interpreter.frame_offset, channel->walker };
+    struct native_stack natives = as_native(channel, native);
     uint32_t standing = count_standing(merger, &natives, native_kept);
     uint32_t at = standing < old_depth ? MIN(native_kept, frames[standing].before) : native_kept;
     merger->settled = merge_place(merger->view.runtime, stack, standing, &natives, unwind_find_frame);
     at = standing < stack->depth ? MIN(at, frames[standing].before) : at;
-    if (standing)
+    if (standing && merger->settled)
         interleave(merger, native, standing, at, 0);
     else /* The walk has not compared them. */
         interleave(merger, native, 0, 0, merger->result.depth);

@@ -191,5 +191,5 @@ def test_categories_make_the_same_views_from_samples():
 
 def test_categories_of_a_real_interpreter_add_up():
     record(PYTHON, "-c", "for i in range(2000000): str(i)")
-    own = categories("--category", "eval=^_PyEval_", "--category", "objects=^(_?PyObject_|PyLong_|PyUnicode_)")
+    own = categories("--raw", "--category", "eval=^_PyEval_", "--category", "objects=^(_?PyObject_|PyLong_|PyUnicode_)")
     assert own["eval"] > 0 and own["objects"] > 0

@@ -28,9 +28,13 @@ def library_of(python, suffix, folder="LIBDIR"):
     return path if path.exists() else pytest.skip(f"{path} is not installed")
 
 
-def build_host(*flags):
-    run("gcc", "-O1", "-g", "-D_GNU_SOURCE", "-DLINKED", "-I", SOURCE, Path(__file__).parent / "host.c", "-rdynamic",
+def build_host(*flags, source="host.c"):
+    run("gcc", "-O1", "-g", "-D_GNU_SOURCE", "-DLINKED", "-I", SOURCE, Path(__file__).parent / source, "-rdynamic",
         "-o", "host", *flags, "-pthread", "-ldl")
+
+
+def built_in(python):
+    return "-no-pie", library_of(python, ".a", "LIBPL"), "-lm", "-lz", "-lexpat"
 
 
 def check(python, *command):
@@ -56,13 +60,13 @@ def test_linked(python):
 
 @on("system")
 def test_built_in(python):
-    build_host("-no-pie", library_of(python, ".a", "LIBPL"), "-lm", "-lz", "-lexpat")
+    build_host(*built_in(python))
     check(python, "./host", "")
 
 
 @on("system")
 def test_built_in_and_hidden(python):
-    build_host("-no-pie", "-Wl,--no-export-dynamic", library_of(python, ".a", "LIBPL"), "-lm", "-lz", "-lexpat")
+    build_host("-Wl,--no-export-dynamic", *built_in(python))
     record("./host", "", "bytes(10**6)", mode="allocations")
     assert "Python's functions are missing" in ringprof("report", "out.rprof").stderr
 
@@ -74,3 +78,20 @@ def test_started_again(python):
            env={"PYTHONHOME": settings_of(python, "prefix")[0]})
     for turn in range(3):
         assert 40000 < listing("--metric", "calls", "--focus", f"^turn{turn} ")["TOTAL"] < 70000
+
+
+@on("system")
+def test_unusual_hosts(python):
+    build_host(*built_in(python), source="unusual_host.c")
+    code = """def down(depth): return list(map(down, [depth - 1])) if depth else [str(n) for n in range(10**5, 100100)]
+for _ in range(300): down(300)"""
+    record("./host", "hook", code, mode="allocations")
+    assert listing("--metric", "calls", "--focus", "^down ")["TOTAL"] > 30000
+
+    record("./host", "hand", code, mode="allocations")
+    assert not any("down (<string>)" in stack for stack in folded("--metric", "calls") if "main" in stack)
+    assert "a thread state that another thread made" in ringprof("report", "out.rprof").stderr
+
+    run("strip", "host")
+    record("./host", "idle", "import time; time.sleep(0.3)", mode="wall")
+    assert "GIL" not in ringprof("report", "out.rprof").stderr and not any("[GIL]" in stack for stack in folded())

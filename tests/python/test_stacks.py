@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -126,3 +127,20 @@ def test_the_interpreter_is_unharmed(python):
     assert (recorded.stdout, recorded.stderr) == (bare.stdout, bare.stderr)
     deep = [stack for stack in folded("--metric", "calls", "--focus", r"\[frames omitted]") if len(stack) > 100]
     assert any(stack.count("descend (restless.py)") > 100 for stack in deep)
+
+
+@on("3.13")
+def test_sub_interpreters_that_go_meanwhile(python):
+    record(python, PROGRAMS / "passing.py", mode="allocations", env={"MALLOC_MMAP_THRESHOLD_": "131072"})
+    assert listing("--metric", "calls", "--focus", "^churn ")["TOTAL"] > 100
+
+
+@on("3.10", "3.13")
+def test_greenlets(python):
+    if run(python, "-c", "import greenlet", status=None).returncode:
+        pytest.skip("greenlet is missing")
+    record(python, PROGRAMS / "greenlets.py", flags=["-F", 2000])
+    leaves = Counter()
+    for stack, time in folded("--focus", "^body ").items():
+        leaves[stack[-1]] += time
+    assert max(leaves, key=leaves.get) == "work (greenlets.py)"

@@ -66,8 +66,8 @@ uint32_t interpreter_walk(struct target *target, struct thread *thread, struct i
     forget_freed_code(target);
 
     const struct language *language = languages[runtime->language];
-    struct runtime_view view = { runtime, &memory.reader, thread->handle, kept->state,
-                                 .is_main = thread_is_main(thread) };
+    struct runtime_view view = { runtime,        &memory.reader, &memory.reader,
+                                 thread->handle, kept->state,    .is_main = thread_is_main(thread) };
     language->walk(&view, &stack);
     kept->state = view.state;
     for (struct runtime_frame *frame = stack.frames; frame < stack.frames + stack.depth; frame++)
@@ -97,6 +97,8 @@ const struct runtime_stack *interpreter_frames(const struct target *target, cons
                                                const uint64_t *sps, uint32_t depth, bool truncated)
 {
     struct native_stack native = { pcs, depth, truncated, 0, &(struct pointers){ sps, depth } };
+    if (merge_is_foreign(&target->copy.runtime, &stack, &native, find_frame))
+        stack.depth = 0;
     merge_place(&target->copy.runtime, &stack, 0, &native, find_frame);
     return &stack;
 }

@@ -180,22 +180,22 @@ ALWAYS_INLINE bool is_abandoned(const struct python *python, struct reader *memo
 }
 
 /* A thread has a state in each interpreter that it has entered. The newest comes first, and is innermost. */
-static __attribute__((noinline)) void walk_all_states(struct runtime_view *view, struct runtime_stack *stack)
+static uint32_t walk_all_states(struct runtime_view *view, struct runtime_stack *stack)
 {
     const struct python *python = (const struct python *)view->runtime;
-    struct reader *memory = view->memory;
+    struct reader *lists = view->others;
     uint32_t count = 0, steps = 0;
-    for (uintptr_t interpreter = python_word(memory, python->runtime.state.start + python->interpreters);
+    for (uintptr_t interpreter = python_word(lists, python->runtime.state.start + python->interpreters);
          interpreter && steps++ < MOST_STATES;
-         interpreter = python_word(memory, interpreter + python->next_interpreter))
-        for (uintptr_t state = python_word(memory, interpreter + python->threads);
-             state && steps++ < MOST_STATES; state = python_word(memory, state + python->next_thread))
-            if (python_word(memory, state + python->thread_id) == view->thread &&
-                !is_abandoned(python, memory, state)) {
+         interpreter = python_word(lists, interpreter + python->next_interpreter))
+        for (uintptr_t state = python_word(lists, interpreter + python->threads);
+             state && steps++ < MOST_STATES; state = python_word(lists, state + python->next_thread))
+            if (python_word(lists, state + python->thread_id) == view->thread &&
+                !is_abandoned(python, lists, state)) {
                 view->state = state;
-                count = walk_carefully(python, memory, state, stack, count);
+                count = walk_carefully(python, view->memory, state, stack, count);
             }
-    conclude(stack, 0, count);
+    return count;
 }
 
 /* The state that was found last time, if it is still the thread's and in the list. */
@@ -203,11 +203,21 @@ static __attribute__((noinline)) uintptr_t recall_state(const struct runtime_vie
                                                         uintptr_t interpreter)
 {
     const struct python *python = (const struct python *)view->runtime;
-    if (!view->state || python_word(view->memory, view->state + python->thread_id) != view->thread)
+    if (!view->state || python_word(view->others, view->state + python->thread_id) != view->thread)
         return 0;
-    uintptr_t before = python_word(view->memory, view->state);
+    uintptr_t before = python_word(view->others, view->state);
     uintptr_t link = before ? before + python->next_thread : interpreter + python->threads;
-    return python_word(view->memory, link) == view->state ? view->state : 0;
+    return python_word(view->others, link) == view->state ? view->state : 0;
+}
+
+ALWAYS_INLINE bool may_ask(const struct runtime_view *view)
+{
+    return view->is_own && (!((const struct python *)view->runtime)->uses_dynamic_tls || view->is_callee);
+}
+
+ALWAYS_INLINE uintptr_t ask(const struct runtime_view *view)
+{
+    return ((uintptr_t(*)(void))((const struct python *)view->runtime)->this_thread)();
 }
 
 /* 0 unless there is just one interpreter, so that the newest is the main one. */
@@ -221,21 +231,26 @@ ALWAYS_INLINE uintptr_t find_state(struct runtime_view *view, struct reader *out
     if (range_holds(python->runtime.state, view->state) &&
         load(outside, view->state + python->thread_id) == view->thread)
         return view->state;
-    bool may_ask = view->is_own && (!python->uses_dynamic_tls || view->is_callee);
-    return view->state = may_ask ? ((uintptr_t(*)(void))python->this_thread)() : recall_state(view, newest);
+    return view->state = may_ask(view) ? ask(view) : recall_state(view, newest);
+}
+
+static uint32_t walk_state(const struct runtime_view *view, uintptr_t state, struct runtime_stack *stack)
+{
+    const struct python *python = (const struct python *)view->runtime;
+    return state && !is_abandoned(python, view->memory, state)
+               ? walk_carefully(python, view->memory, state, stack, 0)
+               : 0;
 }
 
 static __attribute__((noinline)) void walk_unsteady(struct runtime_view *view, struct runtime_stack *stack)
 {
-    const struct python *python = (const struct python *)view->runtime;
     uintptr_t state = find_state(view, view->memory);
-    uint32_t count = state && !is_abandoned(python, view->memory, state)
-                         ? walk_carefully(python, view->memory, state, stack, 0)
-                         : 0;
-    if (count)
-        conclude(stack, 0, count);
-    else /* A program that embeds Python may have made the thread another. */
-        walk_all_states(view, stack);
+    uint32_t count = walk_state(view, state, stack);
+    if (!count && !view->is_idle) /* A program that embeds Python may have made the thread another. */
+        count = walk_all_states(view, stack);
+    if (!count && !state && may_ask(view)) /* A sandbox may keep the lists from being read. */
+        count = walk_state(view, ask(view), stack);
+    conclude(stack, 0, count);
 }
 
 void python_walk(struct runtime_view *view, struct runtime_stack *stack)

@@ -5,6 +5,7 @@
 enum {
     UNIT = 2, /* Bytes of an instruction. */
     LONG_TABLE = 1024,
+    LONGEST_TABLE = 1 << 26,
     NO_LINE_IN_3_10 = -128,
     /* The forms of an entry since 3.11. It starts with the only byte that has this bit. */
     ENTRY_START = 0x80,
@@ -60,12 +61,17 @@ struct table {
     uint32_t size;
 };
 
-static uint8_t byte_at(const struct table *table, uint32_t at)
+/* The table ends where it cannot be read. */
+static uint8_t byte_at(struct table *table, uint32_t at)
 {
-    return at < table->size ? python_field(table->memory, table->start + at) : ENTRY_START;
+    uintptr_t address = table->start + at, word;
+    if (at < table->size && reader_word(table->memory, address & -(uintptr_t)WORD, &word))
+        return word >> address % WORD * 8;
+    table->size = 0;
+    return ENTRY_START;
 }
 
-static int32_t signed_varint(const struct table *table, uint32_t at)
+static int32_t signed_varint(struct table *table, uint32_t at)
 {
     uint32_t value = 0;
     uint8_t byte = VARINT_GOES_ON;
@@ -77,7 +83,7 @@ static int32_t signed_varint(const struct table *table, uint32_t at)
 }
 
 /* Passes one entry. Instructions that have no line count with the line before. */
-static void advance(const struct python *python, const struct table *table, struct runtime_bookmark *mark)
+static void advance(const struct python *python, struct table *table, struct runtime_bookmark *mark)
 {
     uint8_t first = byte_at(table, mark->at++), form = first >> 3 & 15;
     if (python->minor < 11) {
@@ -94,8 +100,8 @@ static void advance(const struct python *python, const struct table *table, stru
 }
 
 /* A module's body meets each of its instructions once, in order, so the search goes on where it was. */
-static uint32_t find_line(const struct python *python, const struct table *table,
-                          struct runtime_bookmark mark, intptr_t offset, struct runtime_bookmark *kept)
+static uint32_t find_line(const struct python *python, struct table *table, struct runtime_bookmark mark,
+                          intptr_t offset, struct runtime_bookmark *kept)
 {
     if (kept->code == mark.code && kept->offset <= offset)
         mark = *kept;
@@ -134,7 +140,7 @@ enum runtime_answer python_describe(const struct runtime_view *view, const struc
     size_t file_size = python_text(python, memory, file, place->text + name_size, PATH_MAX);
     place->size = name_size + file_size;
     struct table table = { memory, lines + BYTES_DATA, python_word(memory, lines + OBJECT_SIZE) };
-    if (!name_size || !file_size)
+    if (!name_size || !file_size || table.size > LONGEST_TABLE)
         return RUNTIME_NO_FRAME;
     place->line = find_line(python, &table, (struct runtime_bookmark){ code, .line = place->first_line },
                             offset, bookmark)

@@ -105,7 +105,7 @@ static bool before_mapping(void)
          domain++) {
         struct allocator now, ours = wrappers[domain];
         get_allocator(domain, &now);
-        if (inner[domain].malloc && (now.context || !interpreter_holds((uintptr_t)now.malloc)))
+        if (inner[domain].malloc && now.malloc != inner[domain].malloc)
             continue;
         inner[domain] = now;
         ours.context = now.context; /* Another thread may see half of the change. */
