@@ -1,6 +1,6 @@
 /* blocked.c: the source that looks at threads from outside, and decides when to look at which. */
+#include "collector/outside/target.h"
 #include "collector/sources/blocked/look.h"
-#include "collector/sources/blocked/target.h"
 
 #include <sys/param.h>
 

@@ -1,6 +1,6 @@
 #include "collector/sources/blocked/look.h"
 
-#include "collector/sources/blocked/walk.h"
+#include "collector/outside/walk.h"
 #include "collector/store/records.h"
 #include "collector/system/proc.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "collector/events/stage.h"
-#include "collector/sources/blocked/interpreter.h"
+#include "collector/outside/interpreter.h"
 #include "collector/system/task.h"
 
 struct watched_process {

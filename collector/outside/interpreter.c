@@ -1,4 +1,4 @@
-#include "collector/sources/blocked/interpreter.h"
+#include "collector/outside/interpreter.h"
 
 #include "collector/store/scripts.h"
 

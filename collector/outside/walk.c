@@ -1,7 +1,7 @@
-#include "collector/sources/blocked/walk.h"
+#include "collector/outside/walk.h"
 
-#include "collector/sources/blocked/interpreter.h"
-#include "collector/sources/blocked/tables.h"
+#include "collector/outside/interpreter.h"
+#include "collector/outside/tables.h"
 #include "common/unwind/step.h"
 
 #include <sys/param.h>

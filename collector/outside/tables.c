@@ -1,4 +1,4 @@
-#include "collector/sources/blocked/tables.h"
+#include "collector/outside/tables.h"
 
 #include "collector/store/modules.h"
 #include "common/unwind/libunwind.h"

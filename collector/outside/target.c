@@ -1,6 +1,6 @@
-#include "collector/sources/blocked/target.h"
+#include "collector/outside/target.h"
 
-#include "collector/sources/blocked/tables.h"
+#include "collector/outside/tables.h"
 #include "collector/system/proc.h"
 #include "common/unwind/libunwind.h"
 

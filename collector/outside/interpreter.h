@@ -1,7 +1,7 @@
 /* interpreter.h: reads a runtime's frames from outside its process. One thread at a time. */
 #pragma once
 
-#include "collector/sources/blocked/target.h"
+#include "collector/outside/target.h"
 #include "common/runtimes/merge.h"
 
 /* What is kept of a thread from one look to the next. Starts zeroed. */

@@ -2,7 +2,7 @@
  * and each answer is kept for all processes. A `pc` is one past the instruction. `code` may be NULL. */
 #pragma once
 
-#include "collector/sources/blocked/target.h"
+#include "collector/outside/target.h"
 
 /* Lasts until the next call. NULL if there is no file to read. */
 struct image *code_image(const struct code *code);
