@@ -138,10 +138,16 @@ static void finish(void)
     if (!was_alone)
         claim_save_brief();
     root_release();
+    array_each(process, &processes) /* They run on. */
+        if ((*process)->shared)
+            (*process)->shared->modes = 0;
+    recording.arena->modes = 0;
 }
 
 void loop_run(void)
 {
+    uint64_t end_ns =
+        recording.settings.duration_ns ? recording_now() + recording.settings.duration_ns : UINT64_MAX;
     for (bool is_last = false; !is_last;) {
         poller_dispatch(false);
         unsigned requests = server_take_requests();
@@ -153,8 +159,9 @@ void loop_run(void)
         scopes_tend();
         bool root_ends = !sealed_until_ns && root_has_ended();
         /* Everything in a container ends with its PID 1. */
-        bool all_end = asked(requests, CONTROL_FINISH) || (root_ends && recording.shared.root_pid == 1);
-        if (all_end)
+        recording.is_over |= asked(requests, CONTROL_FINISH) ||
+                             (root_ends && recording.shared.root_pid == 1) || recording_now() >= end_ns;
+        if (recording.is_over)
             end_announced();
         if (asked(requests, CONTROL_START) || asked(requests, CONTROL_STOP))
             set_paused(asked(requests, CONTROL_STOP));
@@ -164,7 +171,7 @@ void loop_run(void)
             claim_tend(outputs.items[0]);
 
         uint64_t now_ns = recording_now();
-        is_last = all_end || !members_remain();
+        is_last = recording.is_over |= !members_remain();
         bool rotates = !is_last && goes_on && now_ns >= rotation_due_ns();
         bool is_sealed = now_ns < sealed_until_ns, is_slice_due = now_ns >= step_slice_due_ns();
         if (is_last || requests || is_warned || rotates || root_ends || (is_sealed && is_slice_due)) {
@@ -187,6 +194,7 @@ void loop_run(void)
             flush(false);
         } else {
             uint64_t due_ns = goes_on ? MIN(rotation_due_ns(), claim_due_ns()) : UINT64_MAX;
+            due_ns = MIN(due_ns, end_ns);
             step_sleep(is_busy ? 0 : (int64_t)(MIN(step_slice_due_ns(), due_ns) - now_ns));
         }
     }

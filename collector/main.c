@@ -8,6 +8,7 @@
 #include "collector/root.h"
 #include "collector/scopes.h"
 #include "collector/server.h"
+#include "collector/sources/attached/choice.h"
 #include "collector/sources/rings/members.h"
 #include "collector/sources/rings/perf.h"
 #include "collector/store/cells.h"
@@ -66,12 +67,14 @@ static enum launch_outcome start(char **argv, struct launch_answer *answer, stru
                                       .children = true,
                                       .sample_bytes = settings.sample_bytes,
                                       .timers = settings.timers };
+    if (kind == LAUNCH_FOR_ATTACH && !choice_make(&root, &program, &settings, err))
+        return LAUNCH_REFUSED;
     for (const struct stage *const *stage = stages; *stage; stage++)
         if ((*stage)->start && !(*stage)->start(&settings, argv[0], err))
             return LAUNCH_REFUSED;
     struct error shortage;
     bool has_arena = recording_start(&settings, root, &shortage);
-    if (settings.modes & MODES_SAMPLED && recording.why_no_timer) {
+    if (settings.modes & MODES_SAMPLED && recording.why_no_timer && kind != LAUNCH_FOR_ATTACH) {
         error_set(
             err,
             "cannot sample time on this kernel: %s, so a CPU timer would make calls such as poll() fail "
@@ -97,6 +100,8 @@ static enum launch_outcome start(char **argv, struct launch_answer *answer, stru
     members_start(root, program);
     if (!has_arena || !server_start(&shortage))
         note_text(NULL, "%s", shortage.message);
+    if (kind == LAUNCH_FOR_ATTACH)
+        choice_attach();
     snprintf(answer->session, sizeof answer->session, "%s.%s.%d.%d", recording.name, recording.token,
              getpid(), recording.arena_fd);
     return LAUNCH_RECORDING;
@@ -118,7 +123,8 @@ int main(int argc, char **argv)
     close(LAUNCH_ANSWER_FD);
     if (answer.outcome != LAUNCH_RECORDING || !is_heard || chdir("/") != 0)
         return 1;
-    perf_start(recording.settings.modes);
+    if (atoi(argv[3]) != LAUNCH_FOR_ATTACH)
+        perf_start(recording.settings.modes);
     loop_run();
     return 0;
 }

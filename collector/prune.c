@@ -2,6 +2,7 @@
 
 #include "collector/events/stage.h"
 #include "collector/output/output.h"
+#include "collector/outside/target.h"
 #include "collector/store/cells.h"
 
 static void free_states(void **states)
@@ -39,6 +40,7 @@ void prune_process(struct process *process)
     array_each(thread, &process->threads)
         free_thread(*thread);
     STAGES(free_process, process);
+    target_close(process);
     records_forget(process);
     free_states(process->states);
     array_free(&process->threads);

@@ -3,6 +3,7 @@
 
 /* clang-format off */
 #define ROWS(ROW) \
+    ROW(attached_source) \
     ROW(ring_source) \
     ROW(blocked_source) \
     ROW(cpu_analysis) \

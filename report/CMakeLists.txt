@@ -1,6 +1,7 @@
 # All of the command but main(), so that tests and fuzzers can link it.
 add_library(report STATIC
     commands/annotate.c
+    commands/attach.c
     commands/control.c
     commands/diff.c
     commands/export.c

@@ -5,7 +5,7 @@
 
 #include <malloc.h>
 
-enum { STATUS_FAILED = 1, STATUS_MISUSED = 2 };
+enum { STATUS_FAILED = 1, STATUS_MISUSED = 2, STATUS_REFUSED = 125 };
 
 struct command {
     const char *name, *summary;
@@ -23,7 +23,7 @@ struct command {
 
 /* clang-format off */
 static const struct command commands[] = {
-    { "record", "run a program and profile it", .main = record_main },
+    { "record", "profile a program, or a running process", .main = record_main },
     { "collect", "the same with a monitor, whose result it prints", .main = collect_main },
     { "report", "show a profile as text",
       .run = report_run, .options = FOR_REPORT, .failure_status = STATUS_FAILED,
@@ -62,12 +62,13 @@ static const struct command commands[] = {
       .examples = "  ringprof record --paused -o server.rprof ./server &\n"
                   "  ringprof control start server.rprof\n"
                   "  ringprof control stop server.rprof\n" },
-    { "top", "watch a running recording",
+    { "top", "watch a running recording or process",
       .run = top_run, .options = FOR_TOP, .failure_status = STATUS_FAILED,
-      .usage = "[OPTIONS] [FILE]",
+      .usage = "[OPTIONS] [FILE | -p PID[,PID...]]",
       .about = "Shows the hottest functions of the last few seconds, again and again. Keys: m shows\n"
                "the next metric, a the whole file, and q quits. Without a terminal it prints once.\n" ABOUT_RUNNING,
       .examples = "  ringprof top\n"
+                  "  ringprof top -p 1234\n"
                   "  ringprof top --metric live --interval 10 server.rprof\n" },
     { 0 },
 };
@@ -116,8 +117,9 @@ static int run_command(const struct command *command, int argc, char **argv)
         say("%s (see `ringprof %s --help`)", err.message, command->name);
         return STATUS_MISUSED;
     case OUTCOME_FAILED:
+    case OUTCOME_REFUSED:
         say("%s", err.message);
-        return command->failure_status;
+        return outcome == OUTCOME_FAILED ? command->failure_status : STATUS_REFUSED;
     default:
         return outcome == OUTCOME_EXCEEDED;
     }

@@ -17,6 +17,9 @@ struct stage {
     /* Work that is due while the loop sleeps. Returns when there will be more, as the profile counts. */
     uint64_t (*wake)(void);
 
+    /* A source speaks for a process that has no library. That replaces any other that has its pid. */
+    void (*on_attach)(struct shared_process *shared, bool was_running);
+
     void (*on_process_start)(struct process *process, struct process *before_exec);
     void (*on_process_end)(struct process *process, const struct process_end *end);
     void (*on_modes)(struct process *process);

@@ -11,3 +11,14 @@ union rule code_rule(const struct code *code, uint64_t pc);
 
 /* Its start is 0 if it has no table. */
 struct function code_function(const struct code *code, uint64_t pc);
+
+/* Sets the module and the segments, given the mapping. */
+void code_describe_vdso(struct code *code);
+
+/* For one that has tables and no index of them, as a static program does. Its headers have room for two more.
+ */
+void code_add_index(struct code *code);
+
+/* The first two, by address. See target_code(). */
+union rule target_rule(struct target *target, uint64_t pc, bool is_certain);
+struct function target_function(struct target *target, uint64_t pc);

@@ -4,8 +4,10 @@
 #include "collector/system/proc.h"
 #include "common/unwind/libunwind.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum {
     PAGE = 4096,
@@ -17,9 +19,17 @@ enum {
 static void copy_stack(struct reader *stack, uintptr_t address)
 {
     static uint8_t copy[COPY_BYTES];
-    uintptr_t start = address - (address % PAGE < 256 ? address % PAGE : 256);
-    ssize_t size = pread(((struct target *)stack)->memory_fd, copy, COPY_BYTES - start % PAGE, (off_t)start);
-    reader_show(stack, start, copy, size);
+    const struct target *target = (struct target *)stack;
+    reader_show(stack, target->stack.start, target->stack.bytes, (ssize_t)target->stack.size);
+    if (reader_has(stack, address))
+        return;
+    uintptr_t start = address - (address % PAGE < 256 ? address % PAGE : 256),
+              end = start - start % PAGE + COPY_BYTES;
+    if (stack->count && address > stack->start) /* What has been copied is not read again. */
+        start = MAX(start, stack->start + stack->count);
+    else if (stack->count)
+        end = MIN(end, stack->start + WORD - 1);
+    reader_show(stack, start, copy, pread(target->memory_fd, copy, end - start, (off_t)start));
 }
 
 static struct image *find_image(struct address_space *space, uintptr_t address)
@@ -27,20 +37,23 @@ static struct image *find_image(struct address_space *space, uintptr_t address)
     return code_image(target_code((struct target *)space, address, false));
 }
 
-struct target *target_open(pid_t pid, pid_t tid, struct jit_owner *jit)
+struct target *target_open(struct process *process, pid_t tid)
 {
+    if (process->target)
+        return process->target;
     if (!tables_library.space &&
         libunwind_open(LIBUNWIND_FILE)) /* Not before, because most recordings never need it. */
         libunwind_initialise();
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/mem", pid, tid);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    return fd < 0 ? NULL
-                  : xmemdup(&(struct target){ .space = { { .move = copy_stack }, find_image },
-                                              .pid = pid,
-                                              .jit = jit,
-                                              .memory_fd = fd },
-                            sizeof(struct target), sizeof(struct target));
+    snprintf(path, sizeof path, "/proc/%d/task/%d/mem", process->pid, tid);
+    struct target target = { .space = { { .move = copy_stack }, find_image },
+                             .process = process,
+                             .memory_fd = open(path, O_RDONLY | O_CLOEXEC),
+                             .tid = tid };
+    target.refusal = target.memory_fd < 0 ? errno : 0;
+    if (!target.refusal || process->is_attached)
+        process->target = xmemdup(&target, sizeof target, sizeof target);
+    return process->target;
 }
 
 static void forget_code(struct target *target)
@@ -54,54 +67,102 @@ static void forget_code(struct target *target)
     idmap_free(&target->verdicts);
 }
 
-void target_close(struct target *target)
+void target_close(struct process *process)
 {
+    struct target *target = process->target;
     if (!target)
         return;
     forget_code(target);
     idmap_free(&target->line_ids);
     array_free(&target->lines);
-    close(target->memory_fd);
+    if (target->memory_fd >= 0)
+        close(target->memory_fd);
     free(target);
+    process->target = NULL;
 }
 
-void target_begin(struct target *target, pid_t tid, uint64_t sp, uint32_t unloads)
+void target_begin(struct target *target, pid_t tid, struct stack_copy stack)
 {
+    uint32_t unloads = target->process->shared->unloads;
     if (unloads != target->unloads)
         forget_code(target);
     target->unloads = unloads;
     target->tid = tid;
     target->lacked_maps = false;
-    copy_stack(&target->space.stack, sp);
+    target->stack = stack;
+    copy_stack(&target->space.stack, stack.start);
 }
 
-bool target_read(const struct target *target, uint64_t address, void *bytes, size_t size)
+bool target_read(struct target *target, uint64_t address, void *bytes, size_t size)
 {
-    return pread(target->memory_fd, bytes, size, (off_t)address) == (ssize_t)size;
+    if (pread(target->memory_fd, bytes, size, (off_t)address) == (ssize_t)size)
+        return true;
+    struct image *image = size >= WORD ? find_image(&target->space, address) : NULL;
+    return image && reader_copy(&image->reader, address, bytes, size);
 }
 
-static void read_maps(struct target *target)
+static int compare_code(const void *key, const void *item)
 {
-    int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    FILE *maps = proc_open(target->pid, target->tid, "maps");
-    target->lacked_maps |= !maps;
-    if (!maps)
+    uint64_t address = *(const uint64_t *)key;
+    const struct code *code = item;
+    return address < code->mapping.start ? -1 : address >= code->mapping.end;
+}
+
+static struct code *find(const struct target *target, uint64_t address)
+{
+    return target->codes.count ? bsearch(&address, target->codes.items, target->codes.count,
+                                         sizeof(struct code), compare_code)
+                               : NULL;
+}
+
+/* Takes what is known of it from the old list, and returns false if that has no such mapping. */
+static bool take_over(struct target *target, struct code *code)
+{
+    struct code *old = find(target, code->mapping.start);
+    if (!old || old->mapping.start != code->mapping.start || old->mapping.end != code->mapping.end ||
+        old->mapping.offset != code->mapping.offset || old->mapping.inode != code->mapping.inode)
+        return false;
+    *code = *old;
+    old->mapping.path = NULL;
+    old->segments.headers = NULL;
+    return true;
+}
+
+void target_read_maps(struct target *target)
+{
+    if (recording_now() < target->next_maps_ns) {
+        target->lacked_maps = true;
         return;
-    forget_code(target);
+    }
+    int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    pid_t pid = target->process->pid;
+    FILE *maps = proc_open(pid, target->tid, "maps") ?: proc_open(pid, pid, "maps");
+    __typeof__(target->codes) codes = { 0 };
     uint64_t head = 0, head_inode = 0;
-    for (struct proc_mapping mapping; proc_next_mapping(maps, &mapping);) {
+    for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping);) {
         if (mapping.path && !mapping.offset) {
             head = mapping.start;
             head_inode = mapping.inode;
         }
-        if (mapping.is_code)
-            array_push(
-                &target->codes,
-                (struct code){ .mapping = { target->pid, mapping.start, mapping.end, mapping.offset,
-                                            mapping.inode, .head = head_inode == mapping.inode ? head : 0,
-                                            .path = mapping.path ? xstrdup(mapping.path) : NULL } });
+        struct code code = { .mapping = { pid, mapping.start, mapping.end, mapping.offset, mapping.inode,
+                                          .head = head_inode == mapping.inode ? head : 0 } };
+        if (!mapping.is_code)
+            continue;
+        if (!take_over(target, &code)) {
+            code.mapping.path = mapping.path ? xstrdup(mapping.path) : NULL;
+            target->changes += mapping.path != NULL;
+            if (mapping.is_vdso)
+                code_describe_vdso(&code);
+        }
+        array_push(&codes, code);
     }
-    fclose(maps);
+    if (maps)
+        fclose(maps);
+    target->lacked_maps |= !codes.count;
+    if (codes.count) { /* Otherwise it has ended, and its last samples need what is known. */
+        forget_code(target);
+        target->codes = codes;
+    }
     target->next_maps_ns = recording_now() + MAPS_REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 
@@ -111,7 +172,7 @@ static bool read_segments(struct code *code, int fd)
     ElfW(Ehdr) elf;
     if (pread(fd, &elf, sizeof elf, 0) != sizeof elf)
         return false;
-    ElfW(Phdr) *headers = xcalloc(elf.e_phnum, sizeof *headers);
+    ElfW(Phdr) *headers = xcalloc(elf.e_phnum + 2U, sizeof *headers);
     ssize_t size = pread(fd, headers, elf.e_phnum * sizeof *headers, (off_t)elf.e_phoff);
     code->segments = (struct segments){ 0, headers, size > 0 ? size / sizeof *headers : 0 };
     uint64_t page = sysconf(_SC_PAGESIZE);
@@ -129,33 +190,19 @@ static bool read_segments(struct code *code, int fd)
 static void identify(const struct target *target, struct code *code)
 {
     uint32_t module = module_of_mapping(&code->mapping, target->memory_fd);
-    if (module && read_segments(code, module_get(module)->fd))
+    if (module && read_segments(code, module_get(module)->fd)) {
         code->module = module;
+        code_add_index(code);
+    }
     free(code->mapping.path);
     code->mapping.path = NULL;
-}
-
-static int compare_code(const void *key, const void *item)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const struct code *code = item;
-    return address < code->mapping.start ? -1 : address >= code->mapping.end;
-}
-
-static struct code *find(const struct target *target, uint64_t address)
-{
-    return target->codes.count ? bsearch(&address, target->codes.items, target->codes.count,
-                                         sizeof(struct code), compare_code)
-                               : NULL;
 }
 
 const struct code *target_code(struct target *target, uint64_t address, bool is_certain)
 {
     struct code *code = find(target, address);
-    if (!code && is_certain && recording_now() < target->next_maps_ns) {
-        target->lacked_maps = true;
-    } else if (!code && is_certain) {
-        read_maps(target);
+    if (!code && is_certain) {
+        target_read_maps(target);
         code = find(target, address);
     }
     if (code && code->mapping.path)

@@ -1,5 +1,6 @@
 #include "collector/outside/walk.h"
 
+#include "collector/outside/calls.h"
 #include "collector/outside/interpreter.h"
 #include "collector/outside/tables.h"
 #include "common/unwind/step.h"
@@ -10,90 +11,14 @@ enum {
     RECORD_BYTES = 2 * WORD,  /* A frame record is the saved FP and the return address. */
     LONGEST_SEARCH = 1 << 20, /* For one, in bytes of stack. */
     LONGEST_FUNCTION = 1 << 16,
-    LONGEST_UNKNOWN_FUNCTION = 1 << 13,
-    LONGEST_WRAPPER = 512, /* How much of a function is searched for its tail call. */
     MOST_TRIALS = 64,
     DEEPEST_WALK = 1 << 20,
 };
-
-/* In place of a function's start, for code that has no table: an address inside it, with this bit. */
-#define INSIDE (UINT64_C(1) << 63)
 
 /* In place of FP, until a frame is met that saved it. */
 #define FP_HIDDEN UINT64_C(0xf1dde2f1dde2f1dd)
 
 enum step { STEP_ON, STEP_DONE, STEP_LOST, STEP_NEEDS_FP };
-
-/* Whether a word on the stack is the return address of a call to some function. Not 0, to be stored. */
-enum verdict { CALLS_NOTHING = 1, CALLS_ANOTHER, CALLS_UNKNOWN, CALLS_IT };
-
-static union rule rule_at(struct target *target, uint64_t pc, bool is_certain)
-{
-    return code_rule(target_code(target, pc - 1, is_certain), pc);
-}
-
-static struct function function_at(struct target *target, uint64_t pc)
-{
-    return code_function(target_code(target, pc - 1, false), pc);
-}
-
-static uint64_t branch_target(const struct target *target, struct branch branch)
-{
-    uint64_t address = branch.kind == BRANCH_DIRECT ? branch.address : 0;
-    if (branch.kind == BRANCH_THROUGH_SLOT && !target_read(target, branch.address, &address, sizeof address))
-        return 0;
-    return address;
-}
-
-/* Whether the code at `entry` is `function`, or gets there by a PLT entry or a tail call. */
-static bool leads_to(struct target *target, uint64_t entry, uint64_t function)
-{
-    enum { STUB_BYTES = 16 };
-    uint8_t code[LONGEST_WRAPPER + ARCH_JUMP_BYTES];
-    if (entry == function)
-        return true;
-    struct function called = function_at(target, entry + 1);
-    size_t size = called.start != entry ? STUB_BYTES - ARCH_CALL_BYTES : MIN(called.length, LONGEST_WRAPPER);
-    if (!target_read(target, entry, code, size + ARCH_JUMP_BYTES))
-        return false;
-    for (size_t at = 0; at < size; at += ARCH_CODE_STEP)
-        if (branch_target(target, arch_jump_at(code + at, entry + at)) == function)
-            return true;
-    return false;
-}
-
-static struct branch call_before(const struct target *target, uint64_t address)
-{
-    uint8_t code[ARCH_CALL_BYTES];
-    return target_read(target, address - sizeof code, code, sizeof code)
-               ? arch_call_before(code + sizeof code, address)
-               : (struct branch){ BRANCH_NONE, 0 };
-}
-
-static enum verdict judge_call(struct target *target, uint64_t address, uint64_t function)
-{
-    struct branch call = call_before(target, address);
-    if (call.kind == BRANCH_NONE) /* A signal handler returns to code that made no call. */
-        return rule_at(target, address, false).kind == RULE_SIGNAL ? CALLS_UNKNOWN : CALLS_NOTHING;
-    if (call.kind == BRANCH_UNKNOWN || !function)
-        return CALLS_UNKNOWN;
-    uint64_t entry = branch_target(target, call);
-    if (function & INSIDE)
-        return (function & ~INSIDE) - entry < LONGEST_UNKNOWN_FUNCTION ? CALLS_IT : CALLS_ANOTHER;
-    return leads_to(target, entry, function) ? CALLS_IT : CALLS_ANOTHER;
-}
-
-static enum verdict judge(struct target *target, uint64_t word, uint64_t function)
-{
-    uint64_t address = arch_strip_signature(word);
-    const struct code *code = target_code(target, address - 1, false);
-    if (!code || !code->module) /* Generated code changes. */
-        return code ? judge_call(target, address, function) : CALLS_NOTHING;
-    uint32_t *verdict = idmap_at(&target->verdicts, function, address);
-    if (!*verdict)
-        *verdict = judge_call(target, address, function);
-    return *verdict;
-}
 
 static struct frame_size frame_size_of(struct target *target, struct function function, uint32_t saved)
 {
@@ -114,15 +39,45 @@ static bool step_from_stub(struct target *target, struct registers *frame)
 {
     uint64_t word;
     if (!ARCH_CALL_WORDS || !reader_word(&target->space.stack, frame->sp, &word) ||
-        judge(target, word, 0) == CALLS_NOTHING)
+        calls_judge(target, word, 0) == CALLS_NOTHING)
         return false;
-    frame->pc = word;
-    frame->sp += WORD;
+    *frame = (struct registers){ word, frame->sp + WORD, frame->fp, NULL };
     return true;
+}
+
+/* musl has neither tables nor frame pointers, but its frames are small. A slot may hold the return address of
+ * a call that is over, so a call of this very function is taken first, unless one through a pointer lies
+ * between it and the frame. */
+static bool step_by_search(struct target *target, struct registers *frame)
+{
+    enum { LARGEST_FRAME = 4096, NEAR_BYTES = 128 };
+    uint64_t word, best = 0, end = frame->sp + LARGEST_FRAME;
+    for (uint64_t slot = frame->sp; slot < end && reader_word(&target->space.stack, slot, &word);
+         slot += WORD) {
+        enum verdict verdict = calls_judge(target, word, (frame->pc - 1) | INSIDE);
+        if (verdict == CALLS_IT || (verdict != CALLS_NOTHING && !best)) {
+            best = slot;
+            end = verdict == CALLS_IT ? slot : slot + NEAR_BYTES;
+        }
+    }
+    if (!best || !reader_word(&target->space.stack, best, &word))
+        return false;
+    *frame = (struct registers){ word, best + WORD, FP_HIDDEN, NULL };
+    return true;
+}
+
+static bool is_searched(struct target *target, uint64_t pc, union rule rule)
+{
+    const struct code *code = ARCH_CALL_WORDS && rule.kind == RULE_NO_TABLE && target->entry
+                                  ? target_code(target, pc - 1, false)
+                                  : NULL;
+    return code && code->module;
 }
 
 static enum step step(struct target *target, struct registers *frame, union rule rule)
 {
+    if (is_searched(target, frame->pc, rule))
+        return step_by_search(target, frame) ? STEP_ON : STEP_LOST;
     if (rule.kind == RULE_OFFSET && offset_lacks_register(frame, rule))
         rule.kind = RULE_NO_TABLE;
     bool is_guess = rule.kind == RULE_NO_TABLE;
@@ -153,8 +108,8 @@ static struct trial try_walk(struct target *target, struct registers frame, uint
     uint64_t first_sp = frame.sp;
     enum step result = STEP_ON;
     for (uint32_t depth = 0; result == STEP_ON && depth < UNWIND_MAX_DEPTH; depth++) {
-        union rule rule = rule_at(target, frame.pc, false);
-        trial.recurs |= depth && function && function_at(target, frame.pc).start == function;
+        union rule rule = target_rule(target, frame.pc, false);
+        trial.recurs |= depth && function && target_function(target, frame.pc).start == function;
         result = step(target, &frame, rule);
         trial.is_whole =
             result == STEP_ON || (result == STEP_DONE && (rule.kind != RULE_NO_TABLE || depth > 1));
@@ -171,7 +126,7 @@ static uint64_t search_fp(struct target *target, struct registers frame, uint64_
     uint64_t word;
     for (int trials = 0; frame.fp < end && reader_word(&target->space.stack, frame.fp + WORD, &word);
          frame.fp += WORD) {
-        enum verdict verdict = judge(target, word, function);
+        enum verdict verdict = calls_judge(target, word, function);
         if (verdict == CALLS_IT)
             return frame.fp;
         if (verdict != CALLS_UNKNOWN || best || trials++ >= MOST_TRIALS)
@@ -190,13 +145,13 @@ static uint64_t search_fp(struct target *target, struct registers frame, uint64_
 static bool find_fp(struct target *target, struct registers *frame, union rule rule)
 {
     bool has_record = rule.from_fp || rule.kind == RULE_REALIGNED;
-    struct function own = has_record ? function_at(target, frame->pc) : (struct function){ 0 };
+    struct function own = has_record ? target_function(target, frame->pc) : (struct function){ 0 };
     uint64_t function = rule.kind == RULE_NO_TABLE ? (frame->pc - 1) | INSIDE : own.start, word;
     uint32_t saved = MAX(own.saved_bytes, RECORD_BYTES) - RECORD_BYTES;
     struct frame_size size = own.start ? frame_size_of(target, own, saved) : (struct frame_size){ 0 };
     frame->fp = frame->sp + size.least;
     enum verdict verdict = size.is_exact && reader_word(&target->space.stack, frame->fp + WORD, &word)
-                               ? judge(target, word, function)
+                               ? calls_judge(target, word, function)
                                : CALLS_NOTHING;
     if (verdict >= CALLS_UNKNOWN)
         return true;
@@ -208,22 +163,11 @@ static bool find_fp(struct target *target, struct registers *frame, union rule r
     return frame->fp;
 }
 
-/* The function that the call before a return address leads to, past a PLT entry. 0 if it took a pointer. */
-static uint64_t function_called(struct target *target, uint64_t address)
-{
-    uint8_t code[ARCH_PLT_PREFIX_BYTES + ARCH_JUMP_BYTES];
-    uint64_t entry = branch_target(target, call_before(target, address));
-    if (!entry || !target_read(target, entry, code, sizeof code))
-        return 0;
-    size_t prefix = arch_plt_prefix(code);
-    return branch_target(target, arch_jump_at(code + prefix, entry + prefix)) ?: entry;
-}
-
 static uint32_t add_frame(struct target *target, uint32_t stack, uint64_t pc)
 {
     const struct code *code = target_code(target, pc, false);
     if (!code || !code->module)
-        return stack_add_frame(stack, pc & ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1), target->jit);
+        return stack_add_frame(stack, pc & ((UINT64_C(1) << FRAME_MODULE_SHIFT) - 1), &target->process->jit);
     return module_get(code->module)->is_ours
                ? stack
                : stack_add_location(stack, stack_find_location(code->module, pc - code->segments.bias));
@@ -248,7 +192,7 @@ static uint32_t store_stack(struct target *target, const struct walked *walked, 
     const struct runtime_frame *frame = runtime->frames, *end = frame + runtime->depth;
     for (uint32_t i = 0; i <= depth; i++) {
         for (; frame < end && frame->before <= i; frame++)
-            stack = frame->id ? stack_add_frame(stack, frame->id, target->jit) : stack;
+            stack = frame->id ? stack_add_frame(stack, frame->id, &target->process->jit) : stack;
         stack = i < depth ? add_frame(target, stack, pcs[i]) : stack;
     }
     return stack;
@@ -264,27 +208,65 @@ static union rule rule_from_code(struct target *target, uint64_t pc, union rule 
     return bytes ? step_rule_for_size(bytes) : rule;
 }
 
-uint32_t walk_blocked(struct target *target, uint64_t sp, uint64_t pc)
+static ARRAY(struct walked) walked;
+
+/* Go's runtime does some of its work on the thread's stack. The goroutine's is in no copy, and has changed
+ * since. Returns false unless frame pointers led to the end. */
+static bool follow_chain(struct target *target)
 {
-    static ARRAY(struct walked) walked;
-    struct registers frame = { .pc = pc + 1, .sp = sp, .fp = FP_HIDDEN };
+    const uint64_t *chain = target->stack.chain;
+    size_t length = target->stack.chain_length, at = 0;
+    if (length < 2 || target_rule(target, chain[length - 1], false).kind != RULE_FIRST)
+        return false;
+    for (; walked.count > 1; walked.count--) {
+        for (at = 1; at < length && chain[at] != walked.items[walked.count - 1].pc + 1;)
+            at++;
+        if (at < length)
+            break;
+        at = 0;
+    }
+    while (++at < length)
+        array_push(&walked, (struct walked){ chain[at] - 1, 0 });
+    return true;
+}
+
+static uint32_t walk(struct target *target, struct registers frame)
+{
+    uint64_t sp = frame.sp;
     enum step result = STEP_ON;
     for (walked.count = 0; result == STEP_ON && walked.count < DEEPEST_WALK;) {
-        union rule rule = rule_from_code(target, frame.pc, rule_at(target, frame.pc, true));
+        union rule rule = rule_from_code(target, frame.pc, target_rule(target, frame.pc, true));
         /* No call comes before a handler's return address. */
         struct walked own = { frame.pc - (rule.kind != RULE_SIGNAL), frame.sp };
         array_push(&walked, own);
-        if (walked.count == 1 && rule.kind == RULE_NO_TABLE && step_from_stub(target, &frame))
+        if (walked.count == 1 && rule.kind == RULE_NO_TABLE && !is_searched(target, frame.pc, rule) &&
+            step_from_stub(target, &frame))
             continue;
         bool is_leaf = walked.count == 1 && rule.kind == RULE_OFFSET && offset_lacks_register(&frame, rule);
         result = step(target, &frame, rule);
         if (result == STEP_NEEDS_FP && find_fp(target, &frame, rule))
             result = step(target, &frame, rule);
+        if (rule.kind == RULE_FULL_STEP && (result != STEP_ON || frame.sp - sp >= target->stack.size) &&
+            follow_chain(target))
+            result = STEP_DONE;
         /* The link register is hidden too, so the step from a leaf has passed over its caller. */
-        uint64_t caller = is_leaf && result == STEP_ON ? function_called(target, frame.pc) : 0;
+        uint64_t caller = is_leaf && result == STEP_ON ? calls_function(target, frame.pc) : 0;
         if (caller)
             array_push(&walked, (struct walked){ caller, own.sp });
     }
     target->frames_walked = walked.count;
+    target->bytes_walked = frame.sp - sp;
     return target->lacked_maps ? 0 : store_stack(target, walked.items, walked.count, result != STEP_DONE);
+}
+
+uint32_t walk_blocked(struct target *target, uint64_t sp, uint64_t pc)
+{
+    return walk(target, (struct registers){ .pc = pc + 1, .sp = sp, .fp = FP_HIDDEN });
+}
+
+uint32_t walk_sample(struct target *target, const ucontext_t *context)
+{
+    return walk(target,
+                (struct registers){ *arch_register(context, ARCH_PC) + 1, *arch_register(context, ARCH_SP),
+                                    *arch_register(context, ARCH_FP), context });
 }

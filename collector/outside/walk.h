@@ -1,8 +1,11 @@
-/* walk.h: walks the stack of another process's blocked thread, of which the kernel gives SP and PC alone. */
+/* walk.h: walks the stack of another process's thread. */
 #pragma once
 
 #include "collector/outside/target.h"
 
-/* After target_begin() and interpreter_walk(). `pc` is inside the instruction that blocked. Returns the
- * stack, or 0 if the walk should be tried again later. */
+/* After target_begin() and interpreter_walk(). Of a blocked thread the kernel gives SP and PC alone, and `pc`
+ * is inside the instruction that blocked. Returns the stack, or 0 if the walk should be tried again later. */
 uint32_t walk_blocked(struct target *target, uint64_t sp, uint64_t pc);
+
+/* Likewise, from all the registers. */
+uint32_t walk_sample(struct target *target, const ucontext_t *context);

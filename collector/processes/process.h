@@ -8,7 +8,8 @@ enum { MAX_STAGES = 16, KERNEL_NAME_LENGTH = 15 };
 
 /* Generated code has a module for each process, made when it is first met. */
 struct jit_owner {
-    int pid; /* As the process sees it. */
+    int pid;       /* As its threads' ids are counted. */
+    int inner_pid; /* Not 0: it has a /tmp of its own, perhaps, and this pid there. */
     uint32_t module;
 };
 
@@ -45,6 +46,8 @@ struct process {
 
     struct shared_process *shared; /* What it says of itself. NULL before it joins and after it ends. */
     bool has_joined;
+    bool is_attached;            /* It has no library: the collector speaks for it. */
+    struct target *target;       /* NULL until it is read from outside. */
     uint32_t modes, scope_modes; /* In force now, and recorded in this slice for its scope. */
 
     char name[128];

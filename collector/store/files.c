@@ -213,3 +213,10 @@ bool file_find_mapped(struct module *module, const struct mapping *mapping, int 
         take_held_file(module, mapping, memory_fd);
     return read_identity(&module->identity, module->fd);
 }
+
+void file_find_inside(struct module *module, const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISREG(status.st_mode))
+        module->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | O_NOFOLLOW);
+}

@@ -18,3 +18,6 @@ bool file_is_held_by(const struct module *module, int fd);
 /* A plugin that has just been written may be written over as soon as it is unloaded, and holding it open is
  * no help then. A memfd that is kept for the purpose counts as well. */
 void file_copy_if_fresh(struct module *module);
+
+/* For a file that another process writes. */
+void file_find_inside(struct module *module, const char *path);

@@ -236,12 +236,26 @@ uint32_t module_of_number(uint32_t number)
     return unknown;
 }
 
-uint32_t module_add_jit(pid_t pid)
+uint32_t module_add_jit(pid_t pid, pid_t inner_pid)
 {
-    return add((struct module){ .identity = { .kind = SYMBOL_JIT,
-                                              .path = text_format("/tmp/perf-%d.map", pid),
-                                              .build_id = (const uint8_t *)"" },
-                                .fd = -1 });
+    struct module module = { .identity = { .kind = SYMBOL_JIT, .build_id = (const uint8_t *)"" }, .fd = -1 };
+    if (inner_pid) /* It may write the file later, or be gone when that is read. */
+        file_find_inside(&module,
+                         module.identity.path = text_format("/proc/%d/root/tmp/perf-%d.map", pid, inner_pid));
+    else
+        module.identity.path = text_format("/tmp/perf-%d.map", pid);
+    return add(module);
+}
+
+uint32_t module_of_vdso(void)
+{
+    struct symbol_module identity = { .kind = SYMBOL_VDSO,
+                                      .path = "linux-vdso.so.1",
+                                      .build_id = (const uint8_t *)"" };
+    static uint32_t id;
+    for (uint32_t known = modules.count; known && !id; known--)
+        id = module_get(known)->identity.kind == SYMBOL_VDSO ? known : 0;
+    return id ?: (id = add((struct module){ .identity = identity, .fd = -1 }));
 }
 
 uint32_t module_of_scripts(void)

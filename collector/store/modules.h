@@ -47,8 +47,11 @@ struct mapping {
  * `memory_fd` reads the process's memory. */
 uint32_t module_of_mapping(const struct mapping *mapping, int memory_fd);
 
-/* The code that a process has generated. `pid` is as the process sees it. */
-uint32_t module_add_jit(pid_t pid);
+/* The code that a process has generated. See struct jit_owner. */
+uint32_t module_add_jit(pid_t pid, pid_t inner_pid);
+
+/* The kernel's code in every process. */
+uint32_t module_of_vdso(void);
 
 /* All interpreted code. */
 uint32_t module_of_scripts(void);

@@ -102,7 +102,7 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
         return stack_add_marker(stack, frame == FRAME_GIL ? MARKER_GIL : MARKER_ELIDED);
     if (!(frame >> FRAME_MODULE_SHIFT)) {
         if (!owner->module)
-            owner->module = module_add_jit(owner->pid);
+            owner->module = module_add_jit(owner->pid, owner->inner_pid);
         return stack_add_location(stack, stack_find_location(owner->module, frame));
     }
     uint32_t child = find_child(stack, frame);

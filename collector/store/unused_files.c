@@ -41,7 +41,7 @@ static void review(bool at_once)
     modules_poll();
     for (uint32_t id = 1; id <= module_count() && (is_sure || at_once); id++) {
         const struct module *module = module_get(id);
-        if (module->fd < 0 || idmap_get(&inodes, 0, module->inode))
+        if (module->fd < 0 || module->identity.kind == SYMBOL_JIT || idmap_get(&inodes, 0, module->inode))
             continue;
         if (module->is_plugin && has_stranger && !at_once) /* That may be a copy of it, now deleted. */
             continue;

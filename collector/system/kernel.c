@@ -1,5 +1,7 @@
 #include "collector/system/kernel.h"
 
+#include "common/protocol/filter.h"
+
 #include "common/base/array.h"
 
 #include <errno.h>
@@ -123,4 +125,27 @@ bool kernel_random(void *bytes, size_t size)
     if (fd >= 0)
         close(fd);
     return is_read;
+}
+
+int kernel_ptrace_scope(void)
+{
+    char scope[8];
+    text_read("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
+    return atoi(scope);
+}
+
+const char *kernel_explain_perf(int failure)
+{
+    static _Thread_local char reason[128];
+    char level[16];
+    text_read("/proc/sys/kernel/perf_event_paranoid", level, sizeof level);
+    /* The kernel's own refusal is EACCES. */
+    if (failure == EACCES && atoi(level) > 2)
+        snprintf(reason, sizeof reason, "perf_event_open was refused (kernel.perf_event_paranoid is %d)",
+                 atoi(level));
+    else if ((failure == EPERM || failure == EACCES || failure == ENOSYS) && filter_is_installed())
+        return PERF_IS_FILTERED;
+    else
+        snprintf(reason, sizeof reason, "perf_event_open failed (%s)", strerror(failure));
+    return reason;
 }

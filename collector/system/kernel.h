@@ -3,6 +3,8 @@
 
 #include "common/protocol/arena.h"
 
+#define PERF_IS_FILTERED "a seccomp filter forbids perf_event_open"
+
 int64_t kernel_tick_ns(void);
 
 /* Which CPU timer never interrupts a system call. If none, `*why_none` says why. */
@@ -10,6 +12,12 @@ enum safe_timer kernel_safe_timer(const char **why_none);
 
 /* Whether the signal of a process's CPU timer goes to the thread that is running, and not to the first. */
 bool kernel_signals_running_thread(void);
+
+/* Yama's level, or 0. */
+int kernel_ptrace_scope(void);
+
+/* Why perf_event_open() failed with that errno. The text lasts until the next call. */
+const char *kernel_explain_perf(int failure);
 
 /* Names our pid namespace. 0 if there is no /proc, or if it gives each process another name, as gVisor's
  * does. */

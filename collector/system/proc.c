@@ -3,6 +3,7 @@
 #include "collector/system/recording.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -35,14 +36,17 @@ bool proc_status(pid_t pid, struct proc_status *status)
     /* The numbers of the fields in proc(5). */
     enum {
         PARENT = 4,
+        FLAGS = 9,
         USER = 14,
         SYSTEM,
         CHILD_USER,
         CHILD_SYSTEM,
         THREADS = 20,
         RESIDENT = 24,
+        CODE_START = 26,
         EXIT_CODE = 52
     };
+    enum { FLAG_FORK_NO_EXEC = 0x40 };
     char text[1024], *rest;
     if (!proc_read(text, sizeof text, "%d/stat", pid) || !(rest = strrchr(text, ')')) || strlen(rest) < 4)
         return false;
@@ -60,6 +64,8 @@ bool proc_status(pid_t pid, struct proc_status *status)
         .state = state,
         .parent = (pid_t)fields[PARENT],
         .threads = fields[THREADS],
+        .is_fork = fields[FLAGS] & FLAG_FORK_NO_EXEC,
+        .has_program = fields[CODE_START] > 1,
         .wait_status = (int)fields[EXIT_CODE],
         .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE),
         .usage = { .cpu_ns = exact_ns ? exact_ns : (fields[USER] + fields[SYSTEM]) * unit_ns,
@@ -111,6 +117,7 @@ bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping)
         mapping->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
         at += strspn(at, " ");
         *strchrnul(at, '\n') = '\0';
+        mapping->is_vdso = strcmp(at, "[vdso]") == 0;
         mapping->path = *at == '/' ? at : NULL;
         return true;
     }
@@ -132,15 +139,55 @@ bool proc_exit_status(int pidfd, int *wait_status)
     return true;
 }
 
-/* 0 before Linux 4.1. */
+/* The last number on the line, or 0. */
+static pid_t last_number(const char *text, const char *label)
+{
+    const char *line = strstr(text, label);
+    const char *last = line ? memrchr(line, '\t', strchrnul(line + 1, '\n') - line) : NULL;
+    return last ? atoi(last) : 0;
+}
+
+bool proc_family(pid_t tid, struct proc_family *family)
+{
+    char text[4096];
+    if (!proc_read(text, sizeof text, "%d/status", tid))
+        return false;
+    *family = (struct proc_family){ last_number(text, "\nTgid:"), last_number(text, "\nPPid:"),
+                                    last_number(text, "\nNSpid:") };
+    return family->process;
+}
+
 static pid_t innermost_pid(pid_t pid)
 {
-    char text[4096], *line;
-    if (!proc_read(text, sizeof text, "%d/status", pid) || !(line = strstr(text, "\nNSpid:")))
-        return 0;
-    *strchrnul(line + 1, '\n') = '\0';
-    const char *last = strrchr(line, '\t');
-    return last ? atoi(last) : 0;
+    struct proc_family family;
+    return proc_family(pid, &family) ? family.inner : 0;
+}
+
+static void add_id(int id, int folder, void *ids)
+{
+    (void)folder;
+    array_push((pid_list *)ids, id);
+}
+
+void proc_list(pid_list *ids, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, pid ? "/proc/%d/task" : "/proc", pid);
+    ids->count = 0;
+    folder_visit_numbers(path, add_id, ids);
+}
+
+bool proc_program(pid_t pid, struct proc_program *program)
+{
+    uint64_t pairs[64][2] = { 0 };
+    size_t count = proc_read((char *)pairs, sizeof pairs, "%d/auxv", pid) / sizeof *pairs;
+    *program = (struct proc_program){ 0 };
+    for (size_t i = 0; i < count; i++) {
+        program->hash = program->hash * 0x9e3779b97f4a7c15 + pairs[i][1];
+        program->entry = pairs[i][0] == AT_ENTRY ? pairs[i][1] : program->entry;
+        program->has_loader |= pairs[i][0] == AT_BASE && pairs[i][1];
+    }
+    return program->entry;
 }
 
 bool proc_translates_threads(void)
@@ -186,19 +233,13 @@ pid_t proc_translate(uint64_t pid_namespace, pid_t pid, uint64_t slot_offset)
 pid_t proc_translate_thread(pid_t pid, pid_t tid)
 {
     static pid_t latest; /* Threads start in order, so the next is most likely the first after this. */
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    pid_t found = 0;
-    for (int pass = 0; folder && !found && pass < 2; pass++, rewinddir(folder))
-        for (struct dirent *entry; !found && (entry = readdir(folder));) {
-            pid_t candidate = atoi(entry->d_name);
-            if (candidate && (candidate > latest) == !pass && innermost_pid(candidate) == tid)
-                found = candidate;
-        }
-    if (folder)
-        closedir(folder);
-    return found ? latest = found : 0;
+    static pid_list tids;
+    proc_list(&tids, pid);
+    for (int pass = 0; pass < 2; pass++)
+        array_each(candidate, &tids)
+            if ((*candidate > latest) == !pass && innermost_pid(*candidate) == tid)
+                return latest = *candidate;
+    return 0;
 }
 
 uint64_t proc_peak_resident_bytes(pid_t pid)
@@ -206,4 +247,13 @@ uint64_t proc_peak_resident_bytes(pid_t pid)
     char text[4096];
     const char *line = proc_read(text, sizeof text, "%d/status", pid) ? strstr(text, "\nVmHWM:") : NULL;
     return line ? 1024 * strtoull(line + strlen("\nVmHWM:"), NULL, 10) : 0;
+}
+
+bool proc_shares_tmp(pid_t pid)
+{
+    char path[48];
+    struct stat ours, theirs;
+    snprintf(path, sizeof path, "/proc/%d/root/tmp", pid);
+    return stat("/tmp", &ours) == 0 && stat(path, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+           ours.st_ino == theirs.st_ino;
 }

@@ -1,6 +1,7 @@
 /* proc.h: what the kernel says about other processes. */
 #pragma once
 
+#include "common/base/array.h"
 #include "common/protocol/arena.h"
 
 #include <stdio.h>
@@ -10,7 +11,9 @@ struct proc_status {
     char state;
     pid_t parent;
     uint64_t threads;
-    int wait_status; /* Of a zombie. */
+    bool is_fork;     /* It has run no program of its own. */
+    bool has_program; /* No exec is half done, and its memory is open to us. */
+    int wait_status;  /* Of a zombie. */
     uint64_t resident_bytes;
     struct shared_usage usage; /* Without the peak. */
 };
@@ -24,13 +27,37 @@ size_t proc_read(char *text, size_t size, const char *format, ...) __attribute__
 
 bool proc_status(pid_t pid, struct proc_status *status);
 
+/* Of a thread, whether or not it is its process's first. */
+struct proc_family {
+    pid_t process, parent;
+    pid_t inner; /* Its id in its own namespace. 0 before Linux 4.1. */
+};
+
+bool proc_family(pid_t tid, struct proc_family *family);
+
+/* The threads of a process, or with 0 all processes. */
+typedef ARRAY(pid_t) pid_list;
+void proc_list(pid_list *ids, pid_t pid);
+
+/* What the kernel told a program as it started. */
+struct proc_program {
+    uint64_t entry;
+    uint64_t hash; /* Another after an exec. */
+    bool has_loader;
+};
+
+/* Fails too for a zombie, and for a program of another word size. */
+bool proc_program(pid_t pid, struct proc_program *program);
+
+bool proc_shares_tmp(pid_t pid);
+
 /* Whether it is gone or a zombie. Without /proc, a zombie seems to live. */
 bool proc_has_ended(pid_t pid);
 
 /* A line of a process's maps. */
 struct proc_mapping {
     uint64_t start, end, offset, inode;
-    bool is_code;
+    bool is_code, is_vdso;
     const char *path; /* NULL unless it is a file's. */
     char line[PATH_MAX + 128];
 };

@@ -33,10 +33,12 @@ enum marker {
 enum ending {
     ENDING_RUNNING, /* It had not ended when the record was written. */
     ENDING_EXIT,    /* By exit() or a return from main, so exit handlers ran. `status` is the status. */
-    ENDING_QUICK,   /* By _exit() or the like. `status` is the status. */
+    ENDING_QUICK,   /* By _exit() or the like. `status` is the status, or STATUS_UNKNOWN. */
     ENDING_SIGNAL,  /* `status` is the signal, or 0 if that is unknown. */
     ENDING_EXEC,    /* Replaced by another program. */
 };
+
+enum { STATUS_UNKNOWN = 256 };
 
 enum note {
     NOTE_TEXT,         /* The text is the whole message. */
@@ -45,6 +47,7 @@ enum note {
     NOTE_UNSEEN_TIME,  /* `count` CPU nanoseconds went to programs that were not profiled. */
     NOTE_PAUSED,       /* Recording was paused for `count` nanoseconds. */
     NOTE_TICK_ONLY,    /* No perf clock ran, so the kernel's tick limits the rate. The text says why. */
+    NOTE_ATTACHED,     /* Samples were taken from outside: by perf, or by ptrace if `count` is 1. */
 };
 
 enum thread_flag {

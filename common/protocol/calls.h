@@ -85,6 +85,8 @@
     CALL(wait4, USE_LAUNCHING) \
     \
     CALL(perf_event_open, USE_COLLECTOR) \
+    CALL(ptrace, USE_COLLECTOR, -1, -1) \
+    CALL(get_robust_list, USE_COLLECTOR) \
     CALL(pidfd_open, USE_COLLECTOR) \
     CALL(socket, USE_COLLECTOR, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK) \
     CALL(bind, USE_COLLECTOR, -1) \

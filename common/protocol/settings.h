@@ -18,6 +18,7 @@ struct settings {
     uint64_t sample_bytes;
     bool paused;
     uint64_t rotate_ns, keep; /* 0: never, and all. */
+    uint64_t duration_ns;     /* 0: to the end. */
     const char *timers, *monitors;
 };
 

@@ -103,6 +103,7 @@ enum runtime_answer { RUNTIME_SHOWN, RUNTIME_NOT_SHOWN, RUNTIME_NO_FRAME };
 
 struct language {
     const char *signature; /* A function that its interpreter exports. */
+    const char *library;   /* Part of the name of any library that does. */
 
     /* Returns false for one that cannot be read, and says in `what` what it is. */
     bool (*open)(union runtime_copy *into, const struct runtime_module *module, char *what, size_t size);

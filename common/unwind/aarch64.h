@@ -136,3 +136,8 @@ static inline struct frame_size arch_frame_size(const uint8_t *code, size_t size
             return (struct frame_size){ (uint32_t)code_word(code + at) >> 10 & 0xfff, false };
     return (struct frame_size){ 0, false };
 }
+
+static inline bool arch_exits_thread(const uint8_t *code)
+{
+    return (uint32_t)code_word(code) == 0xd2800ba8 && (uint32_t)code_word(code + 4) == 0xd4000001;
+}

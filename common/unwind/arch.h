@@ -33,6 +33,7 @@ static inline int32_t code_word(const uint8_t *code)
  *   arch_jump_at(code, address)      the jump that starts there, with ARCH_JUMP_BYTES readable;
  *   arch_conditional_jump(code, ...) the target of a long one that starts there, with a word readable, or 0;
  *   arch_bytes_to_return(code)       the frame's size, if the code there only drops it and returns, or 0;
+ *   arch_exits_thread(code)          whether the word there is how musl's clone() ends a thread;
  *   arch_frame_size(code, ...)       for the function that starts at `code`. */
 #if defined(__x86_64__)
 #include "common/unwind/x86_64.h"

@@ -151,3 +151,8 @@ static inline struct frame_size arch_frame_size(const uint8_t *code, size_t size
     frame.is_exact &= start != NULL;
     return frame;
 }
+
+static inline bool arch_exits_thread(const uint8_t *code)
+{
+    return memcmp(code, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05", 8) == 0;
+}

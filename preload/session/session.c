@@ -202,6 +202,17 @@ void session_rejoin(void)
     }
 }
 
+/* The next program may be one that has to be sampled from outside. */
+static void expect_stranger(void)
+{
+    if (!(session.settings.modes & MODES_SAMPLED))
+        return;
+    int saved_errno = errno;
+    tracer_name_collector();
+    arena_wake_collector(session.arena);
+    errno = saved_errno;
+}
+
 void session_announce_end(enum ending ending, int status)
 {
     struct shared_process *shared = process.shared;
@@ -218,6 +229,8 @@ void session_announce_end(enum ending ending, int status)
     shared->status = status & 0xff;
     shared->at_end = usage_now();
     atomic_store(&shared->ending, ending);
+    if (ending == ENDING_EXEC)
+        expect_stranger();
     errno = saved_errno;
 }
 
@@ -232,6 +245,7 @@ void session_announce_child(pid_t pid, char *const *environment)
     uint64_t mask = signals_mask(SIG_SETMASK, UINT64_MAX);
     emit_event(local.thread, EVENT_CHILD, pid, &will_join, sizeof will_join);
     signals_mask(SIG_SETMASK, mask);
+    expect_stranger();
 }
 
 void session_withdraw(void)

@@ -315,12 +315,22 @@ static void join(const char *library, const char *name)
     close(fd);
 }
 
+/* A program in pure Go may have a loader and yet no library. It starts its threads past our hooks, so it is
+ * left to be sampled from outside. */
+static bool needs_libraries(void)
+{
+    for (const ElfW(Dyn) *entry = _r_debug.r_map->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == DT_NEEDED)
+            return true;
+    return false;
+}
+
 static void start(void)
 {
     Dl_info self;
     const char *inherited = variable(SESSION_VARIABLE);
     session.is_confined = inherited && strcmp(inherited, SESSION_CONFINED) == 0;
-    if (session.is_confined)
+    if (session.is_confined || (inherited && !needs_libraries()))
         return;
     if (inherited)
         filter_inherit(inherited);

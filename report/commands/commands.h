@@ -7,8 +7,9 @@
 enum outcome {
     OUTCOME_DONE,
     OUTCOME_EXCEEDED, /* Done, and --fail-above was exceeded. */
-    OUTCOME_FAILED,   /* These two fill `err`. */
+    OUTCOME_FAILED,   /* The rest fill `err`. */
     OUTCOME_MISUSED,
+    OUTCOME_REFUSED, /* A recording could not start. */
 };
 
 #define misused(err, ...) (error_set(err, __VA_ARGS__), OUTCOME_MISUSED)

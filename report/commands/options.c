@@ -170,6 +170,7 @@ static const struct option_row rows[] = {
     { "source-dir", 0, "DIR", "also look here for source files", FOR_ANNOTATE, take_word, .offset = AT(query.source_dirs) },
     { "suppressions", 0, "FILE", "leak:PATTERN lines that the leaks view passes over",
       FOR_REPORT, take_word, .offset = AT(query.suppressions) },
+    { "pid", 'p', "PIDS", "sample these running processes, and keep no file", FOR_TOP, take_word, .offset = AT(pids) },
     { "interval", 'd', "SECONDS", "between screens (default: 1)", FOR_TOP, take_end, .offset = AT(interval_ns) },
     { "count", 0, "N", "stop after this many screens, or all", FOR_TOP, take_rows, .offset = AT(screens) },
     { "help", 'h', NULL, "show this help", FOR_ALL | FOR_CONTROL, take_flag, .offset = AT(help) },

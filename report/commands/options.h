@@ -33,7 +33,7 @@ struct options {
     uint64_t interval_ns;
     size_t screens; /* 0: not chosen. */
     bool help;
-    word_list arguments;
+    word_list pids, arguments;
 };
 
 /* `argv[0]` is the command's name. The options point into `argv`, and are never freed. */

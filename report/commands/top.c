@@ -1,9 +1,11 @@
 /* top.c: reads a running recording again and again, and shows what each reading adds. */
 #include "common/base/system.h"
+#include "report/commands/attach.h"
 #include "report/commands/commands.h"
 #include "report/text/progress.h"
 #include "report/text/terminal.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <termios.h>
@@ -33,6 +35,13 @@ static void on_interrupt(int number)
     is_interrupted = true;
 }
 
+static void catch_endings(void)
+{
+    static const int endings[] = { SIGINT, SIGTERM, SIGQUIT, SIGHUP, SIGPIPE };
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        signal(endings[i], on_interrupt);
+}
+
 static bool take_keys(void)
 {
     if (tcgetpgrp(STDIN_FILENO) != getpgrp() || tcgetattr(STDIN_FILENO, &usual_keys) != 0)
@@ -41,9 +50,7 @@ static bool take_keys(void)
     keys.c_lflag &= ~(ICANON | ECHO);
     keys.c_cc[VMIN] = 1;
     keys.c_cc[VSUSP] = _POSIX_VDISABLE; /* It would leave the shell with these settings. */
-    static const int endings[] = { SIGINT, SIGTERM, SIGQUIT, SIGHUP };
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        signal(endings[i], on_interrupt);
+    catch_endings();
     return tcsetattr(STDIN_FILENO, TCSANOW, &keys) == 0;
 }
 
@@ -142,7 +149,9 @@ static bool watch(struct watcher *watcher, struct error *err)
     const struct options *options = watcher->options;
     int64_t interval_ns = options->interval_ns ? (int64_t)options->interval_ns : SECOND;
     size_t left = options->screens ? options->screens : watcher->is_terminal ? SIZE_MAX : 1;
-    /* The first screen comes at once, and has all that is in the file. */
+    if (options->pids.count && !pause_for(watcher, interval_ns))
+        return true;
+    /* The first screen has all that is in the file. */
     for (;;) {
         int64_t start_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
         if (!refresh(watcher, err))
@@ -154,20 +163,54 @@ static bool watch(struct watcher *watcher, struct error *err)
     }
 }
 
+static enum outcome watch_file(const struct options *options, const char *path, struct error *err)
+{
+    struct watcher watcher = { .options = options, .path = path, .is_terminal = isatty(STDOUT_FILENO) };
+    setvbuf(stdout, NULL, _IOFBF, 1 << 16); /* A screen at once does not flicker. */
+    watcher.has_keys = watcher.is_terminal && take_keys();
+    bool ok = watch(&watcher, err);
+    if (watcher.has_keys)
+        tcsetattr(STDIN_FILENO, TCSANOW, &usual_keys);
+    return ok ? OUTCOME_DONE : OUTCOME_FAILED;
+}
+
+static enum outcome watch_processes(const struct options *options, struct error *err)
+{
+    static struct launch_answer answer;
+    catch_endings();
+    char *folder = concat(choose_tmpdir(), "ringprof-XXXXXX", NULL);
+    bool has_folder = mkdtemp(folder) || error_set(err, "cannot make %s: %s", folder, strerror(errno));
+    char *path = concat(folder, "/top.rprof", NULL);
+    setenv("RINGPROF_OUTPUT", path, true);
+    if (options->query.metric)
+        setenv("RINGPROF_MODE", metric_mode(options->query.metric), true);
+    enum outcome outcome = OUTCOME_REFUSED;
+    if (has_folder && attach_start(&options->pids, &answer, err)) {
+        outcome = watch_file(options, path, err);
+        attach_finish(&answer);
+    }
+    unlink(path);
+    rmdir(folder);
+    free(path);
+    free(folder);
+    return outcome;
+}
+
 enum outcome top_run(const struct options *options, struct error *err)
 {
+    if (options->pids.count) {
+        static struct options all; /* As from `-p $(pgrep NAME)`. */
+        all = *options;
+        all.pids = (word_list){ 0 };
+        array_each(word, &options->pids)
+            array_push(&all.pids, *word);
+        array_each(word, &options->arguments)
+            array_push(&all.pids, *word);
+        return watch_processes(&all, err);
+    }
     if (options->arguments.count > 1)
         return misused(err, "it watches one file");
     const char *path =
         control_choose_file(options->arguments.count ? options->arguments.items[0] : NULL, err);
-    struct watcher watcher = { .options = options, .path = path, .is_terminal = isatty(STDOUT_FILENO) };
-    bool ok = path && control_request(path, CONTROL_SYNC, err);
-    if (ok) {
-        setvbuf(stdout, NULL, _IOFBF, 1 << 16); /* A screen at once does not flicker. */
-        watcher.has_keys = watcher.is_terminal && take_keys();
-        ok = watch(&watcher, err);
-    }
-    if (watcher.has_keys)
-        tcsetattr(STDIN_FILENO, TCSANOW, &usual_keys);
-    return ok ? OUTCOME_DONE : OUTCOME_FAILED;
+    return path && control_request(path, CONTROL_SYNC, err) ? watch_file(options, path, err) : OUTCOME_FAILED;
 }

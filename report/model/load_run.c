@@ -250,6 +250,9 @@ static void load_note(struct loader *loader, const struct record_note *from)
     case NOTE_TICK_ONLY:
         profile->why_tick_only = *text ? text : "no perf clock ran";
         return;
+    case NOTE_ATTACHED:
+        *(from->count ? &profile->has_stops : &profile->has_copies) = true;
+        break;
     default:
         break;
     }

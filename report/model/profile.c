@@ -235,7 +235,9 @@ const char *process_ending_text(struct profile *profile, uint32_t id)
     switch (process->ending) {
     case ENDING_EXIT:
     case ENDING_QUICK:
-        return profile_format(profile, "exited with status %u", process->status);
+        return process->status == STATUS_UNKNOWN
+                   ? "ended"
+                   : profile_format(profile, "exited with status %u", process->status);
     case ENDING_EXEC:
         return "was replaced by exec";
     case ENDING_SIGNAL:

@@ -186,8 +186,9 @@ struct profile {
     uint64_t begin_ns, end_ns; /* Likewise. */
     uint64_t paused_ns;        /* Of the recording that was paused longest. */
     uint32_t series_count;
-    bool has_gaps;             /* A file is missing from the middle of a series. */
-    const char *why_tick_only; /* Why no perf clock ran, or NULL. */
+    bool has_gaps;              /* A file is missing from the middle of a series. */
+    const char *why_tick_only;  /* Why no perf clock ran, or NULL. */
+    bool has_copies, has_stops; /* Samples that were taken from outside, by perf and by ptrace. */
 
     struct intern strings;
     struct idmap function_ids, frame_ids, raw_ids, note_ids;

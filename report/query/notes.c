@@ -68,7 +68,8 @@ static void note_rate(const struct stacks *stacks)
     if (samples < SAMPLES_FOR_A_RATE || rate >= 0.7 * asked)
         return;
     const char *why =
-        profile->why_tick_only
+        profile->has_stops ? "each sample stops its thread, so they are spaced to cost it little"
+        : profile->why_tick_only
             ? profile_format(profile, "%s, which leaves only the kernel's tick", profile->why_tick_only)
             : "the kernel's tick limits CPU timers and time in the kernel";
     profile_note(profile, "sampled at %.0f Hz, not the %u Hz asked: %s; the totals still hold", rate, asked,
@@ -239,11 +240,13 @@ void notes_on_stacks(const struct stacks *stacks)
     int64_t in_kernel = stacks_marked(stacks, MARKER_KERNEL);
     if (in_kernel > stacks->total / 20)
         profile_note(
-            profile,
-            "system calls and page faults, under [kernel], have %s of the %s and no stacks: on an old "
-            "kernel, or under a tracer, a sample there makes calls fail with EINTR (--clock process accepts "
-            "that)",
-            percentage(in_kernel, stacks->total).text, metric->title);
+            profile, "system calls and page faults, under [kernel], have %s of the %s and no stacks: %s",
+            percentage(in_kernel, stacks->total).text, metric->title,
+            profile->has_copies
+                ? "from outside, perf samples them only for root (--clock thread uses ptrace, which does)"
+                : "on an old kernel, or under a tracer, a sample there makes calls fail with EINTR (--clock "
+                  "process accepts "
+                  "that)");
     note_range(stacks);
     ranks_note_spread(stacks);
 }

@@ -3,6 +3,7 @@
 #include "common/base/array.h"
 #include "common/base/system.h"
 #include "common/format/modes.h"
+#include "common/protocol/filter.h"
 #include "common/protocol/launch.h"
 #include "report/record/relay.h"
 #include "report/text/terminal.h"
@@ -10,6 +11,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -63,6 +65,9 @@ static __attribute__((noreturn)) void become_program(int fd, const char *path, c
     if (*session) {
         setenv(SESSION_VARIABLE, session, 1);
         preload(library);
+        filter_inherit(session);
+        if (!filter_skips(SYS_prctl, PR_SET_PTRACER, 0)) /* In case it has to be sampled from outside. */
+            prctl(PR_SET_PTRACER, (unsigned long)session_collector(session));
     }
     execvp(path, arguments);
     _exit(child_explain(path, errno));
@@ -110,14 +115,14 @@ void child_release(struct child *child, const char *session, bool keeps_stdout)
     close(child->release_fd);
 }
 
-int child_wait(const struct child *child)
+int child_wait(const struct child *child, int64_t limit_ns)
 {
     siginfo_t info = { 0 };
     while (waitid(P_ALL, 0, &info, WEXITED | WNOWAIT | WNOHANG) == 0 && info.si_pid != child->pid)
         if (info.si_pid) /* As a container's PID 1, this process inherits the orphans too. */
             waitpid(info.si_pid, NULL, WNOHANG);
-        else
-            relay_run();
+        else if (!relay_run(limit_ns))
+            return -1;
     relay_stop();
     return info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
 }

@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 struct child {
@@ -19,8 +20,8 @@ bool child_create(struct child *child, const char *path, char **arguments, const
 void child_release(struct child *child, const char *session, bool keeps_stdout);
 
 /* Passes signals on to it until it ends, and returns its status as a shell gives it. It is left a zombie, for
- * the collector to read, until the caller reaps it. */
-int child_wait(const struct child *child);
+ * the collector to read, until the caller reaps it. Returns -1 if CLOCK_MONOTONIC reaches the limit first. */
+int child_wait(const struct child *child, int64_t limit_ns);
 
 /* Says why a program did not start, and returns 126 or 127. */
 int child_explain(const char *name, int failure);

@@ -1,6 +1,7 @@
 #include "report/record/program.h"
 
 #include "common/base/array.h"
+#include "common/format/modes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,7 +53,7 @@ static bool gains_privileges(const char *path)
            (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
-static const char *judge_elf(int fd, const ElfW(Ehdr) * header, const char *path)
+static const char *judge_elf(int fd, const ElfW(Ehdr) * header, const char *path, uint32_t modes)
 {
     if (header->e_ident[EI_CLASS] != __ehdr_start.e_ident[EI_CLASS] ||
         header->e_machine != __ehdr_start.e_machine)
@@ -67,12 +68,13 @@ static const char *judge_elf(int fd, const ElfW(Ehdr) * header, const char *path
     }
     /* The loader has no interpreter either, and it does preload. */
     const char *name = basename(path);
-    return strncmp(name, "ld-", 3) == 0 || strcmp(name, "ld.so") == 0
+    return modes & MODES_SAMPLED || strncmp(name, "ld-", 3) == 0 || strcmp(name, "ld.so") == 0
                ? NULL
-               : "it is statically linked, so no library can be preloaded into it";
+               : "it is statically linked, so no library can be preloaded into it, and only its time can be "
+                 "recorded";
 }
 
-static const char *judge(const char *path, int scripts_left)
+static const char *judge(const char *path, uint32_t modes, int scripts_left)
 {
     union {
         ElfW(Ehdr) header;
@@ -83,18 +85,18 @@ static const char *judge(const char *path, int scripts_left)
     bool is_read = fd >= 0 && read(fd, start.text, sizeof start.text - 1) > 0;
     if (is_read && memcmp(start.text, "#!", 2) == 0) {
         const char *interpreter = strtok(start.text + 2, " \t\n");
-        obstacle = interpreter && scripts_left ? judge(interpreter, scripts_left - 1) : NULL;
+        obstacle = interpreter && scripts_left ? judge(interpreter, modes, scripts_left - 1) : NULL;
     } else if (gains_privileges(path)) {
         obstacle = "it is setuid, setgid or has capabilities, so the loader ignores LD_PRELOAD";
     } else if (is_read && memcmp(start.text, ELFMAG, SELFMAG) == 0) {
-        obstacle = judge_elf(fd, &start.header, path);
+        obstacle = judge_elf(fd, &start.header, path, modes);
     }
     if (fd >= 0)
         close(fd);
     return obstacle;
 }
 
-const char *program_obstacle(const char *path)
+const char *program_obstacle(const char *path, uint32_t modes)
 {
-    return judge(path, 4);
+    return judge(path, modes, 4);
 }

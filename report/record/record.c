@@ -1,15 +1,19 @@
 #include "report/record/record.h"
 
 #include "common/base/array.h"
+#include "common/base/system.h"
 #include "common/protocol/launch.h"
 #include "common/protocol/settings.h"
+#include "report/commands/attach.h"
 #include "report/record/child.h"
 #include "report/record/program.h"
 #include "report/record/results.h"
 #include "report/text/terminal.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <getopt.h>
+#include <sys/param.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -22,13 +26,17 @@ struct request {
     const char *values[MAX_OPTIONS]; /* By setting, from the flags. */
     bool quiet, help, collects;
     char **arguments;
+    word_list pids;
 };
 
 static void print_help(void)
 {
-    puts("Usage: ringprof record [OPTIONS] [--] PROGRAM [ARGUMENTS...]\n\n"
+    puts("Usage: ringprof record [OPTIONS] [--] PROGRAM [ARGUMENTS...]\n"
+         "       ringprof record [OPTIONS] -p PID[,PID...]\n\n"
          "Runs a program and its children, writes their profile, and prints a summary on stderr.\n"
-         "Exits as the program did, or with 125 if recording could not start.\n\nOptions:");
+         "Exits as the program did, or with 125 if recording could not start. With -p it samples\n"
+         "running processes, until they end, the duration is over or Ctrl-C is pressed.\n\nOptions:");
+    printf("  %-25s%s\n", "-p, --pid PIDS", "sample these running processes and their children");
     for (const struct setting *setting = setting_table; setting->variable; setting++) {
         char flag[64];
         snprintf(flag, sizeof flag, "%c%c%c --%s %s", setting->letter ? '-' : ' ',
@@ -45,6 +53,7 @@ static void print_help(void)
     puts("\nExamples:\n"
          "  ringprof record ./app input.txt\n"
          "  ringprof record -m time,allocations -- sqlite3 :memory: < work.sql\n"
+         "  ringprof record -p 1234 --duration 10s\n"
          "  ringprof record --args -o build.rprof make -j8\n"
          "  ringprof record -m allocations --sample-bytes 512k ./server");
 }
@@ -52,7 +61,7 @@ static void print_help(void)
 /* Returns the option string. */
 static const char *describe_options(struct option *options)
 {
-    static char letters[3 * MAX_OPTIONS] = "+:qh";
+    static char letters[3 * MAX_OPTIONS] = "+:qhp:";
     size_t count = 0;
     for (const struct setting *setting = setting_table; setting->variable; setting++, count++) {
         options[count] = (struct option){ setting->flag, setting->argument != NULL, NULL,
@@ -60,6 +69,7 @@ static const char *describe_options(struct option *options)
         if (setting->letter)
             snprintf(letters + strlen(letters), 3, "%c%s", setting->letter, setting->argument ? ":" : "");
     }
+    options[count++] = (struct option){ "pid", required_argument, NULL, 'p' };
     options[count++] = (struct option){ "quiet", no_argument, NULL, 'q' };
     options[count] = (struct option){ "help", no_argument, NULL, 'h' };
     return letters;
@@ -78,6 +88,14 @@ static bool take_setting(struct request *request, size_t index, struct error *er
     return setting_parse(setting, value, flag, &request->settings, err);
 }
 
+/* As from `-p $(pgrep NAME)`. */
+static void take_pids(struct request *request, int argc, char **argv)
+{
+    array_push(&request->pids, optarg);
+    while (optind < argc && isdigit((unsigned char)*argv[optind]))
+        array_push(&request->pids, argv[optind++]);
+}
+
 static bool parse(struct request *request, int argc, char **argv, struct error *err)
 {
     struct option options[MAX_OPTIONS] = { 0 };
@@ -89,6 +107,8 @@ static bool parse(struct request *request, int argc, char **argv, struct error *
             index++;
         if (key == 'q' || key == 'h')
             *(key == 'q' ? &request->quiet : &request->help) = true;
+        else if (key == 'p')
+            take_pids(request, argc, argv);
         else if (key == ':')
             return error_set(err, "%s needs a value (see `ringprof record --help`)", argv[optind - 1]);
         else if (!options[index].name && optopt && optopt < FIRST_SETTING)
@@ -99,26 +119,77 @@ static bool parse(struct request *request, int argc, char **argv, struct error *
             return false;
     }
     request->arguments = argv + optind;
-    return request->help || optind < argc ||
+    if (request->pids.count && optind < argc && !request->help)
+        return error_set(err, "-p takes no program (%s): for a time limit use --duration", argv[optind]);
+    return request->help || optind < argc || request->pids.count ||
            error_set(err, "name a program to run: ringprof record PROGRAM [ARGUMENTS...]");
 }
 
 /* The flags go to the collector alone: the program's environment gains only what it needs to join. */
-static void start_collector(struct request *request, pid_t pid, struct launch_answer *answer)
+static bool export_settings(struct request *request, struct error *err)
 {
     for (size_t i = 0; setting_table[i].variable; i++)
         if (request->values[i])
             setenv(setting_table[i].variable, request->values[i], 1);
     if (request->collects)
         results_prepare();
+    return settings_from_environment(&request->settings, err);
+}
+
+static void start_collector(struct request *request, pid_t pid, struct launch_answer *answer)
+{
     struct error err;
     *answer = (struct launch_answer){ .outcome = LAUNCH_RECORDING };
-    if (!settings_from_environment(&request->settings, &err)) {
+    if (!export_settings(request, &err)) {
         answer->outcome = LAUNCH_REFUSED;
         snprintf(answer->text, sizeof answer->text, "%s", err.message);
     } else if (request->settings.modes) {
         launch_collector("/proc/self/exe", pid, basename(request->arguments[0]), LAUNCH_FOR_RECORD, answer);
     }
+}
+
+/* Returns false if a monitor's result could not be printed. */
+static bool print_results(const struct request *request, const char *path)
+{
+    if (!request->quiet)
+        results_print_summary(path);
+    return !request->collects || results_print(path, request->quiet);
+}
+
+static int64_t end_of_duration(const struct request *request)
+{
+    return request->settings.duration_ns ? clock_ns(CLOCK_MONOTONIC) + (int64_t)request->settings.duration_ns
+                                         : INT64_MAX;
+}
+
+static int attach(struct request *request)
+{
+    static const int endings[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+    static struct launch_answer answer;
+    struct error err;
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (signal(endings[i], SIG_DFL) != SIG_IGN || endings[i] != SIGHUP)
+            sigaddset(&signals, endings[i]);
+        else
+            signal(SIGHUP, SIG_IGN); /* Under nohup. */
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    if (!export_settings(request, &err) || !(request->settings.modes || error_set(&err, "name a mode")) ||
+        !attach_start(&request->pids, &answer, &err))
+        return fail("%s", err.message);
+    if (!request->quiet && isatty(STDERR_FILENO) && !request->settings.duration_ns)
+        say("recording; Ctrl-C ends it");
+    for (int64_t end_ns = end_of_duration(request); attach_goes_on(&answer);) {
+        int64_t left_ns = end_ns - clock_ns(CLOCK_MONOTONIC);
+        if (left_ns <= 0 ||
+            sigtimedwait(&signals, NULL, &(struct timespec){ 0, MIN(left_ns, 20 * MILLISECOND) }) > 0)
+            break;
+    }
+    attach_finish(&answer);
+    for (size_t i = 0; i < COUNT_OF(endings); i++) /* `timeout` sends two. */
+        signal(endings[i], SIG_IGN);
+    return print_results(request, answer.text) ? 0 : STATUS_OUR_FAULT;
 }
 
 static int run(struct request *request, const char *path)
@@ -144,19 +215,22 @@ static int run(struct request *request, const char *path)
     child_release(&child, answer.session, request->collects);
     if (answer.outcome == LAUNCH_FAILED)
         say("%s; " LAUNCH_GOES_ON, answer.text);
-    const char *obstacle = *answer.session ? program_obstacle(path) : NULL;
+    const char *obstacle = *answer.session ? program_obstacle(path, request->settings.modes) : NULL;
     if (obstacle)
         say("%s cannot be profiled: %s", request->arguments[0], obstacle);
 
-    int status = child_wait(&child);
+    int status = child_wait(&child, *answer.session ? end_of_duration(request) : INT64_MAX);
+    bool runs_on = status < 0;
     if (*answer.session)
-        socket_request(answer.session, getpid() == 1 ? CONTROL_FINISH : CONTROL_SYNC, NULL);
-    waitpid(child.pid, NULL, 0);
-    if (*answer.session && !request->quiet)
-        results_print_summary(answer.text);
-    if (*answer.session && request->collects && !results_print(answer.text, request->quiet))
-        return STATUS_OUR_FAULT;
-    return status;
+        socket_request(answer.session, runs_on || getpid() == 1 ? CONTROL_FINISH : CONTROL_SYNC, NULL);
+    if (!runs_on)
+        waitpid(child.pid, NULL, 0);
+    bool ok = !*answer.session || print_results(request, answer.text);
+    if (runs_on) {
+        status = child_wait(&child, INT64_MAX);
+        waitpid(child.pid, NULL, 0);
+    }
+    return ok ? status : STATUS_OUR_FAULT;
 }
 
 int record_main(int argc, char **argv)
@@ -170,6 +244,8 @@ int record_main(int argc, char **argv)
         print_help();
         return 0;
     }
+    if (request.pids.count)
+        return attach(&request);
     char *path = program_find(request.arguments[0]);
     int status = path ? run(&request, path) : child_explain(request.arguments[0], errno);
     free(path);

@@ -59,18 +59,21 @@ static void hold(const siginfo_t *info)
     array_push(&held, signal);
 }
 
-void relay_run(void)
+bool relay_run(int64_t limit_ns)
 {
     static size_t done;
     for (;;) {
         int64_t left_ns = done < held.count
                               ? held.items[done].received.time_ns + HOLD_NS - clock_ns(CLOCK_MONOTONIC)
                               : 3600 * SECOND;
-        struct timespec limit = timespec_from_ns(MAX(left_ns, 0));
+        int64_t most_ns = limit_ns - clock_ns(CLOCK_MONOTONIC);
+        if (most_ns <= 0)
+            return false;
+        struct timespec limit = timespec_from_ns(MAX(MIN(left_ns, most_ns), 0));
         siginfo_t info;
         int number = sigtimedwait(&taken, &info, &limit);
         if (number == SIGCHLD)
-            return;
+            return true;
         if (number > 0)
             hold(&info);
         if (left_ns <= 0)

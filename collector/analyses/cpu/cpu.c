@@ -71,7 +71,9 @@ static void on_process_start(struct process *process, struct process *before_exe
     if (before_exec)
         *account = *account_of(before_exec);
     else
-        account->settled_children_ns = (int64_t)process->usage.children_ns;
+        *account = (struct account){ .settled_ns = (int64_t)process->base.cpu_ns,
+                                     .settled_children_ns = (int64_t)process->usage.children_ns,
+                                     .has_unprofiled_child = account->has_unprofiled_child };
     account->running_threads = account->scope.modes = 0;
     int64_t loading_ns = (int64_t)process->usage.cpu_ns - account->settled_ns;
     account->loading_ns = is_kept() && !process->is_root && loading_ns > MILLISECOND / 2 ? loading_ns : 0;
@@ -239,6 +241,8 @@ static void end_slice(struct process *process, const struct slice *slice)
 {
     if (slice->is_whole && process->has_joined && !process->is_ended)
         settle_own(process);
+    if (slice->is_whole && process->is_attached && !process->is_ended && recording.is_over)
+        settle_children(process);
     /* Less than a tick is below what sampling can see. */
     if (slice->is_whole && process->is_root && process->ending != ENDING_EXEC &&
         balance_ns >= recording.tick_ns) {

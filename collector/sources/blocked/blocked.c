@@ -78,8 +78,9 @@ static void on_thread_start(struct thread *thread)
 
 static void on_thread_end(struct thread *thread, int64_t cpu_ns)
 {
-    if (find(thread))
-        end(find(thread), thread->end_ns, cpu_ns);
+    struct watched *watched = find(thread);
+    if (watched)
+        end(watched, MIN(thread->end_ns, watched->gone_ns ?: UINT64_MAX), cpu_ns);
 }
 
 static void on_modes(struct process *process)
@@ -94,10 +95,8 @@ static void on_modes(struct process *process)
         else if (!watched && is_wanted && (*thread)->tid && !(*thread)->end_ns && !(*thread)->has_left)
             begin(*thread, recording_now());
     }
-    if (!is_wanted) {
-        target_close(watched_process(process)->target);
-        watched_process(process)->target = NULL;
-    }
+    if (!is_wanted && !process->is_attached)
+        target_close(process);
 }
 
 static void on_process_end(struct process *process, const struct process_end *unused)

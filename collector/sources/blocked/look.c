@@ -2,6 +2,7 @@
 
 #include "collector/outside/walk.h"
 #include "collector/store/records.h"
+#include "collector/system/kernel.h"
 #include "collector/system/proc.h"
 
 #include <errno.h>
@@ -32,13 +33,13 @@ static uint32_t note_unseen(struct process *process, const char *cause)
     return stack_add_marker(0, MARKER_BLOCKED);
 }
 
-static const char *explain(int failure)
+static const char *explain(const struct process *process, int failure)
 {
-    char scope[8];
     if (failure != EACCES && failure != EPERM)
         return failure == ENOENT ? "this kernel's /proc does not show them" : strerror(failure);
-    return proc_read(scope, sizeof scope, "sys/kernel/yama/ptrace_scope") && *scope >= '2'
-               ? "kernel.yama.ptrace_scope is above 1"
+    return kernel_ptrace_scope() > 1 ? "kernel.yama.ptrace_scope is above 1"
+           : kernel_ptrace_scope() && process->is_attached
+               ? "kernel.yama.ptrace_scope is 1"
                : "its memory is closed to the collector (it changed its user, is not dumpable, or chose "
                  "another tracer)";
 }
@@ -62,12 +63,17 @@ static bool has_ended(const struct task *task)
 static uint32_t walk(struct watched *watched, const struct task_call *at)
 {
     struct process *process = watched->thread->process;
-    struct target **target = &watched_process(process)->target;
-    if (!*target && !(*target = target_open(process->pid, watched->task.tid, &process->jit)))
-        return errno == ENOENT || has_ended(&watched->task) ? 0 : note_unseen(process, explain(errno));
+    struct target *target = target_open(process, watched->task.tid);
+    if (target && target->refusal)
+        errno = target->refusal;
+    if (!target || target->refusal)
+        return errno == ENOENT || has_ended(&watched->task) ? 0
+                                                            : note_unseen(process, explain(process, errno));
     cost_ns += WALK_NS;
-    target_begin(*target, watched->task.tid, at->sp, process->shared->unloads);
-    uint32_t pages = interpreter_walk(*target, watched->thread, &watched->interpreted);
+    target_begin(target, watched->task.tid, (struct stack_copy){ .start = at->sp });
+    uint32_t pages = interpreter_walk(target, watched->thread, &watched->interpreted)
+                         ? interpreter_describe(target, watched->thread, &watched->interpreted)
+                         : 0;
     cost_ns += (int64_t)pages * PAGE_NS;
     /* An interpreter makes many different calls from the same native frames. */
     bool is_same_call = !pages && at->sp == watched->at.sp && at->pc == watched->at.pc;
@@ -75,8 +81,8 @@ static uint32_t walk(struct watched *watched, const struct task_call *at)
     if (!watched->lacks_counts &&
         (!task_read_counts(&watched->task, &after) || after.turns != watched->counts.turns))
         return is_same_call ? watched->last_stack : 0;
-    uint32_t stack = walk_blocked(*target, at->sp, at->pc);
-    cost_ns += (int64_t)(*target)->frames_walked * FRAME_NS;
+    uint32_t stack = walk_blocked(target, at->sp, at->pc);
+    cost_ns += (int64_t)target->frames_walked * FRAME_NS;
     if (stack) {
         watched->at = *at;
         watched->last_stack = stack;
@@ -94,7 +100,7 @@ static void find_call(struct watched *watched, struct look *look)
         look->stack = 0;
         watched->gone_ns = look->time_ns;
     } else {
-        uint32_t unseen = note_unseen(watched->thread->process, explain(errno));
+        uint32_t unseen = note_unseen(watched->thread->process, explain(watched->thread->process, errno));
         cost_ns += STATUS_NS;
         look->stack = (look->is_blocked = task_is_blocked(&watched->task)) ? unseen : 0;
     }

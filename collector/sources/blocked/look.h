@@ -6,7 +6,6 @@
 #include "collector/system/task.h"
 
 struct watched_process {
-    struct target *target;
     bool lacks_stacks;
 };
 

@@ -87,7 +87,8 @@ static void take_kernels_word(struct process *process)
         process->ending = process->ending == ENDING_EXIT ? ENDING_EXIT : ENDING_QUICK;
         process->status = WEXITSTATUS(wait_status);
     } else if (process->ending == ENDING_RUNNING) {
-        process->ending = ENDING_SIGNAL;
+        process->ending = process->is_attached ? ENDING_QUICK : ENDING_SIGNAL;
+        process->status = process->is_attached ? STATUS_UNKNOWN : 0;
     }
 }
 

@@ -85,11 +85,11 @@ static pid_t find_foreign_parent(struct process *process, pid_t own_parent)
     return 0;
 }
 
-static struct process *admit(const struct slot *slot)
+/* With no slot, it is attached. */
+static struct process *admit(struct shared_process *shared, const struct slot *slot, bool was_running)
 {
-    struct shared_process *shared = &slot->shared->process;
     uint64_t namespace = shared->pid_namespace, ours = recording.shared.pid_namespace;
-    bool is_foreign = namespace && ours && namespace != ours;
+    bool is_foreign = slot && namespace && ours && namespace != ours;
     pid_t own_pid = (pid_t)(shared->pid & INT_MAX),
           pid = is_foreign ? proc_translate(namespace, own_pid, slot_offset(&recording.shared, slot->index))
                            : own_pid;
@@ -103,6 +103,7 @@ static struct process *admit(const struct slot *slot)
 
     process->shared = shared;
     process->is_foreign = is_foreign;
+    process->is_attached = !slot;
     process->has_joined = process->is_awaited = process->changed = process->is_active = true;
     process->jit.pid = own_pid;
     process->usage = at_start;
@@ -110,6 +111,10 @@ static struct process *admit(const struct slot *slot)
     process->joined_ns = recording_time(shared->start_ns);
     if (!before_exec && process->serial != 1) /* It is at least as old as its CPU clock. */
         process->start_ns = process->joined_ns - MIN(at_start.cpu_ns, process->joined_ns);
+    if (was_running) {
+        process->start_ns = process->joined_ns;
+        process->base = at_start;
+    }
     memcpy(process->name, shared->name, sizeof process->name - 1);
     *member_of(process) = (struct member){ .order.process = process,
                                            .pid_namespace = namespace,
@@ -131,11 +136,18 @@ static struct process *admit(const struct slot *slot)
     return process;
 }
 
+static void on_attach(struct shared_process *shared, bool was_running)
+{
+    admit(shared, NULL, was_running);
+}
+
 static void adopt(struct slot *slot)
 {
     uint32_t leader_index = slot->shared->leader;
     const struct slot *leader = leader_index == slot->index ? NULL : slot_get(leader_index);
-    slot->process = leader_index == slot->index ? admit(slot) : leader ? leader->process : NULL;
+    slot->process = leader_index == slot->index ? admit(&slot->shared->process, slot, false)
+                    : leader                    ? leader->process
+                                                : NULL;
     if (slot->process)
         array_push(&member_of(slot->process)->slots, slot);
     else
@@ -208,7 +220,7 @@ bool members_remain(void)
 /* Blocks that have been recorded are seen to go also while that is paused. */
 static void tell_modes(struct process *process)
 {
-    if (!process->shared)
+    if (!process->shared || process->is_attached)
         return;
     struct member *member = member_of(process);
     member->has_blocks |= (process->modes & recording.settings.modes & MODE_ALLOCATIONS) != 0;
@@ -235,6 +247,7 @@ static void free_process(struct process *process)
 const struct stage ring_source = {
     .poll = poll_rings,
     .wake = processes_tend,
+    .on_attach = on_attach,
     .on_modes = tell_modes,
     .refresh = refresh,
     .keep = keep,

@@ -1,6 +1,7 @@
 #include "collector/sources/rings/perf.h"
 
 #include "collector/store/records.h"
+#include "collector/system/kernel.h"
 #include "common/protocol/filter.h"
 
 #include <errno.h>
@@ -9,8 +10,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
-
-#define FILTERED "a seccomp filter forbids perf_event_open"
 
 static _Atomic enum { PENDING, ALLOWED, REFUSED } permission;
 static char refusal[128]; /* Why, once it is REFUSED. Empty if the tick is fast enough. */
@@ -28,23 +27,6 @@ static void refuse(const char *reason)
 {
     snprintf(refusal, sizeof refusal, "%s", reason);
     permission = REFUSED;
-}
-
-static void refuse_for(int failure)
-{
-    char level[16], reason[sizeof refusal];
-    text_read("/proc/sys/kernel/perf_event_paranoid", level, sizeof level);
-    /* The kernel's own refusal is EACCES. */
-    if (failure == EACCES && atoi(level) > 2)
-        snprintf(reason, sizeof reason, "perf_event_open was refused (kernel.perf_event_paranoid is %d)",
-                 atoi(level));
-    else if (failure == EINVAL) /* Its signal would kill the next program. */
-        snprintf(reason, sizeof reason, "before Linux 5.13 a perf clock would outlive an exec");
-    else if ((failure == EPERM || failure == EACCES || failure == ENOSYS) && filter_is_installed())
-        snprintf(reason, sizeof reason, FILTERED);
-    else
-        snprintf(reason, sizeof reason, "perf_event_open failed (%s)", strerror(failure));
-    refuse(reason);
 }
 
 static int open_clock(pid_t tid)
@@ -67,8 +49,10 @@ static void *warm_up(void *unused)
     usleep(2000); /* A program that is over by now has no use for it. */
     if (open_clock(getpid()) >= 0)
         permission = ALLOWED;
+    else if (errno == EINVAL) /* Its signal would kill the next program. */
+        refuse("before Linux 5.13 a perf clock would outlive an exec");
     else
-        refuse_for(errno);
+        refuse(kernel_explain_perf(errno));
     arena_wake_collector(recording.arena);
     return unused;
 }
@@ -86,7 +70,7 @@ void perf_start(uint32_t modes)
         refuse(recording.settings.clock == CLOCK_CHOICE_PROCESS ? "--clock process uses no perf clock"
                                                                 : "--clock thread uses no perf clock");
     else if (!filter_spares(SYS_perf_event_open))
-        refuse(FILTERED);
+        refuse(PERF_IS_FILTERED);
     else if (pthread_create(&thread, NULL, warm_up, NULL) == 0)
         pthread_detach(thread);
     else

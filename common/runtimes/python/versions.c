@@ -106,5 +106,5 @@ static bool open_python(union runtime_copy *into, const struct runtime_module *m
     return false;
 }
 
-const struct language python_language = { EVALUATOR, open_python, python_walk, python_describe,
-                                          python_name_thread };
+const struct language python_language = { EVALUATOR,   "python",        open_python,
+                                          python_walk, python_describe, python_name_thread };

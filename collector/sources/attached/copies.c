@@ -1,0 +1,250 @@
+#include "collector/sources/attached/copies.h"
+
+#include "collector/system/kernel.h"
+#include "common/protocol/filter.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+
+enum {
+    LARGEST_RING = 4 << 20,
+    SAMPLES_IN_A_RING = 32,
+    LEAST_COPY = 8192,
+    LARGEST_COPY = 65528, /* A record has a 16-bit size, and the kernel trims this to fit. */
+    BUSY_GAP_NS = 2 * MILLISECOND,
+    IDLE_GAP_NS = 8 * MILLISECOND,
+};
+
+/* Those that perf gives, in its order, by their DWARF numbers. */
+#ifdef __x86_64__
+#define REGISTER_MASK 0xff01ff
+static const uint8_t register_numbers[] = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 };
+#define REGISTER_NUMBER(index) register_numbers[index]
+#else
+#define REGISTER_MASK 0x1ffffffff
+#define REGISTER_NUMBER(index) (index)
+#endif
+
+struct ring_of_cpu {
+    int cpu, fd;
+    struct perf_event_mmap_page *head;
+};
+
+struct clocks {
+    size_t users;
+    ARRAY(int) fds;
+};
+
+static ARRAY(struct ring_of_cpu) rings;
+static ARRAY(struct clocks *) all_clocks;
+static size_t ring_bytes;
+static struct idmap origins; /* By a clock's id. */
+static bool lacks_kernel, is_off;
+
+/* It sends no signal, so it may also tick in the kernel, where that is allowed. */
+static int open_clock(pid_t tid, int cpu, bool samples)
+{
+    errno = ENOSYS;
+    if (!filter_spares(SYS_perf_event_open))
+        return -1;
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .size = sizeof attributes,
+        .config = PERF_COUNT_SW_TASK_CLOCK,
+        .sample_period = samples ? recording.shared.period_ns : 0,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                       PERF_SAMPLE_STACK_USER,
+        .disabled = !samples || is_off,
+        .inherit = samples,
+        .exclude_kernel = lacks_kernel,
+        .exclude_hv = 1,
+        .exclude_callchain_kernel = 1,
+        .watermark = 1,
+        .wakeup_watermark = LARGEST_RING,
+        .sample_regs_user = REGISTER_MASK,
+        .sample_stack_user = MIN(MAX(ring_bytes / SAMPLES_IN_A_RING, LEAST_COPY), LARGEST_COPY),
+    };
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, 0);
+    if (fd >= 0 || errno != EACCES || lacks_kernel)
+        return fd;
+    lacks_kernel = true;
+    attributes.exclude_kernel = 1;
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, 0);
+}
+
+static void close_rings(void)
+{
+    array_each(ring, &rings) {
+        if (ring->head != MAP_FAILED)
+            munmap(ring->head, ring_bytes + getpagesize());
+        close(ring->fd);
+    }
+    rings.count = 0;
+}
+
+static bool try_rings(void)
+{
+    for (int cpu = 0, count = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
+        struct ring_of_cpu ring = { cpu, open_clock(0, cpu, false), MAP_FAILED };
+        if (ring.fd < 0 && errno == ENODEV) /* It is offline. */
+            continue;
+        if (ring.fd < 0)
+            return false;
+        ring.head = mmap(NULL, ring_bytes + getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
+        array_push(&rings, ring);
+        if (ring.head == MAP_FAILED) {
+            errno = ENOMEM;
+            return false;
+        }
+    }
+    return rings.count;
+}
+
+/* As large as the limit on locked memory allows, and no more than half a second needs. */
+static bool open_rings(void)
+{
+    static int failure;
+    if (rings.count || (errno = failure))
+        return !failure;
+    for (ring_bytes = LARGEST_RING / 2; ring_bytes >= SAMPLES_IN_A_RING / 2 * LEAST_COPY; ring_bytes /= 2) {
+        if (try_rings())
+            return true;
+        failure = errno;
+        close_rings();
+        if (failure != ENOMEM)
+            break;
+        failure = 0;
+    }
+    errno = failure = failure ?: ENOMEM;
+    return false;
+}
+
+const char *copies_obstacle(pid_t pid)
+{
+    int fd = open_rings() ? open_clock(pid, -1, false) : -1;
+    if (fd < 0)
+        return errno == ENOMEM ? "perf's buffers need more locked memory (raise `ulimit -l`)"
+                               : kernel_explain_perf(errno);
+    close(fd);
+    return NULL;
+}
+
+struct clocks *clocks_create(void)
+{
+    array_push(&all_clocks, xcalloc(1, sizeof(struct clocks)));
+    return clocks_share(all_clocks.items[all_clocks.count - 1]);
+}
+
+struct clocks *clocks_share(struct clocks *clocks)
+{
+    if (clocks)
+        clocks->users++;
+    return clocks;
+}
+
+static void close_from_index(struct clocks *clocks, size_t first)
+{
+    int failure = errno;
+    while (clocks->fds.count > first)
+        close(clocks->fds.items[--clocks->fds.count]);
+    errno = failure;
+}
+
+void clocks_release(struct clocks *clocks)
+{
+    if (!clocks || --clocks->users)
+        return;
+    array_filter(other, &all_clocks, *other != clocks);
+    if (!all_clocks.count)
+        idmap_free(&origins);
+    close_from_index(clocks, 0);
+    array_free(&clocks->fds);
+    free(clocks);
+}
+
+bool clocks_add(struct clocks *clocks, pid_t tid)
+{
+    size_t first = clocks->fds.count;
+    if (!open_rings())
+        return false;
+    array_each(ring, &rings) {
+        uint64_t id;
+        int fd = open_clock(tid, ring->cpu, true);
+        if (fd >= 0)
+            array_push(&clocks->fds, fd);
+        errno = fd > sysconf(_SC_OPEN_MAX) / 4 * 3 ? EMFILE : fd < 0 ? errno : 0;
+        if (errno || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+            ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0) {
+            close_from_index(clocks, first);
+            return false;
+        }
+        *idmap_at(&origins, 0, id) = tid;
+    }
+    return true;
+}
+
+void copies_switch(bool is_on)
+{
+    if (is_off != is_on)
+        return;
+    is_off = !is_on;
+    array_each(clocks, &all_clocks)
+        array_each(fd, &(*clocks)->fds)
+            ioctl(*fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+/* Returns false for a sample with no registers of our kind. */
+static bool parse(const uint64_t *word, struct copy *copy)
+{
+    copy->pid = (pid_t)word[0];
+    copy->tid = (pid_t)(word[0] >> 32);
+    copy->origin = (pid_t)idmap_get(&origins, 0, word[1]);
+    size_t length = word[2], markers = length && word[3] >= PERF_CONTEXT_MAX;
+    copy->stack = (struct stack_copy){ .chain = word + 3 + markers, .chain_length = length - markers };
+    word += 3 + length;
+    if (*word++ != PERF_SAMPLE_REGS_ABI_64)
+        return false;
+    for (int i = 0; i < __builtin_popcountl(REGISTER_MASK); i++)
+        *(uintptr_t *)arch_register(&copy->registers, REGISTER_NUMBER(i)) = *word++;
+    copy->stack.start = *arch_register(&copy->registers, ARCH_SP);
+    copy->stack.bytes = (const uint8_t *)(word + 1);
+    copy->stack.size = *word ? word[1 + *word / WORD] : 0;
+    return true;
+}
+
+static bool drain(const struct ring_of_cpu *ring, void (*take)(const struct copy *copy))
+{
+    static uint64_t whole[(UINT16_MAX + 1) / WORD];
+    static struct copy copy;
+    const char *data = (const char *)ring->head + getpagesize();
+    uint64_t head = __atomic_load_n(&ring->head->data_head, __ATOMIC_ACQUIRE), tail = ring->head->data_tail;
+    bool has_some = tail != head;
+    while (tail != head) {
+        const struct perf_event_header *record = (const void *)(data + tail % ring_bytes);
+        size_t size = record->size, room = ring_bytes - tail % ring_bytes;
+        if (size > room) {
+            memcpy(mempcpy(whole, record, room), data, size - room);
+            record = (const void *)whole;
+        }
+        if (record->type == PERF_RECORD_SAMPLE && parse((const uint64_t *)(record + 1), &copy))
+            take(&copy);
+        __atomic_store_n(&ring->head->data_tail, tail += size, __ATOMIC_RELEASE);
+    }
+    return has_some;
+}
+
+/* A wake-up would be paid for by the thread that is sampled, so the rings are polled. */
+uint64_t copies_drain(void (*take)(const struct copy *copy))
+{
+    static uint64_t busy_ns;
+    if (!all_clocks.count)
+        return UINT64_MAX;
+    uint64_t now_ns = recording_now();
+    array_each(ring, &rings)
+        busy_ns = drain(ring, take) ? now_ns : busy_ns;
+    uint64_t gap_ns = now_ns - busy_ns < IDLE_GAP_NS ? BUSY_GAP_NS : IDLE_GAP_NS;
+    return now_ns + MIN(gap_ns, recording.shared.period_ns * SAMPLES_IN_A_RING / 4);
+}
