@@ -4,6 +4,7 @@
 #include "symbolize/dwarf/debug.h"
 #include "symbolize/elf/locate.h"
 #include "symbolize/elf/symbols.h"
+#include "symbolize/golang.h"
 #include "symbolize/perfmap.h"
 #include "symbolize/symbolize.h"
 
@@ -16,6 +17,7 @@ struct symbol_source {
     struct image *best;                       /* One of the first two. */
     struct symbols *symbols;                  /* Made for the first address, like `debug`. */
     struct debug *debug;
+    struct golang *golang;
     struct intern strings; /* Frames point here. */
     symbol_frames frames;
 };
@@ -65,6 +67,7 @@ void symbol_source_close(struct symbol_source *source)
 {
     if (!source)
         return;
+    golang_destroy(source->golang);
     debug_destroy(source->debug);
     symbols_destroy(source->symbols);
     image_close(source->shared);
@@ -120,10 +123,8 @@ static void find_chain(struct symbol_source *source, uint64_t address, const str
     }
 }
 
-static void look_up_in_files(struct symbol_source *source, uint64_t address)
+static void look_up_in_symbols(struct symbol_source *source, uint64_t address)
 {
-    if (!source->symbols)
-        source->symbols = symbols_create(source->binary, source->separate, &source->strings);
     struct symbol_frame symbol = symbols_find(source->symbols, address);
     /* A search for a stub, which no unit has, would open them all. */
     bool is_stub = symbol.name && strstr(symbol.name, "@plt");
@@ -131,6 +132,30 @@ static void look_up_in_files(struct symbol_source *source, uint64_t address)
         find_chain(source, address, &symbol);
     if (!source->frames.count)
         array_push(&source->frames, symbol);
+}
+
+/* Each Go module has this section, if it has any. */
+static bool may_be_go(const struct image *binary)
+{
+    struct section section = { 0 };
+    return binary &&
+           (!image_next_section(binary, &section) || image_find_section(binary, ".noptrdata", &section));
+}
+
+/* Go's table comes before DWARF, so that stripping changes no name. */
+static void look_up_in_files(struct symbol_source *source, uint64_t address)
+{
+    if (!source->symbols) {
+        source->symbols = symbols_create(source->binary, source->separate, &source->strings);
+        if (may_be_go(source->binary))
+            source->golang = golang_create(&source->binary->file, &source->strings);
+    }
+    const struct symbol_frame *frames;
+    size_t count = source->golang ? golang_find(source->golang, address, &frames) : 0;
+    for (size_t i = 0; i < count; i++)
+        array_push(&source->frames, frames[i]);
+    if (!count)
+        look_up_in_symbols(source, address);
     check_files(source, false);
 }
 

@@ -1,5 +1,6 @@
 #include "common/unwind/tables.h"
 
+#include "common/unwind/golang.h"
 #include "common/unwind/libunwind.h"
 
 struct libunwind tables_library;
@@ -269,6 +270,23 @@ static bool is_program_entry(struct image *image, uintptr_t pc)
            pc - 1 - image->segments.bias - elf.e_entry < ENTRY_BYTES;
 }
 
+/* Only a long stretch of code that the index passes over can be Go's. Other modules are spared the search. */
+static bool may_be_go(struct image *image, uintptr_t address)
+{
+    const ElfW(Phdr) *segment = image ? segment_find(&image->segments, PT_LOAD, address) : NULL;
+    if (!segment)
+        return false;
+    uintptr_t start = image->segments.bias + segment->p_vaddr, end = start + segment->p_memsz;
+    struct frame_index index;
+    if (search_index(image, address, &index)) {
+        uintptr_t nearest = function_start(image, &index, index.entry);
+        *(nearest <= address ? &start : &end) = nearest;
+        if (nearest <= address && index.entry + WORD < index.end)
+            end = function_start(image, &index, index.entry + WORD);
+    }
+    return end - start >= GOLANG_LEAST_CODE;
+}
+
 union rule tables_rule(struct image *image, uintptr_t pc)
 {
     uint8_t code[ARCH_CODE_BYTES];
@@ -278,6 +296,10 @@ union rule tables_rule(struct image *image, uintptr_t pc)
     struct registers caller;
     unw_cursor_t cursor;
     int result = begin(&cursor, &query) ? tables_library.step(&cursor) : -UNW_EUNSPEC;
+    union rule rule =
+        !query.has_table && may_be_go(image, pc - 1) ? golang_rule(image, pc) : (union rule){ 0 };
+    if (rule.kind != RULE_UNKNOWN)
+        return rule;
     if (!query.has_table && tables_library.space && is_program_entry(image, pc))
         return (union rule){ .kind = RULE_FIRST };
     if (!query.has_table || (result < 0 && !query.strayed))
@@ -286,7 +308,7 @@ union rule tables_rule(struct image *image, uintptr_t pc)
         return (union rule){ .kind = RULE_FIRST };
     if (result < 0 || !read_frame(&cursor, &caller))
         return (union rule){ .kind = RULE_FULL_STEP };
-    union rule rule = rule_from_tags(&query, &caller);
+    rule = rule_from_tags(&query, &caller);
     if (ARCH_LINK >= 0 && !rule.pc_words && !table_is_understood(&query))
         return (union rule){ .kind = RULE_NO_TABLE };
     return rule;
@@ -317,7 +339,7 @@ struct function tables_function(struct image *image, uintptr_t pc)
     return function;
 }
 
-bool tables_step(struct address_space *space, struct registers *frame, unsigned steps)
+static bool step_by_libunwind(struct address_space *space, struct registers *frame, unsigned steps)
 {
     struct query query = { .frame = frame, .space = space, .address = frame->pc - 1 };
     struct registers caller = { 0 };
@@ -332,4 +354,12 @@ bool tables_step(struct address_space *space, struct registers *frame, unsigned 
     caller.pc = arch_strip_signature(caller.pc);
     *frame = caller;
     return true;
+}
+
+bool tables_step(struct address_space *space, struct registers *frame, unsigned steps)
+{
+    if (step_by_libunwind(space, frame, steps))
+        return true;
+    struct image *image = steps == 1 ? space->find_image(space, frame->pc - 1) : NULL;
+    return may_be_go(image, frame->pc - 1) && golang_step(image, &space->stack, frame);
 }

@@ -24,8 +24,14 @@ static void move_in_image(struct reader *reader, uintptr_t address)
     const ElfW(Phdr) *segment = segment_at(segments, address);
     if (!segment)
         return;
-    uintptr_t start = segments->bias + segment->p_vaddr;
-    memory_show(reader, page_start(start), page_start(start + segment->p_memsz + PAGE - 1));
+    const ElfW(Phdr) *fixed =
+        segment->p_flags & PF_W ? segment_find(segments, PT_GNU_RELRO, address) : segment;
+    if (!fixed) { /* A program may protect pages of its own data. */
+        memory_move(reader, address);
+        return;
+    }
+    uintptr_t start = segments->bias + fixed->p_vaddr;
+    memory_show(reader, page_start(start), page_start(start + fixed->p_memsz + PAGE - 1));
 }
 
 struct image *module_image(const struct module *module)
