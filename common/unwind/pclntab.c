@@ -216,7 +216,8 @@ static bool read_call(const struct pclntab *table, uintptr_t trees, const struct
     *call = (struct go_call){ .name = table->names + name,
                               .site = function->start + number_at(image, at + 4),
                               .line = table->version >= GO_1_20 ? number_at(image, at + 8) : 0 };
-    return name && name < table->names_size && !byte_at(image, call->name - 1) && call->site < function->end;
+    return name < table->names_size && (!name || !byte_at(image, call->name - 1)) &&
+           call->site < function->end;
 }
 
 static bool trees_make_sense(const struct pclntab *table, uintptr_t trees)
@@ -224,6 +225,7 @@ static bool trees_make_sense(const struct pclntab *table, uintptr_t trees)
     enum { ENOUGH = 16 };
     struct go_function function;
     struct go_call call;
+    bool has_names = false; /* Zeros would pass for the first. */
     for (uint32_t index = 0, tried = 0; index < table->function_count && tried < ENOUGH; index++) {
         if (!read_function(table, index, &function))
             return false;
@@ -231,9 +233,10 @@ static bool trees_make_sense(const struct pclntab *table, uintptr_t trees)
             continue;
         if (!read_call(table, trees, &function, 0, &call))
             return false;
+        has_names |= call.name != table->names;
         tried++;
     }
-    return true;
+    return has_names;
 }
 
 /* The field `gofunc` moves between releases that have the same magic number. */
