@@ -9,6 +9,7 @@ struct dso {
     struct segments segments;
     uintptr_t start, end;
     const char *path;
+    bool is_unsealed; /* The loader has left its RELRO pages writable, and so must we. */
 
     ElfW(Sym) * symbols;
     const char *names;
@@ -56,6 +57,9 @@ bool dso_unlock_symbols(const struct dso *module, bool unlocked);
 
 /* From now on, a lookup of `name` that would have given `from` gives `to`. */
 void dso_redefine(const struct dso *module, const char *name, uintptr_t from, uintptr_t to);
+
+/* From now on, the loader finds nothing in it. */
+void dso_undefine_all(const struct dso *module);
 
 struct got_entry {
     const char *name;

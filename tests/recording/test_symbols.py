@@ -8,6 +8,7 @@ HANDLER_IMPORTS = """
     __libc_stack_end __stack_chk_fail __stack_chk_guard _GLOBAL_OFFSET_TABLE_
     _dl_find_object _r_debug _DYNAMIC __ehdr_start clock_gettime getpid gettid
     bcmp memcmp memcpy memmove memset strlen strnlen pthread_self pthread_setcanceltype syscall next
+    python_language
 """.split()
 
 HOOKS = """
@@ -50,5 +51,6 @@ def test_the_library_exports_only_hooks_and_the_api():
 
 
 def test_the_library_needs_only_glibc():
+    """By names that musl's loader takes for its own, so not glibc's loader."""
     needed = [line.split()[-1] for line in run("objdump", "-p", LIBRARY).stdout.splitlines() if "NEEDED" in line]
-    assert [name for name in needed if not name.startswith(("ld-linux", "libdl.", "libpthread."))] == ["libc.so.6"]
+    assert [name for name in needed if not name.startswith(("libdl.", "libpthread."))] == ["libc.so.6"]
