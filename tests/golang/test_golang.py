@@ -12,11 +12,12 @@ WORK, FOREIGN = (Path(__file__).resolve().with_name(name) for name in ("work.go"
 NAME_ADDRESSES = BUILD / "tests/symbolize/name_addresses"
 BUILDS = {
     "static": ["-ldflags=-s -w", WORK],
+    "pie": ["-buildmode=pie", WORK],  # It has a loader, and no library.
     "cgo": [WORK, FOREIGN],
     # lld leaves the pointers in the file to the loader.
     "lld": ["-buildmode=pie", "-ldflags=-s -w -buildid= -extldflags=-fuse-ld=lld", WORK, FOREIGN],
 }
-RECORDED = ["cgo", "lld"]
+RECORDED = list(BUILDS)
 MAIN = ("runtime.goexit", "runtime.main", "main.main")
 ONE_AT_A_TIME = {"GOMAXPROCS": "1"}  # Or a thread that is preempted while it reads tables cuts the others' stacks.
 

@@ -34,8 +34,10 @@ static void take(const struct copy *copy)
     target_begin(process->target, copy->tid, copy->stack);
     interpreter_skip();
     uint32_t stack = walk_sample(process->target, &copy->registers);
+    int64_t period_ns = (int64_t)recording.shared.period_ns, cut_ns = MIN(sampled->excess_ns, period_ns / 2);
+    sampled->excess_ns -= cut_ns;
     if (stack)
-        subject_charge(sampled, stack, (int64_t)recording.shared.period_ns);
+        subject_charge(sampled, stack, period_ns - cut_ns);
 }
 
 static uint64_t tend(void)

@@ -141,6 +141,7 @@ static void settle_thread(struct sampled *sampled, int64_t running_ns)
     int64_t missing_ns = running_ns - sampled->charged_ns - (int64_t)recording.shared.period_ns;
     int64_t system_ns = (int64_t)(process->usage.system_ns - subject->shared->at_start.system_ns);
     int64_t ns = MIN(missing_ns, system_ns - subject->kernel_ns);
+    sampled->excess_ns = MAX(-missing_ns - (int64_t)recording.shared.period_ns - recording.tick_ns, 0);
     if (subject->is_stopped || !subject->clocks || ns <= 0)
         return;
     subject->kernel_ns += ns;

@@ -26,6 +26,7 @@ struct sampled {
     size_t index; /* In the list. */
     struct task task;
     int64_t charged_ns; /* Its CPU clock has been charged up to here. */
+    int64_t excess_ns;  /* Perf's clock also counts what a hypervisor takes. Later samples give that back. */
     uint32_t origin;    /* The one thread whose clocks count for it, or 0 until that is known. */
     uint64_t listed_ns; /* When /proc last had it. */
     struct interpreted_thread interpreted;

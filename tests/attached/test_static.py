@@ -1,0 +1,67 @@
+"""Programs that no library can be preloaded into are sampled from outside, wherever they are in a tree."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import IS_UNPACKED, SOURCE, folded, record, run, under
+from outside import METHODS, SHARES, check_shares, record_launch
+
+COMPILERS = {"static": ["gcc", "-static"], "static-pie": ["gcc", "-static-pie", "-fPIE"],
+             "musl": ["musl-gcc"], "static musl": ["musl-gcc", "-static"]}
+
+
+def build(kind):
+    if IS_UNPACKED:
+        pytest.skip("static libraries and musl work only where they are installed")
+    built = run(*COMPILERS[kind], "-O2", "-g", "-D_GNU_SOURCE", "-I", SOURCE, Path(__file__).with_name("shares.c"), "-o", "shares",
+                "-pthread", status=None)
+    if "cannot find" in built.stderr:
+        pytest.skip("there is no static C library")
+    assert built.returncode == 0, built.stderr
+    return "./shares"
+
+
+@METHODS
+@pytest.mark.parametrize("kind", COMPILERS)
+def test_alone(kind, method):
+    result = record_launch(method, build(kind), 300, "family", "deep")
+    stacks = folded()
+    check_shares(stacks, int(result.stdout))
+    assert under(stacks, "in_thread") > 150 and under(stacks, "in_fork") > 150
+    assert "be profiled" not in result.stderr and "not profiled" not in result.stderr
+
+
+@METHODS
+def test_under_make_no_time_is_counted_twice(method):
+    Path("Makefile").write_text(f"""all: a b c d
+a:\n\t@{build("static")} 300
+b:\n\t@{SHARES} 300
+c:\n\t@env -i {SHARES} 300
+d:\n\t@sh -c 'true; exec ./shares 300'
+""")
+    result = record_launch(method, "make", "-s", "-j2")
+    used = sum(map(int, result.stdout.split()))
+    stacks = folded()
+    check_shares({stack: ms for stack, ms in stacks.items() if "descend" in stack})
+    assert 0.8 * used < under(stacks, "descend") < 1.08 * used
+    assert "not profiled" not in result.stderr
+
+
+def test_a_static_parent_of_a_preloaded_child():
+    Path("parent.c").write_text("#include <stdlib.h>\nint main(int c, char **v) { return system(v[c - 1]); }")
+    build("static")
+    run("gcc", "-static", "parent.c", "-o", "parent")
+    result = record_launch("perf", "./parent", f"sleep 0.05; {SHARES} 400; ./shares 400")
+    used = sum(map(int, result.stdout.split()))
+    assert 0.8 * used < under(folded(), "descend") < 1.08 * used
+
+
+def test_its_waits():
+    record_launch("perf", "sh", "-c", f"sleep 0.6 | {build('static musl')} 10 wait", flags=["-m", "wall"])
+    assert any(stack[0] == "_start" and "wait_for_line" in stack for stack in folded())
+
+
+def test_other_modes_are_said_to_be_missing():
+    assert "only its time can be recorded" in record(build("static"), 10, mode="allocations").stderr
+    assert "shares has only its time recorded" in record_launch("perf", "./shares", 200, flags=["-m", "time,allocations"]).stderr
