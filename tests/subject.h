@@ -1,7 +1,10 @@
 /* subject.h: what the programs that the tests profile have in common, in C and C++. */
 #pragma once
 
+#include <features.h>
+#ifdef __GLIBC__
 #include "tests/old_glibc.h"
+#endif
 
 #include <errno.h>
 #include <pthread.h>

@@ -210,22 +210,37 @@ static union rule rule_from_code(struct target *target, uint64_t pc, union rule 
 
 static ARRAY(struct walked) walked;
 
-/* Go's runtime does some of its work on the thread's stack. The goroutine's is in no copy, and has changed
- * since. Returns false unless frame pointers led to the end. */
-static bool follow_chain(struct target *target)
+/* Whether the walk ends as the chain does from `at` on. It may have one frame more, which frame pointers pass
+ * over. */
+static bool agrees_with_chain(const struct stack_copy *stack, size_t at)
+{
+    size_t count = stack->chain_length - at;
+    for (size_t i = 1; i <= count; i++)
+        if (i > walked.count ||
+            walked.items[walked.count - i].pc + 1 != stack->chain[stack->chain_length - i])
+            return false;
+    return true;
+}
+
+/* Go's runtime does some of its work on the thread's stack. The goroutine's is in no copy, and may have
+ * changed since, so only the first `sure` frames are certain. Returns false unless frame pointers led to the
+ * end. */
+static bool follow_chain(struct target *target, size_t sure, bool is_whole)
 {
     const uint64_t *chain = target->stack.chain;
     size_t length = target->stack.chain_length, at = 0;
     if (length < 2 || target_rule(target, chain[length - 1], false).kind != RULE_FIRST)
         return false;
-    for (; walked.count > 1; walked.count--) {
-        for (at = 1; at < length && chain[at] != walked.items[walked.count - 1].pc + 1;)
+    for (; sure > 1; sure--) {
+        for (at = 1; at < length && chain[at] != walked.items[sure - 1].pc + 1;)
             at++;
         if (at < length)
             break;
         at = 0;
     }
-    while (++at < length)
+    if (is_whole && agrees_with_chain(&target->stack, at + 1) && walked.count <= sure + length - at + 1)
+        return true;
+    for (walked.count = sure; ++at < length;)
         array_push(&walked, (struct walked){ chain[at] - 1, 0 });
     return true;
 }
@@ -233,6 +248,7 @@ static bool follow_chain(struct target *target)
 static uint32_t walk(struct target *target, struct registers frame)
 {
     uint64_t sp = frame.sp;
+    size_t sure = 0;
     enum step result = STEP_ON;
     for (walked.count = 0; result == STEP_ON && walked.count < DEEPEST_WALK;) {
         union rule rule = rule_from_code(target, frame.pc, target_rule(target, frame.pc, true));
@@ -246,14 +262,16 @@ static uint32_t walk(struct target *target, struct registers frame)
         result = step(target, &frame, rule);
         if (result == STEP_NEEDS_FP && find_fp(target, &frame, rule))
             result = step(target, &frame, rule);
-        if (rule.kind == RULE_FULL_STEP && (result != STEP_ON || frame.sp - sp >= target->stack.size) &&
-            follow_chain(target))
-            result = STEP_DONE;
+        if (!sure && rule.kind == RULE_FULL_STEP &&
+            (result != STEP_ON || frame.sp - sp >= target->stack.size))
+            sure = walked.count;
         /* The link register is hidden too, so the step from a leaf has passed over its caller. */
         uint64_t caller = is_leaf && result == STEP_ON ? calls_function(target, frame.pc) : 0;
         if (caller)
             array_push(&walked, (struct walked){ caller, own.sp });
     }
+    if (sure && follow_chain(target, sure, result == STEP_DONE))
+        result = STEP_DONE;
     target->frames_walked = walked.count;
     target->bytes_walked = frame.sp - sp;
     return target->lacked_maps ? 0 : store_stack(target, walked.items, walked.count, result != STEP_DONE);

@@ -6,6 +6,7 @@
 
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
+#include <sys/auxv.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
@@ -186,6 +187,26 @@ static void take_held_file(struct module *module, const struct mapping *mapping,
     }
 }
 
+static void read_build_id(struct symbol_module *identity, Elf *elf)
+{
+    const void *id = "";
+    ssize_t size = elf ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+    identity->build_id_size = size > 0 && size <= UINT8_MAX ? size : 0;
+    identity->build_id = xmemdup(id, identity->build_id_size, identity->build_id_size + 1);
+}
+
+void file_identify_vdso(struct symbol_module *identity)
+{
+    elf_version(EV_CURRENT);
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    char *copy = xmemdup(header, size, size);
+    Elf *elf = elf_memory(copy, size);
+    read_build_id(identity, elf);
+    elf_end(elf);
+    free(copy);
+}
+
 static bool read_identity(struct symbol_module *identity, int fd)
 {
     elf_version(EV_CURRENT);
@@ -193,10 +214,7 @@ static bool read_identity(struct symbol_module *identity, int fd)
     Elf *elf = fstat(fd, &status) == 0 ? elf_begin(fd, ELF_C_READ, NULL) : NULL;
     bool is_elf = elf && elf_kind(elf) == ELF_K_ELF;
     if (is_elf) {
-        const void *id = "";
-        ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
-        identity->build_id_size = size > 0 && size <= UINT8_MAX ? size : 0;
-        identity->build_id = xmemdup(id, identity->build_id_size, identity->build_id_size + 1);
+        read_build_id(identity, elf);
         if (!identity->build_id_size) {
             identity->file_size = status.st_size;
             identity->modified_ns = status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec;

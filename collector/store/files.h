@@ -21,3 +21,6 @@ void file_copy_if_fresh(struct module *module);
 
 /* For a file that another process writes. */
 void file_find_inside(struct module *module, const char *path);
+
+/* Sets the build id to that of our own, which must be there. */
+void file_identify_vdso(struct symbol_module *identity);

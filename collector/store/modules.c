@@ -249,13 +249,15 @@ uint32_t module_add_jit(pid_t pid, pid_t inner_pid)
 
 uint32_t module_of_vdso(void)
 {
-    struct symbol_module identity = { .kind = SYMBOL_VDSO,
-                                      .path = "linux-vdso.so.1",
-                                      .build_id = (const uint8_t *)"" };
     static uint32_t id;
     for (uint32_t known = modules.count; known && !id; known--)
         id = module_get(known)->identity.kind == SYMBOL_VDSO ? known : 0;
-    return id ?: (id = add((struct module){ .identity = identity, .fd = -1 }));
+    if (!id) {
+        struct module module = { .identity = { .kind = SYMBOL_VDSO, .path = "linux-vdso.so.1" }, .fd = -1 };
+        file_identify_vdso(&module.identity);
+        id = add(module);
+    }
+    return id;
 }
 
 uint32_t module_of_scripts(void)

@@ -59,7 +59,7 @@ def test_a_static_parent_of_a_preloaded_child():
 
 def test_its_waits():
     record_launch("perf", "sh", "-c", f"sleep 0.6 | {build('static musl')} 10 wait", flags=["-m", "wall"])
-    assert any(stack[0] == "_start" and "wait_for_line" in stack for stack in folded())
+    assert any(("main", "wait_for_line", "read") in zip(stack, stack[1:], stack[2:]) for stack in folded())
 
 
 def test_other_modes_are_said_to_be_missing():
