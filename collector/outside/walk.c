@@ -1,6 +1,7 @@
 #include "collector/outside/walk.h"
 
 #include "collector/outside/calls.h"
+#include "collector/outside/epilogue.h"
 #include "collector/outside/interpreter.h"
 #include "collector/outside/tables.h"
 #include "common/unwind/step.h"
@@ -45,39 +46,57 @@ static bool step_from_stub(struct target *target, struct registers *frame)
     return true;
 }
 
-/* musl has neither tables nor frame pointers, but its frames are small. A slot may hold the return address of
- * a call that is over, so a call of this very function is taken first, unless one through a pointer lies
- * between it and the frame. */
+/* A function that never returns has no way to follow. It starts a thread or the program, as a rule, and its
+ * frame is small. */
 static bool step_by_search(struct target *target, struct registers *frame)
 {
-    enum { LARGEST_FRAME = 4096, NEAR_BYTES = 128 };
-    uint64_t word, best = 0, end = frame->sp + LARGEST_FRAME;
-    for (uint64_t slot = frame->sp; slot < end && reader_word(&target->space.stack, slot, &word);
-         slot += WORD) {
+    enum { LARGEST_FRAME = 128 };
+    uint64_t word;
+    for (uint64_t slot = frame->sp;
+         slot < frame->sp + LARGEST_FRAME && reader_word(&target->space.stack, slot, &word); slot += WORD) {
         enum verdict verdict = calls_judge(target, word, (frame->pc - 1) | INSIDE);
-        if (verdict == CALLS_IT || (verdict != CALLS_NOTHING && !best)) {
-            best = slot;
-            end = verdict == CALLS_IT ? slot : slot + NEAR_BYTES;
+        if (verdict == CALLS_IT ||
+            (verdict != CALLS_NOTHING && target_rule(target, word, false).kind == RULE_FIRST)) {
+            *frame = (struct registers){ word, slot + WORD, FP_HIDDEN, NULL };
+            return true;
         }
     }
-    if (!best || !reader_word(&target->space.stack, best, &word))
-        return false;
-    *frame = (struct registers){ word, best + WORD, FP_HIDDEN, NULL };
-    return true;
+    return false;
 }
 
-static bool is_searched(struct target *target, uint64_t pc, union rule rule)
+/* The code, if it is a file's with no table, in a process that may run on musl. */
+static const struct code *bare_code(struct target *target, uint64_t pc, union rule rule)
 {
     const struct code *code = ARCH_CALL_WORDS && rule.kind == RULE_NO_TABLE && target->entry
                                   ? target_code(target, pc - 1, false)
                                   : NULL;
-    return code && code->module;
+    return code && code->module ? code : NULL;
+}
+
+static enum step step_in_bare_code(struct target *target, const struct code *code, struct registers *frame)
+{
+    /* After an interruption the PC is one into its instruction, and in a blocked call it is at the next. */
+    bool is_interrupted = frame->context || calls_judge(target, frame->pc, 0) == CALLS_NOTHING;
+    uint8_t before[WORD];
+    bool is_blocked = is_interrupted && !frame->context &&
+                      target_read(target, frame->pc - WORD, before, WORD) &&
+                      memcmp(before + WORD - 2, "\x0f\x05", 2) == 0;
+    union rule rule = epilogue_rule(code, frame->pc - (is_interrupted && !is_blocked), !is_interrupted);
+    if (rule.kind == RULE_OFFSET && rule.from_fp && frame->fp == FP_HIDDEN)
+        return STEP_NEEDS_FP;
+    struct registers caller = *frame;
+    if (rule.kind != RULE_OFFSET || !step_registers(&target->space, &caller, rule, 0) ||
+        calls_judge(target, caller.pc, 0) == CALLS_NOTHING)
+        return step_by_search(target, frame) ? STEP_ON : STEP_LOST;
+    *frame = caller;
+    return STEP_ON;
 }
 
 static enum step step(struct target *target, struct registers *frame, union rule rule)
 {
-    if (is_searched(target, frame->pc, rule))
-        return step_by_search(target, frame) ? STEP_ON : STEP_LOST;
+    const struct code *bare = bare_code(target, frame->pc, rule);
+    if (bare)
+        return step_in_bare_code(target, bare, frame);
     if (rule.kind == RULE_OFFSET && offset_lacks_register(frame, rule))
         rule.kind = RULE_NO_TABLE;
     bool is_guess = rule.kind == RULE_NO_TABLE;
@@ -255,7 +274,7 @@ static uint32_t walk(struct target *target, struct registers frame)
         /* No call comes before a handler's return address. */
         struct walked own = { frame.pc - (rule.kind != RULE_SIGNAL), frame.sp };
         array_push(&walked, own);
-        if (walked.count == 1 && rule.kind == RULE_NO_TABLE && !is_searched(target, frame.pc, rule) &&
+        if (walked.count == 1 && rule.kind == RULE_NO_TABLE && !bare_code(target, frame.pc, rule) &&
             step_from_stub(target, &frame))
             continue;
         bool is_leaf = walked.count == 1 && rule.kind == RULE_OFFSET && offset_lacks_register(&frame, rule);
