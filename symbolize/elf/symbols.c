@@ -100,6 +100,7 @@ static bool read_table(struct symbols *symbols, struct image *image, const char 
         ((const char *)names->d_buf)[names->d_size - 1])
         return false;
     const char *file = NULL;
+    bool has_locals = false; /* They come first. */
     for (size_t i = 0; i < entries->d_size / sizeof(Elf64_Sym); i++) {
         const Elf64_Sym *entry = (const Elf64_Sym *)entries->d_buf + i;
         if (!entry->st_name && ELF64_ST_TYPE(entry->st_info) != STT_FILE)
@@ -110,8 +111,9 @@ static bool read_table(struct symbols *symbols, struct image *image, const char 
         if (!is_code(image, entry, name))
             continue;
         bool is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL;
+        has_locals |= is_local && section.header.sh_type == SHT_SYMTAB;
         const Elf64_Shdr *home =
-            is_local && !entry->st_size ? elf64_getshdr(elf_getscn(image->elf, entry->st_shndx)) : NULL;
+            has_locals && !entry->st_size ? elf64_getshdr(elf_getscn(image->elf, entry->st_shndx)) : NULL;
         spans_add(&symbols->spans, entry->st_value, entry->st_value + (entry->st_size ?: 1),
                   symbols->all.count);
         array_push(&symbols->all,
@@ -247,8 +249,8 @@ static struct symbol_frame describe_stub(struct symbols *symbols, const struct p
     return frame;
 }
 
-/* The compiler's start-up code has neither sizes nor unwind tables. A table that has its local symbols has
- * those of its neighbours too, so each function lasts until the next. */
+/* The compiler's start-up code and musl's assembly have neither sizes nor unwind tables. A table that has its
+ * local symbols has those of its neighbours too, so each function lasts until the next. */
 static struct symbol *open_ended_symbol(struct symbols *symbols, uint64_t address)
 {
     const struct span *last = spans_before(&symbols->spans, address);

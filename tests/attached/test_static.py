@@ -1,20 +1,23 @@
 """Programs that no library can be preloaded into are sampled from outside, wherever they are in a tree."""
 
+import platform
+import re
 from pathlib import Path
 
 import pytest
 
-from harness import IS_UNPACKED, SOURCE, folded, record, run, under
+from harness import IS_UNPACKED, SOURCE, SUBJECTS, folded, record, run, under
 from outside import METHODS, SHARES, check_shares, record_launch
 
 COMPILERS = {"static": ["gcc", "-static"], "static-pie": ["gcc", "-static-pie", "-fPIE"],
              "musl": ["musl-gcc"], "static musl": ["musl-gcc", "-static"]}
+X86_ONLY = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-64 code is followed to its return")
 
 
-def build(kind):
+def build(kind, source="shares.c"):
     if IS_UNPACKED:
         pytest.skip("static libraries and musl work only where they are installed")
-    built = run(*COMPILERS[kind], "-O2", "-g", "-D_GNU_SOURCE", "-I", SOURCE, Path(__file__).with_name("shares.c"), "-o", "shares",
+    built = run(*COMPILERS[kind], "-O2", "-g", "-D_GNU_SOURCE", "-I", SOURCE, Path(__file__).with_name(source), "-o", "shares",
                 "-pthread", status=None)
     if "cannot find" in built.stderr:
         pytest.skip("there is no static C library")
@@ -22,6 +25,7 @@ def build(kind):
     return "./shares"
 
 
+@X86_ONLY
 @METHODS
 @pytest.mark.parametrize("kind", COMPILERS)
 def test_alone(kind, method):
@@ -57,6 +61,7 @@ def test_a_static_parent_of_a_preloaded_child():
     assert 0.8 * used < under(folded(), "descend") < 1.08 * used
 
 
+@X86_ONLY
 def test_its_waits():
     record_launch("perf", "sh", "-c", f"sleep 0.6 | {build('static musl')} 10 wait", flags=["-m", "wall"])
     assert any(("main", "wait_for_line", "read") in zip(stack, stack[1:], stack[2:]) for stack in folded())
@@ -65,3 +70,26 @@ def test_its_waits():
 def test_other_modes_are_said_to_be_missing():
     assert "only its time can be recorded" in record(build("static"), 10, mode="allocations").stderr
     assert "shares has only its time recorded" in record_launch("perf", "./shares", 200, flags=["-m", "time,allocations"]).stderr
+
+
+@X86_ONLY
+@pytest.mark.parametrize("kind", ["musl", "static musl"])
+def test_callers_inside_musl(kind):
+    record_launch("perf", build(kind, "library_calls.c"))
+    stacks = {stack: ms for stack, ms in folded().items() if stack[0] not in ("[unsampled]", "[kernel]")}
+    paths = [("main", "sorts", "qsort_r"), ("main", "sorts", "qsort"), ("main", "prints", "snprintf"),
+             ("main", "prints", "pow"), ("main", "parses", "strtod")]
+    right = sum(ms for stack, ms in stacks.items() if stack[2:5] in paths and not {"qsort_r", "snprintf"} <= set(stack))
+    assert right > 0.95 * sum(stacks.values())
+    assert kind == "musl" or under(stacks, "memcpy")
+
+
+@X86_ONLY
+def test_instructions_have_the_sizes_that_objdump_gives():
+    library = re.search(r"/.*/libc[-.].*", Path("/proc/self/maps").read_text())[0]
+    listed = re.findall(r"^ +\w+:\t([0-9a-f ]+)\t(.*)", run("objdump", "-d", "--insn-width=16", library).stdout, re.M)
+    # objdump joins a wait to the instruction after it.
+    codes = sorted({code.strip() for code, text in listed if "(bad)" not in text and not code.startswith("9b")})
+    sizes = run(SUBJECTS / "attached_decode", input="\n".join(codes) + "\n").stdout.split()
+    assert len(sizes) == len(codes) > 10000
+    assert not [code for code, size in zip(codes, sizes) if len(code.split()) != int(size)]
