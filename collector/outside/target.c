@@ -12,6 +12,7 @@
 enum {
     PAGE = 4096,
     COPY_BYTES = 2 * PAGE,
+    LONGEST_GAP = 16 * PAGE,
     MAPS_REST = 20, /* Reading the maps is followed by a rest so many times as long. */
 };
 
@@ -25,6 +26,12 @@ static void copy_stack(struct reader *stack, uintptr_t address)
         return;
     uintptr_t start = address - (address % PAGE < 256 ? address % PAGE : 256),
               end = start - start % PAGE + COPY_BYTES;
+    /* perf's copy ends at a page that has never been used, as in a large buffer. Once that is read, it does
+     * not. */
+    uintptr_t gap = target->stack.start + target->stack.size;
+    for (; target->stack.chain && address - gap < LONGEST_GAP && gap % PAGE == 0; gap += PAGE)
+        if (pread(target->memory_fd, copy, 1, (off_t)gap) != 1)
+            break;
     if (stack->count && address > stack->start) /* What has been copied is not read again. */
         start = MAX(start, stack->start + stack->count);
     else if (stack->count)
