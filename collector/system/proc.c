@@ -181,7 +181,15 @@ bool proc_program(pid_t pid, struct proc_program *program)
 {
     uint64_t pairs[64][2] = { 0 };
     size_t count = proc_read((char *)pairs, sizeof pairs, "%d/auxv", pid) / sizeof *pairs;
-    *program = (struct proc_program){ 0 };
+    *program = (struct proc_program){ .tid = pid };
+    static pid_list tids;
+    int failure = errno;
+    if (!count)
+        proc_list(&tids, pid);
+    for (size_t i = 1; !count && i < tids.count; i++)
+        count =
+            proc_read((char *)pairs, sizeof pairs, "%d/auxv", program->tid = tids.items[i]) / sizeof *pairs;
+    errno = failure;
     for (size_t i = 0; i < count; i++) {
         program->hash = program->hash * 0x9e3779b97f4a7c15 + pairs[i][1];
         program->entry = pairs[i][0] == AT_ENTRY ? pairs[i][1] : program->entry;

@@ -41,6 +41,7 @@ void proc_list(pid_list *ids, pid_t pid);
 
 /* What the kernel told a program as it started. */
 struct proc_program {
+    pid_t tid; /* A thread that has it: the first may have ended. */
     uint64_t entry;
     uint64_t hash; /* Another after an exec. */
     bool has_loader;

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 
@@ -67,16 +68,24 @@ static void *sleeper(void *unused)
 static void *reader(void *fd)
 {
     static unsigned char block[BYTES];
-    for (ssize_t size; (size = recv(*(int *)fd, block, BYTES, MSG_WAITALL));)
+    struct msghdr message = { .msg_iov = &(struct iovec){ block, BYTES }, .msg_iovlen = 1 };
+    for (bool is_plain = true;; is_plain = !is_plain) {
+        ssize_t size = is_plain ? recv(*(int *)fd, block, BYTES, MSG_WAITALL)
+                                : recvmsg(*(int *)fd, &message, MSG_WAITALL);
+        if (!size)
+            return NULL;
         REQUIRE(size == BYTES && memcmp(block, pattern, BYTES) == 0);
-    return NULL;
+    }
 }
 
 static void *writer(void *unused)
 {
     static unsigned char zeros[BYTES];
     int ends[2], zero = open("/dev/zero", O_RDONLY);
-    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    int datagrams[2], file = fileno(tmpfile());
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 &&
+            socketpair(AF_UNIX, SOCK_DGRAM, 0, datagrams) == 0);
+    REQUIRE(write(file, pattern, BYTES) == BYTES);
     pthread_t other = thread_start(reader, &ends[1]);
     struct iovec parts[] = { { pattern, 1000 },
                              { pattern + 1000, BYTES / 2 },
@@ -87,6 +96,10 @@ static void *writer(void *unused)
         REQUIRE(writev(ends[0], parts, 3) == BYTES);
         REQUIRE(sendmsg(ends[0], &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 3 }, 0) == BYTES);
         REQUIRE(read(zero, zeros, BYTES) == BYTES);
+        REQUIRE(sendfile(ends[0], file, &(off_t){ 0 }, BYTES) == BYTES);
+        for (int i = 0; i < 200; i++)
+            REQUIRE(send(datagrams[0], pattern, 10, 0) == 10 &&
+                    recv(datagrams[1], zeros, BYTES, MSG_WAITALL) == 10);
         usleep(1000);
     }
     close(ends[0]);

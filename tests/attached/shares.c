@@ -1,6 +1,7 @@
-/* shares MS [wait] [deep] [family]: spends MS of CPU time, 60% in heavy(), 30% in middle() and 10% in
- * light(), and prints how much it has used. `wait`: only after a line of input. `deep`: under 96 KiB of
- * frames. `family`: a new thread, a fork and a new program each do the same. */
+/* shares MS [WORD...]: spends MS of CPU time, 60% in heavy(), 30% in middle() and 10% in light(), and prints
+ * how much it has used. wait     only after a line of input; with `orphan`, in a thread that outlives the
+ * first; deep     under 96 KiB of frames; family   a new thread, a fork and a new program each do the same;
+ *   exec     it then runs the rest as a command. */
 #include "tests/subject.h"
 
 #include <stdbool.h>
@@ -63,6 +64,13 @@ DISTINCT static void wait_for_line(void)
     USE(read(STDIN_FILENO, line, sizeof line));
 }
 
+static void *carry_on(void *unused)
+{
+    wait_for_line();
+    descend(depth);
+    return unused;
+}
+
 static bool has(char **words, const char *word)
 {
     while (*words && strcmp(*words, word) != 0)
@@ -87,6 +95,8 @@ int main(int argc, char **argv)
     if (has(argv, "wait")) {
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
         SPIN_MS(100);
+        if (has(argv, "orphan") && thread_start(carry_on, NULL))
+            pthread_exit(NULL);
         wait_for_line();
         before_us = used_us(RUSAGE_SELF) + used_us(RUSAGE_CHILDREN);
     }
@@ -100,6 +110,8 @@ int main(int argc, char **argv)
             _exit(execl(argv[0], argv[0], argv[1], "quiet", NULL));
         wait(NULL);
     }
+    if (argc > 3 && strcmp(argv[2], "exec") == 0)
+        execv(argv[3], argv + 3);
     if (!has(argv, "quiet"))
         printf("%lld\n", (used_us(RUSAGE_SELF) + used_us(RUSAGE_CHILDREN) - before_us) / 1000);
     return 0;

@@ -72,6 +72,16 @@ def test_top(method, tmp_path):
     assert "heavy" in shown and not list(tmp_path.glob("ringprof-*"))
 
 
+@METHODS
+def test_its_first_thread_has_ended(method):
+    with running(SHARES, 600, "wait", "orphan") as program:
+        until(lambda: ") Z" in Path(f"/proc/{program.pid}/stat").read_text())
+        with recording(method, program.pid) as recorder:
+            program.stdin.close()
+            assert recorder.wait() == 0
+    assert under(folded(), "heavy") > 200
+
+
 def test_pausing():
     record_work("perf", SHARES, 200, "wait", flags=["--paused"])
     assert listing().get("TOTAL", 0) == 0

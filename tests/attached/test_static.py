@@ -52,6 +52,12 @@ d:\n\t@sh -c 'true; exec ./shares 300'
     assert "not profiled" not in result.stderr
 
 
+@METHODS
+def test_a_preloaded_program_follows(method):
+    result = record_launch(method, build("static"), 1500, "exec", SHARES, 100)
+    assert sum(folded().values()) == pytest.approx(int(result.stdout), abs=40)
+
+
 def test_a_static_parent_of_a_preloaded_child():
     Path("parent.c").write_text("#include <stdlib.h>\nint main(int c, char **v) { return system(v[c - 1]); }")
     build("static")

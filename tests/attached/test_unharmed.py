@@ -71,6 +71,14 @@ def is_collector_of(path, pid):
         return False
 
 
+def test_it_ends_while_its_threads_are_held():
+    for _ in range(5):
+        with running(PATIENT, "transfers") as program, recording("ptrace", program.pid, "-F", 10000) as recorder:
+            time.sleep(0.1)
+            program.kill()
+            assert (program.wait(60), recorder.wait(60)) == (-signal.SIGKILL, 0)
+
+
 def test_job_control():
     with running(SHARES, 10**7, "wait") as program, recording("ptrace", program.pid, "-F", 10000):
         program.stdin.close()

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from .measure import BUILD, PROFILE, RINGPROF, Command, Failure
 
-# Root's capabilities would let perf see the kernel.
-UNPRIVILEGED = ["setpriv", "--bounding-set", "-all", "--inh-caps", "-all"] if os.geteuid() == 0 else []
+UNPRIVILEGED = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
 METHODS: dict[str, Command] = {"perf": UNPRIVILEGED, "ptrace": [*UNPRIVILEGED, BUILD / "tests/subjects/waiting_refuse"]}
 
 

@@ -11,7 +11,7 @@ PAGES = {page.name: page for page in [SOURCE / "README.md", *sorted((SOURCE / "d
 
 # A line that profiles or reads a profile, unless it is a synopsis or needs a server of the reader's own.
 OURS = re.compile(r"^(?!\.? ?PREFIX|sudo)(\S+=\S+ )*(ringprof |LD_PRELOAD=libringprof|go tool|callgrind_ann|grep -q)")
-NOT_RUNNABLE = re.compile(r"FORMAT|DEBUGINFOD_URLS")
+NOT_RUNNABLE = re.compile(r"FORMAT|DEBUGINFOD_URLS|PID")
 
 # What a person's pause between two commands gives: a recording that was put in the background has begun.
 AFTER_BACKGROUND = """

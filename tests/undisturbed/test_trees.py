@@ -49,7 +49,7 @@ def test_loading_is_charged_to_the_program_that_was_loaded():
 
 
 def test_unseen_time_is_stated():
-    record(PROCESSES, "unseen_child")
+    record(PROCESSES, "unseen_child", flags=["--no-children"])
     assert re.search(r"\b2\d\d ms.*(not|un)", finished_notes())
 
 
@@ -103,9 +103,9 @@ def test_static_child_gets_the_environment_it_was_given():
     assert dynamic == static and result.stderr == ""
 
 
-def test_record_says_why_a_static_program_is_not_profiled():
+def test_record_says_why_a_static_program_has_no_allocations():
     program = compile_c("int main(void) { for (volatile int i = 0; i < 100000000; i++); return 4; }", "-static")
-    assert "statically linked" in record(program, status=4).stderr
+    assert "statically linked" in record(program, mode="allocations", status=4).stderr
     assert "could not be profiled" in finished_notes()
 
 

@@ -87,6 +87,8 @@ static void end_slice(struct process *process, const struct slice *slice)
 {
     if (slice->is_whole && subject_is_live(process))
         subject_settle(process);
+    if ((slice->is_whole || process->is_ended) && process->is_attached)
+        stops_note_skid(process);
     if (recording.is_over)
         copies_switch(false);
 }

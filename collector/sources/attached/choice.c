@@ -51,8 +51,8 @@ static bool choose(pid_t id, struct error *err)
         return error_set(err, "process %d is ringprof itself", pid);
     if (!proc_program(pid, &program))
         return explain_unreadable(pid, err);
-    const char *why_no_stops = tracee_obstacle(pid),
-               *why_no_copies = why_no_stops ? copies_obstacle(pid) : NULL;
+    const char *why_no_stops = tracee_obstacle(program.tid),
+               *why_no_copies = why_no_stops ? copies_obstacle(program.tid) : NULL;
     if (why_no_copies)
         return error_set(err,
                          "process %d cannot be sampled: %s, and %s. Have one of them allowed, or " LAUNCH_IT,

@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 enum {
-    LARGEST_RING = 4 << 20,
+    LARGEST_RING = 2 << 20,
     SAMPLES_IN_A_RING = 32,
     LEAST_COPY = 8192,
     LARGEST_COPY = 65528, /* A record has a 16-bit size, and the kernel trims this to fit. */
@@ -33,15 +33,22 @@ struct ring_of_cpu {
     struct perf_event_mmap_page *head;
 };
 
+struct clock {
+    int fd;
+    pid_t tid;
+    uint64_t id;
+};
+
 struct clocks {
     size_t users;
-    ARRAY(int) fds;
+    ARRAY(struct clock) all;
 };
 
 static ARRAY(struct ring_of_cpu) rings;
 static ARRAY(struct clocks *) all_clocks;
 static size_t ring_bytes;
 static struct idmap origins; /* By a clock's id. */
+static size_t closed_count;  /* Of those. */
 static bool lacks_kernel, is_off;
 
 /* It sends no signal, so it may also tick in the kernel, where that is allowed. */
@@ -63,7 +70,7 @@ static int open_clock(pid_t tid, int cpu, bool samples)
         .exclude_hv = 1,
         .exclude_callchain_kernel = 1,
         .watermark = 1,
-        .wakeup_watermark = LARGEST_RING,
+        .wakeup_watermark = 2 * LARGEST_RING,
         .sample_regs_user = REGISTER_MASK,
         .sample_stack_user = MIN(MAX(ring_bytes / SAMPLES_IN_A_RING, LEAST_COPY), LARGEST_COPY),
     };
@@ -103,13 +110,13 @@ static bool try_rings(void)
     return rings.count;
 }
 
-/* As large as the limit on locked memory allows, and no more than half a second needs. */
+/* As large as the limit on locked memory allows. */
 static bool open_rings(void)
 {
     static int failure;
     if (rings.count || (errno = failure))
         return !failure;
-    for (ring_bytes = LARGEST_RING / 2; ring_bytes >= SAMPLES_IN_A_RING / 2 * LEAST_COPY; ring_bytes /= 2) {
+    for (ring_bytes = LARGEST_RING; ring_bytes >= SAMPLES_IN_A_RING / 2 * LEAST_COPY; ring_bytes /= 2) {
         if (try_rings())
             return true;
         failure = errno;
@@ -148,8 +155,8 @@ struct clocks *clocks_share(struct clocks *clocks)
 static void close_from_index(struct clocks *clocks, size_t first)
 {
     int failure = errno;
-    while (clocks->fds.count > first)
-        close(clocks->fds.items[--clocks->fds.count]);
+    for (; clocks->all.count > first; closed_count++)
+        close(clocks->all.items[--clocks->all.count].fd);
     errno = failure;
 }
 
@@ -158,30 +165,35 @@ void clocks_release(struct clocks *clocks)
     if (!clocks || --clocks->users)
         return;
     array_filter(other, &all_clocks, *other != clocks);
-    if (!all_clocks.count)
-        idmap_free(&origins);
     close_from_index(clocks, 0);
-    array_free(&clocks->fds);
+    array_free(&clocks->all);
     free(clocks);
+    if (closed_count < origins.count / 2)
+        return;
+    idmap_free(&origins);
+    closed_count = 0;
+    array_each(other, &all_clocks)
+        array_each(clock, &(*other)->all)
+            *idmap_at(&origins, 0, clock->id) = clock->tid;
 }
 
 bool clocks_add(struct clocks *clocks, pid_t tid)
 {
-    size_t first = clocks->fds.count;
+    size_t first = clocks->all.count;
     if (!open_rings())
         return false;
     array_each(ring, &rings) {
-        uint64_t id;
-        int fd = open_clock(tid, ring->cpu, true);
-        if (fd >= 0)
-            array_push(&clocks->fds, fd);
-        errno = fd > sysconf(_SC_OPEN_MAX) / 4 * 3 ? EMFILE : fd < 0 ? errno : 0;
-        if (errno || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
-            ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0) {
+        struct clock clock = { open_clock(tid, ring->cpu, true), tid, 0 };
+        errno = clock.fd > sysconf(_SC_OPEN_MAX) / 4 * 3 ? EMFILE : clock.fd < 0 ? errno : 0;
+        bool is_ready = !errno && ioctl(clock.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 &&
+                        ioctl(clock.fd, PERF_EVENT_IOC_ID, &clock.id) == 0;
+        if (clock.fd >= 0)
+            array_push(&clocks->all, clock);
+        if (!is_ready) {
             close_from_index(clocks, first);
             return false;
         }
-        *idmap_at(&origins, 0, id) = tid;
+        *idmap_at(&origins, 0, clock.id) = tid;
     }
     return true;
 }
@@ -192,8 +204,8 @@ void copies_switch(bool is_on)
         return;
     is_off = !is_on;
     array_each(clocks, &all_clocks)
-        array_each(fd, &(*clocks)->fds)
-            ioctl(*fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        array_each(clock, &(*clocks)->all)
+            ioctl(clock->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 /* Returns false for a sample with no registers of our kind. */

@@ -3,16 +3,20 @@
 #include "collector/outside/walk.h"
 #include "collector/sources/attached/subject.h"
 #include "collector/sources/attached/tracee.h"
+#include "collector/store/records.h"
 #include "collector/system/poller.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
+#include <sys/wait.h>
 
 enum {
     SPIN_NS = 15000,
     PATIENCE_NS = 100000, /* A thread that has no CPU is left to stop when it gets one. */
     RETRY_NS = 200000,
+    YOUTH_NS = 5 * MILLISECOND,
     STOP_REST = 80,  /* A thread runs for so many times as long as it is stopped, */
     ROUND_REST = 25, /* and the collector rests so much longer than it works. */
     REST_NS_PER_CUT_BYTE = 50,
@@ -32,10 +36,32 @@ static int signal_fd = -1;
 static uint64_t next_round_ns;
 static int64_t usual_stop_ns;
 
+/* An exec waits until we have reaped the threads that it has killed, and our next PTRACE_SEIZE for the exec.
+ */
+static void reap(int number)
+{
+    (void)number;
+    int saved_errno = errno;
+    array_each(stop, &unfinished)
+        waitpid(stop->tracee.tid, NULL, __WALL | WNOHANG);
+    errno = saved_errno;
+}
+
 void stops_prepare(void)
 {
     sigaddset(&child_signal, SIGCHLD);
     sigprocmask(SIG_BLOCK, &child_signal, NULL);
+    signal(SIGCHLD, reap);
+}
+
+static bool interrupt(struct stop *stop, const struct task *task)
+{
+    if (unfinished.count)
+        sigprocmask(SIG_UNBLOCK, &child_signal, NULL);
+    bool is_traced = tracee_interrupt(&stop->tracee, task->pid, task->tid);
+    if (unfinished.count)
+        sigprocmask(SIG_BLOCK, &child_signal, NULL);
+    return is_traced;
 }
 
 static int64_t weigh(struct sampled *sampled, const struct stop *stop, bool is_in_call, uint64_t sp)
@@ -67,15 +93,20 @@ static void sample(struct stop *stop, struct sampled *sampled, uint64_t since_ns
     tracee_release(&stop->tracee, false);
     usual_stop_ns += (MIN((int64_t)(recording_now() - since_ns), 2 * PATIENCE_NS) - usual_stop_ns) / 8;
 
-    if (size <= 0 || !subject_check_program(process))
+    if (ns > 0 && !size) /* The memory that we had is gone. */
+        subject_of(process)->program = 0;
+    if (!subject_check_program(process) || size <= 0)
         return;
     if (is_interpreted)
         interpreter_describe(target, sampled->thread, &sampled->interpreted);
     uint32_t node = walk_sample(target, &context);
     uint64_t needed = target->bytes_walked < LARGEST_COPY ? target->bytes_walked : 0;
     sampled->stack_bytes = MAX(needed, sampled->stack_bytes - sampled->stack_bytes / 64);
-    if (node)
-        subject_charge(sampled, node, ns);
+    if (!node)
+        return;
+    subject_charge(sampled, node, ns);
+    subject_of(process)->stopped_ns += ns;
+    subject_of(process)->in_calls_ns += is_in_call ? ns : 0;
 }
 
 /* Returns whether it is done with. */
@@ -110,7 +141,11 @@ static void visit(struct sampled *sampled)
     }
     task_read_counts(&sampled->task, &counts);
     struct stop stop = { .turns = counts.turns };
-    if (!tracee_interrupt(&stop.tracee, sampled->task.pid, sampled->task.tid))
+    /* An exec that is traced gains no privileges, and a new process is the likeliest to make one. */
+    bool is_young = counts.turns && thread_is_main(sampled->thread) &&
+                    counts.running_ns - sampled->thread->start_cpu_ns < YOUTH_NS &&
+                    !subject_of(sampled->thread->process)->was_running;
+    if (is_young || !interrupt(&stop, &sampled->task))
         return;
     uint64_t start_ns = recording_now();
     for (int64_t waited_ns = 0; stop.tracee.state == TRACEE_AWAITED && waited_ns < PATIENCE_NS;
@@ -191,4 +226,21 @@ void stops_finish(void)
          usleep(RETRY_NS / 1000))
         tend_unfinished(false);
     tend_unfinished(true);
+}
+
+/* A stop takes microseconds to arrive, and a system call that comes first takes it. */
+void stops_note_skid(struct process *process)
+{
+    enum { ENOUGH_NS = 500 * MILLISECOND };
+    struct subject *subject = subject_of(process);
+    int64_t system_ns = (int64_t)(process->usage.system_ns - subject->shared->at_start.system_ns);
+    if (subject->has_skid || subject->stopped_ns < ENOUGH_NS ||
+        subject->in_calls_ns - system_ns < subject->stopped_ns / 10)
+        return;
+    subject->has_skid = true;
+    note_text(process,
+              "%s makes system calls so often that they are charged for the code just before them: they have "
+              "%d%% of its samples, and %d%% of its time",
+              process->name, (int)(100 * subject->in_calls_ns / subject->stopped_ns),
+              (int)(100 * system_ns / subject->stopped_ns));
 }

@@ -2,7 +2,7 @@
  * frames. */
 #pragma once
 
-#include <stdint.h>
+#include "collector/processes/process.h"
 
 /* Before the collector has a second thread. */
 void stops_prepare(void);
@@ -12,3 +12,5 @@ uint64_t stops_tend(void);
 
 /* Lets go of all that are still held. */
 void stops_finish(void);
+
+void stops_note_skid(struct process *process);

@@ -49,15 +49,16 @@ struct process *subject_create(pid_t pid, bool was_running, bool is_whole)
                                        .start_ns = clock_ns(CLOCK_MONOTONIC),
                                        .at_start = is_whole ? (struct shared_usage){ 0 } : status.usage,
                                        .is_fork = status.is_fork };
-    read_names(pid, status.name, shared);
+    read_names(program.tid, status.name, shared);
     STAGES(on_attach, shared, was_running);
 
     struct process *process = process_find(pid);
-    *subject_of(process) = (struct subject){ .shared = shared, .program = program.hash };
-    process->jit.inner_pid = proc_shares_tmp(pid) && (!family.inner || family.inner == pid) ? 0 : family.inner ?: pid;
+    *subject_of(process) =
+        (struct subject){ .shared = shared, .program = program.hash, .was_running = was_running };
+    process->jit.inner_pid = proc_shares_tmp(program.tid) && (!family.inner || family.inner == pid) ? 0 : family.inner ?: pid;
     if (recording.settings.arguments)
         read_arguments(process);
-    struct target *target = target_open(process, pid);
+    struct target *target = target_open(process, program.tid);
     target->entry = program.entry;
     target_read_maps(target);
     if (recording.settings.modes & ~MODES_SAMPLED) {

@@ -35,7 +35,7 @@ static void choose_method(struct process *process)
     struct subject *subject = subject_of(process);
     /* An interpreter's frames are not on the stack, and have changed by the time that a copy is read. */
     if (!subject->is_stopped && (interpreter_find(process->target) || !subject->clocks))
-        subject->is_stopped = !tracee_obstacle(process->pid);
+        subject->is_stopped = !tracee_obstacle(process->pid) || !tracee_obstacle(process->target->tid);
     if ((subject->is_stopped || subject->clocks) && !is_noted[subject->is_stopped]) {
         is_noted[subject->is_stopped] = true;
         struct pending note = { .record = { RECORD_NOTE, .note = { .kind = NOTE_ATTACHED,
@@ -91,20 +91,23 @@ static struct process *attach(pid_t pid, struct clocks *inherited, bool was_runn
     process->is_awaited = is_awaited;
     struct subject *subject = subject_of(process);
     bool wants_stops = recording.settings.clock != CLOCK_CHOICE_AUTO || interpreter_find(process->target);
-    subject->clocks = inherited ?: wants_stops && !tracee_obstacle(pid) ? NULL : clocks_create();
+    subject->clocks = inherited
+                          ?: wants_stops && !tracee_obstacle(process->target->tid) ? NULL
+                                                                                   : clocks_create();
     subject->unsure_scans = inherited ? 0 : UNSURE_SCANS;
     do
         scan(process, is_whole);
     while (subject->unsure_scans && --subject->unsure_scans);
     choose_method(process);
     if (!subject->is_stopped && !subject->clocks && !proc_has_ended(pid)) {
-        char *first = xstrdup(copies_obstacle(pid) ?: "there are too few descriptors for perf");
+        char *first =
+            xstrdup(copies_obstacle(process->target->tid) ?: "there are too few descriptors for perf");
         note_text(process, "%s could not be sampled: %s, and %s", process->name, first,
-                  tracee_obstacle(pid) ?: "ptrace failed");
+                  tracee_obstacle(process->target->tid) ?: "ptrace failed");
         free(first);
     } else if (!subject->is_stopped && process->target->has_runtime) {
         note_text(process, "%s has its interpreter's frames only where it waits: %s", process->name,
-                  tracee_obstacle(pid) ?: "ptrace failed");
+                  tracee_obstacle(process->target->tid) ?: "ptrace failed");
     }
     review_ns = MIN(review_ns, recording_now() + REVIEW_GAP_NS);
     return process;

@@ -10,13 +10,17 @@
 #include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 
 enum {
     EVENT_STOP = 128,
     SYSCALL_STOP = SIGTRAP | 0x80,
     SYSCALL_BYTES = 2,
     CALL_GETRANDOM = 318,
+    MOST_BYTES = 0x7ffff000, /* In one call. */
     /* The kernel's own results. The second has a call begin again unless a handler runs, and then fail with
        EINTR. */
     RESTART = -512,
@@ -113,64 +117,99 @@ static void find_piece(const struct tracee *tracee, uint64_t vector, uint64_t co
     }
 }
 
-/* Makes the registers of a call that goes on with a transfer. Returns false if there is none, or it is
- * complete. */
-static bool find_rest(const struct tracee *tracee, struct user_regs_struct *call)
+/* The path of the descriptor that the call was made on. */
+static const char *file_of(const struct tracee *tracee)
+{
+    static char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", tracee->pid, tracee->tid,
+             (int)tracee->registers.rdi);
+    return path;
+}
+
+/* A datagram that is shorter than the buffer is complete. */
+static bool waits_for_all(const struct tracee *tracee, uint64_t flags)
+{
+    char protocol[32] = "";
+    return (flags & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL &&
+           getxattr(file_of(tracee), "system.sockprotoname", protocol, sizeof protocol - 1) > 0 &&
+           (strstr(protocol, "TCP") || strcmp(protocol, "UNIX-STREAM") == 0);
+}
+
+/* No stop cuts a write to a file short. */
+static bool is_stream(const struct tracee *tracee)
+{
+    struct stat status;
+    return stat(file_of(tracee), &status) == 0 &&
+           (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode) || S_ISCHR(status.st_mode));
+}
+
+/* Makes the registers of a call that goes on with a transfer. Returns the bytes that it asks for: 0 if there
+ * is none, or it is complete. */
+static uint64_t find_rest(const struct tracee *tracee, struct user_regs_struct *call)
 {
     const struct user_regs_struct *cut = &tracee->registers;
+    uint64_t number = cut->orig_rax;
     *call = *cut;
     call->rip -= SYSCALL_BYTES;
     call->orig_rax = -1;
-    call->rax = cut->orig_rax;
-    if (cut->orig_rax == SYS_writev) {
+    call->rax = number;
+    if (number == SYS_sendfile)
+        return call->r10 = cut->rax < cut->r10 && cut->rax < MOST_BYTES ? cut->r10 - cut->rax : 0;
+    if (number == SYS_writev) {
         call->rax = SYS_write;
         find_piece(tracee, cut->rsi, cut->rdx, call);
-    } else if (cut->orig_rax == SYS_sendmsg && !(cut->rdx & MSG_DONTWAIT)) {
-        call->rax = SYS_sendto;
+    } else if ((number == SYS_sendmsg && !(cut->rdx & MSG_DONTWAIT)) ||
+               (number == SYS_recvmsg && waits_for_all(tracee, cut->rdx) &&
+                !peek(tracee, cut->rsi + offsetof(struct msghdr, msg_control)))) {
+        call->rax = number == SYS_sendmsg ? SYS_sendto : SYS_recvfrom;
         call->r10 = cut->rdx;
         call->r8 = call->r9 = 0;
         find_piece(tracee, peek(tracee, cut->rsi + offsetof(struct msghdr, msg_iov)),
                    peek(tracee, cut->rsi + offsetof(struct msghdr, msg_iovlen)), call);
-    } else if (cut->orig_rax == SYS_write || (cut->orig_rax == SYS_sendto && !(cut->r10 & MSG_DONTWAIT)) ||
-               (cut->orig_rax == SYS_recvfrom &&
-                (cut->r10 & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL)) {
+    } else if (number == SYS_write || (number == SYS_sendto && !(cut->r10 & MSG_DONTWAIT)) ||
+               (number == SYS_recvfrom && waits_for_all(tracee, cut->r10))) {
         call->rsi += cut->rax;
         call->rdx = cut->rax < cut->rdx ? cut->rdx - cut->rax : 0;
     } else {
-        return false;
+        return 0;
     }
-    return call->rdx;
+    return call->rdx && cut->rax < MOST_BYTES && is_stream(tracee) ? call->rdx : 0;
 }
 
-static bool names_file(const struct tracee *tracee, const char *const *starts)
+static bool is_endless(const struct tracee *tracee)
 {
-    char path[64], name[32] = "";
-    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", tracee->pid, tracee->tid,
-             (int)tracee->registers.rdi);
-    if (readlink(path, name, sizeof name - 1) < 0)
-        return false;
-    while (*starts && strncmp(name, *starts, strlen(*starts)) != 0)
-        starts++;
-    return *starts;
+    enum { MEMORY_DEVICES = 1, ZERO = 5, RANDOM = 8, URANDOM = 9 };
+    struct stat status;
+    return stat(file_of(tracee), &status) == 0 && S_ISCHR(status.st_mode) &&
+           major(status.st_rdev) == MEMORY_DEVICES &&
+           (minor(status.st_rdev) == ZERO || minor(status.st_rdev) == RANDOM ||
+            minor(status.st_rdev) == URANDOM);
 }
 
 /* The size of a call that was cut short and can as well begin again, or 0. */
 static uint64_t repeatable_bytes(const struct tracee *tracee)
 {
-    static const char *const endless[] = { "/dev/zero", "/dev/urandom", "/dev/random", NULL };
     const struct user_regs_struct *cut = &tracee->registers;
     uint64_t size = cut->orig_rax == CALL_GETRANDOM ? cut->rsi : cut->orig_rax == SYS_read ? cut->rdx : 0;
-    /* Some calls have a limit of their own, but none that ends at the end of a page. */
-    bool is_cut = cut->rax < size && cut->rax % 4096 == 0 && cut->rax < INT_MAX - 4096;
-    return is_cut && (cut->orig_rax != SYS_read || names_file(tracee, endless)) ? size : 0;
+    /* Older kernels have a lower limit for these, which is no whole number of pages. */
+    bool is_cut = cut->rax < size && cut->rax % 4096 == 0 && cut->rax < MOST_BYTES;
+    return is_cut && (cut->orig_rax != SYS_read || is_endless(tracee)) ? size : 0;
 }
 
-/* Lets it run to the next edge of a system call. Returns false if something else comes first. */
+/* Lets it run to the next edge of a system call. Returns false if something else comes first. The end of a
+ * first thread is not reported while we hold another. */
 static bool reach_edge(struct tracee *tracee)
 {
+    sigset_t child;
+    sigemptyset(&child);
+    sigaddset(&child, SIGCHLD);
     int status = 0;
-    if (trace(PTRACE_SYSCALL, tracee->tid, 0, NULL) != 0 || waitpid(tracee->tid, &status, __WALL) < 0 ||
-        !WIFSTOPPED(status))
+    pid_t found = trace(PTRACE_SYSCALL, tracee->tid, 0, NULL) == 0 ? 0 : -1;
+    for (struct proc_status thread; !found && !(found = waitpid(tracee->tid, &status, __WALL | WNOHANG));)
+        if (sigtimedwait(&child, NULL, &(struct timespec){ 0, MILLISECOND }) < 0 &&
+            proc_status(tracee->tid, &thread) && thread.state == 'Z')
+            return false;
+    if (found < 0 || !WIFSTOPPED(status))
         return false;
     tracee->signal = WSTOPSIG(status) == SYSCALL_STOP || status >> 16 ? 0 : WSTOPSIG(status);
     return WSTOPSIG(status) == SYSCALL_STOP;
@@ -192,15 +231,13 @@ static int64_t attempt(struct tracee *tracee, struct user_regs_struct *call)
 /* Returns false if it has to wait. */
 static bool finish_transfer(struct tracee *tracee)
 {
-    static const char *const streams[] = { "pipe:", "socket:", "/", NULL };
     int64_t limit_ns = clock_ns(CLOCK_MONOTONIC) + MILLISECOND, result = 1;
-    for (struct user_regs_struct call; result > 0 && !tracee->signal && find_rest(tracee, &call);) {
-        if (!tracee->cut_bytes && !names_file(tracee, streams))
-            return true;
-        tracee->cut_bytes = tracee->registers.rax + call.rdx;
+    struct user_regs_struct call;
+    while (result > 0 && !tracee->signal && find_rest(tracee, &call)) {
         if (clock_ns(CLOCK_MONOTONIC) > limit_ns)
             return false;
         result = attempt(tracee, &call);
+        tracee->cut_bytes = tracee->registers.rax;
     }
     return result != RESTART;
 }

@@ -96,6 +96,8 @@ static struct process *admit(struct shared_process *shared, const struct slot *s
     struct shared_usage at_start = ending_read_usage(&shared->at_start);
 
     struct process *process = process_find(pid), *before_exec = process && process->shared ? process : NULL;
+    if (before_exec && before_exec->is_attached) /* It has not said how much it used. */
+        before_exec->usage.cpu_ns = MAX(before_exec->usage.cpu_ns, at_start.cpu_ns);
     if (before_exec)
         process = succeed(before_exec);
     else if (!process)

@@ -81,8 +81,8 @@ def stolen(options: Options) -> Row:
                                      "perf": ["perf", "record", "-F", 1000, "--call-graph", "dwarf", "-p"]}
     us: dict[str, list[float]] = {name: [] for name in recorders}
     for name in list(recorders) * (2 * options.rounds + 1):
-        with started([*UNPRIVILEGED, "sh", "-c", 'read line; exec "$0" none', subject("stolen")]) as program:
-            with started([*UNPRIVILEGED, *recorders[name], program.pid]):
+        with started(["sh", "-c", 'read line; exec "$0" none', subject("stolen")]) as program:
+            with started([*recorders[name], program.pid]):
                 time.sleep(0.7)
                 us[name].append(float(program.communicate("\n")[0].split()[0]))
     none, ours, perf = (statistics.median(us[name]) for name in recorders)
@@ -98,10 +98,10 @@ def timed(command: Command) -> float:
 
 def beside_perf() -> Iterator[Row]:
     query = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(printf('%d', i * i)) FROM n"
-    with started([*UNPRIVILEGED, "sqlite3", ":memory:", query]) as program:
+    with started(["sqlite3", ":memory:", query]) as program:
         time.sleep(0.2)
-        ours_s = timed([*UNPRIVILEGED, RINGPROF, "record", "-o", PROFILE, "-p", program.pid, "--duration", "10s"]) - 10
-        perf_s = timed([*UNPRIVILEGED, "perf", "record", "-F", 1000, "--call-graph", "dwarf", "-p", program.pid, "--",
+        ours_s = timed([RINGPROF, "record", "-o", PROFILE, "-p", program.pid, "--duration", "10s"]) - 10
+        perf_s = timed(["perf", "record", "-F", 1000, "--call-graph", "dwarf", "-p", program.pid, "--",
                         "sleep", 10]) - 10
     perf_s += timed(["perf", "report", "--stdio"])
     ours, perf = os.path.getsize(PROFILE), os.path.getsize("perf.data")
@@ -128,6 +128,7 @@ def first_sample(method: str, options: Options) -> Row:
 
 
 def rows(options: Options) -> Iterator[Row]:
+    os.chmod(".", 0o777)
     yield stolen(options)
     yield from beside_perf()
     yield from (first_sample(method, options) for method in METHODS)

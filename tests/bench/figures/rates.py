@@ -1,15 +1,16 @@
 """the rate of sampling, time in the kernel, and what a sample takes from its thread"""
 
+import os
 import re
 import statistics
 from collections.abc import Iterator
 
-from ..attaching import UNPRIVILEGED
 from ..measure import BUILD, PROFILE, RINGPROF, Command, Failure, recorded, run, subject, total
 from ..results import Options, Row, at_most, number, within
 
 WORK = BUILD / "tests/subjects/waiting_work"
 REFUSE = BUILD / "tests/subjects/waiting_refuse"
+UNPRIVILEGED = ["setpriv", "--bounding-set", "-all", "--inh-caps", "-all"] if os.geteuid() == 0 else []
 
 
 def figure(pattern: str, command: Command) -> float:

@@ -11,14 +11,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..attaching import METHODS, attached, output, stacks, started
-from ..measure import BUILD, Command, Failure
+from ..attaching import METHODS, UNPRIVILEGED, attached, output, stacks, started
+from ..measure import Command, Failure
 from ..programs import INPUTS
 from ..results import Options, Row
 
-# PostgreSQL refuses to run as root.
-USER = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"] if os.geteuid() == 0 else []
-PREFIXES: dict[str, Command] = {"perf": USER, "ptrace": [*USER, BUILD / "tests/subjects/waiting_refuse"]}
 GOALS = {"perf": 2, "ptrace": 5}
 NGINX = """daemon off; pid nginx.pid; error_log stderr; events {} http { access_log off; gzip on; gzip_types *;
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
@@ -36,7 +33,7 @@ def servers(port: int) -> dict[str, Server]:
     Path("nginx.conf").write_text(NGINX % port)
     Path("page").write_text(" ".join(str(number**3) for number in range(300)))
     programs = Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).parent
-    output([*USER, programs / "initdb", "-A", "trust", "-U", "bench", "data"])
+    output([*UNPRIVILEGED, programs / "initdb", "-A", "trust", "-U", "bench", "data"])
     Path("query.sql").write_text("SELECT count(*) FROM generate_series(1, 300) n WHERE md5(n::text) < '8';")
     url, per_second = f"http://127.0.0.1:{port}/page", r"Requests per second: *([\d.]+)"
     return {
@@ -78,13 +75,13 @@ def rows(options: Options) -> Iterator[Row]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     for name, server in servers(port).items():
-        with started([*USER, *server.command]) as process:
+        with started([*UNPRIVILEGED, *server.command]) as process:
             wait_for(server)
             ratios: dict[str, list[float]] = {method: [] for method in METHODS}
             hot = {}
             before = rate_of(server)
             for method in list(METHODS) * 6 * options.rounds:  # Each run is held against the bare ones on either side.
-                with attached(PREFIXES[method], process.pid):
+                with attached(METHODS[method], process.pid):
                     rate = rate_of(server)
                 hot[method] = hottest()
                 after = rate_of(server)
