@@ -37,19 +37,34 @@ static void add_entries(entries *all, Elf *elf, Elf_Data *data, uint64_t distanc
     }
 }
 
+static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
+{
+    size_t names = 0;
+    elf_getshdrstrndx(elf, &names);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name = gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
+        if (name && strcmp(name, wanted) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+bool module_is_go(uint32_t module)
+{
+    Elf *elf = elf_begin(module_get(module)->fd, ELF_C_READ, NULL);
+    bool is_go = find_section(elf, ".go.buildinfo", &(GElf_Shdr){ 0 });
+    elf_end(elf);
+    return is_go;
+}
+
 static struct bytes make_index(int fd, uint64_t address)
 {
     entries all = { 0 };
     Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Shdr header;
-        const char *name = gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        Elf_Data *data = name && strcmp(name, ".eh_frame") == 0 ? elf_getdata(section, NULL) : NULL;
-        if (data && data->d_buf)
-            add_entries(&all, elf, data, header.sh_addr - address);
-    }
+    GElf_Shdr header = { 0 };
+    Elf_Data *data = elf_getdata(find_section(elf, ".eh_frame", &header), NULL);
+    if (data && data->d_buf)
+        add_entries(&all, elf, data, header.sh_addr - address);
     elf_end(elf);
     if (!all.count)
         return (struct bytes){ 0 };

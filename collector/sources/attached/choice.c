@@ -6,10 +6,14 @@
 #include "collector/store/records.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 #define CHECK_GAP_NS (50 * MILLISECOND)
 #define LAUNCH_IT "start it under `ringprof record`"
+
+enum { MANY_DESCRIPTORS = 16383 };
 
 static pid_list chosen;
 static ARRAY(char *) refusals;
@@ -77,6 +81,9 @@ bool choice_make(pid_t *pid, const char **name, struct settings *settings, struc
 {
     static struct proc_status first;
     command = *pid;
+    /* Once we have a second thread, each growth of the table of descriptors takes the kernel many
+     * milliseconds. */
+    close(fcntl(STDIN_FILENO, F_DUPFD, MIN(sysconf(_SC_OPEN_MAX) - 1, MANY_DESCRIPTORS)));
     if (!choose_modes(settings, err))
         return false;
     size_t earlier = refusals.count;

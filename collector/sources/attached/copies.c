@@ -35,7 +35,7 @@ struct ring_of_cpu {
 
 struct clock {
     int fd;
-    pid_t tid;
+    uint32_t origin; /* The tid, above a bit that says whether its samples have chains. */
     uint64_t id;
 };
 
@@ -52,7 +52,7 @@ static size_t closed_count;  /* Of those. */
 static bool lacks_kernel, is_off;
 
 /* It sends no signal, so it may also tick in the kernel, where that is allowed. */
-static int open_clock(pid_t tid, int cpu, bool samples)
+static int open_clock(pid_t tid, int cpu, bool samples, bool has_chain)
 {
     errno = ENOSYS;
     if (!filter_spares(SYS_perf_event_open))
@@ -62,8 +62,8 @@ static int open_clock(pid_t tid, int cpu, bool samples)
         .size = sizeof attributes,
         .config = PERF_COUNT_SW_TASK_CLOCK,
         .sample_period = samples ? recording.shared.period_ns : 0,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
-                       PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_ID | (has_chain ? PERF_SAMPLE_CALLCHAIN : 0) |
+                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
         .disabled = !samples || is_off,
         .inherit = samples,
         .exclude_kernel = lacks_kernel,
@@ -95,7 +95,7 @@ static void close_rings(void)
 static bool try_rings(void)
 {
     for (int cpu = 0, count = (int)sysconf(_SC_NPROCESSORS_CONF); cpu < count; cpu++) {
-        struct ring_of_cpu ring = { cpu, open_clock(0, cpu, false), MAP_FAILED };
+        struct ring_of_cpu ring = { cpu, open_clock(0, cpu, false, false), MAP_FAILED };
         if (ring.fd < 0 && errno == ENODEV) /* It is offline. */
             continue;
         if (ring.fd < 0)
@@ -131,7 +131,7 @@ static bool open_rings(void)
 
 const char *copies_obstacle(pid_t pid)
 {
-    int fd = open_rings() ? open_clock(pid, -1, false) : -1;
+    int fd = open_rings() ? open_clock(pid, -1, false, false) : -1;
     if (fd < 0)
         return errno == ENOMEM ? "perf's buffers need more locked memory (raise `ulimit -l`)"
                                : kernel_explain_perf(errno);
@@ -174,16 +174,16 @@ void clocks_release(struct clocks *clocks)
     closed_count = 0;
     array_each(other, &all_clocks)
         array_each(clock, &(*other)->all)
-            *idmap_at(&origins, 0, clock->id) = clock->tid;
+            *idmap_at(&origins, 0, clock->id) = clock->origin;
 }
 
-bool clocks_add(struct clocks *clocks, pid_t tid)
+bool clocks_add(struct clocks *clocks, pid_t tid, bool has_chain)
 {
     size_t first = clocks->all.count;
     if (!open_rings())
         return false;
     array_each(ring, &rings) {
-        struct clock clock = { open_clock(tid, ring->cpu, true), tid, 0 };
+        struct clock clock = { open_clock(tid, ring->cpu, true, has_chain), tid << 1 | has_chain, 0 };
         errno = clock.fd > sysconf(_SC_OPEN_MAX) / 4 * 3 ? EMFILE : clock.fd < 0 ? errno : 0;
         bool is_ready = !errno && ioctl(clock.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 &&
                         ioctl(clock.fd, PERF_EVENT_IOC_ID, &clock.id) == 0;
@@ -193,7 +193,7 @@ bool clocks_add(struct clocks *clocks, pid_t tid)
             close_from_index(clocks, first);
             return false;
         }
-        *idmap_at(&origins, 0, clock.id) = tid;
+        *idmap_at(&origins, 0, clock.id) = clock.origin;
     }
     return true;
 }
@@ -213,10 +213,14 @@ static bool parse(const uint64_t *word, struct copy *copy)
 {
     copy->pid = (pid_t)word[0];
     copy->tid = (pid_t)(word[0] >> 32);
-    copy->origin = (pid_t)idmap_get(&origins, 0, word[1]);
-    size_t length = word[2], markers = length && word[3] >= PERF_CONTEXT_MAX;
-    copy->stack = (struct stack_copy){ .chain = word + 3 + markers, .chain_length = length - markers };
-    word += 3 + length;
+    uint32_t origin = idmap_get(&origins, 0, word[1]);
+    if (!origin) /* Its clock has been closed. */
+        return false;
+    copy->origin = (pid_t)(origin >> 1);
+    word += 2;
+    size_t length = origin & 1 ? *word++ : 0, markers = length && *word >= PERF_CONTEXT_MAX;
+    copy->stack = (struct stack_copy){ .chain = word + markers, .chain_length = length - markers };
+    word += length;
     if (*word++ != PERF_SAMPLE_REGS_ABI_64)
         return false;
     for (int i = 0; i < __builtin_popcountl(REGISTER_MASK); i++)

@@ -21,8 +21,8 @@ struct clocks *clocks_create(void);
 struct clocks *clocks_share(struct clocks *clocks);
 void clocks_release(struct clocks *clocks);
 
-/* Returns false, with errno set, and adds none. */
-bool clocks_add(struct clocks *clocks, pid_t tid);
+/* With `has_chain` the kernel also follows frame pointers. Returns false, with errno set, and adds none. */
+bool clocks_add(struct clocks *clocks, pid_t tid, bool has_chain);
 
 /* Starts or stops them all. */
 void copies_switch(bool is_on);

@@ -17,7 +17,7 @@ struct subject {
     int64_t kernel_ns; /* What has been charged to [kernel]. */
     uint64_t settled_cpu_ns;
     int64_t stopped_ns, in_calls_ns; /* What stops have charged, and the part at the ends of system calls. */
-    bool was_running, has_skid;
+    bool was_running, has_skid, is_go;
 
     /* While it is not known whether its program will join. */
     uint64_t unknown_since_ns, due_ns, loading_cpu_ns;

@@ -1,5 +1,6 @@
 #include "collector/sources/attached/survey.h"
 
+#include "collector/outside/index.h"
 #include "collector/sources/attached/copies.h"
 #include "collector/sources/attached/joining.h"
 #include "collector/sources/attached/tracee.h"
@@ -48,7 +49,8 @@ static void choose_method(struct process *process)
 static struct sampled *add_thread(struct process *process, pid_t tid, bool is_new)
 {
     struct subject *subject = subject_of(process);
-    bool has_own = subject->clocks && subject->unsure_scans && clocks_add(subject->clocks, tid);
+    bool has_own =
+        subject->clocks && subject->unsure_scans && clocks_add(subject->clocks, tid, subject->is_go);
     if (subject->clocks && subject->unsure_scans && !has_own && errno != ESRCH) {
         clocks_release(subject->clocks);
         subject->clocks = NULL;
@@ -94,6 +96,8 @@ static struct process *attach(pid_t pid, struct clocks *inherited, bool was_runn
     subject->clocks = inherited
                           ?: wants_stops && !tracee_obstacle(process->target->tid) ? NULL
                                                                                    : clocks_create();
+    const struct code *program = target_code(process->target, process->target->entry, false);
+    subject->is_go = program && program->module && module_is_go(program->module);
     subject->unsure_scans = inherited ? 0 : UNSURE_SCANS;
     do
         scan(process, is_whole);

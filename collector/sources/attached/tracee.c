@@ -19,6 +19,7 @@ enum {
     EVENT_STOP = 128,
     SYSCALL_STOP = SIGTRAP | 0x80,
     SYSCALL_BYTES = 2,
+    PATIENCE_NS = 300000,
     CALL_GETRANDOM = 318,
     MOST_BYTES = 0x7ffff000, /* In one call. */
     /* The kernel's own results. The second has a call begin again unless a handler runs, and then fail with
@@ -196,34 +197,53 @@ static uint64_t repeatable_bytes(const struct tracee *tracee)
     return is_cut && (cut->orig_rax != SYS_read || is_endless(tracee)) ? size : 0;
 }
 
-/* Lets it run to the next edge of a system call. Returns false if something else comes first. The end of a
+/* Returns its status, or -1. It is interrupted once `patience_ns` have passed, unless that is 0. The end of a
  * first thread is not reported while we hold another. */
-static bool reach_edge(struct tracee *tracee)
+static int await(const struct tracee *tracee, int64_t patience_ns)
 {
     sigset_t child;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
-    int status = 0;
-    pid_t found = trace(PTRACE_SYSCALL, tracee->tid, 0, NULL) == 0 ? 0 : -1;
-    for (struct proc_status thread; !found && !(found = waitpid(tracee->tid, &status, __WALL | WNOHANG));)
-        if (sigtimedwait(&child, NULL, &(struct timespec){ 0, MILLISECOND }) < 0 &&
+    int64_t limit_ns = patience_ns ? clock_ns(CLOCK_MONOTONIC) + patience_ns : INT64_MAX;
+    int status;
+    pid_t found;
+    for (struct proc_status thread; !(found = waitpid(tracee->tid, &status, __WALL | WNOHANG));) {
+        if (clock_ns(CLOCK_MONOTONIC) >= limit_ns) {
+            trace(PTRACE_INTERRUPT, tracee->tid, 0, NULL);
+            limit_ns = INT64_MAX;
+        }
+        if (sigtimedwait(&child, NULL, &(struct timespec){ 0, PATIENCE_NS }) < 0 &&
             proc_status(tracee->tid, &thread) && thread.state == 'Z')
-            return false;
-    if (found < 0 || !WIFSTOPPED(status))
-        return false;
+            return -1;
+    }
+    return found > 0 && WIFSTOPPED(status) ? status : -1;
+}
+
+/* Lets it run to the next edge of a system call. Returns false if something else comes first, but for an
+ * interruption of ours that came late. */
+static bool reach_edge(struct tracee *tracee, int64_t patience_ns)
+{
+    int status;
+    do
+        status = trace(PTRACE_SYSCALL, tracee->tid, 0, NULL) == 0 ? await(tracee, patience_ns) : -1;
+    while (status >> 8 == (EVENT_STOP << 8 | SIGTRAP));
     tracee->signal = WSTOPSIG(status) == SYSCALL_STOP || status >> 16 ? 0 : WSTOPSIG(status);
-    return WSTOPSIG(status) == SYSCALL_STOP;
+    return status >= 0 && WSTOPSIG(status) == SYSCALL_STOP;
 }
 
 /* Has it make the call with an interruption pending, so that it does not wait. Before and after, its
- * registers are those of a short transfer. */
+ * registers are those of a short transfer. Some calls then do nothing at all, so now and again one is given a
+ * moment. */
 static int64_t attempt(struct tracee *tracee, struct user_regs_struct *call)
 {
-    bool is_made = trace(PTRACE_SETREGS, tracee->tid, 0, call) == 0 && reach_edge(tracee) &&
-                   trace(PTRACE_INTERRUPT, tracee->tid, 0, NULL) == 0 && reach_edge(tracee) &&
+    bool is_patient = tracee->vain_attempts % 8 == 1;
+    bool is_made = trace(PTRACE_SETREGS, tracee->tid, 0, call) == 0 && reach_edge(tracee, 0) &&
+                   (is_patient || trace(PTRACE_INTERRUPT, tracee->tid, 0, NULL) == 0) &&
+                   reach_edge(tracee, is_patient ? PATIENCE_NS : 0) &&
                    trace(PTRACE_GETREGS, tracee->tid, 0, call) == 0;
     int64_t result = is_made ? (int64_t)call->rax : 0;
     tracee->registers.rax += result > 0 ? result : 0;
+    tracee->vain_attempts += result <= 0;
     trace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
     return result;
 }

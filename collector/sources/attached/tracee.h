@@ -15,6 +15,7 @@ struct tracee {
     enum tracee_state state;
     int signal; /* That it was about to take. */
     struct user_regs_struct registers;
+    unsigned vain_attempts;
     uint64_t cut_bytes; /* The size of a call that the stop cut short, or 0. */
 };
 
