@@ -8,7 +8,12 @@
 
 #include <sys/param.h>
 
+/* Waking costs more than a sample. But what is read from the process, and not from a copy, must be read soon.
+ */
+enum { HASTE_GAP_NS = 2 * MILLISECOND, HASTE_NS = 200 * MILLISECOND };
+
 static uint64_t drained_ns; /* When the latest drain began. */
+static uint64_t haste_until_ns;
 
 static bool start(const struct settings *settings, const char *collector, struct error *err)
 {
@@ -34,6 +39,9 @@ static void take(const struct copy *copy)
     target_begin(process->target, copy->tid, copy->stack);
     interpreter_skip();
     uint32_t stack = walk_sample(process->target, &copy->registers);
+    if (process->target->bytes_walked > copy->stack.size ||
+        (!subject_of(process)->was_running && drained_ns < process->joined_ns + HASTE_NS))
+        haste_until_ns = drained_ns + HASTE_NS;
     int64_t period_ns = (int64_t)recording.shared.period_ns, cut_ns = MIN(sampled->excess_ns, period_ns / 2);
     sampled->excess_ns -= cut_ns;
     if (stack)
@@ -45,6 +53,8 @@ static uint64_t tend(void)
     drained_ns = recording_now();
     uint64_t copies_ns = copies_drain(take), survey_ns = survey_tend(), stops_ns = stops_tend(),
              choice_ns = choice_tend();
+    if (drained_ns < haste_until_ns)
+        copies_ns = MIN(copies_ns, drained_ns + HASTE_GAP_NS);
     return MIN(MIN(copies_ns, survey_ns), MIN(stops_ns, choice_ns));
 }
 

@@ -10,7 +10,7 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#define CHECK_GAP_NS (50 * MILLISECOND)
+#define CHECK_GAP_NS (25 * MILLISECOND)
 #define LAUNCH_IT "start it under `ringprof record`"
 
 enum { MANY_DESCRIPTORS = 16383 };
@@ -115,10 +115,11 @@ uint64_t choice_tend(void)
 {
     static uint64_t due_ns;
     if (!command || recording_now() < due_ns)
-        return command ? due_ns : UINT64_MAX;
+        return command ? due_ns + CHECK_GAP_NS : UINT64_MAX;
     if (proc_has_ended(command)) {
         recording.is_over = true;
         arena_wake_collector(recording.arena);
     }
-    return due_ns = recording_now() + CHECK_GAP_NS;
+    due_ns = recording_now() + CHECK_GAP_NS;
+    return due_ns + CHECK_GAP_NS;
 }

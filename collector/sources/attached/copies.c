@@ -14,8 +14,6 @@ enum {
     SAMPLES_IN_A_RING = 32,
     LEAST_COPY = 8192,
     LARGEST_COPY = 65528, /* A record has a 16-bit size, and the kernel trims this to fit. */
-    BUSY_GAP_NS = 2 * MILLISECOND,
-    IDLE_GAP_NS = 8 * MILLISECOND,
 };
 
 /* Those that perf gives, in its order, by their DWARF numbers. */
@@ -231,13 +229,12 @@ static bool parse(const uint64_t *word, struct copy *copy)
     return true;
 }
 
-static bool drain(const struct ring_of_cpu *ring, void (*take)(const struct copy *copy))
+static void drain(const struct ring_of_cpu *ring, void (*take)(const struct copy *copy))
 {
     static uint64_t whole[(UINT16_MAX + 1) / WORD];
     static struct copy copy;
     const char *data = (const char *)ring->head + getpagesize();
     uint64_t head = __atomic_load_n(&ring->head->data_head, __ATOMIC_ACQUIRE), tail = ring->head->data_tail;
-    bool has_some = tail != head;
     while (tail != head) {
         const struct perf_event_header *record = (const void *)(data + tail % ring_bytes);
         size_t size = record->size, room = ring_bytes - tail % ring_bytes;
@@ -249,18 +246,14 @@ static bool drain(const struct ring_of_cpu *ring, void (*take)(const struct copy
             take(&copy);
         __atomic_store_n(&ring->head->data_tail, tail += size, __ATOMIC_RELEASE);
     }
-    return has_some;
 }
 
 /* A wake-up would be paid for by the thread that is sampled, so the rings are polled. */
 uint64_t copies_drain(void (*take)(const struct copy *copy))
 {
-    static uint64_t busy_ns;
     if (!all_clocks.count)
         return UINT64_MAX;
-    uint64_t now_ns = recording_now();
     array_each(ring, &rings)
-        busy_ns = drain(ring, take) ? now_ns : busy_ns;
-    uint64_t gap_ns = now_ns - busy_ns < IDLE_GAP_NS ? BUSY_GAP_NS : IDLE_GAP_NS;
-    return now_ns + MIN(gap_ns, recording.shared.period_ns * SAMPLES_IN_A_RING / 4);
+        drain(ring, take);
+    return recording_now() + recording.shared.period_ns * SAMPLES_IN_A_RING / 4;
 }

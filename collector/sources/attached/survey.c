@@ -11,8 +11,8 @@
 
 enum {
     UNSURE_SCANS = 2,
-    NEWS_GAP_NS = 4 * MILLISECOND,
-    MOST_NEWS = 1024, /* Pids that are tried one by one. */
+    NEWS_GAP_NS = 5 * MILLISECOND, /* It may wait as long again, for another cause to wake. */
+    MOST_NEWS = 1024,              /* Pids that are tried one by one. */
     REVIEW_GAP_NS = 50 * MILLISECOND,
     REVIEW_REST = 200,
     MAPS_GAP_NS = 250 * MILLISECOND, /* A library may have given way to another. */
@@ -259,5 +259,5 @@ uint64_t survey_tend(void)
         uint64_t check_ns = check_unknown(process);
         due_ns = MIN(due_ns, check_ns);
     }
-    return sampled_threads.count ? MIN(due_ns, MIN(news_ns, review_ns)) : due_ns;
+    return sampled_threads.count ? MIN(due_ns, MIN(news_ns, review_ns) + NEWS_GAP_NS) : due_ns;
 }

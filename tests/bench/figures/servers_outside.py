@@ -32,7 +32,7 @@ class Server:
 def servers(port: int) -> dict[str, Server]:
     Path("nginx.conf").write_text(NGINX % port)
     Path("page").write_text(" ".join(str(number**3) for number in range(300)))
-    programs = Path(shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))).parent
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     output([*UNPRIVILEGED, programs / "initdb", "-A", "trust", "-U", "bench", "data"])
     Path("query.sql").write_text("SELECT count(*) FROM generate_series(1, 300) n WHERE md5(n::text) < '8';")
     url, per_second = f"http://127.0.0.1:{port}/page", r"Requests per second: *([\d.]+)"
@@ -41,7 +41,7 @@ def servers(port: int) -> dict[str, Server]:
                                ["redis-benchmark", "-p", port, "-n", 400000, "-P", 8, "-r", 10000, "-t", "set", "--csv"],
                                r'"SET","([\d.]+)'),
         "nginx": Server([shutil.which("nginx") or "/usr/sbin/nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"],
-                        ["ab", "-q", "-n", 8000, "-c", 8, "-H", "Accept-Encoding: gzip", url], per_second),
+                        ["ab", "-q", "-n", 20000, "-c", 8, "-k", "-H", "Accept-Encoding: gzip", url], per_second),
         "PostgreSQL": Server([programs / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", ""],
                              [programs / "pgbench", "-h", "127.0.0.1", "-p", port, "-U", "bench", "-n", "-t", 2500, "-f",
                               "query.sql", "postgres"], r"tps = ([\d.]+)"),
@@ -54,13 +54,13 @@ def rate_of(server: Server) -> float:
     raise Failure(f"{server.load[0]} printed no rate")
 
 
-def wait_for(server: Server) -> None:
+def wait_for(port: int) -> None:
     for _ in range(100):
-        try:
-            rate_of(server)
-            return
-        except Failure:
-            time.sleep(0.1)
+        time.sleep(0.5)  # PostgreSQL listens before it is ready.
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                return
+    raise Failure("a server did not start")
 
 
 def hottest() -> str:
@@ -76,7 +76,8 @@ def rows(options: Options) -> Iterator[Row]:
         port = probe.getsockname()[1]
     for name, server in servers(port).items():
         with started([*UNPRIVILEGED, *server.command]) as process:
-            wait_for(server)
+            wait_for(port)
+            rate_of(server)
             ratios: dict[str, list[float]] = {method: [] for method in METHODS}
             hot = {}
             before = rate_of(server)
