@@ -38,14 +38,14 @@ def servers(port: int) -> dict[str, Server]:
     url, per_second = f"http://127.0.0.1:{port}/page", r"Requests per second: *([\d.]+)"
     return {
         "redis-server": Server(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--logfile", "log"],
-                               ["redis-benchmark", "-p", port, "-n", 400000, "-P", 8, "-r", 10000, "-t", "set", "--csv"],
+                               ["redis-benchmark", "-p", port, "-n", 600000, "-P", 8, "-r", 10000, "-t", "set", "--csv"],
                                r'"SET","([\d.]+)'),
         "nginx": Server([shutil.which("nginx") or "/usr/sbin/nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"],
-                        ["ab", "-q", "-n", 20000, "-c", 8, "-k", "-H", "Accept-Encoding: gzip", url], per_second),
+                        ["ab", "-q", "-n", 60000, "-c", 8, "-k", "-H", "Accept-Encoding: gzip", url], per_second),
         "PostgreSQL": Server([programs / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", ""],
                              [programs / "pgbench", "-h", "127.0.0.1", "-p", port, "-U", "bench", "-n", "-t", 2500, "-f",
                               "query.sql", "postgres"], r"tps = ([\d.]+)"),
-        "Python": Server(["/usr/bin/python3", INPUTS / "server.py", port], ["ab", "-q", "-n", 1500, "-c", 4, url], per_second)}
+        "Python": Server(["/usr/bin/python3", INPUTS / "server.py", port], ["ab", "-q", "-n", 2000, "-c", 4, url], per_second)}
 
 
 def rate_of(server: Server) -> float:
@@ -83,6 +83,7 @@ def rows(options: Options) -> Iterator[Row]:
             before = rate_of(server)
             for method in list(METHODS) * 6 * options.rounds:  # Each run is held against the bare ones on either side.
                 with attached(METHODS[method], process.pid):
+                    rate_of(server)  # Tables and names are read at first sight, however long the recording is.
                     rate = rate_of(server)
                 hot[method] = hottest()
                 after = rate_of(server)
