@@ -65,7 +65,7 @@ struct image *code_image(const struct code *code)
     const struct module *module =
         code && code->module && tables_library.space ? module_get(code->module) : NULL;
     bool is_vdso = module && module->identity.kind == SYMBOL_VDSO;
-    if (!is_vdso && (!module || module->fd < 0))
+    if (!module || (!is_vdso && module->fd < 0))
         return NULL;
     file.fd = module->fd;
     file.module = code->module;

@@ -58,7 +58,8 @@ static inline struct cell *cell_touch(uint32_t id)
 }
 
 /* Nothing, if the value is 0. */
-void cell_charge_marker(struct thread *thread, enum marker marker, enum column column, uint64_t value);
+__attribute__((nonnull)) void cell_charge_marker(struct thread *thread, enum marker marker,
+                                                 enum column column, uint64_t value);
 
 /* Starts the next slice. */
 void cells_clear(struct process *process);

@@ -215,7 +215,8 @@ static __attribute__((noinline)) bool begin(struct thread *thread, struct channe
                                               pthread_self(),
                                               .is_main = thread->tid == process.pid,
                                               .is_own = true };
-        merger->walks = *merger->thread_name = 0;
+        merger->walks = 0;
+        *merger->thread_name = '\0';
     }
     return true;
 }

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import platform
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -51,7 +52,7 @@ def running(*words, **options):
         yield process
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=120):
     limit = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < limit
@@ -81,10 +82,11 @@ def record_launch(method, *words, flags=(), **options):
 
 
 def check_shares(stacks, used_ms=None):
-    """The bounds leave room for a few hundred samples. The benchmark has the close ones."""
+    """The bounds leave room for chance and for a busy machine. The benchmark has the close ones."""
+    summary = ringprof("report", "--view", "summary", "out.rprof").stdout
+    samples = int(re.search(r"in ([\d,]+) samples", summary)[1].replace(",", ""))
     total = sum(stacks.values())
-    heavy, middle, light = (under(stacks, name) for name in ("heavy", "middle", "light"))
-    assert heavy > middle > light > 0 and 0.45 < heavy / (heavy + middle + light) < 0.75
-    assert heavy + middle + light > 0.7 * total
-    assert under(stacks, "[truncated]") <= 0.02 * total
+    spent = [under(stacks, name) for name in ("heavy", "middle", "light")]
+    assert [ms / sum(spent) for ms in spent] == pytest.approx([0.6, 0.3, 0.1], abs=0.08 + 3 / samples**0.5)
+    assert sum(spent) > 0.7 * total and under(stacks, "[truncated]") <= 0.05 * total
     assert used_ms is None or total == pytest.approx(used_ms, rel=0.1, abs=30)

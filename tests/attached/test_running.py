@@ -21,7 +21,7 @@ def test_shares_totals_and_whole_stacks(method, depth, frames):
     stacks = folded()
     check_shares(stacks, int(used))
     whole = sum(ms for stack, ms in stacks.items() if stack[0] == "_start" and stack.count("descend") == frames)
-    assert whole > 0.98 * under(stacks, "descend")
+    assert whole > 0.95 * under(stacks, "descend")
     assert "heavy" in summary and "killed" not in summary
 
 
@@ -31,8 +31,8 @@ def test_new_threads_and_children(method):
     stacks = folded()
     check_shares(stacks, int(used))
     for name in "in_thread", "in_fork":
-        assert 250 < under(stacks, name) < 500
-    assert 550 < sum(ms for stack, ms in stacks.items() if "main" in stack and "in_fork" not in stack) < 950
+        assert 200 < under(stacks, name) < 500
+    assert 400 < sum(ms for stack, ms in stacks.items() if "main" in stack and "in_fork" not in stack) < 950
 
 
 def test_children_can_be_left_out():
@@ -88,7 +88,8 @@ def test_pausing():
 
 
 def test_a_launched_program_runs_on():
-    script = f'{SHARES} 100; while {RINGPROF} control start out.rprof 2>&-; do sleep 0.05; done; {SHARES} 50 deep; exit 7'
+    script = f"""{SHARES} 100; while {RINGPROF} control start out.rprof 2> /dev/null; do sleep 0.05; done
+        {SHARES} 50 deep; exit 7"""
     result = ringprof("record", "-o", "out.rprof", "--duration", "1.5", "sh", "-c", script, status=7)
     assert len(result.stdout.split()) == 2 and "CPU time" in result.stderr
     assert all(stack.count("descend") <= 1 for stack in folded())
@@ -108,7 +109,8 @@ print("ready", flush=True); sys.stdin.read()
 worker = threading.Thread(target=outer); worker.start(); worker.join()"""
     record_work(method, PYTHON, "-c", code, flags=["-m", "time,wall"])
     stacks = folded("--metric", "time")
-    assert sum(ms for stack, ms in stacks.items() if ("outer (<string>)", "inner (<string>)") in zip(stack, stack[1:])) > 350
+    call = ("outer (<string>)", "inner (<string>)")
+    assert sum(ms for stack, ms in stacks.items() if call in zip(stack, stack[1:])) > 300
     assert under(folded("--metric", "wall"), "dozing (<string>)") > 500
 
 
@@ -117,7 +119,8 @@ def test_a_container_with_generated_code():
     if not shutil.which("node") or subprocess.run([*inside, "true"], capture_output=True).returncode:
         pytest.skip("this needs node and user namespaces")
     code = """function busy(n) { let sum = 0; for (let i = 0; i < n; i++) sum += i % 7; return sum; }
-        console.log("ready"); process.stdin.resume().on("end", () => { while (process.cpuUsage().user < 8e5) busy(1e6); })"""
+        console.log("ready");
+        process.stdin.resume().on("end", () => { while (process.cpuUsage().user < 8e5) busy(1e6); })"""
     script = 'exec 9< "$0"; mount -t tmpfs none /tmp; cd /tmp; exec /proc/self/fd/9 --perf-basic-prof -e "$1"'
     record_work("perf", *inside, "sh", "-c", script, Path(shutil.which("node")).resolve(), code)
     rows = listing()

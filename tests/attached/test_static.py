@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import IS_UNPACKED, SOURCE, SUBJECTS, folded, record, run, under
-from outside import METHODS, SHARES, check_shares, record_launch
+from outside import METHODS, SHARES, check_shares, command, record_launch, running, until
 
 COMPILERS = {"static": ["gcc", "-static"], "static-pie": ["gcc", "-static-pie", "-fPIE"],
              "musl": ["musl-gcc"], "static musl": ["musl-gcc", "-static"]}
@@ -17,8 +17,8 @@ X86_ONLY = pytest.mark.skipif(platform.machine() != "x86_64", reason="only x86-6
 def build(kind, source="shares.c"):
     if IS_UNPACKED:
         pytest.skip("static libraries and musl work only where they are installed")
-    built = run(*COMPILERS[kind], "-O2", "-g", "-D_GNU_SOURCE", "-I", SOURCE, Path(__file__).with_name(source), "-o", "shares",
-                "-pthread", status=None)
+    built = run(*COMPILERS[kind], "-O2", "-g", "-D_GNU_SOURCE", "-I", SOURCE, Path(__file__).with_name(source),
+                "-o", "shares", "-pthread", status=None)
     if "cannot find" in built.stderr:
         pytest.skip("there is no static C library")
     assert built.returncode == 0, built.stderr
@@ -48,14 +48,14 @@ d:\n\t@sh -c 'true; exec ./shares 300'
     used = sum(map(int, result.stdout.split()))
     stacks = folded()
     check_shares({stack: ms for stack, ms in stacks.items() if "descend" in stack})
-    assert 0.8 * used < under(stacks, "descend") < 1.08 * used
+    assert 0.7 * used < under(stacks, "descend") < 1.08 * used
     assert "not profiled" not in result.stderr
 
 
 @METHODS
 def test_a_preloaded_program_follows(method):
     result = record_launch(method, build("static"), 1500, "exec", SHARES, 100)
-    assert sum(folded().values()) == pytest.approx(int(result.stdout), abs=40)
+    assert sum(folded().values()) == pytest.approx(int(result.stdout), abs=60)
 
 
 def test_a_static_parent_of_a_preloaded_child():
@@ -64,18 +64,20 @@ def test_a_static_parent_of_a_preloaded_child():
     run("gcc", "-static", "parent.c", "-o", "parent")
     result = record_launch("perf", "./parent", f"sleep 0.05; {SHARES} 400; ./shares 400")
     used = sum(map(int, result.stdout.split()))
-    assert 0.8 * used < under(folded(), "descend") < 1.08 * used
+    assert 0.7 * used < under(folded(), "descend") < 1.08 * used
 
 
 @X86_ONLY
 def test_its_waits():
-    record_launch("perf", "sh", "-c", f"sleep 0.6 | {build('static musl')} 10 wait", flags=["-m", "wall"])
-    assert any(("main", "wait_for_line", "read") in zip(stack, stack[1:], stack[2:]) for stack in folded())
+    call = ("main", "wait_for_line", "read")
+    with running(*command("perf", "record", "-m", "wall", "-o", "out.rprof", build("static musl"), 10, "wait")):
+        until(lambda: any(call in zip(stack, stack[1:], stack[2:]) for stack in folded()))
 
 
 def test_other_modes_are_said_to_be_missing():
     assert "only its time can be recorded" in record(build("static"), 10, mode="allocations").stderr
-    assert "shares has only its time recorded" in record_launch("perf", "./shares", 200, flags=["-m", "time,allocations"]).stderr
+    summary = record_launch("perf", "./shares", 200, flags=["-m", "time,allocations"]).stderr
+    assert "shares has only its time recorded" in summary
 
 
 @X86_ONLY

@@ -43,7 +43,8 @@ def test_killed_at_any_moment(method):
     chance = random.Random(16)
     with running(PATIENT) as program:
         for turn in range(25):
-            with started(*command(method, "record", "-p", program.pid, "-o", f"{turn}.rprof"), start_new_session=True) as recorder:
+            words = command(method, "record", "-p", program.pid, "-o", f"{turn}.rprof")
+            with started(*words, start_new_session=True) as recorder:
                 time.sleep(chance.uniform(0, 0.06))
                 os.killpg(recorder.pid, signal.SIGKILL)
         for path in Path().glob("*.rprof"):

@@ -9,6 +9,10 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#ifndef PERF_EVENT_IOC_ID /* Linux 3.12, and RHEL 7. */
+#define PERF_EVENT_IOC_ID _IOR('$', 7, __u64 *)
+#endif
+
 enum {
     LARGEST_RING = 2 << 20,
     SAMPLES_IN_A_RING = 32,

@@ -6,7 +6,6 @@
 #include "collector/store/records.h"
 #include "collector/system/poller.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
@@ -41,10 +40,8 @@ static int64_t usual_stop_ns;
 static void reap(int number)
 {
     (void)number;
-    int saved_errno = errno;
-    array_each(stop, &unfinished)
+    array_each(stop, &unfinished) /* The code that this interrupts does not read errno. */
         waitpid(stop->tracee.tid, NULL, __WALL | WNOHANG);
-    errno = saved_errno;
 }
 
 void stops_prepare(void)

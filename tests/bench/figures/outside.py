@@ -1,4 +1,4 @@
-"""running and static programs, sampled from outside, beside perf (six minutes)"""
+"""running and static programs, sampled from outside, beside perf (four minutes)"""
 
 import json
 import os
@@ -78,7 +78,8 @@ def stolen(options: Options) -> Row:
     """The program measures its own interruptions. It starts once the recorder is under way."""
     recorders: dict[str, Command] = {"none": ["sleep"],
                                      "ours": [RINGPROF, "record", "-q", "-o", PROFILE, "-p"],
-                                     "perf": ["perf", "record", "-o", "perf.data", "-F", 1000, "--call-graph", "dwarf", "-p"]}
+                                     "perf": ["perf", "record", "-o", "perf.data", "-F", 1000, "--call-graph",
+                                              "dwarf", "-p"]}
     us: dict[str, list[float]] = {name: [] for name in recorders}
     for name in list(recorders) * (2 * options.rounds + 1):
         with started(["sh", "-c", 'read line; exec "$0" none', subject("stolen")]) as program:
@@ -101,8 +102,8 @@ def beside_perf() -> Iterator[Row]:
     with started(["sqlite3", ":memory:", query]) as program:
         time.sleep(0.2)
         ours_s = timed([RINGPROF, "record", "-o", PROFILE, "-p", program.pid, "--duration", "10s"]) - 10
-        perf_s = timed(["perf", "record", "-o", "perf.data", "-F", 1000, "--call-graph", "dwarf", "-p", program.pid, "--",
-                        "sleep", 10]) - 10
+        perf_s = timed(["perf", "record", "-o", "perf.data", "-F", 1000, "--call-graph", "dwarf", "-p", program.pid,
+                        "--", "sleep", 10]) - 10
     perf_s += timed(["perf", "report", "--stdio", "-i", "perf.data"])
     ours, perf = os.path.getsize(PROFILE), os.path.getsize("perf.data")
     yield at_most("the file of 10 s, against perf's", ours / perf, 0.01, "times", f"{size(ours)} and {size(perf)}")

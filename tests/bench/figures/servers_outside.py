@@ -1,4 +1,4 @@
-"""what attaching costs four servers under load (ten minutes)"""
+"""what attaching costs four servers under load (five minutes)"""
 
 import os
 import re
@@ -17,7 +17,7 @@ from ..programs import INPUTS
 from ..results import Options, Row
 
 GOALS = {"perf": 2, "ptrace": 5}
-NGINX = """daemon off; pid nginx.pid; error_log stderr; events {} http { access_log off; gzip on; gzip_types *;
+NGINX = """daemon off; pid nginx.pid; error_log stderr; events {} http { access_log off;
     client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
     server { listen 127.0.0.1:%d; root .; } }"""
 
@@ -37,15 +37,19 @@ def servers(port: int) -> dict[str, Server]:
     Path("query.sql").write_text("SELECT count(*) FROM generate_series(1, 300) n WHERE md5(n::text) < '8';")
     url, per_second = f"http://127.0.0.1:{port}/page", r"Requests per second: *([\d.]+)"
     return {
-        "redis-server": Server(["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--logfile", "log"],
-                               ["redis-benchmark", "-p", port, "-n", 600000, "-P", 8, "-r", 10000, "-t", "set", "--csv"],
-                               r'"SET","([\d.]+)'),
-        "nginx": Server([shutil.which("nginx") or "/usr/sbin/nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"],
-                        ["ab", "-q", "-n", 60000, "-c", 8, "-k", "-H", "Accept-Encoding: gzip", url], per_second),
-        "PostgreSQL": Server([programs / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", ""],
-                             [programs / "pgbench", "-h", "127.0.0.1", "-p", port, "-U", "bench", "-n", "-t", 2500, "-f",
-                              "query.sql", "postgres"], r"tps = ([\d.]+)"),
-        "Python": Server(["/usr/bin/python3", INPUTS / "server.py", port], ["ab", "-q", "-n", 2000, "-c", 4, url], per_second)}
+        "redis-server": Server(
+            ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "", "--logfile", "log"],
+            ["redis-benchmark", "-p", port, "-n", 600000, "-P", 8, "-r", 10000, "-t", "set", "--csv"],
+            r'"SET","([\d.]+)'),
+        "nginx": Server(
+            [shutil.which("nginx") or "/usr/sbin/nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"],
+            ["ab", "-q", "-n", 60000, "-c", 8, "-k", url], per_second),
+        "PostgreSQL": Server(
+            [programs / "postgres", "-D", "data", "-p", port, "-h", "127.0.0.1", "-k", ""],
+            [programs / "pgbench", "-h", "127.0.0.1", "-p", port, "-U", "bench", "-n", "-t", 2500, "-f", "query.sql",
+             "postgres"], r"tps = ([\d.]+)"),
+        "Python": Server(
+            ["/usr/bin/python3", INPUTS / "server.py", port], ["ab", "-q", "-n", 2000, "-c", 4, url], per_second)}
 
 
 def rate_of(server: Server) -> float:
@@ -91,5 +95,5 @@ def rows(options: Options) -> Iterator[Row]:
                 before = after
         for method, goal in GOALS.items():
             fewer = 100 * (1 - statistics.median(ratios[method]))
-            yield Row(f"{name} under load, {method}: fewer requests", f"{fewer:.1f}% ({hot[method]})", f"at most {goal}%",
-                      fewer <= goal)
+            yield Row(f"{name} under load, {method}: fewer requests", f"{fewer:.1f}% ({hot[method]})",
+                      f"at most {goal}%", fewer <= goal)
