@@ -62,10 +62,11 @@ static void move_in_vdso(struct reader *reader, uintptr_t address)
 
 struct image *code_image(const struct code *code)
 {
-    const struct module *module =
-        code && code->module && tables_library.space ? module_get(code->module) : NULL;
-    bool is_vdso = module && module->identity.kind == SYMBOL_VDSO;
-    if (!module || (!is_vdso && module->fd < 0))
+    if (!code || !code->module || !tables_library.space)
+        return NULL;
+    const struct module *module = module_get(code->module);
+    bool is_vdso = module->identity.kind == SYMBOL_VDSO;
+    if (!is_vdso && module->fd < 0)
         return NULL;
     file.fd = module->fd;
     file.module = code->module;
