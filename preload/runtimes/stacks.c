@@ -51,6 +51,8 @@ struct merger {
     uint32_t settled;   /* See merge_place(). */
     uint32_t outermost; /* Of the native frames that are the interpreter's, or else their depth. */
     uint32_t evaluator; /* Likewise, of its evaluators. */
+    uint32_t anchored;  /* Not 0: an anchor has shown this one to be an evaluator, for as long as its callers
+                           stand. */
     uint64_t walks, deaths;
     struct prober prober;
     struct copier copier;
@@ -241,13 +243,14 @@ ALWAYS_INLINE void walk(struct channel *channel, const struct unwind_stack *unwo
     bool is_inside = index < native.depth;
     merger->evaluator =
         merge_next_evaluator(view->runtime, &native, MAX(index, MIN(merger->evaluator, kept)));
-    bool is_running = merger->evaluator < native.depth;
+    merger->anchored = merger->anchored <= kept && merger->anchored < native.depth ? merger->anchored : 0;
+    bool is_running = merger->evaluator < native.depth || merger->anchored;
     uint64_t deaths = stacks_deaths;
     if (unlikely(merger->deaths != deaths))
         merger->stack.depth = 0;
     merger->deaths = deaths;
     view->is_idle = !is_running && !native.truncated;
-    /* Where calls nest, an evaluator's cold part is not known. */
+    /* Where calls nest, anchors also find an evaluator whose cold part is not known. */
     if ((!is_inside && (!native.truncated || interpreter.is_plugin)) ||
         (view->is_idle && !view->runtime->nests_calls)) {
         merger->stack.depth = merger->stack.kept = 0;
@@ -258,9 +261,13 @@ ALWAYS_INLINE void walk(struct channel *channel, const struct unwind_stack *unwo
     view->is_callee = view->is_steady && interpreter_holds(native.frames[native.depth - 1] - native.offset);
     merger->prober.reader.count = merger->copier.reader.count = merger->prober.has_pages = 0;
     languages[view->runtime->language]->walk(view, &merger->stack);
-    if (unlikely(view->is_idle) &&
-        merge_is_foreign(view->runtime, &merger->stack, &native, unwind_find_frame))
+    if (likely(!view->is_idle) || !merger->stack.depth)
+        return;
+    if (merge_is_foreign(view->runtime, &merger->stack, &native, unwind_find_frame))
         merger->stack.depth = merger->stack.kept = 0;
+    else
+        merger->anchored =
+            unwind_find_frame(native.context, 0, merger->stack.frames[merger->stack.depth - 1].anchor);
 }
 
 /* Returns how many of the runtime's frames keep their ids and their places. */

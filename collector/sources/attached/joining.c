@@ -28,37 +28,69 @@ static bool needs_libraries(const char *path)
     return needs || !is_known;
 }
 
-static bool has_library(pid_t pid)
+enum sight { SEEN_NOTHING, SEEN_LIBRARY, SEEN_MUSL, SEEN_NO_LIBRARY };
+
+static enum sight look_at_maps(pid_t pid)
 {
     FILE *maps = proc_open(pid, pid, "maps");
-    bool is_read = false, has_ours = false, has_musl = false;
-    for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping); is_read = true) {
-        has_ours |= mapping.path && strstr(mapping.path, "ringprof") &&
-                    (strstr(mapping.path, "/libringprof") || strstr(mapping.path, "/memfd:"));
-        has_musl |=
-            mapping.path && (strstr(mapping.path, "/ld-musl-") || strstr(mapping.path, "musl/libc.so"));
+    enum sight sight = SEEN_NOTHING;
+    for (struct proc_mapping mapping; maps && sight != SEEN_MUSL && proc_next_mapping(maps, &mapping);) {
+        const char *path = mapping.path ?: "";
+        if (strstr(path, "/ld-musl-") || strstr(path, "musl/libc.so"))
+            sight = SEEN_MUSL;
+        else if (strstr(path, "/libringprof") || strstr(path, "/memfd:ringprof"))
+            sight = SEEN_LIBRARY;
+        else if (sight == SEEN_NOTHING)
+            sight = SEEN_NO_LIBRARY;
     }
     if (maps)
         fclose(maps);
-    return !is_read || (has_ours && !has_musl);
+    return sight;
 }
 
-bool joining_is_ruled_out(pid_t pid, uint64_t *memory)
+static bool asks_for_library(pid_t pid)
 {
-    struct proc_status status;
-    struct proc_program program;
+    FILE *file = proc_open(pid, pid, "environ");
+    char *entry = NULL;
+    bool asks = false;
+    for (size_t size = 0; file && !asks && getdelim(&entry, &size, '\0', file) > 0;)
+        asks = strncmp(entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0 && strstr(entry, "libringprof");
+    free(entry);
+    if (file)
+        fclose(file);
+    return asks;
+}
+
+static bool is_ruled_out(pid_t pid, const struct proc_program *program, uint64_t used_ns)
+{
+    enum {
+        LONGEST_LOADING_NS = 100 * MILLISECOND
+    }; /* Of CPU time, until the preloaded libraries are mapped. */
     char link[32], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/%d/exe", pid);
-    if (!proc_status(pid, &status) || status.is_fork || !status.has_program || !proc_program(pid, &program) ||
-        readlink(link, path, sizeof path - 1) < 0)
+    if (readlink(link, path, sizeof path - 1) < 0)
         return false;
     /* The loader has no loader either, when it is run as a command. */
-    if (!program.has_loader && strncmp(basename(path), "ld-", 3) != 0 && strcmp(basename(path), "ld.so") != 0)
+    if (!program->has_loader && strncmp(basename(path), "ld-", 3) != 0 &&
+        strcmp(basename(path), "ld.so") != 0)
         return true;
-    /* It maps the preloaded libraries first of all, and never sleeps. */
-    uint64_t first_ns = *memory;
-    *memory = first_ns ?: status.usage.cpu_ns + 1;
-    if (!first_ns || (status.state != 'S' && status.usage.cpu_ns < first_ns + 2 * MILLISECOND))
+    if (used_ns == UINT64_MAX) /* Most programs have joined by the second look. */
         return false;
-    return !has_library(pid) || (program.has_loader && !needs_libraries(link));
+    enum sight sight = look_at_maps(pid);
+    return sight == SEEN_MUSL || (sight == SEEN_LIBRARY && program->has_loader && !needs_libraries(link)) ||
+           (sight == SEEN_NO_LIBRARY && (used_ns > LONGEST_LOADING_NS || !asks_for_library(pid)));
+}
+
+/* All that is read must be of one program, which has been set up. */
+bool joining_is_ruled_out(pid_t pid, struct loading *loading)
+{
+    struct proc_status status;
+    struct proc_program program, after;
+    if (!proc_program(pid, &program) || !proc_status(pid, &status) || status.is_fork || !status.has_program)
+        return false;
+    bool is_new = loading->program != program.hash;
+    if (is_new)
+        *loading = (struct loading){ program.hash, status.usage.cpu_ns };
+    return is_ruled_out(pid, &program, is_new ? UINT64_MAX : status.usage.cpu_ns - loading->cpu_ns) &&
+           proc_program(pid, &after) && after.hash == program.hash;
 }

@@ -5,5 +5,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* `memory` starts as 0, and is passed on to the next call for this program. */
-bool joining_is_ruled_out(pid_t pid, uint64_t *memory);
+/* The first sight of a program. Starts zeroed. */
+struct loading {
+    uint64_t program, cpu_ns;
+};
+
+bool joining_is_ruled_out(pid_t pid, struct loading *loading);

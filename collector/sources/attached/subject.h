@@ -3,6 +3,7 @@
 
 #include "collector/events/stage.h"
 #include "collector/outside/interpreter.h"
+#include "collector/sources/attached/joining.h"
 #include "collector/system/proc.h"
 #include "collector/system/task.h"
 
@@ -20,7 +21,8 @@ struct subject {
     bool was_running, has_skid, is_go;
 
     /* While it is not known whether its program will join. */
-    uint64_t unknown_since_ns, due_ns, loading_cpu_ns;
+    uint64_t unknown_since_ns, due_ns;
+    struct loading loading;
 };
 
 struct sampled {

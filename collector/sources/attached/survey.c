@@ -2,7 +2,6 @@
 
 #include "collector/outside/index.h"
 #include "collector/sources/attached/copies.h"
-#include "collector/sources/attached/joining.h"
 #include "collector/sources/attached/tracee.h"
 #include "collector/store/records.h"
 
@@ -226,7 +225,7 @@ static uint64_t check_unknown(struct process *process)
     subject->due_ns =
         now_ns + MIN(MAX((now_ns - subject->unknown_since_ns) / 4, MILLISECOND), LONGEST_CHECK_GAP_NS);
     uint64_t due_ns = subject->due_ns;
-    if (!has_library || joining_is_ruled_out(process->pid, &subject->loading_cpu_ns)) {
+    if (!has_library || joining_is_ruled_out(process->pid, &subject->loading)) {
         struct clocks *clocks = subject->clocks;
         if (attach(process->pid, clocks_share(clocks), false, false) == process)
             clocks_release(clocks);

@@ -91,8 +91,7 @@ static bool open_python(union runtime_copy *into, const struct runtime_module *m
     bool is_early = (version >> 4 & 0xf) < RELEASE_CANDIDATE;
     bool is_known = version >> 24 == 3 && minor >= PYTHON_OLDEST && minor <= PYTHON_NEWEST;
     if (is_known && !is_early && python->this_thread && read_layout(python, module->memory)) {
-        python->runtime.evaluators[1] =
-            minor < 11 ? find_cold_part(module, python->runtime.evaluators[0]) : (struct range){ 0 };
+        python->runtime.evaluators[1] = find_cold_part(module, python->runtime.evaluators[0]);
         return true;
     }
     if (version)
