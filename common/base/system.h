@@ -113,9 +113,9 @@ static inline bool folder_visit_numbers(const char *path,
         for (const char *at = entries; at < entries + size; at += ((const struct dirent64 *)at)->d_reclen) {
             const char *name = at + offsetof(struct dirent64, d_name);
             int number = 0;
-            for (const char *digit = name; *digit >= '0'; digit++)
-                number = number * 10 + *digit - '0';
-            if (*name != '.')
+            for (; *name >= '0' && *name <= '9'; name++)
+                number = number * 10 + (*name - '0');
+            if (!*name)
                 visit(number, folder, context);
         }
     syscall(SYS_close, folder);
