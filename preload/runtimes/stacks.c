@@ -101,7 +101,7 @@ static void copy(struct reader *reader, uintptr_t address)
     struct iovec to = { ((struct copier *)reader)->bytes, COPY_BYTES };
     struct iovec from = { (void *)(address & -(uintptr_t)COPY_BYTES), COPY_BYTES };
     reader_show(reader, (uintptr_t)from.iov_base, to.iov_base,
-                from.iov_base ? syscall(SYS_process_vm_readv, process.pid, &to, 1, &from, 1, 0) : 0);
+                from.iov_base ? syscall(SYS_process_vm_readv, process.pid, &to, 1UL, &from, 1UL, 0UL) : 0);
     errno = saved_errno;
 }
 

@@ -76,12 +76,12 @@ static int open_clock(pid_t tid, int cpu, bool samples, bool has_chain)
         .sample_regs_user = REGISTER_MASK,
         .sample_stack_user = MIN(MAX(ring_bytes / SAMPLES_IN_A_RING, LEAST_COPY), LARGEST_COPY),
     };
-    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, 0);
+    int fd = (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, 0UL);
     if (fd >= 0 || errno != EACCES || lacks_kernel)
         return fd;
     lacks_kernel = true;
     attributes.exclude_kernel = 1;
-    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, 0);
+    return (int)syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, 0UL);
 }
 
 static void close_rings(void)

@@ -30,7 +30,7 @@ enum {
 
 static long trace(int request, pid_t tid, uintptr_t address, const void *data)
 {
-    return syscall(SYS_ptrace, request, tid, address, data);
+    return syscall(SYS_ptrace, (long)request, (long)tid, address, data);
 }
 
 const char *tracee_obstacle(pid_t pid)
