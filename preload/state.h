@@ -31,10 +31,12 @@ struct thread {
     int timer; /* The kernel's id plus one, or 0. */
     uint32_t ticks;
     int64_t cpu_seen_ns, user_seen_ns;
-    int64_t charged_ns; /* What the samples make of the thread's exact CPU clock. */
-    int64_t drift_ns;   /* How far that clock was ahead of the ticks at the latest one that had weight. */
-    int64_t checked_ns; /* When a hook last looked for dodged ticks, by the coarse clock. */
-    long sleeps;        /* The kernel's count at that moment, or -1. */
+    int64_t charged_ns;     /* What the samples make of the thread's exact CPU clock. */
+    int64_t drift_ns;       /* How far that clock was ahead of the ticks at the latest one that had weight. */
+    int64_t checked_ns;     /* When a hook last looked for dodged ticks, by the coarse clock. */
+    int64_t checked_cpu_ns; /* The exact clock at that moment, */
+    long sleeps;            /* and the kernel's count, or -1. */
+    int64_t unpolled_ns;    /* What it has dodged, since the latest sample, while it did not poll. */
     bool has_slept, is_catching_up; /* Since the latest sample. */
     int64_t perf_ns;                /* When the perf clock last fired, */
     uintptr_t perf_pc;              /* and where. */

@@ -55,6 +55,8 @@ void sampler_start(struct thread *thread, bool is_new)
     thread->drift_ns = thread->charged_ns - thread->cpu_seen_ns;
     thread->has_slept = thread->is_catching_up = false;
     thread->sleeps = -1;
+    thread->checked_cpu_ns = thread->charged_ns;
+    thread->unpolled_ns = 0;
     if (!session.settings.process_clock)
         thread->timer = start_timer(sampler_clock(0), thread->tid);
     else if (!process.timer && thread->tid == process.pid)
@@ -104,9 +106,14 @@ void sampler_catch_up(struct thread *thread)
 
     /* A thread that runs in short bursts misses a few ticks in a row by chance. */
     enum { CHANCE_TICKS = 6 };
-    int64_t dodged_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - clock_ns(CLOCK_THREAD_PROF) - thread->drift_ns;
+    int64_t exact_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t dodged_ns = exact_ns - clock_ns(CLOCK_THREAD_PROF) - thread->drift_ns;
     int64_t step_ns = MAX(session.settings.tick_ns, (int64_t)session.settings.period_ns);
-    if (dodged_ns < (thread->has_slept ? CHANCE_TICKS * step_ns : step_ns * 3 / 2) ||
+    /* This place stands only for a stretch in which the thread kept coming here. */
+    if (exact_ns - thread->checked_cpu_ns > 2 * session.settings.tick_ns)
+        thread->unpolled_ns = MAX(dodged_ns, 0);
+    thread->checked_cpu_ns = exact_ns;
+    if (dodged_ns - thread->unpolled_ns < (thread->has_slept ? CHANCE_TICKS * step_ns : step_ns * 3 / 2) ||
         process_is_vfork_child())
         return;
     siginfo_t info = { .si_signo = local.clock_signal, .si_code = SI_TIMER };
@@ -153,14 +160,16 @@ static int64_t weigh_tick(struct thread *thread, int64_t *unplaced_ns)
 /* A tick is charged whole to the thread that it finds, so on a busy machine ticks drift from the exact clock,
  * by a tenth as a rule, and without limit if the thread keeps step with them. This steers the sum back. A
  * shortfall that one sample cannot speak for is left as unsampled. */
-static int64_t correct_weight(struct thread *thread, int64_t weight_ns)
+static int64_t correct_weight(struct thread *thread, int64_t weight_ns, bool is_polled)
 {
     enum { MOST_DODGED_TICKS = 16, MOST_OWED_TICKS = 4 };
     int64_t tick_ns = session.settings.tick_ns, exact_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     int64_t owed_ns = exact_ns - thread->charged_ns, drift_ns = exact_ns - thread->cpu_seen_ns;
     int64_t step_ns = MAX(tick_ns, (int64_t)session.settings.period_ns);
-    int64_t most_ns = weight_ns + MIN(MAX(drift_ns - thread->drift_ns, 0), MOST_DODGED_TICKS * step_ns);
+    int64_t dodged_ns = drift_ns - thread->drift_ns - (is_polled ? thread->unpolled_ns : 0);
+    int64_t most_ns = weight_ns + MIN(MAX(dodged_ns, 0), MOST_DODGED_TICKS * step_ns);
     thread->drift_ns = drift_ns;
+    thread->unpolled_ns = 0;
     if (owed_ns > most_ns + MOST_OWED_TICKS * tick_ns) {
         thread->charged_ns += owed_ns - most_ns;
         return most_ns;
@@ -210,7 +219,7 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
         return;
     if (is_polled || (is_tick && weight_ns > 0)) {
         int64_t ticked_ns = MAX(weight_ns, 0);
-        weight_ns = correct_weight(thread, ticked_ns);
+        weight_ns = correct_weight(thread, ticked_ns, is_polled);
         if (unplaced_ns > 0 && !is_polled)
             unplaced_ns = (int64_t)((double)unplaced_ns / (double)ticked_ns * (double)weight_ns);
         thread->has_slept = false;

@@ -88,8 +88,8 @@ static void *hog(void *unused)
     return NULL;
 }
 
-/* On one processor, with two threads that never let go of it. */
-HELPER(polls_on_a_busy_processor)
+/* Stays on one processor, with two threads that never let go of it. */
+static void crowd_the_processor(void)
 {
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -97,10 +97,32 @@ HELPER(polls_on_a_busy_processor)
     REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
     pthread_setname_np(thread_start(hog, NULL), "hog");
     pthread_setname_np(thread_start(hog, NULL), "hog");
+}
+
+HELPER(polls_on_a_busy_processor)
+{
+    crowd_the_processor();
     polls_thread_clock();
     polls_clock();
     polls_usage();
     reads_between_polls();
+}
+
+DISTINCT static void polls_once(void)
+{
+    USE(clock());
+}
+
+/* The ticks are dodged by calls that no hook sees, so the one that it does see is not to blame. */
+HELPER(polls_seldom)
+{
+    crowd_the_processor();
+    for (int i = 0; i < 20; i++) {
+        for (long long end = raw_cpu_us() + 20000; raw_cpu_us() < end;)
+            for (int turn = 0; turn < 2000; turn++)
+                USE(turn);
+        polls_once();
+    }
 }
 
 /* ---- A handler on an alternate stack that has no room for a second signal. */

@@ -34,6 +34,12 @@ def test_a_thread_that_polls_its_cpu_clock_is_sampled(clock):
     assert under(stacks, "[unsampled]") < 60
 
 
+def test_a_lone_poll_is_not_charged_with_what_came_before_it():
+    record(PLACEMENT, "polls_seldom", flags=["--clock", "thread"])
+    stacks = folded("--thread", "main")
+    assert under(stacks, "polls_once") < 0.25 * sum(stacks.values())
+
+
 @pytest.mark.parametrize("scenario", ["tight_handler_returns", "tight_handler_jumps", "tight_handler_switches"])
 def test_a_handler_on_a_small_alternate_stack_has_its_own_time(scenario):
     result = record(PLACEMENT, scenario, status=None)

@@ -17,17 +17,17 @@ def timed(name, function):
 
 class Worker:
     def plain(self):
-        for _ in range(5_000_000): pass  # noqa: E701  # plain
+        for _ in range(15_000_000): pass  # noqa: E701  # plain
 
 
 def produce():
     for _ in range(10):
-        for _ in range(400_000): pass  # noqa: E701  # generator
+        for _ in range(1_200_000): pass  # noqa: E701  # generator
         yield
 
 
 def compare(left, right):
-    for _ in range(3_000_000): pass  # noqa: E701  # callback
+    for _ in range(9_000_000): pass  # noqa: E701  # callback
     return 0
 
 
@@ -38,7 +38,7 @@ def sort():
 
 def background():
     threading.current_thread().name = "a name longer than the kernel's, renamé"
-    for _ in range(6_000_000): pass  # noqa: E701  # thread
+    for _ in range(18_000_000): pass  # noqa: E701  # thread
 
 
 thread = threading.Thread(target=timed, args=["thread", background])
