@@ -65,13 +65,13 @@ static void set_title(const char *title)
 static void rename_thread(void)
 {
     prctl(PR_SET_NAME, "worker");
-    marker();
+    SPIN_MS(100);
 }
 
 static void rewrite_title(void)
 {
     set_title("db: cleaner --key=swordfish");
-    marker();
+    SPIN_MS(100);
 }
 
 static void rewrite_title_and_die(void)

@@ -24,8 +24,8 @@ static atomic_int stage;
     }
 
 WORK(before, 1, 40)
-WORK(in_call, 100, 100)
-WORK(in_worker, 7, 100)
+WORK(in_call, 100, 250)
+WORK(in_worker, 7, 250)
 WORK(in_brief, 50, 0)
 WORK(after, 3, 40)
 

@@ -26,9 +26,9 @@ def scope(mode, case):
 
 
 def check_time(rows, *names):
-    """Each function used 100 ms of CPU time. A tick or two at either end may be missed, or fall elsewhere."""
-    assert rows["TOTAL"] == pytest.approx(100 * len(names), rel=0.08)
-    assert {name: rows.get(name) for name in names} == {name: pytest.approx(100, rel=0.12) for name in names}
+    """Each function used 250 ms of CPU time. A tick or two at either end may be missed, or fall elsewhere."""
+    assert rows["TOTAL"] == pytest.approx(250 * len(names), rel=0.08)
+    assert {name: rows.get(name) for name in names} == {name: pytest.approx(250, rel=0.12) for name in names}
     assert {name for name in rows if name.startswith("in_")} == set(names) and not {"before", "after"} & set(rows)
 
 
@@ -57,7 +57,7 @@ def test_time_thread_is_the_calling_thread_alone():
 
 def test_a_thread_that_blocks_signals_gets_none_and_is_unsampled():
     rows = listings(scope("time", "deaf_thread").stderr)["profile_time:"]
-    assert rows["[unsampled]"] >= 70 and rows["TOTAL"] == pytest.approx(200, rel=0.1)
+    assert rows["[unsampled]"] >= 200 and rows["TOTAL"] == pytest.approx(500, rel=0.1)
 
 
 def test_allocations_cover_threads_from_before():

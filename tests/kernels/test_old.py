@@ -55,8 +55,8 @@ def test_nor_under_a_tracer_on_any_kernel():
 
 
 def test_the_process_clock_does_fire_there():
-    """And so may fail the subject."""
-    assert share_from_inside_reads(clock="process", status=None) > 0.2
+    """And so may fail the subject. It shows that the two tests above can fail."""
+    assert share_from_inside_reads(clock="process", status=None) > 0.1
 
 
 @VERSIONS

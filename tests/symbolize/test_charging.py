@@ -15,7 +15,8 @@ def test_time_in_libc_is_libcs_unless_own():
     rows, own, stacks = listing(), listing("--own"), folded()
     for function in ("parse", "watch_clock"):
         assert rows.get(function, 0) < under(stacks, function) / 2
-        assert own[function] == pytest.approx(under(stacks, function), abs=5)
+        ours = sum(ms for stack, ms in stacks.items() if function in stack and stack[-1] == "[ringprof]")
+        assert own[function] == pytest.approx(under(stacks, function) - ours, abs=3)
     assert under(stacks, "clock_gettime") > under(stacks, "watch_clock") / 2
     assert any(re.fullmatch("__(vdso|kernel)_clock_gettime", name) for name in rows)
     assert not any(re.fullmatch("__GI_.*", name) for stack in stacks for name in stack)

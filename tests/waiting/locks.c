@@ -182,6 +182,7 @@ static void never_wait(void)
 
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static bool is_ready;
+static long long deadline_us;
 
 /* On a crowded machine, a thread that was woken may get no CPU for the whole hold, and so never wait. */
 static void hold_until_contended(int ms)
@@ -209,15 +210,16 @@ WAKER(signal_late, 2 * HOLD_MS, pthread_cond_signal(&condition), HOLD_MS)
 WAKER(signal_at_once, 0, pthread_cond_signal(&condition), HOLD_MS)
 WAKER(signal_often, HOLD_MS, for (int i = 0; i < 100; i++)(pthread_cond_signal(&condition), sleep_ms(1)), 0)
 WAKER(broadcast_late, HOLD_MS, pthread_cond_broadcast(&condition), HOLD_MS)
-WAKER(outlast_deadline, 0, (void)0, 4 * HOLD_MS)
+WAKER(outlast_deadline, 0, start = deadline_us, 4 * HOLD_MS)
 
-#define SLEEPER(name, ms, call)                         \
-    DISTINCT static void name(clockid_t clock)          \
-    {                                                   \
-        struct timespec deadline = after_ms(clock, ms); \
-        USE(&deadline);                                 \
-        for (is_ready = false; !is_ready;)              \
-            USE(call);                                  \
+#define SLEEPER(name, ms, call)                                  \
+    DISTINCT static void name(clockid_t clock)                   \
+    {                                                            \
+        struct timespec deadline = after_ms(clock, ms);          \
+        deadline_us = clock_us(CLOCK_MONOTONIC) + 1000LL * (ms); \
+        USE(&deadline);                                          \
+        for (is_ready = false; !is_ready;)                       \
+            USE(call);                                           \
     }
 
 SLEEPER(retake, 0, pthread_cond_wait(&condition, &mutex))

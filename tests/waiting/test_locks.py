@@ -59,10 +59,9 @@ def test_taking_a_mutex_back_after_a_condition_is_a_wait():
     held = measured_ms(record(LOCKS, "conditions", mode="locks"))
     waits = by_waiter_and_releaser()
     # Each sleeps for at least 100 ms more than it waits, but for the one that is signalled at once.
-    for sleeper, waker, early_ms in [("retake", "signal_late", 0), ("retake", "signal_at_once", 0),
-                                     ("retake_timed", "signal_often", 0), ("retake_clocked", "broadcast_late", 0),
-                                     ("retake_too_late", "outlast_deadline", 200)]:
-        assert -20 < waits[sleeper, waker] - (held[waker] - early_ms) < 70, waker
+    for sleeper, waker in [("retake", "signal_late"), ("retake", "signal_at_once"), ("retake_timed", "signal_often"),
+                           ("retake_clocked", "broadcast_late"), ("retake_too_late", "outlast_deadline")]:
+        assert -20 < waits[sleeper, waker] - held[waker] < 70, waker
     assert "only_sleep" not in listing("--metric", "lock_count")
     assert waits["wait_plain", "hold_then_sleep"] == approx(held["wait_plain"], rel=0.05, abs=2)
 
