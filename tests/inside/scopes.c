@@ -119,7 +119,7 @@ static void *serve_deaf(void *unused)
     stage = 0;
     while (stage == 0)
         usleep(500);
-    SPIN_MS(100);
+    SPIN_MS(250);
     stage = 2;
     REQUIRE(sigtimedwait(&all, NULL, &(struct timespec){ 0 }) < 0);
     return unused;
