@@ -10,6 +10,8 @@
     ROW(heap_analysis) \
     ROW(wall_analysis) \
     ROW(locks_analysis) \
+    ROW(waits_analysis) \
+    ROW(states_analysis) \
     ROW(timers_analysis) \
     ROW(monitors_analysis)
 /* clang-format on */

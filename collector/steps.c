@@ -63,12 +63,14 @@ static void close_slice_of(struct process *process, uint64_t now_ns, bool whole)
     uint64_t age_ns = now_ns - process->start_ns;
     bool is_older = is_due && age_ns > 2 * process->written_age_ns + SECOND;
     process->written_age_ns = is_older ? age_ns : process->written_age_ns;
+    array_each(thread, &process->dirty_threads)
+        thread_refresh(*thread, now_ns);
     size_t records_before = records.pending.count;
     STAGES(end_slice, process, &(struct slice){ now_ns, whole, whole || is_older || process->is_ended });
     if (!is_due && !process->dirty_threads.count && records.pending.count == records_before)
         return;
     array_each(thread, &process->dirty_threads)
-        thread_refresh(*thread);
+        thread_refresh(*thread, now_ns);
     slice_write(process, whole || is_older);
     prune_threads(process);
     process->is_active = false;
@@ -104,7 +106,7 @@ void step_rotate(void)
         process->base.peak_resident_bytes = highest;
         process->peak_resident_bytes = process->resident_bytes;
         process->ready_ns = process->ready_ns != 0;
-        process->written_age_ns = 0;
+        process->written_age_ns = process->throttled_ns = 0;
         process->changed = true;
         STAGES(begin_file, process);
     }

@@ -11,7 +11,7 @@ add_library(preload SHARED
     heap/sampling.c
     hooks/actions.c hooks/altstack.c hooks/conditions.c hooks/holders.c hooks/jumps.c hooks/loader.c hooks/locks.c
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
-    hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c
+    hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c hooks/wakes.c
     rebind/entries.c rebind/rebind.c rebind/trampolines.c
     runtimes/runtimes.c runtimes/python/hooks.c
     session/exit_wait.c session/session.c session/tracer.c

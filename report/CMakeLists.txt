@@ -16,26 +16,35 @@ add_library(report STATIC
     exports/formats.c
     exports/html.c
     exports/json.c
+    exports/lanes.c
     exports/paths.c
     exports/pprof.c
     exports/protobuf.c
     exports/samples.c
     exports/speedscope.c
+    exports/steps.c
+    exports/timed.c
     model/load.c
     model/load_code.c
     model/load_run.c
+    model/load_times.c
     model/metric.c
+    model/pieces.c
     model/profile.c
     model/series.c
     model/tree.c
     names/across.c
     names/charge.c
     names/distinct.c
+    names/estimates.c
     names/fold.c
     names/names.c
+    names/wait_rules.c
+    names/waits.c
     query/categories.c
     query/clusters.c
     query/comparison.c
+    query/deadlocks.c
     query/groups.c
     query/losses.c
     query/missing_names.c
@@ -46,11 +55,14 @@ add_library(report STATIC
     query/rows.c
     query/runtime_blocks.c
     query/selection.c
+    query/shares.c
     query/spans.c
     query/stacks.c
+    query/states.c
     query/sums.c
     query/suppressions.c
     query/timings.c
+    query/waits.c
     record/child.c
     record/listener.c
     record/program.c
@@ -64,6 +76,7 @@ add_library(report STATIC
     text/terminal.c
     text/text.c
     text/units.c
+    views/blocked.c
     views/branches.c
     views/callers.c
     views/diff.c
@@ -80,6 +93,7 @@ add_library(report STATIC
     views/top.c
     views/tree.c
     views/views.c
+    views/waits.c
 )
 target_link_libraries(report PUBLIC protocol symbolize m)
 

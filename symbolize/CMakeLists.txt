@@ -4,7 +4,7 @@ find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 add_library(symbolize STATIC
     golang.c perfmap.c scopes.c source.c
     dwarf/debug.c dwarf/files.c dwarf/functions.c dwarf/lines.c dwarf/ranges.c dwarf/sections.c
-    elf/bounds.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c
+    elf/bounds.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c elf/variables.c
     support/copy.c support/demangle.c support/spans.c)
 target_link_libraries(symbolize
     PUBLIC base

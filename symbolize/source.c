@@ -4,6 +4,7 @@
 #include "symbolize/dwarf/debug.h"
 #include "symbolize/elf/locate.h"
 #include "symbolize/elf/symbols.h"
+#include "symbolize/elf/variables.h"
 #include "symbolize/golang.h"
 #include "symbolize/perfmap.h"
 #include "symbolize/symbolize.h"
@@ -18,6 +19,7 @@ struct symbol_source {
     struct symbols *symbols;                  /* Made for the first address, like `debug`. */
     struct debug *debug;
     struct golang *golang;
+    struct variables variables;
     struct intern strings; /* Frames point here. */
     symbol_frames frames;
 };
@@ -67,6 +69,7 @@ void symbol_source_close(struct symbol_source *source)
 {
     if (!source)
         return;
+    variables_free(&source->variables);
     golang_destroy(source->golang);
     debug_destroy(source->debug);
     symbols_destroy(source->symbols);
@@ -145,6 +148,12 @@ static bool may_be_go(const struct image *binary)
 /* Go's table comes before DWARF, so that stripping changes no name. */
 static void look_up_in_files(struct symbol_source *source, uint64_t address)
 {
+    if (address >> 48 == SYMBOL_VARIABLE >> 48) {
+        array_push(&source->frames, variables_find(&source->variables, source->binary, source->separate,
+                                                   &source->strings, address));
+        check_files(source, false);
+        return;
+    }
     if (!source->symbols) {
         source->symbols = symbols_create(source->binary, source->separate, &source->strings);
         if (may_be_go(source->binary))

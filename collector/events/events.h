@@ -3,13 +3,15 @@
 
 #include "collector/events/ringprof_monitor.h"
 #include "collector/processes/process.h"
+#include "common/format/format.h"
 
 struct sample {
     struct thread *thread;
     uint32_t stack;
     int64_t weight_ns;
-    bool is_first;  /* A thread's first tick, which may outweigh the thread's whole life. */
-    bool is_kernel; /* No sample of its own, but the kernel's time since the last. */
+    bool is_first;    /* A thread's first tick, which may outweigh the thread's whole life. */
+    bool is_kernel;   /* No sample of its own, but the kernel's time since the last. */
+    uint64_t time_ns; /* 0: not known. */
 };
 
 /* CPU time that has been charged, with a sample or without. */
@@ -29,11 +31,28 @@ struct heap_event {
 };
 
 struct lock_event {
-    enum { LOCK_WAIT, LOCK_WAITED, LOCK_RELEASE } kind;
+    enum { LOCK_WAIT, LOCK_WAITED, LOCK_RELEASE, LOCK_WAKE } kind;
     struct thread *thread;
     uint32_t stack;
     uint32_t ticket, previous_ticket; /* Of a release, and of the same lock's one before it. */
     uint64_t time_ns;                 /* 0: the call was refused. */
+    uint64_t address, size; /* Of the lock that is waited for, or of what holds the futex that is woken. */
+};
+
+struct awaited {
+    enum awaited_kind kind;
+    uint64_t number;
+    const char *path; /* May be NULL. It lasts for the call. */
+};
+
+/* A wait that has been charged to a cell. One that is still going on is sent for each whole slice. */
+struct wait {
+    uint32_t cell, flags; /* enum wait_flag */
+    struct awaited awaited;
+    uint64_t start_ns, length_ns;
+    uint64_t doubt_ns;           /* How far its end may be out. */
+    uint32_t count;              /* If more than 1, the length is their sum. */
+    uint32_t ender, ender_stack; /* A tid. */
 };
 
 struct timer_event {
@@ -47,8 +66,11 @@ struct look {
     enum { LOOK_FIRST, LOOK_NEXT, LOOK_LAST } kind;
     struct thread *thread;
     uint64_t time_ns;
-    int64_t running_ns, ready_ns; /* Since the look before. A wait for a CPU inside a call is left out. */
-    uint32_t stack;               /* Of the call that it is blocked in, or 0. */
+    int64_t running_ns, ready_ns;  /* Since the look before. A wait for a CPU inside a call is left out. */
+    uint32_t stack;                /* Of the call that it is blocked in, or 0. */
+    struct awaited awaited;        /* In that call. Only if it is not still. */
+    uint32_t holder, holder_stack; /* A thread that owns what it awaits, and where that is blocked, or 0. */
+    uint32_t turns;                /* On a CPU, since the look before. */
     bool is_blocked;
     bool is_still;     /* It has not run since the look before. */
     bool has_counts;   /* The scheduler's were read, now or before. Otherwise the two times above are 0. */

@@ -35,6 +35,7 @@ struct stage {
     void (*on_timer_name)(struct process *process, uint32_t id, const char *name);
     void (*on_timers)(struct thread *thread, const struct timer_event *events, size_t count);
     void (*on_look)(const struct look *look);
+    void (*on_wait)(const struct wait *wait);
     void (*on_loss)(struct process *process, const struct loss *loss);
 
     /* Brings the process's own fields up to date. An idle process is passed over. */

@@ -124,7 +124,10 @@ uint32_t output_process(struct output *output, const struct process *process, bo
           .name = text_bytes(process->name),
           .arguments = process->arguments,
           .threads = process->threads_started,
-          .ready_ns = process->ready_ns });
+          .ready_ns = process->ready_ns,
+          .cpus = CPU_COUNT(&process->cpus),
+          .cpu_limit = process->cpu_limit,
+          .throttled_ns = process->throttled_ns });
     return *id;
 }
 
@@ -203,6 +206,15 @@ uint32_t output_label(struct output *output, uint32_t label)
     return output->labels.items[label];
 }
 
+static void translate_wait(struct output *output, const struct thread *thread, struct record_wait *wait)
+{
+    wait->thread = output_thread(output, thread, false);
+    wait->timer = output_label(output, wait->timer);
+    wait->node = output_node(output, wait->node);
+    wait->ender_node = output_node(output, wait->ender_node);
+    wait->variable = wait->variable ? output_location(output, wait->variable) : 0;
+}
+
 void output_put(struct output *output, const struct pending *pending)
 {
     struct record record = pending->record;
@@ -218,6 +230,10 @@ void output_put(struct output *output, const struct pending *pending)
         record.timer_total.thread = output_thread(output, pending->thread, false);
         record.timer_total.timer = output_label(output, record.timer_total.timer);
     }
+    if (record.type == RECORD_STATES && pending->thread)
+        record.states.thread = output_thread(output, pending->thread, false);
+    if (record.type == RECORD_WAIT && pending->thread)
+        translate_wait(output, pending->thread, &record.wait);
     if (pending->modes)
         output_put_in_slice(output, &record);
     else

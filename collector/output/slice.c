@@ -1,7 +1,7 @@
 #include "collector/output/slice.h"
 
 #include "collector/output/output.h"
-#include "collector/store/cells.h"
+#include "collector/store/moments.h"
 #include "common/base/sort.h"
 
 #include <sys/param.h>
@@ -40,6 +40,38 @@ static bool has_costs(const struct cell *cell, uint32_t columns)
     return false;
 }
 
+static uint64_t resolution_ns; /* Of the slice that is being written. */
+
+static int compare_node(const void *node, const void *cost)
+{
+    return COMPARE(*(const uint32_t *)node, ((const struct cost *)cost)->node);
+}
+
+/* Gives the costs the moments of their cells. A file with no CPU time has its samples with the wall time. */
+static void add_moments(struct output *output, struct record_costs *costs, const struct cell *like,
+                        uint32_t columns)
+{
+    static ARRAY(struct moment) moments;
+    uint32_t column =
+        costs->column == COLUMN_WALL && !(columns >> COLUMN_TIME & 1) ? COLUMN_TIME : costs->column;
+    uint64_t step_ns = resolution_ns / MOMENT_STEPS;
+    moments.count = 0;
+    array_each(moment, &like->thread->cells->moments) {
+        const struct cell *cell = &cells.items[moment->cell];
+        if (moment->column != column || cell->label != like->label || !cell->values[costs->column])
+            continue;
+        uint32_t node = output_node(output, cell->node);
+        const struct cost *cost = bsearch(&node, costs->costs, costs->count, sizeof *cost, compare_node);
+        uint64_t start = (moment->start_ns + step_ns / 2) / step_ns;
+        uint64_t end = (moment->start_ns + moment->length_ns + step_ns / 2) / step_ns;
+        if (cost)
+            array_push(&moments, (struct moment){ cost - costs->costs, start,
+                                                  column == COLUMN_TIME ? 0 : end - start });
+    }
+    costs->moment_count = moments.count;
+    costs->moments = moments.items;
+}
+
 static void write_group(struct output *output, const struct entry *entries, size_t count, uint32_t columns)
 {
     static ARRAY(struct cost) costs[COLUMN_COUNT];
@@ -58,12 +90,15 @@ static void write_group(struct output *output, const struct entry *entries, size
     }
     const struct cell *first = entries->cell;
     uint32_t thread = output_thread(output, first->thread, false), timer = output_label(output, first->label);
-    for (int column = 0; column < COLUMN_COUNT; column++)
-        if (columns >> column & 1 && costs[column].count)
-            output_put_in_slice(
-                output,
-                &(struct record){ RECORD_COSTS, .costs = { thread, timer, first->space, column,
-                                                           costs[column].count, costs[column].items } });
+    for (int column = 0; column < COLUMN_COUNT; column++) {
+        if (!(columns >> column & 1) || !costs[column].count)
+            continue;
+        struct record record = { RECORD_COSTS,
+                                 .costs = { thread, timer, first->space, column, costs[column].count,
+                                            .costs = costs[column].items } };
+        add_moments(output, &record.costs, first, columns);
+        output_put_in_slice(output, &record);
+    }
 }
 
 static void write_cells(struct output *output, const struct thread *thread)
@@ -89,8 +124,9 @@ static void write_cells(struct output *output, const struct thread *thread)
 
 void slice_begin(uint64_t end_ns)
 {
+    resolution_ns = moments_choose_resolution(end_ns - recording.slice_start_ns);
     array_each(output, &outputs) {
-        (*output)->slice = (struct record_slice){ recording.slice_start_ns, end_ns };
+        (*output)->slice = (struct record_slice){ recording.slice_start_ns, end_ns, resolution_ns };
         (*output)->has_slice = false;
     }
 }
@@ -107,6 +143,8 @@ void slice_write(struct process *process, bool again)
         output_put_in_slice(output, &(struct record){ RECORD_MEMORY, .memory = memory });
     }
     outputs_put_pending();
+    array_each(thread, &process->dirty_threads)
+        moments_thin(*thread, resolution_ns);
     array_each(output, &outputs) {
         array_each(thread, &process->dirty_threads)
             write_cells(*output, *thread);

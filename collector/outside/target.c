@@ -216,3 +216,20 @@ const struct code *target_code(struct target *target, uint64_t address, bool is_
         identify(target, code);
     return code;
 }
+
+/* A module's data comes after its code. */
+uint32_t target_variable(struct target *target, uint64_t address)
+{
+    size_t below = 0;
+    while (target && below < target->codes.count && target->codes.items[below].mapping.end <= address)
+        below++;
+    const struct code *code =
+        below ? target_code(target, target->codes.items[below - 1].mapping.start, false) : NULL;
+    for (size_t i = 0; code && code->module && i < code->segments.count; i++) {
+        const ElfW(Phdr) *segment = &code->segments.headers[i];
+        uint64_t in_file = address - code->segments.bias;
+        if (segment->p_type == PT_LOAD && in_file - segment->p_vaddr < segment->p_memsz)
+            return stack_find_location(code->module, in_file | SYMBOL_VARIABLE);
+    }
+    return 0;
+}

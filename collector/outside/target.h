@@ -66,3 +66,6 @@ void target_read_maps(struct target *target);
 /* NULL if no code is there. If `is_certain` that there is some, the process's maps are read again. The result
  * lasts until the next call. */
 const struct code *target_code(struct target *target, uint64_t address, bool is_certain);
+
+/* The location of an address in a module's data, or 0. Accepts NULL. */
+uint32_t target_variable(struct target *target, uint64_t address);

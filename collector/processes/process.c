@@ -158,23 +158,21 @@ void thread_set_name(struct thread *thread, const char *name, size_t size, bool 
     memcpy(thread->name, whole, sizeof whole);
 }
 
-void thread_refresh(struct thread *thread)
+void thread_refresh(struct thread *thread, uint64_t since_ns)
 {
     struct process *process = thread->process;
     uint64_t now_ns = recording_now();
     /* Another thread may name an idle one, most likely soon after its start. */
     int64_t idle_ns = thread->idle_since_ns ? (int64_t)(thread->named_ns - thread->idle_since_ns) : 0;
-    if ((int64_t)(now_ns - thread->named_ns) < 3 * idle_ns || !thread->tid || thread->has_left ||
-        process->is_foreign || !proc_is_ours())
+    if (thread->named_ns > since_ns || (int64_t)(now_ns - thread->named_ns) < 3 * idle_ns || !thread->tid ||
+        thread->has_left || process->is_foreign || !proc_is_ours())
         return;
     thread->named_ns = now_ns;
 
     struct task task = { process->pid, (pid_t)thread->tid, -1, -1 };
     struct task_counts counts;
-    if (task_read_counts(&task, &counts)) {
-        process->ready_ns = (process->ready_ns ?: 1) + MAX(counts.ready_ns - thread->ready_ns, 0);
-        thread->ready_ns = counts.ready_ns;
-    }
+    if (task_read_counts(&task, &counts))
+        thread_take_counts(thread, &counts, now_ns);
     task_close(&task);
 
     char name[KERNEL_NAME_LENGTH + 2];

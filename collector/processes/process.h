@@ -2,7 +2,10 @@
 #pragma once
 
 #include "collector/system/recording.h"
+#include "collector/system/task.h"
 #include "common/base/array.h"
+
+#include <sched.h>
 
 enum { MAX_STAGES = 16, KERNEL_NAME_LENGTH = 15 };
 
@@ -22,11 +25,12 @@ struct thread {
     char name[64];
     bool has_own_name; /* From a runtime, and not from the kernel. */
     uint64_t start_ns, end_ns;
-    int64_t start_cpu_ns;             /* What its CPU clock had counted by the start. */
-    int64_t ready_ns;                 /* Its wait for a CPU, as last read. */
-    uint64_t idle_since_ns, named_ns; /* The first is 0 unless it is known to be blocked. */
-    bool changed;                     /* Since it was last written. */
-    bool has_left;                    /* No more events will come from it. */
+    int64_t start_cpu_ns, start_ready_ns; /* What the scheduler had counted by the start, if that is known, */
+    int64_t running_ns, ready_ns;         /* and when it was last asked, */
+    uint64_t counted_ns;                  /* which was then, or 0. */
+    uint64_t idle_since_ns, named_ns;     /* The first is 0 unless it is known to be blocked. */
+    bool changed;                         /* Since it was last written. */
+    bool has_left;                        /* No more events will come from it. */
     struct thread_cells *cells;
     void *states[MAX_STAGES];
 };
@@ -57,8 +61,10 @@ struct process {
     enum ending ending;
     int status;
 
-    struct shared_usage base, usage; /* When this program started, and the latest. */
-    uint64_t ready_ns;               /* How long its threads were seen to wait for a CPU, plus one. */
+    struct shared_usage base, usage;  /* When this program started, and the latest. */
+    uint64_t ready_ns;                /* How long its threads were seen to wait for a CPU, plus one. */
+    cpu_set_t cpus;                   /* Those that the ones that waited may run on. */
+    uint64_t cpu_limit, throttled_ns; /* As in its record. */
     uint64_t resident_bytes, peak_resident_bytes;
     uint64_t allocated_bytes[SPACE_COUNT]; /* The most in this slice. */
 
@@ -106,8 +112,17 @@ struct thread *thread_create(struct process *process, uint32_t tid);
 /* Takes at most `size` bytes. The kernel's name gives way to a runtime's. */
 void thread_set_name(struct thread *thread, const char *name, size_t size, bool is_own);
 
-/* Reads its name and its wait for a CPU again, unless it has long been idle. */
-void thread_refresh(struct thread *thread);
+/* Reads its name and the scheduler's counts again, unless that was done since then or it has long been idle.
+ */
+void thread_refresh(struct thread *thread, uint64_t since_ns);
+
+static inline void thread_take_counts(struct thread *thread, const struct task_counts *counts,
+                                      uint64_t time_ns)
+{
+    thread->running_ns = counts->running_ns;
+    thread->ready_ns = counts->ready_ns;
+    thread->counted_ns = time_ns;
+}
 
 static inline bool thread_is_main(const struct thread *thread)
 {

@@ -70,7 +70,7 @@ void cells_clear(struct process *process)
             memset(cells.items[*id].values, 0, sizeof cells.items->values);
             cells.items[*id].is_dirty = false;
         }
-        (*thread)->cells->dirty.count = 0;
+        (*thread)->cells->dirty.count = (*thread)->cells->moments.count = 0;
     }
     process->dirty_threads.count = 0;
 }
@@ -110,6 +110,7 @@ void cells_release(struct thread *thread)
         release(*id);
     array_free(&own->all);
     array_free(&own->dirty);
+    array_free(&own->moments);
     idmap_free(&own->ids);
     free(own);
 }

@@ -15,9 +15,16 @@ struct cell {
 
 extern ARRAY(struct cell) cells; /* Ids count from 1. Cells move when one is added. */
 
+struct cell_moment {
+    uint64_t start_ns, length_ns; /* A sample's length is its weight. */
+    uint32_t cell, column;
+};
+
 struct thread_cells {
     struct idmap ids;
     ARRAY(uint32_t) all, dirty;
+    ARRAY(struct cell_moment) moments; /* In this slice. Their cells are dirty. */
+    uint32_t skipped_ns[COLUMN_COUNT]; /* Of short moments, since the last that was kept. */
 };
 
 void cells_start(void);

@@ -4,7 +4,7 @@
 
 #include "collector/processes/process.h"
 
-/* The output fills in the file's own ids for the process, the thread and a label. */
+/* The output fills in the file's own ids for the process, the thread, a label, stacks and a location. */
 struct pending {
     struct record record;
     const struct process *process;

@@ -54,6 +54,10 @@ bool task_read_call(struct task *task, struct task_call *call)
     *call = (struct task_call){ .is_blocked = sp };
     if (!sp)
         return true;
+    char *at;
+    call->number = strtol(text, &at, 10);
+    for (int i = 0; i < 6 && at < sp; i++)
+        call->arguments[i] = strtoull(at, &at, 16);
     call->sp = strtoull(sp, NULL, 16);
     call->pc = strtoull(pc, NULL, 16) - (*text != '-');
     errno = ESRCH;

@@ -24,6 +24,8 @@ struct task_switches {
 
 struct task_call {
     bool is_blocked;
+    long number; /* -1: it is in no call. */
+    uint64_t arguments[6];
     uint64_t sp, pc; /* `pc` is inside the instruction that blocked. */
 };
 

@@ -37,6 +37,19 @@
 #ifndef SYS_execveat
 #define SYS_execveat BY_PROCESSOR(322, 281)
 #endif
+#ifndef SYS_copy_file_range
+#define SYS_copy_file_range BY_PROCESSOR(326, 285)
+#endif
+#ifndef SYS_preadv2
+#define SYS_preadv2 BY_PROCESSOR(327, 286)
+#define SYS_pwritev2 BY_PROCESSOR(328, 287)
+#endif
+#ifndef SYS_io_pgetevents
+#define SYS_io_pgetevents BY_PROCESSOR(333, 292)
+#endif
+#ifndef SYS_io_uring_enter
+#define SYS_io_uring_enter 426
+#endif
 #ifndef SYS_pidfd_open
 #define SYS_pidfd_open 434
 #endif
@@ -45,6 +58,9 @@
 #endif
 #ifndef SYS_close_range
 #define SYS_close_range 436
+#endif
+#ifndef SYS_epoll_pwait2
+#define SYS_epoll_pwait2 441
 #endif
 #ifndef MFD_CLOEXEC
 #define MFD_CLOEXEC 1U

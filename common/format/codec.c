@@ -89,6 +89,18 @@ static void put_costs(byte_array *out, const struct record_costs *costs)
     out->count = to - out->items;
 }
 
+static void put_moments(byte_array *out, const struct record_costs *costs)
+{
+    const struct moment *moments = costs->moments;
+    put(out, costs->moment_count);
+    for (size_t i = 0; i < costs->moment_count; i++)
+        put(out, moments[i].cost);
+    for (size_t i = 0; i < costs->moment_count; i++)
+        put(out, moments[i].start - (i ? moments[i - 1].start : 0));
+    for (size_t i = 0; i < costs->moment_count; i++)
+        put(out, moments[i].length);
+}
+
 static void put_field(struct codec *codec, const struct record *record, size_t index, byte_array *out)
 {
     const struct field *field = &schemas[record->type].fields[index];
@@ -100,6 +112,8 @@ static void put_field(struct codec *codec, const struct record *record, size_t i
         put_frames(out, member);
     } else if (field->coding == FIELD_COSTS) {
         put_costs(out, member);
+    } else if (field->coding == FIELD_MOMENTS) {
+        put_moments(out, member);
     } else {
         uint64_t value = *(const uint64_t *)member;
         put(out, number_encode(field->coding, value, &codec->previous[record->type][index], *count + 1));
@@ -167,6 +181,23 @@ static bool take_costs(struct codec *codec, struct cursor *in, struct record_cos
     return !in->failed;
 }
 
+static bool take_moments(struct codec *codec, struct cursor *in, struct record_costs *costs)
+{
+    size_t count = costs->moment_count = cursor_leb(in, false);
+    if (count > cursor_left(in) / 3)
+        return false;
+    struct moment *moments = array_reserve(&codec->moments, count);
+    costs->moments = moments;
+    for (size_t i = 0; i < count; i++)
+        if ((moments[i].cost = cursor_leb(in, false)) >= costs->count)
+            return false;
+    for (size_t i = 0; i < count; i++)
+        moments[i].start = cursor_leb(in, false) + (i ? moments[i - 1].start : 0);
+    for (size_t i = 0; i < count; i++)
+        moments[i].length = cursor_leb(in, false);
+    return !in->failed;
+}
+
 ALWAYS_INLINE bool take_field(struct codec *codec, struct cursor *in, struct record *record,
                               enum record_type type, size_t index)
 {
@@ -180,6 +211,8 @@ ALWAYS_INLINE bool take_field(struct codec *codec, struct cursor *in, struct rec
         return take_frames(codec, in, member);
     if (field->coding == FIELD_COSTS)
         return take_costs(codec, in, member);
+    if (field->coding == FIELD_MOMENTS)
+        return take_moments(codec, in, member);
 
     uint64_t value = cursor_leb(in, false), next_id = codec->counts[type] + 1;
     if (in->failed)
@@ -236,5 +269,6 @@ enum decoded codec_decode(struct codec *codec, struct cursor *in, struct record 
 void codec_free(struct codec *codec)
 {
     array_free(&codec->costs);
+    array_free(&codec->moments);
     array_free(&codec->frames);
 }

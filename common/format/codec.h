@@ -18,6 +18,7 @@ struct codec {
     uint32_t counts[RECORD_TYPE_COUNT]; /* The ids defined so far. */
     uint64_t previous[RECORD_TYPE_COUNT][SCHEMA_MAX_FIELDS];
     ARRAY(struct cost) costs;
+    ARRAY(struct moment) moments;
     ARRAY(struct named_frame) frames;
     struct record
         blank; /* All zero. To copy it is several times quicker than what GCC makes of a memset(). */

@@ -9,6 +9,7 @@
 
 #include "common/format/measures.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -50,6 +51,39 @@ enum note {
     NOTE_ATTACHED,     /* Samples were taken from outside: by perf, or by ptrace if `count` is 1. */
 };
 
+/* What a thread waited for, and what the wait's `number` is. That is UINT64_MAX where there were too many to
+ * keep. */
+enum awaited_kind {
+    AWAITED_UNKNOWN,
+    AWAITED_FILE,     /* It has a path. */
+    AWAITED_PIPE,     /* The descriptor. */
+    AWAITED_SOCKET,   /* Likewise. */
+    AWAITED_OTHER_FD, /* Likewise, and the path is its kind, such as "eventfd". */
+    AWAITED_ANY_FD,   /* One of several descriptors. */
+    AWAITED_CHILD,
+    AWAITED_SLEEP,
+    AWAITED_SIGNAL,
+    AWAITED_FUTEX,      /* The address, unless the wait has a variable. Only the stack says what it is for. */
+    AWAITED_LOCK,       /* Likewise, but timed as a lock, or with the value that a contended one has. */
+    AWAITED_ZERO,       /* Likewise, with the value 0, as an empty semaphore has. */
+    AWAITED_FILE_LOCK,  /* It has a path. */
+    AWAITED_SEMAPHORES, /* The id of a System V set. */
+    AWAITED_IO,         /* With no one descriptor. */
+    AWAITED_NO_CALL,    /* A page fault, or a stop. */
+    AWAITED_COUNT,
+};
+
+static inline bool awaited_is_futex(uint64_t kind)
+{
+    return kind >= AWAITED_FUTEX && kind <= AWAITED_ZERO;
+}
+
+enum wait_flag {
+    WAIT_TIMED = 1 << 0,      /* By a hook. Otherwise it was seen from outside, as timed ones also are. */
+    WAIT_UNFINISHED = 1 << 1, /* Any wait of that thread and sort in a later slice replaces it. */
+    WAIT_HELD = 1 << 2,       /* The ender was not seen to end it, but was found to own the lock. */
+};
+
 enum thread_flag {
     THREAD_MAIN = 1 << 0,   /* Its process's first thread. */
     THREAD_CHOSEN = 1 << 1, /* time_thread lists it. */
@@ -83,6 +117,9 @@ struct record_process {
     struct bytes arguments; /* Each ends with a NUL. Empty unless asked for. */
     uint64_t threads;       /* How many it has started, with or without a cost. 0: not known. */
     uint64_t ready_ns;      /* How long they were seen to wait for a CPU, plus one. 0: not known. */
+    uint64_t cpus;          /* How many its threads may run on. 0: not known. */
+    uint64_t cpu_limit;     /* Its cgroup's, in thousandths of a CPU. 0: none is known. */
+    uint64_t throttled_ns;  /* The length of the periods in which that limit was reached. */
 };
 
 /* Written again in the same way. */
@@ -132,6 +169,7 @@ struct record_name {
 /* Costs, memory and timer totals belong to the latest slice. Slices never overlap, and may leave gaps. */
 struct record_slice {
     uint64_t start_ns, end_ns;
+    uint64_t resolution_ns; /* How much time a short moment stands for. 0: its costs have no moments. */
 };
 
 struct cost {
@@ -139,11 +177,21 @@ struct cost {
     int64_t value;
 };
 
+enum { MOMENT_STEPS = 8 }; /* Moments count in these parts of the resolution. */
+
+/* When some of a cost fell. It may lie before its slice. */
+struct moment {
+    uint32_t cost;          /* An index into the record's costs. */
+    uint64_t start, length; /* A sample has no length. */
+};
+
 struct record_costs {
     uint64_t thread, timer; /* `timer` is the innermost one that was running. */
     uint64_t space, column;
     size_t count;
     const struct cost *costs; /* In ascending order of node. */
+    size_t moment_count;
+    const struct moment *moments; /* In ascending order of start. */
 };
 
 /* Drops the earlier COLUMN_PEAK costs of this process and space. The new ones follow. */
@@ -178,6 +226,22 @@ struct record_note {
     struct bytes text;
 };
 
+/* A wait, and perhaps shorter ones that are like it. A sleep in the kernel is a wait. */
+struct record_wait {
+    uint64_t thread, timer, node, flags;
+    uint64_t kind, number, variable; /* `variable` is a location. */
+    struct bytes path;
+    uint64_t ender, ender_node; /* The tid and the stack that ended it, or 0. */
+    uint64_t start_us, length_us;
+    uint64_t others, others_us; /* How many, and their sum. */
+    uint64_t others_span_us;    /* They fell in so much time before the slice's end. */
+};
+
+/* What the scheduler has counted for a thread in the slice. For the rest of its life it was blocked. */
+struct record_states {
+    uint64_t thread, running_us, ready_us;
+};
+
 /* Last in a file that was finished. One that has records after it counts for nothing. */
 struct record_end {
     uint64_t time_ns;
@@ -202,6 +266,8 @@ enum record_type {
     RECORD_MONITOR,
     RECORD_NOTE,
     RECORD_END,
+    RECORD_WAIT,
+    RECORD_STATES,
     RECORD_TYPE_COUNT,
 };
 
@@ -226,5 +292,7 @@ struct record {
         struct record_monitor monitor;
         struct record_note note;
         struct record_end end;
+        struct record_wait wait;
+        struct record_states states;
     };
 };

@@ -32,7 +32,7 @@
         METRIC(WALL, 8, MODE_WALL, NANOSECONDS, ELAPSED, "wall", "wall time", \
                "elapsed time of each thread, running or blocked") \
         COLUMN(BLOCKED, 9, MODE_WALL)) \
-    MODE(LOCKS, 5, "locks", "time spent waiting for mutexes and rwlocks", \
+    MODE(LOCKS, 5, "locks", "time spent waiting for locks", \
         METRIC(LOCK_WAIT, 10, MODE_LOCKS, NANOSECONDS, WAIT, "lock_wait", "time waited for locks", \
                "time waited for locks, by the waiter") \
         METRIC(LOCK_COUNT, 11, MODE_LOCKS, COUNT, WAIT, "lock_count", "waits for locks", \

@@ -16,9 +16,10 @@ enum field_coding {
     FIELD_BYTES,
     FIELD_FRAMES,
     FIELD_COSTS,
+    FIELD_MOMENTS,
 };
 
-enum { SCHEMA_MAX_FIELDS = 14 };
+enum { SCHEMA_MAX_FIELDS = 17 };
 
 struct field {
     enum field_coding coding;
@@ -40,7 +41,8 @@ struct schema {
 #define NUMBER(member) FIELD(NUMBER, member)
 #define SMALL(member) FIELD(NUMBER, member, .bits = 32)
 #define AMOUNT(member) FIELD(NUMBER, member, .bits = 62)
-#define MOMENT(member) FIELD(DELTA, member, .bits = 62)
+#define TIME(member) FIELD(DELTA, member, .bits = 62)
+#define MICROS(member) FIELD(NUMBER, member, .bits = 50)
 #define BYTES(member) FIELD(BYTES, member)
 #define ID(how, member, type) FIELD(how, member, .refers = RECORD_##type)
 #define REQUIRED_ID(how, member, type) FIELD(how, member, .refers = RECORD_##type, .required = true)
@@ -55,13 +57,14 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
         BYTES(recording.host), BYTES(recording.session) } },
     [RECORD_PROCESS] = { "process", SOME, false, {
         FIELD(OWN_ID, process.id), ID(NUMBER, process.parent, PROCESS), FIELD(DELTA, process.pid, .bits = 32),
-        MOMENT(process.start_ns), MOMENT(process.end_ns), SMALL(process.ending), SMALL(process.status),
+        TIME(process.start_ns), TIME(process.end_ns), SMALL(process.ending), SMALL(process.status),
         AMOUNT(process.user_ns), AMOUNT(process.system_ns), AMOUNT(process.peak_resident_bytes),
-        BYTES(process.name), BYTES(process.arguments), AMOUNT(process.threads), AMOUNT(process.ready_ns) } },
+        BYTES(process.name), BYTES(process.arguments), AMOUNT(process.threads), AMOUNT(process.ready_ns),
+        SMALL(process.cpus), SMALL(process.cpu_limit), AMOUNT(process.throttled_ns) } },
     [RECORD_THREAD] = { "thread", SOME, false, {
         FIELD(OWN_ID, thread.id), REQUIRED_ID(DELTA, thread.process, PROCESS),
-        FIELD(DELTA, thread.tid, .bits = 32), SMALL(thread.flags), MOMENT(thread.start_ns),
-        MOMENT(thread.end_ns), BYTES(thread.name) } },
+        FIELD(DELTA, thread.tid, .bits = 32), SMALL(thread.flags), TIME(thread.start_ns),
+        TIME(thread.end_ns), BYTES(thread.name) } },
     [RECORD_MODULE] = { "module", SOME, true, {
         SMALL(module.kind), NUMBER(module.file_size), NUMBER(module.modified_ns), BYTES(module.path),
         BYTES(module.build_id) } },
@@ -77,12 +80,12 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_NAME] = { "name", 0, false, {
         REQUIRED_ID(DELTA, name.location, LOCATION), SMALL(name.quality), FIELD(FRAMES, name) } },
     [RECORD_SLICE] = { "slice", SOME, true, {
-        MOMENT(slice.start_ns), MOMENT(slice.end_ns) } },
+        TIME(slice.start_ns), TIME(slice.end_ns), FIELD(NUMBER, slice.resolution_ns, .bits = 40) } },
     [RECORD_COSTS] = { "costs", 0, false, {
         ID(DELTA, costs.thread, THREAD), ID(NUMBER, costs.timer, TIMER), SMALL(costs.space), SMALL(costs.column),
-        FIELD(COSTS, costs) } },
+        FIELD(COSTS, costs), FIELD(MOMENTS, costs) } },
     [RECORD_PEAK] = { "peak", 0, false, {
-        REQUIRED_ID(DELTA, peak.process, PROCESS), SMALL(peak.space), MOMENT(peak.time_ns), AMOUNT(peak.bytes) } },
+        REQUIRED_ID(DELTA, peak.process, PROCESS), SMALL(peak.space), TIME(peak.time_ns), AMOUNT(peak.bytes) } },
     [RECORD_MEMORY] = { "memory", 0, false, {
         REQUIRED_ID(DELTA, memory.process, PROCESS), AMOUNT(memory.resident_bytes), AMOUNT(memory.heap_bytes),
         AMOUNT(memory.mapped_bytes), AMOUNT(memory.pool_bytes) } },
@@ -97,5 +100,13 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
         SMALL(note.kind), ID(NUMBER, note.process, PROCESS), AMOUNT(note.count), BYTES(note.text) } },
     [RECORD_END] = { "end", 0, false, {
         AMOUNT(end.time_ns) } },
+    [RECORD_WAIT] = { "wait", 0, false, {
+        REQUIRED_ID(NUMBER, wait.thread, THREAD), ID(NUMBER, wait.timer, TIMER), REQUIRED_ID(NUMBER, wait.node, NODE),
+        SMALL(wait.flags), SMALL(wait.kind), NUMBER(wait.number), ID(NUMBER, wait.variable, LOCATION),
+        BYTES(wait.path), SMALL(wait.ender), ID(NUMBER, wait.ender_node, NODE),
+        FIELD(DELTA, wait.start_us, .bits = 50), MICROS(wait.length_us), SMALL(wait.others), MICROS(wait.others_us),
+        MICROS(wait.others_span_us) } },
+    [RECORD_STATES] = { "states", 0, false, {
+        REQUIRED_ID(DELTA, states.thread, THREAD), MICROS(states.running_us), MICROS(states.ready_us) } },
 };
 /* clang-format on */

@@ -87,6 +87,8 @@ static void write_pending(struct profile_writer *writer)
 static void put_costs(struct profile_writer *writer, const struct record *whole)
 {
     struct record part = *whole;
+    if (whole->costs.count > COSTS_PER_RECORD)
+        part.costs.moment_count = 0;
     for (size_t done = 0; done < whole->costs.count; done += part.costs.count) {
         part.costs.costs = whole->costs.costs + done;
         part.costs.count = MIN(whole->costs.count - done, COSTS_PER_RECORD);

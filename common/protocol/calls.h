@@ -88,6 +88,7 @@
     CALL(ptrace, USE_COLLECTOR, -1, -1) \
     CALL(get_robust_list, USE_COLLECTOR) \
     CALL(pidfd_open, USE_COLLECTOR) \
+    CALL(sched_getaffinity, USE_COLLECTOR) \
     CALL(socket, USE_COLLECTOR, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK) \
     CALL(bind, USE_COLLECTOR, -1) \
     CALL(listen, USE_COLLECTOR, -1) \

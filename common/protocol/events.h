@@ -9,7 +9,7 @@ enum event_kind {
     EVENT_PAD, /* The rest of the lap is unused. */
 
     /* In the ring of the thread's signal handler. */
-    EVENT_SAMPLE, /* value: enum sample_flag. Weight in nanoseconds; frames. */
+    EVENT_SAMPLE, /* value: enum sample_flag. Weight in nanoseconds; time; frames. */
 
     /* In either ring. */
     EVENT_PLACE, /* A runtime's frame; its struct runtime_place. Another ring may use the frame first. */
@@ -20,9 +20,11 @@ enum event_kind {
     EVENT_THREAD_END,   /* The same. The thread may still send a little. */
     EVENT_ARGUMENTS,    /* value: size in bytes. The bytes. */
     EVENT_CHILD,        /* value: pid of a child that has yet to join. Whether it has our variables. */
-    EVENT_LOCK_WAIT,    /* Time; a last frame or 0; frames. The thread blocks from then on. */
+    EVENT_LOCK_WAIT,    /* Time; the lock; a last frame or 0; frames. The thread blocks from then on. */
     EVENT_LOCK_WAITED,  /* value: the ticket of the release, or 0. Time, or 0 if the call was refused. */
     EVENT_LOCK_RELEASE, /* value: a new ticket. Time; the lock's previous one; a last frame or 0; frames. */
+    EVENT_WAKE, /* value: a size. Time; an address; 0; frames. The threads that sleep on a futex there wake.
+                 */
 
     /* Of named timers, in the same ring. */
     EVENT_TIMER_START,    /* value: the process's id for the timer. Ticks. */

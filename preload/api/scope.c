@@ -46,7 +46,7 @@ static const char *open_scope(uint32_t modes)
         return "on this kernel a CPU timer would make calls such as poll() fail with EINTR";
     process.possible_modes |= modes;
     rebind_prepare(modes);
-    if (modes & MODE_WALL)
+    if (modes & MODES_WAITS)
         tracer_name_collector();
     process.shared->scope = (struct shared_scope){ .modes = modes, .tid = local.thread->tid };
     if (socket_request(session.text, CONTROL_SCOPE, NULL) != 0) {

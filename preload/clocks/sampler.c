@@ -195,6 +195,7 @@ static void send_sample(struct thread *thread, uint64_t *event, uint64_t head, i
 {
     if (event) {
         event[1] = weight_ns;
+        event[2] = clock_ns(CLOCK_MONOTONIC);
         emit_commit(&thread->samples, event, head);
     } else {
         atomic_fetch_add(&process.shared->lost.samples, 1);
@@ -235,11 +236,11 @@ void sampler_record(const siginfo_t *info, const ucontext_t *context)
     struct channel *channel = &thread->samples;
     unplaced_ns = MIN(MAX(unplaced_ns, 0), weight_ns);
     if (unplaced_ns)
-        send_sample(thread, emit_reserve(thread, channel, 2), event_head(EVENT_SAMPLE, 2, SAMPLE_KERNEL),
+        send_sample(thread, emit_reserve(thread, channel, 3), event_head(EVENT_SAMPLE, 3, SAMPLE_KERNEL),
                     unplaced_ns);
     if (weight_ns > unplaced_ns) {
         uint64_t head = 0,
-                 *event = emit_reserve_stack(thread, channel, 2, stack_of_signal(thread, context), &head);
+                 *event = emit_reserve_stack(thread, channel, 3, stack_of_signal(thread, context), &head);
         send_sample(thread, event, head | event_head(EVENT_SAMPLE, 0, flags), weight_ns - unplaced_ns);
     }
     inside_leave(before);

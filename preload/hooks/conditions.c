@@ -99,18 +99,19 @@ int64_t conditions_claim_wake_ns(struct sleeper sleeper)
     return time_ns;
 }
 
-void conditions_wake(const void *condition, bool is_broadcast)
+bool conditions_wake(const void *condition, bool is_broadcast)
 {
     int place = find(condition);
     if (place < 0)
-        return;
+        return false;
     struct wakes *wakes = wakes_at(place);
     for (uint32_t unwoken = wakes->unwoken; unwoken;)
         if (atomic_compare_exchange_weak(&wakes->unwoken, &unwoken, is_broadcast ? 0 : unwoken - 1)) {
             int64_t time_ns = (clock_ns(CLOCK_MONOTONIC) & ~(int64_t)IS_BROADCAST) | is_broadcast;
             wakes->times_ns[wakes->count++ % KEPT_WAKES] = time_ns;
-            return;
+            return true;
         }
+    return false;
 }
 
 #ifdef OLD_CONDITIONS

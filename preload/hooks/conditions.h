@@ -17,5 +17,5 @@ void conditions_leave(struct sleeper sleeper);
 /* Between the two, once, if the wait has ended by a signal or a broadcast. 0: none was seen. */
 int64_t conditions_claim_wake_ns(struct sleeper sleeper);
 
-/* Call before the condition is signalled. */
-void conditions_wake(const void *condition, bool is_broadcast);
+/* Call before the condition is signalled. Returns whether a thread is known to wait for that. */
+bool conditions_wake(const void *condition, bool is_broadcast);

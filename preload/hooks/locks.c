@@ -8,13 +8,14 @@
 
 #include "preload/hooks/conditions.h"
 #include "preload/hooks/holders.h"
+#include "preload/hooks/stack_event.h"
+#include "preload/hooks/wakes.h"
 #include "preload/next.h"
 #include "preload/ring/emit.h"
 #include "preload/runtimes/runtimes.h"
 #include "preload/session/session.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -59,29 +60,14 @@ static struct thread *sending_thread(void)
     return local.inside ? local.thread : session_thread();
 }
 
-/* `words` come between the head and the frames. The caller is INSIDE_US. */
-static bool send_stack(struct thread *thread, uint64_t head, const uint64_t *words, uint32_t count,
-                       struct unwind_caller caller)
-{
-    const struct unwind_stack *stack = stack_of_caller(thread, caller);
-    uint64_t stack_bits, *event = emit_reserve_stack(thread, &thread->hooks, 1 + count, stack, &stack_bits);
-    if (event) {
-        memcpy(event + 1, words, count * sizeof *words);
-        emit_commit(&thread->hooks, event, head | stack_bits);
-    } else if (process.shared) {
-        atomic_fetch_add(&process.shared->lost.samples, 1);
-    }
-    return event;
-}
-
-static bool send_wait(int64_t since_ns, uint64_t last_frame, struct unwind_caller caller)
+static bool send_wait(const void *lock, int64_t since_ns, uint64_t last_frame, struct unwind_caller caller)
 {
     struct thread *thread = sending_thread();
     if (!thread)
         return false;
     uint8_t before = inside_enter(INSIDE_US);
-    bool is_sent = send_stack(thread, event_head(EVENT_LOCK_WAIT, 0, 0), (uint64_t[]){ since_ns, last_frame },
-                              2, caller);
+    bool is_sent = emit_stack_event(thread, event_head(EVENT_LOCK_WAIT, 0, 0),
+                                    (uint64_t[]){ since_ns, (uintptr_t)lock, last_frame }, 3, caller);
     inside_leave(before);
     return is_sent;
 }
@@ -105,7 +91,7 @@ static struct lock_wait begin_wait(const void *lock, uint64_t last_frame, struct
     struct queue *queue = queue_of(lock);
     struct lock_wait wait = { .lock = lock, .earlier_release = atomic_load(&queue->release) };
     atomic_fetch_add(&queue->waiters, 1);
-    wait.is_sent = send_wait(clock_ns(CLOCK_MONOTONIC), last_frame, caller);
+    wait.is_sent = send_wait(lock, clock_ns(CLOCK_MONOTONIC), last_frame, caller);
     local.awaited_sp = caller.sp;
     local.awaited_lock = lock;
     return wait;
@@ -144,7 +130,7 @@ static void announce_release(const void *lock, struct unwind_caller caller, cons
     uint32_t ticket = atomic_fetch_add_explicit(&tickets, 1, memory_order_relaxed) + 1;
     int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     uint64_t words[] = { now_ns, ticket_since(lock, 0), holder_missing_frame(thread, lock, caller, hook) };
-    if (send_stack(thread, event_head(EVENT_LOCK_RELEASE, 0, ticket), words, 3, caller)) {
+    if (emit_stack_event(thread, event_head(EVENT_LOCK_RELEASE, 0, ticket), words, 3, caller)) {
         atomic_store_explicit(&queue->released_ns, now_ns, memory_order_relaxed);
         atomic_store_explicit(&queue->release, (uint64_t)(uintptr_t)lock << 32 | ticket,
                               memory_order_relaxed);
@@ -387,7 +373,7 @@ static int end_sleep(struct sleep *sleep, int failure)
         uint32_t ticket = ticket_since(sleep->mutex, 0);
         int64_t since_ns = ticket ? retaking_since_ns(sleep, woken_ns) : 0;
         atomic_store_explicit(&queue_of(sleep->mutex)->taken_ns, now_ns, memory_order_relaxed);
-        if (since_ns && send_wait(since_ns, 0, sleep->caller))
+        if (since_ns && send_wait(sleep->mutex, since_ns, 0, sleep->caller))
             send_waited(now_ns, ticket);
     }
     _pthread_cleanup_pop(&sleep->cleanup, true);
@@ -447,15 +433,16 @@ EXPORT int pthread_cond_signal(pthread_cond_t *condition)
     if (unlikely(process_records(MODE_LOCKS))) {
         if (has_waiters(condition) && queue_of(condition)->global_lock == condition)
             announce_release(condition, UNWIND_CALLER(), pthread_cond_signal);
-        conditions_wake(condition, false);
+        if (conditions_wake(condition, false))
+            wakes_announce(condition, sizeof *condition, UNWIND_CALLER());
     }
     return next.pthread_cond_signal(condition);
 }
 
 EXPORT int pthread_cond_broadcast(pthread_cond_t *condition)
 {
-    if (unlikely(process_records(MODE_LOCKS)))
-        conditions_wake(condition, true);
+    if (unlikely(process_records(MODE_LOCKS)) && conditions_wake(condition, true))
+        wakes_announce(condition, sizeof *condition, UNWIND_CALLER());
     return next.pthread_cond_broadcast(condition);
 }
 

@@ -3,6 +3,7 @@
 #include "preload/hooks/mappings.h"
 #include "preload/hooks/programs.h"
 #include "preload/hooks/sandbox.h"
+#include "preload/hooks/wakes.h"
 #include "preload/next.h"
 
 #include <linux/seccomp.h>
@@ -159,6 +160,8 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
     case SYS_mprotect:
     case SYS_madvise:
         return mappings_syscall(number, a, b, c, d, e, f);
+    case SYS_futex:
+        return wakes_syscall(number, a, b, c, d, e, f);
     case SYS_prctl:
         if ((int)a == PR_SET_SECCOMP)
             return redirect(number, a, b, c, d, e, f);

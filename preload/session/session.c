@@ -75,7 +75,7 @@ void session_start_thread(struct thread *thread, bool is_new)
     uint8_t before = inside_enter(INSIDE_US);
     thread_attach(thread, is_new);
     pthread_setspecific(thread_key, thread);
-    if (process_known_modes() & MODE_WALL) /* It may block at once. */
+    if (process_known_modes() & MODES_WAITS) /* It may block at once. */
         arena_wake_collector(session.arena);
     if ((session.settings.modes | process_known_modes()) & MODES_SAMPLED) {
         signals_adopt_thread(thread);

@@ -30,7 +30,7 @@ void tracer_join(bool is_fork)
         atomic_compare_exchange_strong(shared_chooser(pid), &pid, 0);
     else if (*shared_chooser(pid) == pid)
         chooser = pid;
-    if (session.settings.modes & MODE_WALL)
+    if (session.settings.modes & MODES_WAITS)
         tracer_name_collector();
 }
 
@@ -43,7 +43,8 @@ void tracer_note_choice(bool is_named)
     chooser = is_named ? pid : 0;
     if (session.arena)
         *shared_chooser(pid) = chooser;
-    if (pid == process.pid && process.shared && (session.settings.modes | process_known_modes()) & MODE_WALL)
+    if (pid == process.pid && process.shared &&
+        (session.settings.modes | process_known_modes()) & MODES_WAITS)
         tracer_name_collector();
     errno = saved_errno;
 }

@@ -2,11 +2,11 @@
  * version 60 is the first in which threads share one table of stacks. */
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
-#include "report/exports/samples.h"
+#include "report/exports/timed.h"
 
 #include <inttypes.h>
 
-enum { GECKO_VERSION = 32, PROCESSED_VERSION = 60, PHASE_INTERVAL = 1 };
+enum { GECKO_VERSION = 32, PROCESSED_VERSION = 60, PHASE_INTERVAL = 1, MOST_PARTS = 100000 };
 enum { CATEGORY_OTHER, CATEGORY_PROGRAM, CATEGORY_LIBRARY, CATEGORY_TIMER };
 
 static const char categories[] = "[{\"name\":\"Other\",\"color\":\"grey\",\"subcategories\":[\"Other\"]},"
@@ -72,38 +72,15 @@ static void write_meta(struct writer *writer)
     json_object_end(json);
 }
 
-/* Only a sample's slice is known, so the samples of a slice share it out by their weights. Each stands at the
- * end of its part, because the viewer takes its CPU time to have been spent since the sample before. */
-static void write_times(struct writer *writer, const sample_list *list)
-{
-    const struct selection *selection = &writer->stacks->selection;
-    const struct slice whole = { selection->begin_ns, selection->end_ns };
-    uint64_t time_ns = 0;
-    json_array(&writer->json, "time");
-    for (size_t next = 0, end = 0; next < list->count;) {
-        uint32_t id = list->items[next].slice;
-        struct slice slice = id ? writer->profile->slices.items[id] : whole;
-        uint64_t length_ns = slice.end_ns > slice.start_ns ? slice.end_ns - slice.start_ns - 1 : 0;
-        uint64_t total = 0, passed = 0;
-        for (; end < list->count && list->items[end].slice == id; end++)
-            total += list->items[end].value;
-        for (; next < end; next++) {
-            passed += list->items[next].value;
-            uint64_t due_ns = slice.start_ns + (uint64_t)((unsigned __int128)length_ns * passed / total);
-            time_ns = MAX(due_ns, time_ns); /* The viewer searches them by bisection. */
-            json_milliseconds(&writer->json, NULL, time_ns);
-        }
-    }
-    json_array_end(&writer->json);
-}
-
-static void write_samples(struct writer *writer, const sample_list *list)
+/* Each stands at its end, because the viewer takes its CPU time to have been spent since the sample before.
+ */
+static void write_samples(struct writer *writer, const timed_list *list)
 {
     struct json *json = &writer->json;
     enum unit unit = writer->stacks->metric->unit;
     json_object(json, "samples");
     json_column(json, "stack", i, list->count, json_integer(json, NULL, list->items[i].node - 1));
-    write_times(writer, list);
+    json_column(json, "time", i, list->count, json_milliseconds(json, NULL, list->items[i].end_ns));
     json_string(json, "weightType",
                 unit == UNIT_NANOSECONDS ? "tracing-ms"
                 : unit == UNIT_BYTES     ? "bytes"
@@ -152,8 +129,7 @@ static void write_markers(struct writer *writer, const total_list *list)
     end_table(json, count);
 }
 
-static void write_thread(struct writer *writer, uint32_t id, const sample_list *list,
-                         const total_list *totals)
+static void write_thread(struct writer *writer, uint32_t id, const timed_list *list, const total_list *totals)
 {
     struct json *json = &writer->json;
     const struct thread *thread = &writer->profile->threads.items[id];
@@ -185,23 +161,28 @@ static void write_threads(struct writer *writer)
         if (selection_has_timer_total(&writer->stacks->selection, total))
             array_push(&by_thread[total->thread], total);
 
-    const sample_list none = { 0 };
-    struct samples samples;
-    samples_begin(&samples, writer->stacks, true);
-    bool more = samples_next_thread(&samples);
+    const timed_list none = { 0 };
+    /* The viewer draws a sample as wide as the interval, and selects it by one time. So a long wait is many.
+     */
+    const struct stacks *stacks = writer->stacks;
+    uint64_t longest_ns = MAX(stacks_resolution_ns(stacks), (uint64_t)stacks->total / MOST_PARTS + 1);
+    struct timeline samples;
+    timeline_begin(&samples, stacks,
+                   stacks_have_moments(stacks) && stacks->metric->unit == UNIT_NANOSECONDS ? longest_ns : 0);
+    bool more = timeline_next_thread(&samples);
     json_array(&writer->json, "threads");
     for (uint32_t thread = 0; thread < profile->threads.count; thread++) {
         bool sampled = more && samples.thread == thread;
         if (sampled || by_thread[thread].count)
             write_thread(writer, thread, sampled ? &samples.list : &none, &by_thread[thread]);
         if (sampled)
-            more = samples_next_thread(&samples);
+            more = timeline_next_thread(&samples);
         array_free(&by_thread[thread]);
     }
     if (!writer->threads.ids.count)
         write_thread(writer, profile->threads.count > 1, &none, &(total_list){ 0 });
     json_array_end(&writer->json);
-    samples_end(&samples);
+    timeline_end(&samples);
     free(by_thread);
 }
 

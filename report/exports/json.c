@@ -1,6 +1,6 @@
 /* json.c: the document of `export -f json`, which the page reads too. docs/exports.md describes it. */
 #include "report/exports/formats.h"
-#include "report/exports/numbering.h"
+#include "report/exports/lanes.h"
 #include "report/exports/samples.h"
 
 enum { JSON_VERSION = 1 };
@@ -9,6 +9,9 @@ struct document {
     struct json json;
     struct profile *profile;
     struct numbering functions, processes, threads, slices;
+    struct steps steps;        /* For the page. */
+    ARRAY(struct slice) spans; /* Of its costs. They are numbered as slices, after the profile's. */
+    struct idmap span_ids;
 };
 
 /* The document's arrays have no blank first entry. */
@@ -17,13 +20,21 @@ static void write_reference(struct json *json, const char *key, uint32_t id)
     json_optional(json, key, id, id - 1);
 }
 
-static void write_group(struct document *document, uint32_t thread, const struct sample *first, size_t count)
+/* `slice` is its number plus one, or 0. */
+static void begin_group(struct document *document, uint32_t thread, uint32_t slice, uint32_t timer)
 {
     struct json *json = &document->json;
     json_object(json, NULL);
     json_integer(json, "thread", number_of(&document->threads, thread));
-    write_reference(json, "slice", first->slice ? number_of(&document->slices, first->slice) + 1 : 0);
-    write_reference(json, "timer", first->timer);
+    write_reference(json, "slice", slice);
+    write_reference(json, "timer", timer);
+}
+
+static void write_group(struct document *document, uint32_t thread, const struct sample *first, size_t count)
+{
+    struct json *json = &document->json;
+    begin_group(document, thread, first->slice ? number_of(&document->slices, first->slice) + 1 : 0,
+                first->timer);
     json_column(json, "nodes", i, count, json_integer(json, NULL, first[i].node));
     json_column(json, "values", i, count, json_integer(json, NULL, first[i].value));
     json_object_end(json);
@@ -43,6 +54,35 @@ static void write_costs(struct document *document, const struct stacks *stacks)
     }
     samples_end(&samples);
     json_array_end(&document->json);
+}
+
+static uint32_t span_number(struct document *document, const struct stepped *cost)
+{
+    uint32_t *id = idmap_at(&document->span_ids, cost->end_ns - cost->start_ns, cost->start_ns);
+    if (!*id) {
+        *id = document->profile->slices.count + document->spans.count;
+        array_push(&document->spans, (struct slice){ cost->start_ns, cost->end_ns, 0 });
+    }
+    return number_of(&document->slices, *id);
+}
+
+static void write_stepped_costs(struct document *document, const struct stacks *stacks)
+{
+    struct json *json = &document->json;
+    stepped_list list = steps_cut(&document->steps, stacks);
+    json_array(json, "costs");
+    for (size_t at = 0, count; at < list.count; at += count) {
+        const struct stepped *first = &list.items[at];
+        for (count = 1;
+             at + count < list.count && memcmp(first, first + count, offsetof(struct stepped, node)) == 0;)
+            count++;
+        begin_group(document, first->thread, span_number(document, first) + 1, first->timer);
+        json_column(json, "nodes", i, count, json_integer(json, NULL, first[i].node));
+        json_column(json, "values", i, count, json_integer(json, NULL, first[i].value));
+        json_object_end(json);
+    }
+    json_array_end(json);
+    array_free(&list);
 }
 
 static void write_metric(struct document *document, const struct stacks *stacks)
@@ -68,7 +108,12 @@ static void write_metric(struct document *document, const struct stacks *stacks)
         json, "function", id, stacks->nodes.count,
         json_integer(json, NULL, id ? (int64_t)number_of(&document->functions, nodes[id].function) : -1));
     json_object_end(json);
-    write_costs(document, stacks);
+    if (document->steps.step_ns && stacks_have_moments(stacks)) {
+        json_boolean(json, "exact", true);
+        write_stepped_costs(document, stacks);
+    } else {
+        write_costs(document, stacks);
+    }
     json_column(json, "notes", i, profile->notes.count, json_string(json, NULL, profile->notes.items[i]));
     json_object_end(json);
 }
@@ -166,8 +211,12 @@ static void write_process(struct document *document, uint32_t id)
     json_object_end(json);
 }
 
-static void write_slice(struct json *json, const struct slice *slice)
+static void write_slice(struct document *document, uint32_t id)
 {
+    struct json *json = &document->json;
+    size_t recorded = document->profile->slices.count;
+    const struct slice *slice =
+        id < recorded ? &document->profile->slices.items[id] : &document->spans.items[id - recorded];
     json_object(json, NULL);
     json_integer(json, "start_ns", (int64_t)slice->start_ns);
     json_integer(json, "end_ns", (int64_t)slice->end_ns);
@@ -208,8 +257,12 @@ void json_write_document(const struct stacks *stacks, bool for_page, FILE *out)
     json_integer(json, "begin_ns", (int64_t)stacks->selection.begin_ns);
     json_integer(json, "end_ns", (int64_t)stacks->selection.end_ns);
     json_boolean(json, "filtered", query_narrows(stacks->query));
-    if (for_page)
+    if (for_page) {
         json_write_units(json);
+        document.steps = steps_choose(stacks);
+        json_integer(json, "step_ns", (int64_t)document.steps.step_ns);
+        lanes_write(json, stacks, &document.steps, &document.threads);
+    }
     json_array(json, "metrics");
     write_metric(&document, stacks);
     for (const struct metric *metric = metrics; for_page && metric->name; metric++)
@@ -224,8 +277,7 @@ void json_write_document(const struct stacks *stacks, bool for_page, FILE *out)
                   *slices = &document.slices.ids;
     json_column(json, "threads", i, threads->count, write_thread(&document, threads->items[i]));
     json_column(json, "processes", i, processes->count, write_process(&document, processes->items[i]));
-    json_column(json, "slices", i, slices->count,
-                write_slice(json, &profile->slices.items[slices->items[i]]));
+    json_column(json, "slices", i, slices->count, write_slice(&document, slices->items[i]));
     json_column(json, "timers", i, profile->timers.count - 1,
                 write_timer(json, &profile->timers.items[i + 1]));
     json_object_end(json);
@@ -234,6 +286,8 @@ void json_write_document(const struct stacks *stacks, bool for_page, FILE *out)
     numbering_free(&document.processes);
     numbering_free(&document.threads);
     numbering_free(&document.slices);
+    array_free(&document.spans);
+    idmap_free(&document.span_ids);
 }
 
 void json_write(const struct stacks *stacks, FILE *out)

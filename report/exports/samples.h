@@ -1,5 +1,5 @@
 /* samples.h: the stacks' values thread by thread, as the weighted samples that other tools read.
- * A profile holds sums by stack and time slice, so a sample here may stand for many that were taken. */
+ * They are sums by stack and time slice, so one may stand for many that were taken. timed.h has those. */
 #pragma once
 
 #include "report/query/stacks.h"

@@ -2,10 +2,10 @@
 #include "report/exports/formats.h"
 #include "report/exports/numbering.h"
 #include "report/exports/paths.h"
-#include "report/exports/samples.h"
+#include "report/exports/timed.h"
 
 /* Each sample spells out its stack, so time order is kept only while the file stays quick to open. */
-enum { MOST_SAMPLES_IN_TIME_ORDER = 100000 };
+enum { MOST_SAMPLES_IN_TIME_ORDER = 100000, MOST_MOMENTS = 1000000 };
 
 struct writer {
     struct json json;
@@ -71,6 +71,44 @@ static size_t count_threads(const struct stacks *stacks, bool *in_time_order)
     return threads;
 }
 
+/* Its samples have no times, so a gap is one with an empty stack. Neighbours with the same stack are one. */
+static void write_with_gaps(struct writer *writer, const struct stacks *stacks)
+{
+    const struct metric *metric = stacks->metric;
+    int64_t least_gap_ns = (int64_t)stacks_resolution_ns(stacks);
+    sample_list list = { 0 };
+    struct timeline timeline;
+    for (timeline_begin(&timeline, stacks, 0); timeline_next_thread(&timeline); list.count = 0) {
+        int64_t at_ns = (int64_t)stacks->selection.begin_ns;
+        array_each(timed, &timeline.list) {
+            int64_t gap_ns = (int64_t)timed->end_ns - timed->value - at_ns;
+            if (gap_ns > least_gap_ns)
+                array_push(&list, (struct sample){ .value = gap_ns });
+            if (!list.count || list.items[list.count - 1].node != timed->node)
+                array_push(&list, (struct sample){ .node = timed->node });
+            list.items[list.count - 1].value += timed->value;
+            at_ns += timed->value + (gap_ns > least_gap_ns ? gap_ns : 0);
+        }
+        write_profile(writer,
+                      profile_format(writer->profile, "%s, %s", metric->title,
+                                     thread_label(writer->profile, timeline.thread)),
+                      metric->unit, &list, false);
+    }
+    timeline_end(&timeline);
+    array_free(&list);
+}
+
+static bool has_few_moments(const struct stacks *stacks)
+{
+    size_t count = 0;
+    for (struct timed_share timed = { 0 }; stacks_next_timed(stacks, stacks->metric->column, &timed);)
+        count++;
+    if (count > MOST_MOMENTS)
+        profile_note(stacks->profile, "speedscope cannot show so many samples at their times: choose some "
+                                      "with --from, --to or --thread");
+    return count <= MOST_MOMENTS;
+}
+
 static void write_threads(struct writer *writer, const struct stacks *stacks)
 {
     const struct metric *metric = stacks->metric;
@@ -83,6 +121,10 @@ static void write_threads(struct writer *writer, const struct stacks *stacks)
         write_profile(writer, profile_format(writer->profile, "%s, all threads", metric->title), metric->unit,
                       &all, false);
         array_free(&all);
+    }
+    if (stacks_have_moments(stacks) && metric->unit == UNIT_NANOSECONDS && has_few_moments(stacks)) {
+        write_with_gaps(writer, stacks);
+        return;
     }
     struct samples samples;
     for (samples_begin(&samples, stacks, in_time_order); samples_next_thread(&samples);) {

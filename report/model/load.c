@@ -43,7 +43,8 @@ static bool read_records(struct loader *loader, int fd, struct error *err)
         has_end = record.type == RECORD_END;
         if (record.type == RECORD_COSTS)
             progress_advance(profile_reader_position(reader), size);
-        if (loader->profile->costs.count > INT32_MAX || loader->profile->chains.count > INT32_MAX) {
+        if (loader->profile->costs.count > INT32_MAX || loader->profile->chains.count > INT32_MAX ||
+            loader->profile->moments.count > INT32_MAX) {
             error_set(err, "it has more costs or names than the limit of 2^31");
             break;
         }
@@ -89,7 +90,7 @@ static bool is_outdated(const struct profile *profile, const struct cost_run *ru
 }
 
 /* A counting sort, which keeps each thread's runs in order. */
-static void sort_runs(struct profile *profile)
+void profile_sort_runs(struct profile *profile)
 {
     size_t *starts = xcalloc(profile->threads.count + 1, sizeof *starts);
     array_each(run, &profile->runs)
@@ -110,7 +111,8 @@ static void sort_runs(struct profile *profile)
 void loader_finish(struct loader *loader)
 {
     struct profile *profile = loader->profile;
-    sort_runs(profile);
+    profile_sort_runs(profile);
+    load_drop_replaced_waits(profile);
     tree_drop_index(&profile->nodes);
     series_join(profile);
     idmap_free(&loader->series);

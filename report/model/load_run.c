@@ -12,12 +12,6 @@ static void reach(struct loader *loader, uint64_t time_ns)
     recording_of(loader)->end_ns = MAX(recording_of(loader)->end_ns, time_ns);
 }
 
-/* Stays at MAX_SUM once it gets there. */
-static void add_to_sum(uint64_t *sum, uint64_t magnitude)
-{
-    *sum = magnitude < MAX_SUM - *sum ? *sum + magnitude : MAX_SUM;
-}
-
 static void load_recording(struct loader *loader, const struct record_recording *from)
 {
     struct recording *to = recording_of(loader);
@@ -54,7 +48,10 @@ static void add_usage(struct loader *loader, struct process *to, const struct re
     uint64_t ready_ns = from->ready_ns ? from->ready_ns - 1 : before->ready_ns;
     to->ready_ns += ready_ns - before->ready_ns;
     to->knows_ready |= from->ready_ns != 0;
-    *before = (struct load_usage){ from->user_ns, from->system_ns, ready_ns };
+    to->throttled_ns += from->throttled_ns - before->throttled_ns;
+    *before = (struct load_usage){ from->user_ns, from->system_ns, ready_ns, from->throttled_ns };
+    to->cpus = MAX(to->cpus, from->cpus);
+    to->cpu_limit = from->cpu_limit ?: to->cpu_limit;
     to->threads = MAX(to->threads, MIN(from->threads, UINT32_MAX));
     to->peak_resident_bytes = MAX(to->peak_resident_bytes, from->peak_resident_bytes);
 }
@@ -136,6 +133,7 @@ static void load_costs(struct loader *loader, const struct record_costs *from)
     if (run.column == COLUMN_PEAK)
         run.peak = thread_process(profile, run.thread)->peaks[run.space].latest;
     array_push(&profile->runs, run);
+    load_moments(loader, from);
     array_reserve(&profile->costs, profile->costs.count + from->count);
     bool may_shrink = run.column == COLUMN_LIVE || run.column == COLUMN_LIVE_BLOCKS;
     for (const struct cost *cost = from->costs; cost < from->costs + from->count; cost++) {
@@ -274,7 +272,9 @@ void load_record(struct loader *loader, const struct record *record)
         break;
     case RECORD_SLICE:
         loader->file.slice = loader->profile->slices.count;
-        array_push(&loader->profile->slices, (struct slice){ record->slice.start_ns, record->slice.end_ns });
+        array_push(&loader->profile->slices, (struct slice){ record->slice.start_ns, record->slice.end_ns,
+                                                             record->slice.resolution_ns });
+        loader->profile->has_moments |= record->slice.resolution_ns != 0;
         reach(loader, record->slice.end_ns);
         break;
     case RECORD_COSTS:
@@ -297,6 +297,12 @@ void load_record(struct loader *loader, const struct record *record)
         break;
     case RECORD_NOTE:
         load_note(loader, &record->note);
+        break;
+    case RECORD_WAIT:
+        load_wait(loader, &record->wait);
+        break;
+    case RECORD_STATES:
+        load_states(loader, &record->states);
         break;
     case RECORD_END:
         reach(loader, record->end.time_ns);

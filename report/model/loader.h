@@ -4,11 +4,17 @@
 #include "report/model/load.h"
 
 struct load_usage {
-    uint64_t user_ns, system_ns, ready_ns;
+    uint64_t user_ns, system_ns, ready_ns, throttled_ns;
 };
 
 /* Below this, no sum or difference that a view makes can overflow. */
 #define MAX_SUM (UINT64_C(1) << 62)
+
+/* Stays at MAX_SUM once it gets there. */
+static inline void add_to_sum(uint64_t *sum, uint64_t magnitude)
+{
+    *sum = magnitude < MAX_SUM - *sum ? *sum + magnitude : MAX_SUM;
+}
 
 /* What lasts for one file. */
 struct load_file {
@@ -41,6 +47,14 @@ void load_record(struct loader *loader, const struct record *record);
 
 /* Takes a record that describes code: a module, location, node, string, function or name. */
 void load_code(struct loader *loader, const struct record *record);
+
+/* These take what load_run.c passes on: the moments of the latest run, a wait, and a thread's states. */
+void load_moments(struct loader *loader, const struct record_costs *from);
+void load_wait(struct loader *loader, const struct record_wait *from);
+void load_states(struct loader *loader, const struct record_states *from);
+
+/* Once all files are in: an unfinished wait gives way to what is known later. */
+void load_drop_replaced_waits(struct profile *profile);
 
 /* Makes the stack "[unknown]", for costs that have none. It comes before those of any file. */
 void load_unknown_node(struct loader *loader);

@@ -59,6 +59,9 @@ void profile_free(struct profile *profile)
     array_free(&profile->chains);
     array_free(&profile->costs);
     array_free(&profile->runs);
+    array_free(&profile->moments);
+    array_free(&profile->waits);
+    array_free(&profile->states);
     array_free(&profile->memory);
     array_free(&profile->timer_totals);
     array_free(&profile->monitors);

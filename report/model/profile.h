@@ -66,6 +66,8 @@ struct process {
     uint64_t threads;  /* All that it started, with or without a cost. 0: not known. */
     uint64_t ready_ns; /* How long they waited for a CPU, if `knows_ready`. */
     bool knows_ready;
+    uint32_t cpus, cpu_limit; /* As in its record. */
+    uint64_t throttled_ns;
     struct losses losses; /* Entry 0 has those of no particular process. */
     struct peak peaks[SPACE_COUNT];
     struct unseen_frees unseen_frees; /* Its recording's included. */
@@ -128,6 +130,7 @@ struct location {
 
 struct slice {
     uint64_t start_ns, end_ns;
+    uint64_t resolution_ns; /* Of its moments. 0: it has none. */
 };
 
 /* A stretch of profile.costs that have all this in common. */
@@ -135,7 +138,39 @@ struct cost_run {
     uint32_t thread, timer, slice;
     uint32_t first, count;
     uint32_t peak; /* COLUMN_PEAK: which peak of the process. Only the highest one's runs are kept. */
+    uint32_t first_moment, moment_count;
     uint8_t space, column;
+    bool is_estimate; /* It was not recorded, but worked out from a wait. */
+};
+
+/* When some of a cost fell. pieces.h puts them to use. */
+struct cost_moment {
+    uint64_t start_ns, length_ns;
+    uint32_t cost; /* Counted from its run's first. */
+};
+
+/* A wait, and perhaps shorter ones that are like it. */
+struct wait {
+    uint32_t thread, timer, slice, node;
+    uint32_t ender, ender_node; /* The first is a tid. */
+    uint32_t variable;          /* A location. */
+    uint8_t flags, kind;        /* enum wait_flag, enum awaited_kind */
+    uint64_t number;
+    const char *path;
+    uint64_t start_ns, end_ns;
+    uint64_t others, others_ns, others_start_ns; /* Those lie between then and the slice's end. */
+
+    /* names_prepare() sets these. */
+    const char *name, *family; /* Of what was waited for: "lock m", and "locks". */
+    bool is_lock;
+    bool is_identified; /* Its name is that of one lock, and not of a kind. */
+    bool is_twin;       /* It was seen from outside, and a hook has timed it too. */
+};
+
+/* What the scheduler counted for a thread in a slice. */
+struct slice_states {
+    uint32_t slice, thread;
+    uint64_t running_ns, ready_ns;
 };
 
 /* The largest sizes that a process had in a slice. */
@@ -177,6 +212,9 @@ struct profile {
     ARRAY(uint32_t) chains;
     ARRAY(struct cost) costs;
     ARRAY(struct cost_run) runs; /* By thread, and then in the order recorded. */
+    ARRAY(struct cost_moment) moments;
+    ARRAY(struct wait) waits;
+    ARRAY(struct slice_states) states;
     ARRAY(struct memory_sample) memory;
     ARRAY(struct timer_total) timer_totals;
     ARRAY(struct monitor_result) monitors;
@@ -186,6 +224,7 @@ struct profile {
     uint64_t begin_ns, end_ns; /* Likewise. */
     uint64_t paused_ns;        /* Of the recording that was paused longest. */
     uint32_t series_count;
+    bool has_moments;           /* Some slice has a resolution. */
     bool has_gaps;              /* A file is missing from the middle of a series. */
     const char *why_tick_only;  /* Why no perf clock ran, or NULL. */
     bool has_copies, has_stops; /* Samples that were taken from outside, by perf and by ptrace. */
@@ -220,6 +259,9 @@ uint32_t profile_add_location(struct profile *profile, uint32_t module, uint64_t
 void profile_name_location(struct profile *profile, uint32_t location, enum symbol_quality quality,
                            const struct symbol_frame *frames, size_t count);
 
+/* Puts `runs` in their order, and drops those of peaks that were surpassed. */
+void profile_sort_runs(struct profile *profile);
+
 /* Adds a line of the profile's own text to its notes, unless it is there already. */
 void profile_add_note(struct profile *profile, const char *note);
 #define profile_note(profile, ...) profile_add_note(profile, profile_format(profile, __VA_ARGS__))
@@ -227,6 +269,15 @@ void profile_add_note(struct profile *profile, const char *note);
 static inline const struct process *thread_process(const struct profile *profile, uint32_t thread)
 {
     return &profile->processes.items[profile->threads.items[thread].process];
+}
+
+/* While it runs, that is when it was last heard of. */
+static inline uint64_t thread_end_ns(const struct profile *profile, uint32_t thread)
+{
+    const struct process *process = thread_process(profile, thread);
+    return profile->threads.items[thread].end_ns
+               ?: process->ending == ENDING_RUNNING ? profile->recordings.items[process->recording].end_ns
+                                                    : process->end_ns;
 }
 
 /* `index` counts from the outermost. */

@@ -12,8 +12,6 @@ enum subject {
     BY_SCRIPT,    /* The file of an interpreted function, to which no other rule applies. */
 };
 
-#define GLOBS(...) ((const char *const[]){ __VA_ARGS__, NULL })
-
 static const struct rule {
     enum origin origin;
     enum subject subject;
@@ -115,7 +113,7 @@ static uint8_t match_once(struct idmap *known, enum subject subject, const char 
 }
 
 /* The older mangling is C++'s, with a hash as the last part. */
-static bool is_rust(const char *linkage)
+bool is_rust(const char *linkage)
 {
     size_t size = strlen(linkage), hash_size = strlen("17h0123456789abcdefE");
     return strncmp(linkage, "_R", 2) == 0 ||
@@ -160,7 +158,7 @@ uint8_t charge_rank(const struct profile *profile, const struct frame *frame, en
     /* That takes in what libc inlines into itself, so its rows do not depend on its debug information. */
     if (frame->inlined && origins & (ORIGIN_HEADER | ORIGIN_STANDARD))
         return RANK_FOLDED;
-    if (kind == CHARGE_ELAPSED && origins & ORIGIN_PLUMBING)
+    if (origins & (kind == CHARGE_ELAPSED ? ORIGIN_PLUMBING : kind == CHARGE_WAIT ? ORIGIN_WAITING : 0))
         return RANK_FOLDED;
     kind = kind == CHARGE_ELAPSED ? CHARGE_TIME : kind;
     if (kind == CHARGE_TIME && !own)

@@ -4,6 +4,8 @@
 #include "report/model/metric.h"
 #include "report/model/profile.h"
 
+#define GLOBS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
 /* Whose code a function is: the bits of function.origins. None is set for the user's own. */
 enum origin {
     ORIGIN_ALLOCATOR = 1 << 0, /* An allocator, or a wrapper that only passes requests on to one. */
@@ -11,7 +13,11 @@ enum origin {
     ORIGIN_HEADER = 1 << 2,    /* A system header, or the like in a language without headers. */
     ORIGIN_LIBRARY = 1 << 3,   /* Any other library that the user did not write. */
     ORIGIN_PLUMBING = 1 << 4,  /* What libc's blocking calls share, which says less than their own names. */
+    ORIGIN_WAITING = 1 << 5,   /* A lock's own function, or one that it waits in. name_waits() sets it. */
 };
+
+/* Whether a symbol is one of Rust's. */
+bool is_rust(const char *linkage);
 
 /* Sets every function's `origins`, from its module, its file and its short name. */
 void charge_classify(struct profile *profile);

@@ -61,6 +61,7 @@ static size_t merge_copies(struct member *members, size_t count, uint32_t *merge
     for (size_t i = 1; i < count; i++) {
         if (is_copy(&members[kept - 1], &members[i])) {
             merged_into[members[i].id] = members[kept - 1].id;
+            members[kept - 1].function->origins |= members[i].function->origins & ORIGIN_WAITING;
             members[kept - 1].is_called |= members[i].is_called;
         } else {
             members[kept++] = members[i];

@@ -157,6 +157,10 @@ void fold_interpreters(struct profile *profile)
     note_missing_frames(profile, all);
     array_each(cost, &profile->costs)
         cost->node = all[cost->node].shown;
+    array_each(wait, &profile->waits) {
+        wait->node = all[wait->node].shown;
+        wait->ender_node = all[wait->ender_node].shown;
+    }
     tree_drop_index(&tree);
     tree_free(&profile->nodes);
     profile->nodes = tree;

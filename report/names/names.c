@@ -103,6 +103,8 @@ void names_prepare(struct profile *profile, const word_list *debug_dirs, bool as
     charge_classify(profile);
     if (!raw)
         fold_interpreters(profile);
+    name_waits(profile, raw);
+    estimate_locks(profile);
     distinct_functions(profile, raw);
 }
 

@@ -22,6 +22,13 @@ uint8_t *names_find_uses(const struct profile *profile);
  * `raw` says that names are whole. */
 void distinct_functions(struct profile *profile, bool raw);
 
+/* A step of names_prepare(). Says what each wait was for, and unless `raw`, ends the stacks of Rust's waits
+ * at the function that the user called. Every function must have its `name` and `origins`. */
+void name_waits(struct profile *profile, bool raw);
+
+/* The step after that. Where locks were recorded, the waits for those that no hook has timed become costs. */
+void estimate_locks(struct profile *profile);
+
 /* A step of names_prepare(). Takes an interpreter's own frames out of each stack that has interpreted ones,
  * and ends its waits for the GIL with that marker. Every function must have its `name`. */
 void fold_interpreters(struct profile *profile);

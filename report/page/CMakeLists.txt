@@ -1,7 +1,7 @@
 # Joins the sources into page.html. The modules become one script, so their top-level names must differ, and
 # each comes after those that it imports.
-set(modules dom.js data.js units.js colours.js stacks.js sources.js boxes.js flame.js lanes.js timeline.js
-    table.js words.js menus.js views.js main.js)
+set(modules dom.js data.js units.js colours.js stacks.js sources.js boxes.js flame.js lanes.js states.js
+    timeline.js table.js words.js menus.js views.js main.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS style.css ${modules})
 
 file(READ style.css STYLE)

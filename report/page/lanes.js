@@ -88,7 +88,7 @@ function rates(profile, stretches, cost, width) {
  */
 function costLane(profile, metric, choice, matches, width) {
     const stretches = stretchesOf(profile, metric, choice, matches && matchStacks(metric.nodes, matches));
-    if (metric.unit === 'nanoseconds') moveSurplusBack(profile, stretches);
+    if (metric.exact ? metric.name === 'time' : metric.unit === 'nanoseconds') moveSurplusBack(profile, stretches);
     const heights = rates(profile, stretches, 'all', width);
     const isCpu = metric.name === 'time';
     return {

@@ -3,7 +3,7 @@ import { linkTree, weighTree } from './stacks.js';
 import { amount } from './units.js';
 
 /**
- * The costs of a metric in the chosen process, thread and timer, at any time.
+ * The costs of a metric in the chosen process, thread, lane and timer, at any time.
  * @param {Profile} profile
  * @param {Metric} metric
  * @param {Choice} choice
@@ -12,10 +12,12 @@ export function chosenCosts({ threads, timers }, metric, choice) {
     /** @type {boolean[]} */
     const inside = [];
     timers.forEach(({ parent }, id) => inside.push(id === choice.timer || (parent !== null && inside[parent])));
+    const inLane = new Set(choice.lane?.threads);
     return metric.costs.filter(
         ({ thread, timer }) =>
             (choice.process < 0 || threads[thread].process === choice.process) &&
             (choice.thread < 0 || thread === choice.thread) &&
+            (!choice.lane || inLane.has(thread)) &&
             (choice.timer < 0 || (timer !== null && inside[timer])),
     );
 }
@@ -28,6 +30,18 @@ export function chosenCosts({ threads, timers }, metric, choice) {
 export function isInRange(slice, range) {
     const middle = (slice.start_ns + slice.end_ns) / 2;
     return middle >= range.start_ns && middle < range.end_ns;
+}
+
+/**
+ * How much of a slice's cost counts, from 0 to 1.
+ * @param {Metric} metric
+ * @param {Span} slice
+ * @param {Span} range
+ */
+function partInRange({ exact }, slice, range) {
+    if (!exact) return Number(isInRange(slice, range));
+    const overlap = Math.min(slice.end_ns, range.end_ns) - Math.max(slice.start_ns, range.start_ns);
+    return Math.max(0, overlap) / (slice.end_ns - slice.start_ns);
 }
 
 /**
@@ -69,8 +83,8 @@ export function profileSource(profile) {
             const metric = profile.metrics[choice.measure];
             const self = new Float64Array(metric.nodes.parent.length);
             for (const { slice, nodes, values } of chosenCosts(profile, metric, choice)) {
-                if (choice.range && slice !== null && !isInRange(profile.slices[slice], choice.range)) continue;
-                for (let i = 0; i < nodes.length; i++) self[nodes[i]] += values[i];
+                const part = choice.range && slice !== null ? partInRange(metric, profile.slices[slice], choice.range) : 1;
+                for (let i = 0; part && i < nodes.length; i++) self[nodes[i]] += part * values[i];
             }
             return weighTree((trees[choice.measure] ??= linkTree(metric.nodes)), [self]);
         },

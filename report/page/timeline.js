@@ -1,6 +1,7 @@
 // The charts over time, and the range that the reader selects in them.
 import { byId, element, freshContext, showTip, themeValue } from './dom.js';
 import { isInRange } from './sources.js';
+import { describeStates, drawStates, STATE_LANE_HEIGHT, statesLegend } from './states.js';
 import { amount } from './units.js';
 
 const LANE_HEIGHT = 32;
@@ -42,11 +43,13 @@ export class Timeline {
     range = null;
     /** @type {number | null} Where a drag began. */
     anchor = null;
+    /** @type {ThreadLane | null} The one in which the latest drag began. */
+    lane = null;
 
     /**
      * @param {Profile} profile
      * @param {(width: number) => Lane[]} makeLanes
-     * @param {(range: Span | null) => void} onRange
+     * @param {(range: Span | null, lane: ThreadLane | null) => void} onRange
      */
     constructor(profile, makeLanes, onRange) {
         this.profile = profile;
@@ -56,6 +59,7 @@ export class Timeline {
         this.canvas.addEventListener('pointerdown', (event) => {
             if (event.button) return;
             this.anchor = event.offsetX;
+            this.lane = this.laneAt(event.offsetY);
             this.canvas.setPointerCapture(event.pointerId);
         });
         this.canvas.addEventListener('pointermove', (event) => this.move(event));
@@ -73,6 +77,16 @@ export class Timeline {
         return this.profile.begin_ns + this.length * Math.max(0, Math.min(1, x / this.area.clientWidth));
     }
 
+    /** Where the threads' lanes begin. */
+    get statesTop() {
+        return this.lanes.length * (LANE_HEIGHT + LANE_GAP);
+    }
+
+    /** @param {number} y */
+    laneAt(y) {
+        return this.profile.lanes[Math.floor((y - this.statesTop) / STATE_LANE_HEIGHT)] ?? null;
+    }
+
     /**
      * @param {number} from
      * @param {number} to
@@ -84,21 +98,32 @@ export class Timeline {
     }
 
     /**
-     * Costs are known by slice, so the range becomes that of the slices in it, or of the one around it.
-     * @param {Span | null} range
+     * The range becomes whole steps. Where costs are only known by slice, it becomes the slices in it, or the one
+     * around it.
+     * @param {Span} range
+     * @returns {Span}
      */
+    snap(range) {
+        const { slices, step_ns } = this.profile;
+        if (step_ns) {
+            const start_ns = Math.round(range.start_ns / step_ns) * step_ns;
+            return { start_ns, end_ns: Math.max(Math.round(range.end_ns / step_ns) * step_ns, start_ns + step_ns) };
+        }
+        let chosen = slices.filter((slice) => isInRange(slice, range));
+        if (!chosen.length) chosen = slices.filter((slice) => isInRange(range, slice));
+        if (!chosen.length) return range;
+        return chosen.reduce((a, b) => ({
+            start_ns: Math.min(a.start_ns, b.start_ns),
+            end_ns: Math.max(a.end_ns, b.end_ns),
+        }));
+    }
+
+    /** @param {Span | null} range */
     select(range) {
-        const { slices } = this.profile;
-        let chosen = range ? slices.filter((slice) => isInRange(slice, range)) : [];
-        if (range && !chosen.length) chosen = slices.filter((slice) => isInRange(range, slice));
-        this.range = !chosen.length
-            ? range
-            : chosen.reduce((a, b) => ({
-                  start_ns: Math.min(a.start_ns, b.start_ns),
-                  end_ns: Math.max(a.end_ns, b.end_ns),
-              }));
+        this.range = range && this.snap(range);
+        this.lane = range && this.lane;
         this.shade(this.range);
-        this.onRange(this.range);
+        this.onRange(this.range, this.lane);
     }
 
     /** @param {Span | null} range */
@@ -114,14 +139,22 @@ export class Timeline {
     move(event) {
         if (this.anchor !== null) this.shade(this.dragged(this.anchor, event.offsetX));
         const column = Math.max(0, Math.min(this.area.clientWidth - 1, Math.floor(event.offsetX)));
-        showTip(event, [
-            element('strong', '', amount('nanoseconds', this.timeAt(column))),
-            ...this.lanes.map((lane) => element('span', '', `${lane.label}: ${lane.describe(column)}`)),
-        ]);
+        const threads = this.laneAt(event.offsetY);
+        const lines = threads
+            ? describeStates(this.profile, threads, this.timeAt(column))
+            : this.lanes.map((lane) => element('span', '', `${lane.label}: ${lane.describe(column)}`));
+        showTip(event, [element('strong', '', amount('nanoseconds', this.timeAt(column))), ...lines]);
     }
 
-    /** @param {KeyboardEvent} event The arrows move the range, or with Shift its end. */
+    /** @param {KeyboardEvent} event The arrows move the range, or with Shift its end, and choose a lane. */
     press(event) {
+        const down = Number(event.key === 'ArrowDown') - Number(event.key === 'ArrowUp');
+        if (down && this.range) {
+            event.preventDefault();
+            const { lanes } = this.profile;
+            this.lane = lanes[Math.min(lanes.length - 1, (this.lane ? lanes.indexOf(this.lane) : -1) + down)] ?? null;
+            this.select(this.range);
+        }
         const direction = Number(event.key === 'ArrowRight') - Number(event.key === 'ArrowLeft');
         if (!direction || event.altKey || event.metaKey) return;
         event.preventDefault();
@@ -137,9 +170,15 @@ export class Timeline {
     draw() {
         const width = this.area.clientWidth;
         this.lanes = this.makeLanes(width);
-        const axisTop = this.lanes.length * (LANE_HEIGHT + LANE_GAP) - LANE_GAP;
+        const threads = this.profile.lanes;
+        const axisTop = this.statesTop + (threads.length ? threads.length * STATE_LANE_HEIGHT - 2 : -LANE_GAP);
         const context = freshContext(this.canvas, width, axisTop + AXIS_HEIGHT);
         this.lanes.forEach((lane, index) => drawLane(context, lane, index * (LANE_HEIGHT + LANE_GAP)));
+        threads.forEach((lane, index) => {
+            context.globalAlpha = !this.lane || this.lane === lane ? 1 : 0.3;
+            drawStates(context, this.profile, lane, this.statesTop + index * STATE_LANE_HEIGHT, width);
+        });
+        context.globalAlpha = 1;
         this.drawAxis(context, width, axisTop);
         const labels = this.lanes.map((lane) => {
             const most = element('span', 'muted', `up to ${lane.describe(tallestColumn(lane.heights))}`);
@@ -147,7 +186,14 @@ export class Timeline {
             label.style.height = `${LANE_HEIGHT + LANE_GAP}px`;
             return label;
         });
-        byId('lane-labels', HTMLElement).replaceChildren(...labels);
+        const names = threads.map(({ label }) => {
+            const name = element('span', 'thread', label);
+            name.style.height = `${STATE_LANE_HEIGHT}px`;
+            name.title = label;
+            return name;
+        });
+        byId('lane-labels', HTMLElement).replaceChildren(...labels, ...names);
+        byId('state-legend', HTMLElement).replaceChildren(...(threads.length ? statesLegend() : []));
     }
 
     /**

@@ -32,6 +32,8 @@ interface Metric {
     total: number;
     estimated: boolean;
     over_time: boolean;
+    /** Its costs fall evenly in their slices, which are steps or longer, and may overlap. */
+    exact?: boolean;
     process: number | null;
     nodes: Nodes;
     costs: Costs[];
@@ -50,7 +52,16 @@ interface Units {
     memory_kinds: string[];
 }
 
-/** As docs/exports.md describes it, but that functions have no sums. */
+/** A thread, or several that are alike. By step: the percentage of their time in each state. */
+interface ThreadLane {
+    label: string;
+    threads: number[];
+    running: number[];
+    ready: number[];
+    blocked: number[];
+}
+
+/** As docs/exports.md describes it, but that functions have no sums, and with the last two members. */
 interface Profile extends Units {
     format: 'ringprof';
     title: string;
@@ -66,6 +77,9 @@ interface Profile extends Units {
     processes: { label: string; arguments: string; host: string }[];
     slices: Span[];
     timers: { name: string; parent: number | null }[];
+    /** A range is a whole number of these, from time 0. It is 0 if costs are only known by slice. */
+    step_ns: number;
+    lanes: ThreadLane[];
 }
 
 interface Side {
@@ -96,6 +110,7 @@ interface Choice {
     process: number;
     thread: number;
     timer: number;
+    lane: ThreadLane | null;
     range: Span | null;
 }
 

@@ -13,7 +13,7 @@ import { changeText, comparisonColumns, describeFunction, profileColumns, relati
 
 export class Views {
     /** @type {Choice} */
-    choice = { measure: 0, process: -1, thread: -1, timer: -1, range: null };
+    choice = { measure: 0, process: -1, thread: -1, timer: -1, lane: null, range: null };
     inverted = false;
     /** @type {Uint8Array | null} By function; null with no search. */
     matches = null;
@@ -45,12 +45,20 @@ export class Views {
         byId('timeline', HTMLElement).hidden = false;
         return new Timeline(
             profile,
-            (width) => makeLanes(profile, this.choice, this.matches, width),
-            (range) => {
+            (width) => makeLanes(profile, { ...this.choice, lane: null }, this.matches, width),
+            (range, lane) => {
                 this.choice.range = range;
+                this.choice.lane = lane;
+                if (lane && this.measure.name === 'time') this.showWallTime();
                 this.update();
             },
         );
+    }
+
+    /** A lane's stretch may have no CPU time at all. */
+    showWallTime() {
+        const wall = this.source.measures.findIndex(({ name }) => name === 'wall');
+        if (wall >= 0) this.choice.measure = byId('measure', HTMLSelectElement).selectedIndex = wall;
     }
 
     get measure() {
@@ -107,11 +115,13 @@ export class Views {
     }
 
     showRange() {
-        const { range, measure } = this.choice;
+        const { range, measure, lane } = this.choice;
         const chip = byId('range', HTMLButtonElement);
         chip.hidden = !range;
         if (!range) return;
-        const span = `${(range.start_ns / 1e9).toFixed(2)} s to ${(range.end_ns / 1e9).toFixed(2)} s`;
+        const decimals = (this.source.profile?.step_ns ?? 0) % 1e7 ? 3 : 2;
+        const [from, to] = [range.start_ns, range.end_ns].map((time) => `${(time / 1e9).toFixed(decimals)} s`);
+        const span = `${from} to ${to}${lane ? `, ${lane.label}` : ''}`;
         const applies = this.source.profile?.metrics[measure].over_time;
         chip.textContent = applies ? span : `${span}: no effect on ${this.measure.name}`;
     }

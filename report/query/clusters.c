@@ -128,8 +128,7 @@ void clusters_free(cluster_list *clusters)
     array_free(clusters);
 }
 
-/* "worker-12" and "worker #3" are both "worker". */
-static size_t stem_size(const char *name)
+size_t thread_stem_size(const char *name)
 {
     size_t size = strlen(name);
     while (size && strchr("0123456789 -_#:./[]()", name[size - 1]))
@@ -141,11 +140,11 @@ const char *cluster_name(struct profile *profile, const struct cluster *cluster)
 {
     const char *name = profile->threads.items[cluster->threads.items[0]].name;
     const char *inherited = thread_process(profile, cluster->threads.items[0])->name;
-    size_t size = stem_size(name);
+    size_t size = thread_stem_size(name);
     bool all_same = true, all_main = true;
     array_each(id, &cluster->threads) {
         const char *other = profile->threads.items[*id].name;
-        if (stem_size(other) != size || strncmp(name, other, size) != 0)
+        if (thread_stem_size(other) != size || strncmp(name, other, size) != 0)
             return NULL;
         all_same &= other == name;
         all_main &= (profile->threads.items[*id].flags & THREAD_MAIN) != 0;

@@ -20,3 +20,6 @@ void clusters_free(cluster_list *clusters);
 
 /* What the threads' names share, without a number at its end, or NULL if they only have their process's. */
 const char *cluster_name(struct profile *profile, const struct cluster *cluster);
+
+/* "worker-12" and "worker #3" are both "worker". */
+size_t thread_stem_size(const char *name);

@@ -174,6 +174,16 @@ static void note_memory(const struct stacks *stacks)
         note_other_memory(stacks);
 }
 
+void notes_on_resolution(const struct stacks *stacks)
+{
+    uint64_t resolution_ns = stacks_resolution_ns(stacks),
+             rate_hz = stacks->profile->recordings.items[1].rate_hz;
+    if (rate_hz && resolution_ns > 1000000000 / rate_hz)
+        profile_note(stacks->profile,
+                     "there were too many samples to keep all their times: the resolution is %s",
+                     duration(resolution_ns).text);
+}
+
 static void note_range(const struct stacks *stacks)
 {
     const struct query *query = stacks->query;
@@ -182,6 +192,7 @@ static void note_range(const struct stacks *stacks)
              to_ns = query->to_ns && query->to_ns < end_ns ? query->to_ns : end_ns;
     if ((!query->from_ns && !query->to_ns) || !stacks->total || stacks->metric->column == COLUMN_PEAK)
         return;
+    notes_on_resolution(stacks);
     uint64_t slack = to_ns > query->from_ns ? (to_ns - query->from_ns) / 10 : 0;
     if (selection->begin_ns + slack < query->from_ns || selection->begin_ns > query->from_ns + slack ||
         selection->end_ns + slack < to_ns || selection->end_ns > to_ns + slack)
@@ -197,15 +208,14 @@ static void note_gil(const struct stacks *stacks)
             count = 0;
     array_each(run, &profile->runs)
         for (size_t i = 0; i < run->count && stacks_has_run(stacks, run, stacks->metric->column); i++) {
-            const struct cost *cost = &profile->costs.items[run->first + i];
+            const struct cost *cost = &selection_costs(&stacks->selection, profile)[run->first + i];
             const struct location *last =
                 &profile->locations.items[profile->nodes.nodes.items[cost->node].key];
             waits_ns[run->thread] += !last->module && last->address == MARKER_GIL ? cost->value : 0;
         }
     for (uint32_t id = 1; id < profile->threads.count; id++) {
         const struct thread *thread = &profile->threads.items[id];
-        uint64_t end_ns =
-            MIN(thread->end_ns ?: thread_process(profile, id)->end_ns, stacks->selection.end_ns);
+        uint64_t end_ns = MIN(thread_end_ns(profile, id), stacks->selection.end_ns);
         int64_t life_ns =
             MAX((int64_t)(end_ns - MAX(thread->start_ns, stacks->selection.begin_ns)), waits_ns[id]);
         if (waits_ns[id] > life_ns / 3) {
@@ -233,6 +243,10 @@ void notes_on_stacks(const struct stacks *stacks)
         note_memory(stacks);
     if (metric->column == (profile->modes & MODE_LOCKS ? COLUMN_LOCK_WAIT : COLUMN_WALL))
         note_gil(stacks);
+    if (metric->charge == CHARGE_WAIT && stacks->estimated)
+        profile_note(profile,
+                     "%s of the %s is an estimate, from looks at threads in locks that no hook times",
+                     percentage(stacks_sum_estimates(stacks), stacks->total).text, metric->title);
     int64_t cut = stacks_marked(stacks, MARKER_TRUNCATED);
     if (cut > stacks->total / 100)
         profile_note(profile, "stacks that were cut short, under [truncated], have %s of the %s",

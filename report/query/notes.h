@@ -13,3 +13,6 @@ void notes_on_missing_names(const struct stacks *stacks);
 
 /* Why the total is 0. */
 void notes_on_nothing(const struct stacks *stacks);
+
+/* If the times of the samples were thinned. */
+void notes_on_resolution(const struct stacks *stacks);

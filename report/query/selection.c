@@ -113,6 +113,26 @@ static void choose_slices(struct selection *selection, const struct profile *pro
     }
 }
 
+static void clip_costs(struct selection *selection, const struct profile *profile)
+{
+    size_t bytes = profile->costs.count * sizeof *profile->costs.items;
+    selection->clipped = xmemdup(profile->costs.items, bytes, bytes);
+    piece_list pieces = { 0 };
+    array_each(run, &profile->runs) {
+        if (!run_has_moments(profile, run))
+            continue;
+        for (uint32_t i = 0; i < run->count; i++)
+            selection->clipped[run->first + i].value = 0;
+        if (!selection->threads[run->thread] ||
+            (profile->slices.items[run->slice].end_ns < selection->from_ns && !run->is_estimate))
+            continue;
+        run_pieces(profile, run, &pieces);
+        array_each(piece, &pieces)
+            selection->clipped[piece->cost].value += selection_part(selection, *piece);
+    }
+    array_free(&pieces);
+}
+
 bool selection_make(struct selection *selection, struct profile *profile, const struct query *query,
                     struct error *err)
 {
@@ -133,6 +153,10 @@ bool selection_make(struct selection *selection, struct profile *profile, const 
         xmemdup(selection->processes, profile->processes.count, profile->processes.count);
     selection_trim_threads(selection, profile);
     choose_slices(selection, profile, query);
+    selection->from_ns = query->from_ns;
+    selection->to_ns = query->to_ns ?: UINT64_MAX;
+    if ((query->from_ns || query->to_ns) && profile->costs.count)
+        clip_costs(selection, profile);
     return true;
 }
 
@@ -149,4 +173,5 @@ void selection_free(struct selection *selection)
     free(selection->threads);
     free(selection->timers);
     free(selection->slices);
+    free(selection->clipped);
 }

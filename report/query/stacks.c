@@ -33,57 +33,6 @@ struct builder {
     uint8_t *marks;     /* By function. */
 };
 
-enum { LOOK_AHEAD = 12 }; /* In costs. Their stacks are scattered over arrays far larger than any cache. */
-
-bool stacks_has_run(const struct stacks *stacks, const struct cost_run *run, enum column column)
-{
-    const struct selection *selection = &stacks->selection;
-    enum space space = stacks->metric->charge == CHARGE_ALLOCATION ? stacks->query->space : SPACE_HEAP;
-    return run->column == column && run->space == space && selection->threads[run->thread] &&
-           selection->timers[run->timer] && (selection->slices[run->slice] || column == COLUMN_PEAK);
-}
-
-bool stacks_next_share(const struct stacks *stacks, enum column column, struct share *share)
-{
-    const struct profile *profile = stacks->profile;
-    for (;;) {
-        while (share->next < share->end) {
-            const struct cost *cost = &profile->costs.items[share->next++];
-            if (share->next + 2 * LOOK_AHEAD < profile->costs.count) {
-                __builtin_prefetch(&stacks->node_of[cost[2 * LOOK_AHEAD].node]);
-                if (column == stacks->metric->column)
-                    __builtin_prefetch(&stacks->nodes.items[stacks->node_of[cost[LOOK_AHEAD].node]]);
-            }
-            share->node = stacks->node_of[cost->node];
-            share->value = cost->value;
-            if (share->node && share->value)
-                return true;
-        }
-        while (share->run < profile->runs.count &&
-               !stacks_has_run(stacks, &profile->runs.items[share->run], column))
-            share->run++;
-        if (share->run == profile->runs.count)
-            return false;
-        const struct cost_run *run = &profile->runs.items[share->run++];
-        share->thread = run->thread;
-        share->timer = run->timer;
-        share->slice = run->slice;
-        share->next = run->first;
-        share->end = (size_t)run->first + run->count;
-    }
-}
-
-int64_t *stacks_sum_recorded(const struct stacks *stacks, enum column column)
-{
-    const struct profile *profile = stacks->profile;
-    int64_t *values = xcalloc(profile->nodes.nodes.count, sizeof *values);
-    array_each(run, &profile->runs)
-        if (stacks_has_run(stacks, run, column))
-            for (size_t i = run->first; i < (size_t)run->first + run->count; i++)
-                values[profile->costs.items[i].node] += profile->costs.items[i].value;
-    return values;
-}
-
 static uint8_t function_marks(struct builder *builder, uint32_t function)
 {
     const struct query *query = builder->stacks->query;
@@ -185,15 +134,13 @@ static void choose_peak_process(struct stacks *stacks)
     selection_trim_threads(&stacks->selection, profile);
 }
 
-void stacks_fill(struct stacks *stacks, enum granularity granularity)
+void stacks_fill_with(struct stacks *stacks, enum granularity granularity, int64_t *values)
 {
     struct profile *profile = stacks->profile;
     array_free(&stacks->nodes);
     free(stacks->node_of);
     stacks->shrunk = 0;
     stacks->granularity = granularity;
-    if (stacks->metric->column == COLUMN_PEAK)
-        choose_peak_process(stacks);
 
     size_t count = profile->nodes.nodes.count;
     struct builder builder = { .stacks = stacks,
@@ -204,7 +151,6 @@ void stacks_fill(struct stacks *stacks, enum granularity granularity)
     builder.is_flat = granularity == PER_CHARGED && profile->recordings.count <= 2;
     tree_init(&builder.tree);
     stacks->node_of = xcalloc(count, sizeof *stacks->node_of);
-    int64_t *values = stacks_sum_recorded(stacks, stacks->metric->column);
     place_stacks(&builder, values);
     tree_drop_index(&builder.tree);
     free(builder.steps);
@@ -219,7 +165,15 @@ void stacks_fill(struct stacks *stacks, enum granularity granularity)
     }
     free(values);
     stacks_order_nodes(stacks, &builder.tree, selves);
+}
 
+void stacks_fill(struct stacks *stacks, enum granularity granularity)
+{
+    const struct profile *profile = stacks->profile;
+    if (stacks->metric->column == COLUMN_PEAK)
+        choose_peak_process(stacks);
+    stacks_fill_with(stacks, granularity, stacks_sum_recorded(stacks, stacks->metric->column));
+    stacks->estimated = stacks->metric->charge == CHARGE_WAIT && stacks_sum_estimates(stacks);
     for (size_t id = 1; id < profile->processes.count; id++)
         stacks->estimated |= stacks->metric->charge == CHARGE_ALLOCATION &&
                              stacks->query->space == SPACE_HEAP && stacks->selection.processes[id] &&
@@ -233,7 +187,13 @@ bool stacks_select(struct stacks *stacks, struct profile *profile, const struct 
     if (profile->modes && !(metric->modes & profile->modes))
         return error_set(err, "%s has no metric %s: that needs `ringprof record -m %s`",
                          profile->recordings.items[1].path, metric->name, metric_mode(metric));
-    return selection_make(&stacks->selection, profile, query, err);
+    struct selection *selection = &stacks->selection;
+    bool ok = selection_make(selection, profile, query, err);
+    if (stacks_have_moments(stacks) && (query->from_ns || query->to_ns)) {
+        selection->end_ns = MIN(selection->to_ns, profile->end_ns);
+        selection->begin_ns = MIN(MAX(selection->from_ns, profile->begin_ns), selection->end_ns);
+    }
+    return ok;
 }
 
 bool stacks_build(struct stacks *stacks, struct profile *profile, const struct query *query,

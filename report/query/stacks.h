@@ -35,7 +35,7 @@ struct stacks {
     ARRAY(struct stack_node) nodes;
     int64_t total;
     int64_t shrunk;        /* The metric `live`: what was left out for stacks that lost bytes in the range. */
-    bool estimated;        /* From sampled allocations. */
+    bool estimated;        /* From sampled allocations, or from looks at locks. */
     uint32_t peak_process; /* The metric `peak`: whose it is. */
     struct selection selection; /* For `peak`, that process alone. */
     uint32_t *node_of;          /* For each of profile.nodes: the node that it is charged to, or 0. */
@@ -52,6 +52,9 @@ void stacks_free(struct stacks *stacks);
 bool stacks_select(struct stacks *stacks, struct profile *profile, const struct query *query,
                    const struct metric *metric, struct error *err);
 void stacks_fill(struct stacks *stacks, enum granularity granularity);
+
+/* Fills them from a value for each of profile.nodes, in place of the metric's. Frees `values`. */
+void stacks_fill_with(struct stacks *stacks, enum granularity granularity, int64_t *values);
 
 /* The last step of a build. Fills stacks.nodes from a tree whose keys are functions or frames, as the
  * granularity says, leaving out the nodes with no cost. Turns node_of, unless it is NULL, from the tree's ids
@@ -81,6 +84,25 @@ struct share {
  * Another column of the same mode gives its values for the same stacks, such as COLUMN_SAMPLES. */
 bool stacks_next_share(const struct stacks *stacks, enum column column, struct share *share);
 
+/* The same shares cut into pieces, each with its time, and so in no order within a slice. Go on to the end.
+ */
+struct timed_share {
+    struct share share;
+    uint64_t start_ns, end_ns;
+    piece_list pieces; /* The iterator's own. */
+};
+
+bool stacks_next_timed(const struct stacks *stacks, enum column column, struct timed_share *timed);
+
+/* Whether its costs are known more closely than by slice. */
+static inline bool stacks_have_moments(const struct stacks *stacks)
+{
+    return stacks->profile->has_moments && column_has_moments(stacks->metric->column);
+}
+
+/* The coarsest in the range, or 0. */
+uint64_t stacks_resolution_ns(const struct stacks *stacks);
+
 /* Each node's self in the listing's unit: whole milliseconds, bytes or calls. The rounding is carried from
  * stack to stack, so the counts add up to unit_count() of the total, and each function's to within 1 of its
  * own. The caller frees the result. */
@@ -98,6 +120,9 @@ struct sum *stacks_sum_lines(const struct stacks *stacks);
 
 /* All of a column's shares. */
 int64_t stacks_sum_column(const struct stacks *stacks, enum column column);
+
+/* The part of the total that was worked out from waits. */
+int64_t stacks_sum_estimates(const struct stacks *stacks);
 
 /* A column for each of profile.nodes, in the selection but before the patterns. The caller frees the result.
  */

@@ -1,5 +1,6 @@
 /* summary.c: the view that `record` ends with. */
 #include "report/query/losses.h"
+#include "report/query/states.h"
 #include "report/query/timings.h"
 #include "report/text/screen.h"
 #include "report/views/parts.h"
@@ -32,7 +33,7 @@ struct summary {
     struct screen screen;
     uint64_t cpu_ns;
     uint32_t to_annotate; /* The hottest function that has source lines, in the first metric. */
-    bool any_cost;
+    bool any_cost, has_stall;
 };
 
 static void start_section(struct summary *summary)
@@ -236,12 +237,14 @@ static bool print_timers(struct summary *summary, size_t limit, struct error *er
 static void print_next(struct summary *summary)
 {
     struct profile *profile = summary->profile;
-    const char *path = profile->recordings.items[1].path, *commands[4];
+    const char *path = profile->recordings.items[1].path, *commands[5];
     const char *files =
         profile->recordings.count > 2
             ? "FILE..."
             : shell_word(profile, *path == '-' ? profile_format(profile, "./%s", path) : path);
     size_t count = 0;
+    if (summary->has_stall)
+        commands[count++] = "report --view waits";
     if (summary->to_annotate)
         commands[count++] = profile_format(profile, "annotate %s",
                                            shell_word(profile, function_name(profile, summary->to_annotate)));
@@ -288,7 +291,9 @@ static void note_time_off_cpu(const struct summary *summary)
 static void print_notes(struct summary *summary)
 {
     struct profile *profile = summary->profile;
-    note_time_off_cpu(summary);
+    if (!states_note_shortage(profile, &summary->selection))
+        note_time_off_cpu(summary);
+    summary->has_stall = waits_note_stall(profile, summary->query);
     uint32_t program = profile_program(profile);
     const char *said = profile_format(profile, "%s %s", process_label(profile, program),
                                       process_ending_text(profile, program));

@@ -1,6 +1,7 @@
 /* threads.c: the views `threads` and `processes`. */
 #include "report/query/groups.h"
 #include "report/query/ranks.h"
+#include "report/query/states.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
@@ -16,6 +17,14 @@ static struct group *group_shares(const struct stacks *stacks, bool by_process)
     return groups_finish(&groups, by_process ? profile->processes.count : profile->threads.count);
 }
 
+static void table_states(struct table *table, const struct states *states)
+{
+    int64_t parts[] = { states->running_ns, states->ready_ns, states->blocked_ns },
+            life_ns = parts[0] + parts[1] + parts[2];
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        table_cell(table, STYLE_PLAIN, life_ns ? percentage(parts[i], life_ns).text : "");
+}
+
 void threads_show(const struct stacks *stacks, FILE *out)
 {
     struct profile *profile = stacks->profile;
@@ -27,18 +36,22 @@ void threads_show(const struct stacks *stacks, FILE *out)
                        (struct row){ id ? thread_label(profile, id) : "[unknown]", id, groups[id].value, 0 });
     rows_rank(&rows, rows_limit(stacks->query, USUAL_ROWS));
 
+    struct states *states = states_of_threads(profile, &stacks->selection);
     struct table table =
-        TABLE(SHARES(stacks->metric->name), TEXTS("thread"), TEXTS("process"), TEXTS("hottest function"));
+        TABLE(SHARES(stacks->metric->name), NUMBERS("running"), NUMBERS("waiting for a CPU"),
+              NUMBERS("blocked"), TEXTS("thread"), TEXTS("process"), TEXTS("hottest function"));
     array_each(row, &rows) {
         const struct thread *thread = &profile->threads.items[row->id];
         bool needs_process = row->id && profile->processes.count > 2 && !(thread->flags & THREAD_MAIN);
         table_share(&table, stacks, row->value);
+        table_states(&table, &states[row->id]);
         table_cell(&table, STYLE_PLAIN, row->name);
         table_cell(&table, STYLE_PLAIN, needs_process ? process_label(profile, thread->process) : "");
         table_cell(&table, STYLE_CYAN, row->id ? group_hottest_text(profile, &groups[row->id]) : "");
     }
     print_table(stacks, &table, out);
     array_free(&rows);
+    free(states);
     free(groups);
 }
 

@@ -27,9 +27,11 @@ static struct axis choose_axis(const struct stacks *stacks)
             longest = MAX(length, longest);
         }
     }
-    /* Rows much shorter than the slices would show detail that was never recorded. */
+    /* Rows much shorter than the slices, or than their resolution, would show detail that was never recorded.
+     */
     uint64_t least = slices ? covered / slices / 5 * 4 : 0;
     least = least > longest / USUAL_ROWS ? least : longest / USUAL_ROWS;
+    least = stacks_resolution_ns(stacks) ?: least;
     size_t rows = rows_limit(stacks->query, USUAL_ROWS);
     uint64_t last_ns = selection->end_ns > selection->begin_ns ? selection->end_ns - 1 : selection->begin_ns;
     struct axis axis = { .step_ns = LEAST_STEP_NS };
@@ -52,15 +54,16 @@ static size_t last_row(const struct axis *axis, const struct slice *slice)
     return row_at(axis, slice->end_ns - (slice->end_ns > slice->start_ns));
 }
 
-/* A slice that spans several rows is shared among them by time. */
+/* A cost that spans several rows is shared among them by time. */
 static struct group *spread_shares(const struct stacks *stacks, const struct axis *axis)
 {
     const struct profile *profile = stacks->profile;
     uint64_t peak_ns = profile->processes.items[stacks->peak_process].peaks[stacks->query->space].time_ns;
     struct groups groups = { 0 };
-    for (struct share share = { 0 }; stacks_next_share(stacks, stacks->metric->column, &share);) {
-        struct slice slice =
-            stacks->peak_process ? (struct slice){ peak_ns, peak_ns } : profile->slices.items[share.slice];
+    for (struct timed_share timed = { 0 }; stacks_next_timed(stacks, stacks->metric->column, &timed);) {
+        struct share share = timed.share;
+        struct slice slice = stacks->peak_process ? (struct slice){ peak_ns, peak_ns, 0 }
+                                                  : (struct slice){ timed.start_ns, timed.end_ns, 0 };
         uint32_t function = stacks->nodes.items[share.node].function;
         size_t last = last_row(axis, &slice);
         int64_t given = 0;
@@ -82,9 +85,10 @@ static struct sizes *find_sizes(const struct stacks *stacks, const struct axis *
     struct sizes *sizes = xcalloc(axis->count, sizeof *sizes);
     uint32_t process = 0;
     array_each(sample, &profile->memory) {
-        if (!stacks->selection.slices[sample->slice] || !stacks->selection.processes[sample->process])
-            continue;
         const struct slice *slice = &profile->slices.items[sample->slice];
+        if (slice->end_ns <= stacks->selection.begin_ns || slice->start_ns >= stacks->selection.end_ns ||
+            !stacks->selection.processes[sample->process])
+            continue;
         for (size_t row = row_at(axis, slice->start_ns); row <= last_row(axis, slice); row++) {
             sizes[row].resident = MAX(sizes[row].resident, sample->resident_bytes);
             sizes[row].allocated = MAX(sizes[row].allocated, sample->bytes[stacks->query->space]);

@@ -24,8 +24,11 @@ extern const struct view views[]; /* The first is the default. Ends with a NULL 
 
 metric_view listing_show, top_show, lines_show, tree_show, callers_show, threads_show, processes_show,
     timeline_show;
-profile_view summary_show, leaks_show, categories_show, timing_show, timing_list_show, stats_show,
-    monitors_show;
+profile_view summary_show, waits_show, blocked_show, locks_show, leaks_show, categories_show, timing_show,
+    timing_list_show, stats_show, monitors_show;
+
+/* Notes a deadlock, and the stall that stands out most. Returns whether there is either. */
+bool waits_note_stall(struct profile *profile, const struct query *query);
 
 void diff_text_write(const struct comparison *comparison, FILE *out);
 

@@ -228,3 +228,18 @@ struct cursor image_bytes(struct image *image, const char *name)
     Elf_Data *data = image_find_section(image, name, &section) ? image_data(image, section.handle) : NULL;
     return data ? cursor_over(data->d_buf, data->d_size) : (struct cursor){ 0 };
 }
+
+bool image_symbols(struct image *image, const char *name, struct symbol_table *table)
+{
+    struct section section;
+    if (!image || !image_find_section(image, name, &section))
+        return false;
+    Elf_Data *entries = image_data(image, section.handle);
+    Elf_Data *names = image_data(image, elf_getscn(image->elf, section.header.sh_link));
+    if (!entries || entries->d_type != ELF_T_SYM || !names || !names->d_buf || !names->d_size ||
+        ((const char *)names->d_buf)[names->d_size - 1])
+        return false;
+    *table = (struct symbol_table){ entries->d_buf, entries->d_size / sizeof(Elf64_Sym), names->d_buf,
+                                    names->d_size, section.header.sh_type };
+    return true;
+}

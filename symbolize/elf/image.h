@@ -44,3 +44,19 @@ bool image_find_section(const struct image *image, const char *name, struct sect
 /* These read a section. They give NULL, or no bytes, if there is none. */
 Elf_Data *image_data(struct image *image, Elf_Scn *section);
 struct cursor image_bytes(struct image *image, const char *name);
+
+struct symbol_table {
+    const Elf64_Sym *entries;
+    size_t count;
+    const char *names;
+    size_t names_size;
+    uint32_t type; /* Of its section. */
+};
+
+/* Reads the section of that name. Fails if there is none, or it is damaged. */
+bool image_symbols(struct image *image, const char *name, struct symbol_table *table);
+
+static inline const char *symbol_table_name(const struct symbol_table *table, const Elf64_Sym *entry)
+{
+    return entry->st_name < table->names_size ? table->names + entry->st_name : "";
+}

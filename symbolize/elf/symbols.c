@@ -89,29 +89,23 @@ static void add_vdso_body(struct symbols *symbols, struct image *image, const El
     }
 }
 
-static bool read_table(struct symbols *symbols, struct image *image, const char *table)
+static bool read_table(struct symbols *symbols, struct image *image, const char *section)
 {
-    struct section section;
-    if (!image || !image_find_section(image, table, &section))
-        return false;
-    Elf_Data *entries = image_data(image, section.handle);
-    Elf_Data *names = image_data(image, elf_getscn(image->elf, section.header.sh_link));
-    if (!entries || entries->d_type != ELF_T_SYM || !names || !names->d_buf || !names->d_size ||
-        ((const char *)names->d_buf)[names->d_size - 1])
+    struct symbol_table table;
+    if (!image_symbols(image, section, &table))
         return false;
     const char *file = NULL;
     bool has_locals = false; /* They come first. */
-    for (size_t i = 0; i < entries->d_size / sizeof(Elf64_Sym); i++) {
-        const Elf64_Sym *entry = (const Elf64_Sym *)entries->d_buf + i;
+    for (const Elf64_Sym *entry = table.entries; entry < table.entries + table.count; entry++) {
         if (!entry->st_name && ELF64_ST_TYPE(entry->st_info) != STT_FILE)
             continue;
-        const char *name = entry->st_name < names->d_size ? (const char *)names->d_buf + entry->st_name : "";
+        const char *name = symbol_table_name(&table, entry);
         if (ELF64_ST_TYPE(entry->st_info) == STT_FILE)
             file = name[0] ? name : NULL;
         if (!is_code(image, entry, name))
             continue;
         bool is_local = ELF64_ST_BIND(entry->st_info) == STB_LOCAL;
-        has_locals |= is_local && section.header.sh_type == SHT_SYMTAB;
+        has_locals |= is_local && table.type == SHT_SYMTAB;
         const Elf64_Shdr *home =
             has_locals && !entry->st_size ? elf64_getshdr(elf_getscn(image->elf, entry->st_shndx)) : NULL;
         spans_add(&symbols->spans, entry->st_value, entry->st_value + (entry->st_size ?: 1),
@@ -125,7 +119,7 @@ static bool read_table(struct symbols *symbols, struct image *image, const char 
                        .is_local = is_local,
                        .is_unsized = !entry->st_size,
                    });
-        if (is_vdso_entry(name) && section.header.sh_type == SHT_DYNSYM)
+        if (is_vdso_entry(name) && table.type == SHT_DYNSYM)
             add_vdso_body(symbols, image, entry, name);
     }
     return true;

@@ -20,6 +20,10 @@ enum symbol_quality {
     SYMBOL_DEBUG,    /* DWARF. */
 };
 
+/* Added to an address in a module's data. Its frame has the variable's name, and where that begins as the
+ * function's address, unless it is too small to hold two locks. */
+#define SYMBOL_VARIABLE (UINT64_C(1) << 56)
+
 /* What tells one build from another: the build id, or where there is none, size and time. */
 struct symbol_module {
     enum symbol_kind kind;

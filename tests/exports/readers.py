@@ -76,7 +76,9 @@ def speedscope_profiles(path):
 
 
 def read_speedscope(path):
-    return next(iter(speedscope_profiles(path).values()))
+    stacks = next(iter(speedscope_profiles(path).values()))
+    del stacks[()]  # The gaps.
+    return stacks
 
 
 def check_table(table, columns):

@@ -83,7 +83,9 @@ static void show(struct profile *profile, size_t choice)
     struct options options = { .query = { .rows = choice % 3,
                                           .raw = choice % 5 == 0,
                                           .own = choice % 5 == 1,
-                                          .from_ns = choice % 7 ? 0 : 1500000000 } };
+                                          .from_ns = choice % 7 > 1 ? 0
+                                                     : choice % 7   ? 500000000
+                                                                    : 1500000000 } };
     struct error err;
     /* The fuzzer must not choose which files are opened. */
     array_each(module, &profile->modules)

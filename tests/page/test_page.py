@@ -1,6 +1,7 @@
 """The page in a real browser. Every test also fails on a console message or on any request but the file's."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -262,3 +263,27 @@ def test_a_deep_stack_scrolls_to_its_end(show):
 def test_a_real_run_shows_its_hot_function(show):
     record(SUBJECTS / "steps", 200)
     assert names(show())[0] == "solve"
+
+
+def test_a_stretch_of_a_threads_lane_gives_its_flame_graph(show):
+    record(SUBJECTS / "stalls_stalls", "serve", mode="time,wall")
+    page = show()
+    main, flusher = page.texts("#lane-labels .thread")
+    assert main.startswith("stalls_stalls (") and flusher.startswith("flusher (")
+    assert page.texts("#state-legend span") == ["running", "waiting for a CPU", "blocked"]
+    down = page.place("#lane-labels .thread:last-child")[1] - page.place("#lanes", down=0)[1]
+    page.mouse("Moved", page.place("#lanes", 0.5, down))
+    assert page.texts("#tip > *")[1] == flusher and page.texts("#tip > *")[4].startswith("blocked: ")
+
+    page.drag(page.place("#lanes", 0.2, down), page.place("#lanes", 0.6, down))
+    start, end = re.fullmatch(rf"([\d.]+) s to ([\d.]+) s, {re.escape(flusher)}", page.text("#range")).groups()
+    assert page.text("#measure-title") == "wall time"
+    heading = ringprof("report", "-v", "top", "-m", "wall", "--thread", "flusher", "--from", start, "--to", end).stdout
+    assert heading.startswith(f"Wall time: {page.text('#total')}")
+    page.press("Escape")
+    assert page.text("#range") == ""
+
+
+def test_like_threads_share_a_lane(show):
+    record(SUBJECTS / "stalls_stalls", "crowded", mode="time,wall")
+    assert any(re.fullmatch(r"[3-6]\d threads like fidget", label) for label in show().texts("#lane-labels .thread"))

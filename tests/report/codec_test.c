@@ -121,6 +121,27 @@ START_TEST(a_long_list_of_costs_keeps_every_value)
 }
 END_TEST
 
+START_TEST(moments_come_back_and_must_be_of_a_cost)
+{
+    static const struct cost costs[] = { { 0, 1 }, { 0, 2 } };
+    static const struct moment moments[] = { { 1, 1000000, 0 }, { 0, 1000000, 300 }, { 2, 1000001, 0 } };
+    struct profile_writer *writer = start();
+    PUT(writer, COSTS, costs, .count = 2, .costs = costs, .moment_count = 2, .moments = moments);
+    PUT(writer, COSTS, costs, .count = 2, .costs = costs, .moment_count = 3, .moments = moments);
+    struct profile_reader *reader = finish(writer);
+    struct record record;
+    for (int i = 0; i < 2; i++)
+        ck_assert_int_eq(profile_reader_next(reader, &record, &err), PROFILE_RECORD);
+    ck_assert_uint_eq(record.costs.moment_count, 2);
+    for (int i = 0; i < 2; i++) {
+        const struct moment *read = &record.costs.moments[i];
+        ck_assert(read->cost == moments[i].cost && read->start == moments[i].start &&
+                  read->length == moments[i].length);
+    }
+    ck_assert_int_eq(read_to_end(reader, &record), PROFILE_FAILED);
+}
+END_TEST
+
 START_TEST(every_field_that_holds_an_id_is_checked)
 {
     static const struct cost no_cost;
@@ -130,7 +151,9 @@ START_TEST(every_field_that_holds_an_id_is_checked)
                 continue;
             struct profile_writer *writer = start();
             PUT(writer, PROCESS, process, .id = 1);
+            PUT(writer, THREAD, thread, .id = 1, .process = 1);
             PUT(writer, LOCATION, location, 0);
+            PUT(writer, NODE, node, .location = 1);
             struct record record;
             memset(&record, 0, sizeof record);
             record.type = type;
@@ -265,8 +288,8 @@ START_TEST(a_failed_write_fails_every_flush)
 END_TEST
 
 TEST_SUITE("codec", numbers_come_back_through_every_coding_and_many_chunks,
-           a_long_list_of_costs_keeps_every_value, every_field_that_holds_an_id_is_checked,
-           stacks_may_be_as_deep_as_the_limit_and_no_deeper, a_small_file_cannot_expand_without_bound,
-           records_that_no_writer_makes_are_refused,
+           a_long_list_of_costs_keeps_every_value, moments_come_back_and_must_be_of_a_cost,
+           every_field_that_holds_an_id_is_checked, stacks_may_be_as_deep_as_the_limit_and_no_deeper,
+           a_small_file_cannot_expand_without_bound, records_that_no_writer_makes_are_refused,
            unknown_records_and_fields_are_skipped_and_missing_fields_are_zero,
            every_prefix_opens_and_every_changed_byte_is_noticed, a_failed_write_fails_every_flush)

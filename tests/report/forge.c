@@ -1,5 +1,6 @@
 /* forge: writes a profile on stdout from numbers on stdin, for forge.py. A record is its type and then its
- * fields in the schema's order; bytes, frames and costs are a count and then their numbers. Type 0 flushes.
+ * fields in the schema's order; bytes, frames, costs and moments are a count and then their numbers. Type 0
+ * flushes.
  */
 #include "common/base/array.h"
 #include "common/format/schema.h"
@@ -48,6 +49,17 @@ static void *read_field(const struct field *field, struct record *record)
         record->costs.count = number;
         record->costs.costs = costs;
         return costs;
+    }
+    if (field->coding == FIELD_MOMENTS) {
+        struct moment *moments = XNEWVEC(struct moment, number);
+        for (size_t i = 0; i < number; i++) {
+            moments[i].cost = next_number();
+            moments[i].start = next_number();
+            moments[i].length = next_number();
+        }
+        record->costs.moment_count = number;
+        record->costs.moments = moments;
+        return moments;
     }
     *(uint64_t *)member = number;
     return NULL;

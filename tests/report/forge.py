@@ -8,7 +8,8 @@ from typing import Iterable, Union
 Field = Union[int, str, bytes, list[tuple[int, ...]]]
 
 (RECORDING, PROCESS, THREAD, MODULE, LOCATION, NODE, STRING, FUNCTION, NAME, SLICE, COSTS, PEAK, MEMORY, TIMER,
- TIMER_TOTAL, MONITOR, NOTE, END) = range(1, 19)
+ TIMER_TOTAL, MONITOR, NOTE, END, WAIT, STATES) = range(1, 21)
+FIELD_COUNTS = {PROCESS: 17, SLICE: 3, COSTS: 6, WAIT: 15}  # Of those whose last fields may be left out.
 MODES = ["time", "time_thread", "allocations", "timers", "wall", "locks"]
 COLUMNS = ["time", "samples", "bytes", "calls", "temporary", "live", "live_blocks", "peak", "wall", "blocked",
            "lock_wait", "lock_count", "lock_release"]
@@ -38,7 +39,7 @@ class Forge:
 
     def put(self, kind: int, *fields: Field) -> int:
         numbers = [kind]
-        for field in fields:
+        for field in [*fields, *[0] * (FIELD_COUNTS.get(kind, 0) - len(fields))]:
             if isinstance(field, int):
                 numbers.append(field)
             elif isinstance(field, list):

@@ -13,6 +13,15 @@ enum { HOLD_MS = 100, CROWD = 4, TURNS = 200000 };
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER, other = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static sem_t held;
+
+/* A semaphore is a lock too, so the tests leave out this function's waits. */
+DISTINCT static int await_holder(void)
+{
+    int result = sem_wait(&held);
+    USE(result);
+    return result;
+}
+
 static long counter;
 
 static void make_mutex(int type, int robustness, int protocol)
@@ -62,7 +71,7 @@ WAITER(wait_to_write, 60000,
 #define CONTEND(holder, waiter)                        \
     do {                                               \
         pthread_t thread = thread_start(holder, NULL); \
-        REQUIRE(sem_wait(&held) == 0);                 \
+        REQUIRE(await_holder() == 0);                  \
         TIMED(waiter, CLOCK_REALTIME);                 \
         REQUIRE(pthread_join(thread, NULL) == 0);      \
     } while (0)
@@ -146,7 +155,7 @@ static void abandon_waits(void)
     signal(SIGUSR1, jump_out);
     pthread_mutex_lock(&mutex);
     pthread_t jumper = thread_start(wait_until_jump, NULL), victim = thread_start(wait_until_cancelled, NULL);
-    REQUIRE(sem_wait(&held) == 0 && sem_wait(&held) == 0);
+    REQUIRE(await_holder() == 0 && await_holder() == 0);
     sleep_ms(HOLD_MS);
     REQUIRE(pthread_kill(jumper, SIGUSR1) == 0 && pthread_cancel(victim) == 0);
     pthread_join(jumper, NULL);
@@ -278,7 +287,7 @@ static void try_conditions(void)
     REQUIRE(pthread_cond_wait(&condition, &mutex) == EPERM);
     void *result;
     pthread_t victim = thread_start(sleep_until_cancelled, NULL);
-    REQUIRE(!sem_wait(&held) && !pthread_cancel(victim) && !pthread_join(victim, &result) &&
+    REQUIRE(!await_holder() && !pthread_cancel(victim) && !pthread_join(victim, &result) &&
             result == PTHREAD_CANCELED);
 
     sleep_against(signal_late, retake, CLOCK_REALTIME);
@@ -310,7 +319,7 @@ static void wake_pool(void)
     pthread_t threads[4 * CROWD];
     for (int i = 0; i < 4 * CROWD; i++) {
         threads[i] = thread_start(sleep_in_pool, NULL);
-        sem_wait(&held);
+        await_holder();
         sleep_ms(2);
     }
     signal_after_release(NULL);
@@ -365,7 +374,7 @@ static void *queue_up(void *waiter)
 static void queue_behind(void *(*holder)(void *), void *argument, void (*waiter)(clockid_t))
 {
     pthread_t threads[1 + CROWD] = { thread_start(holder, argument) };
-    sem_wait(&held);
+    await_holder();
     for (int i = 1; i <= CROWD; i++)
         threads[i] = thread_start(queue_up, (void *)waiter);
     for (int i = 0; i <= CROWD; i++)
@@ -405,7 +414,7 @@ int main(int argc, char **argv)
     } else {
         pthread_mutex_lock(&mutex);
         thread_start(hang, NULL);
-        sem_wait(&held);
+        await_holder();
         sleep_ms(3L * HOLD_MS);
         raise(SIGKILL);
     }

@@ -1,12 +1,16 @@
 """The mode `locks`."""
 
 from collections import Counter
+from functools import partial
 
-from harness import SUBJECTS, folded, listing, record, under
+import harness
+from harness import SUBJECTS, record, under
 from pytest import approx
 from serving import measured_ms
 
 LOCKS = SUBJECTS / "waiting_locks"
+listing = partial(harness.listing, "--ignore", "await_holder")
+folded = partial(harness.folded, "--ignore", "await_holder")
 UNSEEN = "[unseen release]"
 RELEASERS = {"wait_plain": "hold_mutex", "wait_timed": "hold_mutex", "wait_recursive": "hold_mutex",
              "wait_inheriting": "hold_mutex", "wait_to_read": "hold_writing", "wait_to_write": "hold_reading",

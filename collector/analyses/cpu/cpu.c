@@ -2,6 +2,7 @@
  * [unsampled]. */
 #include "collector/events/stage.h"
 #include "collector/store/cells.h"
+#include "collector/store/moments.h"
 #include "collector/store/records.h"
 
 #include <sys/param.h>
@@ -97,6 +98,8 @@ static void on_sample(const struct sample *sample)
     balance_ns += cut_ns;
     uint32_t cell = cell_at(thread, sample->stack);
     charge(thread, cell, ns - cut_ns)->values[COLUMN_SAMPLES] += !sample->is_kernel;
+    if (sample->time_ns)
+        moment_add(cell, COLUMN_TIME, sample->time_ns, sample->weight_ns);
     STAGES(on_cpu_charge, &(struct cpu_charge){ thread, cell, ns - cut_ns });
     if (observer)
         observer(RINGPROF_EVENT_SAMPLE, thread, sample->stack, 0, 0, sample->weight_ns);

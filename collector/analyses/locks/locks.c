@@ -1,6 +1,6 @@
 /* locks.c: charges the waits for locks, and pairs each with the release that ended it. */
 #include "collector/events/stage.h"
-#include "collector/store/cells.h"
+#include "collector/store/moments.h"
 
 /* More than the rings can hold between a release and the wait that it ends. */
 enum { KEPT_RELEASES = 1 << 16 };
@@ -8,7 +8,7 @@ enum { KEPT_RELEASES = 1 << 16 };
 enum { MOST_RELEASES_IN_A_WAIT = 1024 }; /* That are looked at. */
 
 struct release {
-    uint32_t ticket, node;
+    uint32_t ticket, node, tid;
     uint32_t previous; /* The ticket of the same lock's release before this one, or 0. */
     uint64_t time_ns;
 };
@@ -17,7 +17,8 @@ struct release {
 struct unpaired {
     struct thread *thread;
     uint32_t cell, ticket;
-    uint64_t start_ns, waited_ns;
+    uint64_t start_ns, waited_ns, address;
+    uint32_t flags;
     bool is_old;
 };
 
@@ -30,7 +31,7 @@ struct locks {
 /* The wait that a thread is in. */
 struct lock_wait {
     uint32_t cell; /* 0: none. */
-    uint64_t since_ns, charged_ns;
+    uint64_t since_ns, charged_ns, address;
 };
 
 extern const struct stage locks_analysis;
@@ -44,15 +45,30 @@ static uint32_t append_stack(uint32_t stack, uint32_t node)
                 : stack;
 }
 
-static void charge_release(struct locks *locks, const struct unpaired *wait, uint32_t releaser)
+static void send_wait(const struct unpaired *wait, const struct release *release)
+{
+    STAGES(on_wait, &(struct wait){ .cell = wait->cell,
+                                    .flags = WAIT_TIMED | wait->flags,
+                                    .awaited = { AWAITED_LOCK, wait->address, NULL },
+                                    .start_ns = wait->start_ns,
+                                    .length_ns = wait->waited_ns,
+                                    .count = 1,
+                                    .ender = release ? release->tid : 0,
+                                    .ender_stack = release ? release->node : 0 });
+}
+
+/* `release` is NULL if none was seen. */
+static void charge_release(struct locks *locks, const struct unpaired *wait, const struct release *release)
 {
     uint32_t waiter = cells.items[wait->cell].node, label = cells.items[wait->cell].label;
-    releaser = releaser ? releaser : stack_add_marker(0, MARKER_UNSEEN_RELEASE);
+    uint32_t releaser = release ? release->node : stack_add_marker(0, MARKER_UNSEEN_RELEASE);
     uint32_t *node = idmap_at(&locks->joined, waiter, releaser);
     if (!*node)
         *node = append_stack(stack_add_marker(waiter, MARKER_RELEASED_BY), releaser);
-    cell_touch(cell_find(wait->thread, label, SPACE_HEAP, *node))->values[COLUMN_LOCK_RELEASE] +=
-        wait->waited_ns;
+    uint32_t cell = cell_find(wait->thread, label, SPACE_HEAP, *node);
+    cell_touch(cell)->values[COLUMN_LOCK_RELEASE] += wait->waited_ns;
+    moment_add(cell, COLUMN_LOCK_RELEASE, wait->start_ns, wait->waited_ns);
+    send_wait(wait, release);
 }
 
 static const struct release *find_release(const struct locks *locks, uint32_t ticket)
@@ -66,7 +82,7 @@ static const struct release *find_release(const struct locks *locks, uint32_t ti
 static bool try_to_pair(struct locks *locks, const struct unpaired *wait, bool is_last_try)
 {
     const struct release *release = find_release(locks, wait->ticket);
-    uint32_t releaser = 0;
+    const struct release *releaser = NULL;
     uint64_t longest_ns = 0;
     bool is_known = release;
     for (int seen = 0; release && seen < MOST_RELEASES_IN_A_WAIT; seen++) {
@@ -77,7 +93,7 @@ static bool try_to_pair(struct locks *locks, const struct unpaired *wait, bool i
         uint64_t part_ns = release->time_ns > since_ns ? release->time_ns - since_ns : 0;
         if (part_ns >= longest_ns) {
             longest_ns = part_ns;
-            releaser = release->node;
+            releaser = release;
         }
         release = before;
     }
@@ -93,18 +109,24 @@ static void charge_until(struct thread *thread, uint64_t time_ns)
     struct cell *cell = cell_touch(wait->cell);
     cell->values[COLUMN_LOCK_WAIT] += waited_ns;
     cell->values[COLUMN_LOCK_COUNT] += !wait->charged_ns;
+    moment_add(wait->cell, COLUMN_LOCK_WAIT, wait->since_ns, waited_ns);
     wait->since_ns += waited_ns;
     wait->charged_ns += waited_ns;
 }
 
-static void end_wait(struct thread *thread, uint64_t end_ns, uint32_t ticket)
+/* As far as it has been charged. */
+static struct unpaired wait_so_far(struct thread *thread, uint32_t ticket, uint32_t flags)
+{
+    const struct lock_wait *wait = wait_of(thread);
+    return (struct unpaired){ thread,           wait->cell,    ticket, wait->since_ns - wait->charged_ns,
+                              wait->charged_ns, wait->address, flags,  false };
+}
+
+static void end_wait(struct thread *thread, uint64_t end_ns, uint32_t ticket, uint32_t flags)
 {
     struct locks *locks = locks_of(thread->process);
     charge_until(thread, end_ns);
-    const struct lock_wait *ended = wait_of(thread);
-    struct unpaired wait = {
-        thread, ended->cell, ticket, ended->since_ns - ended->charged_ns, ended->charged_ns, false
-    };
+    struct unpaired wait = wait_so_far(thread, ticket, flags);
     if (!try_to_pair(locks, &wait, !ticket))
         array_push(&locks->unpaired, wait);
     if (observer)
@@ -115,17 +137,20 @@ static void end_wait(struct thread *thread, uint64_t end_ns, uint32_t ticket)
 static void on_lock(const struct lock_event *event)
 {
     struct thread *thread = event->thread;
+    if (event->kind == LOCK_WAKE)
+        return;
     struct locks *locks = locks_of(thread->process);
     struct lock_wait *wait = wait_of(thread);
     if (event->kind == LOCK_RELEASE) {
         locks->releases[event->ticket % KEPT_RELEASES] =
-            (struct release){ event->ticket, event->stack, event->previous_ticket, event->time_ns };
+            (struct release){ event->ticket, event->stack, thread->tid, event->previous_ticket,
+                              event->time_ns };
     } else if (event->kind == LOCK_WAIT) {
         if (wait->cell) /* A signal handler is waiting inside another wait, or has jumped out of it. */
-            end_wait(thread, event->time_ns, 0);
-        *wait = (struct lock_wait){ cell_at(thread, event->stack), event->time_ns, 0 };
+            end_wait(thread, event->time_ns, 0, 0);
+        *wait = (struct lock_wait){ cell_at(thread, event->stack), event->time_ns, 0, event->address };
     } else if (wait->cell && (event->time_ns || wait->charged_ns)) {
-        end_wait(thread, event->time_ns, event->ticket);
+        end_wait(thread, event->time_ns, event->ticket, 0);
     } else {
         wait->cell = 0;
     }
@@ -156,13 +181,16 @@ static void end_slice(struct process *process, const struct slice *slice)
         if (!wait || !wait->cell)
             continue;
         if (thread->has_left || thread->end_ns > wait->since_ns) /* It was cancelled. */
-            end_wait(thread, thread->end_ns, 0);
+            end_wait(thread, thread->end_ns, 0, 0);
         else if (process->is_ended)
-            end_wait(thread, process->end_ns, 0);
+            end_wait(thread, process->end_ns, 0, WAIT_UNFINISHED);
         else if (process->modes & MODE_LOCKS)
             charge_until(thread, slice->end_ns);
         else
             wait->since_ns = slice->end_ns;
+        struct unpaired unfinished = wait_so_far(thread, 0, WAIT_UNFINISHED);
+        if (wait->cell && slice->is_whole)
+            send_wait(&unfinished, NULL);
     }
     if (process->is_ended)
         pair(locks_of(process), true);

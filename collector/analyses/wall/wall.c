@@ -1,8 +1,8 @@
 /* wall.c: each thread's elapsed time. The scheduler's counts say how much of it the thread was running or
  * ready to run, and that is shared among its CPU samples. The rest it was blocked, and looks from outside say
- * where. */
+ * where, and in which single waits. */
 #include "collector/events/stage.h"
-#include "collector/store/cells.h"
+#include "collector/store/moments.h"
 
 #include <sys/param.h>
 
@@ -12,8 +12,10 @@ enum { CREDIBLE_LOOKS = 16 };
 struct elapsed {
     bool is_followed, is_hidden;
     uint64_t looked_ns;
-    int64_t gap_ns; /* Between the latest two looks, while it was not idle. */
-    uint32_t call;  /* The cell of the call that it has not left since the last look, or 0. */
+    int64_t gap_ns;   /* Between the latest two looks, while it was not idle. */
+    uint32_t call;    /* The cell of the call that it has not left since the last look, or 0. */
+    struct wait wait; /* In that call. It owns its path. */
+    uint32_t turns;   /* On a CPU, since a call was last found. */
 
     ARRAY(struct cpu_charge) charges; /* In this slice. */
     int64_t cpu_ns;                   /* Their sum. */
@@ -39,6 +41,50 @@ static void charge_call(struct elapsed *elapsed, uint32_t call, int64_t ns)
     cell->values[COLUMN_WALL] += ns;
     cell->values[COLUMN_BLOCKED] += ns;
     elapsed->unplaced_ns -= ns;
+}
+
+/* Charges the call that the thread is in, or has just left. */
+static void prolong_wait(struct elapsed *elapsed, int64_t ns)
+{
+    struct wait *wait = &elapsed->wait;
+    if (ns <= 0)
+        return;
+    charge_call(elapsed, elapsed->call, ns);
+    if (cells.items[elapsed->call].thread->process->modes & MODE_WALL)
+        moment_add(elapsed->call, COLUMN_BLOCKED, wait->start_ns + wait->length_ns, ns);
+    wait->length_ns += ns;
+}
+
+static void send_wait(const struct elapsed *elapsed, uint32_t flags, int64_t doubt_ns)
+{
+    struct wait wait = elapsed->wait;
+    wait.cell = elapsed->call;
+    wait.flags = flags | (wait.ender ? WAIT_HELD : 0);
+    wait.doubt_ns = doubt_ns;
+    if (wait.cell && wait.length_ns)
+        STAGES(on_wait, &wait);
+}
+
+/* Each turn since a call was last found has ended in a wait, unless it was preempted. Until it proves to be a
+ * long one, this wait stands for them all. But what cannot have fallen since the last look is the earlier
+ * ones'. */
+static void begin_wait(struct elapsed *elapsed, const struct look *look, int64_t passed_ns)
+{
+    int64_t all_ns = MIN(MAX(elapsed->unplaced_ns, 0), (int64_t)elapsed->looked_ns);
+    uint32_t latest = MAX(look->turns, 1), earlier = elapsed->turns - MIN(latest, elapsed->turns);
+    struct wait *wait = &elapsed->wait;
+    free((char *)wait->awaited.path);
+    *wait =
+        (struct wait){ .awaited = look->awaited, .start_ns = elapsed->looked_ns - all_ns, .count = earlier };
+    wait->awaited.path = look->awaited.path ? xstrdup(look->awaited.path) : NULL;
+    if (earlier && all_ns > passed_ns) {
+        prolong_wait(elapsed, all_ns - passed_ns);
+        send_wait(elapsed, 0, 0);
+        wait->start_ns += wait->length_ns;
+        wait->length_ns = earlier = 0;
+    }
+    wait->count = earlier + latest;
+    elapsed->turns = 0;
 }
 
 static void owe(struct elapsed *elapsed, int64_t ns)
@@ -72,10 +118,11 @@ static void leave_call(struct elapsed *elapsed, const struct look *look, int64_t
 {
     /* While it runs, the kernel's count lags by up to a tick. */
     if (elapsed->call && look->is_blocked)
-        charge_call(elapsed, elapsed->call, MIN(elapsed->unplaced_ns, passed_ns) / 2);
+        prolong_wait(elapsed, MIN(elapsed->unplaced_ns, passed_ns) / 2);
     else if (elapsed->call)
-        charge_call(elapsed, elapsed->call,
-                    MAX(elapsed->unplaced_ns - recording.tick_ns, MIN(elapsed->unplaced_ns, passed_ns / 2)));
+        prolong_wait(elapsed,
+                     MAX(elapsed->unplaced_ns - recording.tick_ns, MIN(elapsed->unplaced_ns, passed_ns / 2)));
+    send_wait(elapsed, 0, passed_ns);
 
     /* Time that no look has explained for long was taken by a hypervisor or by interrupts, unless the
      * collector itself was held up: then nothing is known of it. */
@@ -99,12 +146,21 @@ static void take_look(struct elapsed *elapsed, const struct look *look, int64_t 
         owe(elapsed, elapsed->unplaced_ns);
     if (!look->is_still)
         leave_call(elapsed, look, passed_ns);
-    if (!look->is_still || !elapsed->call)
+    bool is_new_call = !look->is_still || !elapsed->call;
+    if (is_new_call)
         elapsed->gap_ns = passed_ns;
+    elapsed->turns += look->turns;
     /* Found anew each time: the call may have been seen before its label was known. */
     elapsed->call = look->stack ? cell_at(look->thread, look->stack) : 0;
-    if (elapsed->call)
-        charge_call(elapsed, elapsed->call, elapsed->unplaced_ns);
+    if (!elapsed->call)
+        return;
+    if (is_new_call)
+        begin_wait(elapsed, look, passed_ns);
+    else
+        elapsed->wait.count = 1;
+    prolong_wait(elapsed, elapsed->unplaced_ns);
+    elapsed->wait.ender = look->holder;
+    elapsed->wait.ender_stack = look->holder_stack;
 }
 
 /* Its samples are all that is known. */
@@ -121,12 +177,16 @@ static void take_last_look(struct elapsed *elapsed, const struct look *look)
         settle_hidden(look->thread);
     else
         owe(elapsed, MAX(MIN(look->running_ns, elapsed->unplaced_ns), 0));
-    if (elapsed->call || look->lacks_stacks)
-        charge_call(elapsed, elapsed->call ?: unseen_call(look->thread), elapsed->unplaced_ns);
+    if (elapsed->call)
+        prolong_wait(elapsed, elapsed->unplaced_ns);
+    else if (look->lacks_stacks)
+        charge_call(elapsed, unseen_call(look->thread), elapsed->unplaced_ns);
     else
         give_up(look->thread,
                 MAX(elapsed->unplaced_ns - (look->is_new ? 0 : credible_ns(elapsed->gap_ns)), 0));
     owe(elapsed, MAX(elapsed->unplaced_ns, -elapsed->owed_ns));
+    send_wait(elapsed, look->thread->process->is_ended && !look->thread->end_ns ? WAIT_UNFINISHED : 0,
+              elapsed->gap_ns);
     elapsed->is_followed = false;
     elapsed->call = elapsed->unplaced_ns = 0;
 }
@@ -199,6 +259,8 @@ static void end_slice(struct process *process, const struct slice *slice)
             pass_time(elapsed, slice->end_ns);
             settle_hidden(*thread);
         }
+        if (slice->is_whole)
+            send_wait(elapsed, WAIT_UNFINISHED, 0);
         pay(*thread, slice->is_whole || !elapsed->is_followed);
         elapsed->last_sample = elapsed->is_followed ? elapsed->last_sample : 0;
     }
@@ -210,13 +272,16 @@ static void keep(struct process *process)
         if (elapsed_of_if_any(*thread)) {
             cell_keep(elapsed_of(*thread)->call);
             cell_keep(elapsed_of(*thread)->last_sample);
+            stack_keep(elapsed_of(*thread)->wait.ender_stack);
         }
 }
 
 static void free_thread(struct thread *thread)
 {
-    if (elapsed_of_if_any(thread))
-        array_free(&elapsed_of(thread)->charges);
+    if (!elapsed_of_if_any(thread))
+        return;
+    array_free(&elapsed_of(thread)->charges);
+    free((char *)elapsed_of(thread)->wait.awaited.path);
 }
 
 const struct stage wall_analysis = {

@@ -45,7 +45,7 @@ static void take(const struct copy *copy)
     int64_t period_ns = (int64_t)recording.shared.period_ns, cut_ns = MIN(sampled->excess_ns, period_ns / 2);
     sampled->excess_ns -= cut_ns;
     if (stack)
-        subject_charge(sampled, stack, period_ns - cut_ns);
+        subject_charge(sampled, stack, period_ns - cut_ns, copy->time_ns);
 }
 
 static uint64_t tend(void)

@@ -64,8 +64,9 @@ static int open_clock(pid_t tid, int cpu, bool samples, bool has_chain)
         .size = sizeof attributes,
         .config = PERF_COUNT_SW_TASK_CLOCK,
         .sample_period = samples ? recording.shared.period_ns : 0,
-        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_ID | (has_chain ? PERF_SAMPLE_CALLCHAIN : 0) |
-                       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                       (has_chain ? PERF_SAMPLE_CALLCHAIN : 0) | PERF_SAMPLE_REGS_USER |
+                       PERF_SAMPLE_STACK_USER,
         .disabled = !samples || is_off,
         .inherit = samples,
         .exclude_kernel = lacks_kernel,
@@ -210,16 +211,29 @@ void copies_switch(bool is_on)
             ioctl(clock->fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+/* Before Linux 4.1 perf has only a clock of its own. The sample that was read soonest shows how that differs
+ * from ours, and is slowly forgotten, because the two drift. */
+static uint64_t our_time(uint64_t perf_ns)
+{
+    enum { MOST_DRIFT = 2000 }; /* One part in so many. */
+    static int64_t ahead_ns, known_ns;
+    int64_t now_ns = (int64_t)recording_now(), seen_ns = now_ns - (int64_t)perf_ns;
+    ahead_ns = known_ns ? MIN(ahead_ns + (now_ns - known_ns) / MOST_DRIFT, seen_ns) : seen_ns;
+    known_ns = now_ns;
+    return recording_clamp(perf_ns + ahead_ns);
+}
+
 /* Returns false for a sample with no registers of our kind. */
 static bool parse(const uint64_t *word, struct copy *copy)
 {
     copy->pid = (pid_t)word[0];
     copy->tid = (pid_t)(word[0] >> 32);
-    uint32_t origin = idmap_get(&origins, 0, word[1]);
+    uint32_t origin = idmap_get(&origins, 0, word[2]);
     if (!origin) /* Its clock has been closed. */
         return false;
     copy->origin = (pid_t)(origin >> 1);
-    word += 2;
+    copy->time_ns = our_time(word[1]);
+    word += 3;
     size_t length = origin & 1 ? *word++ : 0, markers = length && *word >= PERF_CONTEXT_MAX;
     copy->stack = (struct stack_copy){ .chain = word + markers, .chain_length = length - markers };
     word += length;

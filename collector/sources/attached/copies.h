@@ -9,6 +9,7 @@
 struct copy {
     pid_t pid, tid;
     pid_t origin; /* The thread that the clock was opened for. */
+    uint64_t time_ns;
     ucontext_t registers;
     struct stack_copy stack;
 };

@@ -101,7 +101,7 @@ static void sample(struct stop *stop, struct sampled *sampled, uint64_t since_ns
     sampled->stack_bytes = MAX(needed, sampled->stack_bytes - sampled->stack_bytes / 64);
     if (!node)
         return;
-    subject_charge(sampled, node, ns);
+    subject_charge(sampled, node, ns, since_ns);
     subject_of(process)->stopped_ns += ns;
     subject_of(process)->in_calls_ns += is_in_call ? ns : 0;
 }

@@ -108,9 +108,9 @@ struct sampled *subject_add_thread(struct process *process, pid_t tid, bool is_w
     uint64_t age_ns = is_whole ? counts.running_ns + counts.ready_ns : 0;
     thread->start_ns = MAX(sampled->listed_ns - MIN(age_ns, sampled->listed_ns), process->start_ns);
     thread->start_cpu_ns = sampled->charged_ns = is_whole ? 0 : counts.running_ns;
-    thread->ready_ns = is_whole ? 0 : counts.ready_ns;
+    thread->start_ready_ns = is_whole ? 0 : counts.ready_ns;
     thread_set_name(thread, process->shared->first_title.thread, KERNEL_NAME_LENGTH, false);
-    thread_refresh(thread);
+    thread_refresh(thread, 0);
     array_push(&sampled_threads, sampled);
     place(sampled, sampled_threads.count - 1);
     STAGES(on_thread_start, thread);
@@ -125,13 +125,15 @@ struct sampled *subject_find_thread(pid_t tid)
                : NULL;
 }
 
-void subject_charge(struct sampled *sampled, uint32_t stack, int64_t ns)
+void subject_charge(struct sampled *sampled, uint32_t stack, int64_t ns, uint64_t time_ns)
 {
     struct process *process = sampled->thread->process;
     sampled->charged_ns += ns;
     process->is_active = subject_of(process)->has_samples = true;
     if (process->modes & MODES_SAMPLED)
-        STAGES(on_sample, &(struct sample){ .thread = sampled->thread, .stack = stack, .weight_ns = ns });
+        STAGES(on_sample,
+               &(struct sample){
+                   .thread = sampled->thread, .stack = stack, .weight_ns = ns, .time_ns = time_ns });
 }
 
 /* The kernel's own count says how much of what is missing was its own. The rest shows as [unsampled]. */

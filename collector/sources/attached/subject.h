@@ -67,7 +67,7 @@ struct sampled *subject_find_thread(pid_t tid);
 void subject_end_thread(struct sampled *sampled);
 void subject_end_threads(struct process *process);
 
-void subject_charge(struct sampled *sampled, uint32_t stack, int64_t ns);
+void subject_charge(struct sampled *sampled, uint32_t stack, int64_t ns, uint64_t time_ns);
 
 /* Charges the time that perf's clocks pass over. */
 void subject_settle(struct process *process);

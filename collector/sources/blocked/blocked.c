@@ -72,7 +72,7 @@ static void end(struct watched *watched, uint64_t end_ns, int64_t cpu_ns)
 
 static void on_thread_start(struct thread *thread)
 {
-    if (thread->process->modes & MODE_WALL)
+    if (thread->process->modes & MODES_WAITS)
         begin(thread, thread->start_ns);
 }
 
@@ -85,7 +85,7 @@ static void on_thread_end(struct thread *thread, int64_t cpu_ns)
 
 static void on_modes(struct process *process)
 {
-    bool is_wanted = process->modes & MODE_WALL && process->shared && !process->is_ended;
+    bool is_wanted = process->modes & MODES_WAITS && process->shared && !process->is_ended;
     if (!is_wanted && !watched_process_if_any(process))
         return;
     array_each(thread, &process->threads) {
@@ -95,7 +95,7 @@ static void on_modes(struct process *process)
         else if (!watched && is_wanted && (*thread)->tid && !(*thread)->end_ns && !(*thread)->has_left)
             begin(*thread, recording_now());
     }
-    if (!is_wanted && !process->is_attached)
+    if (!is_wanted && !process->is_attached && !process->is_ended) /* Its last waits still need its maps. */
         target_close(process);
 }
 
@@ -107,14 +107,17 @@ static void on_process_end(struct process *process, const struct process_end *un
 
 static void end_slice(struct process *process, const struct slice *slice)
 {
-    if (!(process->modes & MODE_WALL))
+    if (!(process->modes & MODES_WAITS))
         return;
     array_each(thread, &process->threads) {
         struct watched *watched = find(*thread);
-        if (watched && (*thread)->has_left)
+        if (watched && (*thread)->has_left) {
             end(watched, 0, 0);
-        else if (watched && slice->is_whole)
-            look_again(watched, recording_now());
+        } else if (watched) {
+            look_for_holder(watched);
+            if (slice->is_whole)
+                look_again(watched, recording_now());
+        }
     }
 }
 
@@ -124,6 +127,7 @@ static void keep(struct process *process)
         if (find(*thread)) {
             stack_keep(find(*thread)->stack);
             stack_keep(find(*thread)->last_stack);
+            stack_keep(find(*thread)->holder_stack);
         }
 }
 

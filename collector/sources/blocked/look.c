@@ -1,6 +1,7 @@
 #include "collector/sources/blocked/look.h"
 
 #include "collector/outside/walk.h"
+#include "collector/sources/blocked/awaited.h"
 #include "collector/store/records.h"
 #include "collector/system/kernel.h"
 #include "collector/system/proc.h"
@@ -12,7 +13,7 @@ enum {
     /* About what they cost. */
     COUNTS_NS = 1000,
     CALL_NS = 1000,
-    WALK_NS = 5500,
+    WALK_NS = 7000,
     FRAME_NS = 40,
     PAGE_NS = 1000,
     STATUS_NS = 10000,
@@ -60,7 +61,7 @@ static bool has_ended(const struct task *task)
 }
 
 /* Returns the stack, or 0 if the thread has moved on or the walk has to wait. */
-static uint32_t walk(struct watched *watched, const struct task_call *at)
+static uint32_t walk(struct watched *watched, const struct task_call *at, struct awaited *awaited)
 {
     struct process *process = watched->thread->process;
     struct target *target = target_open(process, watched->task.tid);
@@ -75,6 +76,7 @@ static uint32_t walk(struct watched *watched, const struct task_call *at)
                          ? interpreter_describe(target, watched->thread, &watched->interpreted)
                          : 0;
     cost_ns += (int64_t)pages * PAGE_NS;
+    *awaited = awaited_in(&watched->task, at, target->memory_fd);
     /* An interpreter makes many different calls from the same native frames. */
     bool is_same_call = !pages && at->sp == watched->at.sp && at->pc == watched->at.pc;
     struct task_counts after;
@@ -95,7 +97,7 @@ static void find_call(struct watched *watched, struct look *look)
     struct task_call at;
     cost_ns += CALL_NS;
     if (task_read_call(&watched->task, &at)) {
-        look->stack = (look->is_blocked = at.is_blocked) ? walk(watched, &at) : 0;
+        look->stack = (look->is_blocked = at.is_blocked) ? walk(watched, &at, &look->awaited) : 0;
     } else if (has_ended(&watched->task)) {
         look->stack = 0;
         watched->gone_ns = look->time_ns;
@@ -128,7 +130,10 @@ static void take_counts(struct watched *watched, const struct task_counts *count
     look->running_ns = MAX(counts->running_ns - watched->counts.running_ns, 0);
     /* The first wait of all comes before the thread's start. */
     look->ready_ns = ready_ns - (look->is_new ? ready_ns / turns : wait_in_calls(watched, ready_ns, turns));
+    look->turns = look->is_new ? 1 : counts->turns - watched->counts.turns;
     watched->counts = *counts;
+    if (!watched->lacks_counts)
+        thread_take_counts(watched->thread, counts, look->time_ns);
 }
 
 static struct look begin_look(struct watched *watched, int kind, uint64_t time_ns)
@@ -143,6 +148,8 @@ static struct look begin_look(struct watched *watched, int kind, uint64_t time_n
 
 static void send_look(struct watched *watched, struct look *look)
 {
+    look->holder = watched->holder;
+    look->holder_stack = watched->holder_stack;
     look->has_counts = !watched->lacks_counts;
     look->lacks_stacks = watched_process(watched->thread->process)->lacks_stacks;
     STAGES(on_look, look);
@@ -169,6 +176,25 @@ void look_first(struct thread *thread, uint64_t since_ns)
     send_look(watched, &look);
 }
 
+void look_for_holder(struct watched *watched)
+{
+    enum { PID_LIMIT = 1 << 22 };
+    struct process *process = watched->thread->process;
+    uint32_t tid = watched->stack && watched->stack == watched->last_stack && process->target
+                       ? awaited_owner(&watched->at, process->target->memory_fd)
+                       : 0;
+    watched->knows_holder = true;
+    for (size_t i = 0; tid && tid < PID_LIMIT && i < process->threads.count; i++) {
+        struct thread *other = process->threads.items[i];
+        if (other->tid != tid || other->has_left)
+            continue;
+        uint32_t stack = other->idle_since_ns ? watched_thread(other)->stack : 0;
+        watched->holder_stack = stack || watched->holder != tid ? stack : watched->holder_stack;
+        watched->holder = tid;
+        watched->knows_holder = watched->holder_stack;
+    }
+}
+
 int64_t look_again(struct watched *watched, uint64_t now_ns)
 {
     if (watched->gone_ns || watched->is_hidden)
@@ -193,6 +219,9 @@ int64_t look_again(struct watched *watched, uint64_t now_ns)
         watched->stack = look.stack;
         watched->still_since_ns = now_ns;
         watched->thread->idle_since_ns = look.stack ? now_ns : 0;
+        watched->holder = watched->holder_stack = watched->knows_holder = 0;
+    } else if (!watched->knows_holder) {
+        look_for_holder(watched);
     }
     send_look(watched, &look);
     return cost_ns;

@@ -13,12 +13,12 @@ enum { RELEASE_WORDS = 8192 };
 
 /* How many words come before the frames, the head included. 0: the kind is not sent. */
 static const uint8_t fixed_words[32] = {
-    [EVENT_SAMPLE] = 2,        [EVENT_THREAD_START] = 7,   [EVENT_THREAD_END] = 7,    [EVENT_PLACE] = 4,
+    [EVENT_SAMPLE] = 3,        [EVENT_THREAD_START] = 7,   [EVENT_THREAD_END] = 7,    [EVENT_PLACE] = 4,
     [EVENT_THREAD_NAME] = 3,   [EVENT_ARGUMENTS] = 1,      [EVENT_CHILD] = 2,         [EVENT_ALLOCATE] = 3,
-    [EVENT_FREE] = 2,          [EVENT_RESIZE_FAILED] = 2,  [EVENT_LOCK_WAIT] = 3,     [EVENT_LOCK_WAITED] = 2,
+    [EVENT_FREE] = 2,          [EVENT_RESIZE_FAILED] = 2,  [EVENT_LOCK_WAIT] = 4,     [EVENT_LOCK_WAITED] = 2,
     [EVENT_LOCK_RELEASE] = 4,  [EVENT_TIMER_START] = 2,    [EVENT_TIMER_STOP] = 2,    [EVENT_TIMER_NAME] = 2,
     [EVENT_TIMER_INHERIT] = 2, [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,
-    [EVENT_REMAP] = 3,         [EVENT_RESERVE] = 3,        [EVENT_COMMIT] = 3,
+    [EVENT_REMAP] = 3,         [EVENT_RESERVE] = 3,        [EVENT_COMMIT] = 3,        [EVENT_WAKE] = 4,
 };
 
 static bool is_whole(uint64_t head)
@@ -88,8 +88,9 @@ static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
 {
     bool is_kernel = event_value(head) & SAMPLE_KERNEL;
     uint32_t node = is_kernel ? stack_add_marker(0, MARKER_KERNEL) : place_sample(slot, event, head);
-    struct sample sample = { slot->thread, node, (int64_t)event[1], event_value(head) & SAMPLE_FIRST,
-                             is_kernel };
+    struct sample sample = { slot->thread,      node,
+                             (int64_t)event[1], event_value(head) & SAMPLE_FIRST,
+                             is_kernel,         recording_time((int64_t)event[2]) };
     if ((uint64_t)sample.weight_ns > 3600 * SECOND)
         slot->samples.reader.damaged = true;
     else
@@ -198,6 +199,8 @@ static void take_lock_event(struct slot *slot, const uint64_t *event, uint64_t h
         lock.stack = last_frame ? stack_add_frame(lock.stack, last_frame, &slot->process->jit) : lock.stack;
     }
     lock.previous_ticket = lock.kind == LOCK_RELEASE ? event[2] : 0;
+    lock.address = lock.kind == LOCK_WAIT || lock.kind == LOCK_WAKE ? event[2] : 0;
+    lock.size = lock.kind == LOCK_WAKE ? event_value(head) : 0;
     STAGES(on_lock, &lock);
 }
 
@@ -218,7 +221,7 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
     else if (kind == EVENT_ARGUMENTS)
         title_set_arguments(slot->process, (const char *)(event + 1),
                             MIN(event_value(head), (event_words(head) - 1) * sizeof *event));
-    else if (kind >= EVENT_LOCK_WAIT && kind <= EVENT_LOCK_RELEASE && slot->thread)
+    else if (kind >= EVENT_LOCK_WAIT && kind <= EVENT_WAKE && slot->thread)
         take_lock_event(slot, event, head);
     else if (kind == EVENT_CHILD)
         members_expect((pid_t)event_value(head), slot->process, event[1]);

@@ -1,0 +1,3 @@
+subject(stalls_stalls stalls.c)
+subject(stalls_things things.c)
+subject(stalls_locks locks.c)
