@@ -72,10 +72,13 @@ struct look {
     uint32_t holder, holder_stack; /* A thread that owns what it awaits, and where that is blocked, or 0. */
     uint32_t turns;                /* On a CPU, since the look before. */
     bool is_blocked;
-    bool is_still;     /* It has not run since the look before. */
-    bool has_counts;   /* The scheduler's were read, now or before. Otherwise the two times above are 0. */
-    bool is_new;       /* This is the first time. */
-    bool is_hidden;    /* /proc shows nothing of it. */
+    bool is_hurried; /* It has lately had several turns between two looks, so many of its calls go unseen. */
+    bool is_waking;  /* It was woken during the look. Calls are found so by their number, not by their length.
+                      */
+    bool is_still;   /* It has not run since the look before. */
+    bool has_counts; /* The scheduler's were read, now or before. Otherwise the two times above are 0. */
+    bool is_new;     /* This is the first time. */
+    bool is_hidden;  /* /proc shows nothing of it. */
     bool lacks_stacks; /* Its process's calls cannot be seen. */
 };
 

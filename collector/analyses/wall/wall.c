@@ -6,9 +6,9 @@
 
 #include <sys/param.h>
 
-enum { CREDIBLE_LOOKS = 16 };
+enum { CREDIBLE_LOOKS = 16, LONGEST_RESIDUE_NS = 100 * MILLISECOND };
 
-/* All the time up to `looked_ns` has been charged, or is in `owed_ns` or `unplaced_ns`. */
+/* All the time up to `looked_ns` has been charged, or is in `owed_ns`, `unplaced_ns` or `residue_ns`. */
 struct elapsed {
     bool is_followed, is_hidden;
     uint64_t looked_ns;
@@ -21,8 +21,10 @@ struct elapsed {
     int64_t cpu_ns;                   /* Their sum. */
     uint32_t last_sample;
 
-    int64_t owed_ns;     /* Running or ready to run: for its samples. */
-    int64_t unplaced_ns; /* Blocked in a call not yet found, or not yet in the kernel's counts. */
+    int64_t owed_ns;           /* Running or ready to run: for its samples. */
+    int64_t unplaced_ns;       /* Blocked in a call not yet found, or not yet in the kernel's counts. */
+    int64_t residue_ns;        /* What a hurried thread's calls have been charged too little, or too much, */
+    uint64_t residue_since_ns; /* since then. */
 };
 
 extern const struct stage wall_analysis;
@@ -65,24 +67,64 @@ static void send_wait(const struct elapsed *elapsed, uint32_t flags, int64_t dou
         STAGES(on_wait, &wait);
 }
 
+/* Among calls that mostly go unseen, one that took the time around it would gain from its neighbours by being
+ * long. So each look is a sample, and stands for half the gap on either side. */
+static bool is_sampled(const struct elapsed *elapsed, const struct look *look, int64_t passed_ns)
+{
+    int64_t usual_ns = MAX(elapsed->gap_ns, (int64_t)recording.shared.period_ns);
+    return look->is_hurried && passed_ns <= 4 * usual_ns && elapsed->residue_ns > -4 * usual_ns;
+}
+
+/* For time that belongs to calls like the one that has been found, but before it. */
+static void charge_earlier(struct elapsed *elapsed, uint64_t start_ns, int64_t ns, uint32_t count)
+{
+    elapsed->wait.start_ns = start_ns;
+    elapsed->wait.count = count;
+    prolong_wait(elapsed, ns);
+    send_wait(elapsed, 0, 0);
+    elapsed->wait.length_ns = 0;
+}
+
+/* The residue is mostly the wait for a CPU after each unseen call, of which a short call has as much as a
+ * long one. */
+static void settle_residue(struct elapsed *elapsed, const struct look *look, int64_t passed_ns)
+{
+    if (elapsed->residue_ns > 0 && !look->is_waking &&
+        elapsed->looked_ns - elapsed->residue_since_ns < LONGEST_RESIDUE_NS)
+        return;
+    if (elapsed->residue_ns > 0) {
+        elapsed->unplaced_ns += elapsed->residue_ns;
+        charge_earlier(elapsed, elapsed->looked_ns - MIN((uint64_t)elapsed->residue_ns, elapsed->looked_ns),
+                       elapsed->residue_ns,
+                       2 + 2 * elapsed->residue_ns / MAX(passed_ns, (int64_t)recording.shared.period_ns));
+        elapsed->residue_ns = 0;
+    }
+    elapsed->residue_since_ns = elapsed->looked_ns;
+}
+
 /* Each turn since a call was last found has ended in a wait, unless it was preempted. Until it proves to be a
  * long one, this wait stands for them all. But what cannot have fallen since the last look is the earlier
  * ones'. */
-static void begin_wait(struct elapsed *elapsed, const struct look *look, int64_t passed_ns)
+static void begin_wait(struct elapsed *elapsed, const struct look *look, int64_t passed_ns, bool is_sample)
 {
-    int64_t all_ns = MIN(MAX(elapsed->unplaced_ns, 0), (int64_t)elapsed->looked_ns);
-    uint32_t latest = MAX(look->turns, 1), earlier = elapsed->turns - MIN(latest, elapsed->turns);
     struct wait *wait = &elapsed->wait;
     free((char *)wait->awaited.path);
-    *wait =
-        (struct wait){ .awaited = look->awaited, .start_ns = elapsed->looked_ns - all_ns, .count = earlier };
+    *wait = (struct wait){ .awaited = look->awaited };
     wait->awaited.path = look->awaited.path ? xstrdup(look->awaited.path) : NULL;
-    if (earlier && all_ns > passed_ns) {
-        prolong_wait(elapsed, all_ns - passed_ns);
-        send_wait(elapsed, 0, 0);
-        wait->start_ns += wait->length_ns;
-        wait->length_ns = earlier = 0;
+    if (is_sample) {
+        elapsed->residue_ns += elapsed->unplaced_ns - passed_ns / 2;
+        elapsed->unplaced_ns = passed_ns / 2;
     }
+    settle_residue(elapsed, look, passed_ns);
+
+    uint64_t all_ns = MIN((uint64_t)MAX(elapsed->unplaced_ns, 0), elapsed->looked_ns);
+    uint32_t latest = MAX(look->turns, 1), earlier = elapsed->turns - MIN(latest, elapsed->turns);
+    if (earlier && all_ns > (uint64_t)passed_ns) {
+        charge_earlier(elapsed, elapsed->looked_ns - all_ns, (int64_t)all_ns - passed_ns, earlier);
+        all_ns = passed_ns;
+        earlier = 0;
+    }
+    wait->start_ns = elapsed->looked_ns - all_ns;
     wait->count = earlier + latest;
     elapsed->turns = 0;
 }
@@ -117,7 +159,9 @@ static int64_t pass_time(struct elapsed *elapsed, uint64_t now_ns)
 static void leave_call(struct elapsed *elapsed, const struct look *look, int64_t passed_ns)
 {
     /* While it runs, the kernel's count lags by up to a tick. */
-    if (elapsed->call && look->is_blocked)
+    if (elapsed->call && is_sampled(elapsed, look, passed_ns))
+        prolong_wait(elapsed, passed_ns / 2);
+    else if (elapsed->call && look->is_blocked)
         prolong_wait(elapsed, MIN(elapsed->unplaced_ns, passed_ns) / 2);
     else if (elapsed->call)
         prolong_wait(elapsed,
@@ -146,7 +190,7 @@ static void take_look(struct elapsed *elapsed, const struct look *look, int64_t 
         owe(elapsed, elapsed->unplaced_ns);
     if (!look->is_still)
         leave_call(elapsed, look, passed_ns);
-    bool is_new_call = !look->is_still || !elapsed->call;
+    bool is_new_call = !look->is_still || !elapsed->call, is_sample = is_sampled(elapsed, look, passed_ns);
     if (is_new_call)
         elapsed->gap_ns = passed_ns;
     elapsed->turns += look->turns;
@@ -155,7 +199,7 @@ static void take_look(struct elapsed *elapsed, const struct look *look, int64_t 
     if (!elapsed->call)
         return;
     if (is_new_call)
-        begin_wait(elapsed, look, passed_ns);
+        begin_wait(elapsed, look, passed_ns, is_sample);
     else
         elapsed->wait.count = 1;
     prolong_wait(elapsed, elapsed->unplaced_ns);
@@ -173,6 +217,8 @@ static void settle_hidden(struct thread *thread)
 
 static void take_last_look(struct elapsed *elapsed, const struct look *look)
 {
+    elapsed->owed_ns += elapsed->residue_ns;
+    elapsed->residue_ns = 0;
     if (elapsed->is_hidden)
         settle_hidden(look->thread);
     else

@@ -19,6 +19,7 @@ enum {
     STATUS_NS = 10000,
 
     NOTABLE_WAIT_NS = 100000, /* For a CPU. */
+    HURRIED_NS = 10 * MILLISECOND,
 };
 
 static int64_t cost_ns; /* Of the look that is being taken. */
@@ -61,7 +62,7 @@ static bool has_ended(const struct task *task)
 }
 
 /* Returns the stack, or 0 if the thread has moved on or the walk has to wait. */
-static uint32_t walk(struct watched *watched, const struct task_call *at, struct awaited *awaited)
+static uint32_t walk(struct watched *watched, const struct task_call *at, struct look *look)
 {
     struct process *process = watched->thread->process;
     struct target *target = target_open(process, watched->task.tid);
@@ -76,15 +77,23 @@ static uint32_t walk(struct watched *watched, const struct task_call *at, struct
                          ? interpreter_describe(target, watched->thread, &watched->interpreted)
                          : 0;
     cost_ns += (int64_t)pages * PAGE_NS;
-    *awaited = awaited_in(&watched->task, at, target->memory_fd);
+    look->awaited = awaited_in(&watched->task, at, target->memory_fd);
     /* An interpreter makes many different calls from the same native frames. */
     bool is_same_call = !pages && at->sp == watched->at.sp && at->pc == watched->at.pc;
     struct task_counts after;
     if (!watched->lacks_counts &&
-        (!task_read_counts(&watched->task, &after) || after.turns != watched->counts.turns))
+        (!task_read_counts(&watched->task, &after) || after.turns != watched->counts.turns)) {
+        look->is_waking = true;
         return is_same_call ? watched->last_stack : 0;
+    }
     uint32_t stack = walk_blocked(target, at->sp, at->pc);
     cost_ns += (int64_t)target->frames_walked * FRAME_NS;
+    struct task_call again;
+    if (stack && look->is_hurried) {
+        cost_ns += CALL_NS;
+        look->is_waking = task_read_call(&watched->task, &again) &&
+                          (!again.is_blocked || again.sp != at->sp || again.pc != at->pc);
+    }
     if (stack) {
         watched->at = *at;
         watched->last_stack = stack;
@@ -97,7 +106,7 @@ static void find_call(struct watched *watched, struct look *look)
     struct task_call at;
     cost_ns += CALL_NS;
     if (task_read_call(&watched->task, &at)) {
-        look->stack = (look->is_blocked = at.is_blocked) ? walk(watched, &at, &look->awaited) : 0;
+        look->stack = (look->is_blocked = at.is_blocked) ? walk(watched, &at, look) : 0;
     } else if (has_ended(&watched->task)) {
         look->stack = 0;
         watched->gone_ns = look->time_ns;
@@ -131,6 +140,8 @@ static void take_counts(struct watched *watched, const struct task_counts *count
     /* The first wait of all comes before the thread's start. */
     look->ready_ns = ready_ns - (look->is_new ? ready_ns / turns : wait_in_calls(watched, ready_ns, turns));
     look->turns = look->is_new ? 1 : counts->turns - watched->counts.turns;
+    watched->hurried_until_ns = look->turns > 1 ? look->time_ns + HURRIED_NS : watched->hurried_until_ns;
+    look->is_hurried = look->time_ns < watched->hurried_until_ns;
     watched->counts = *counts;
     if (!watched->lacks_counts)
         thread_take_counts(watched->thread, counts, look->time_ns);

@@ -16,7 +16,7 @@ struct watched {
     struct task_counts counts;
     struct task_switches switches;
     bool lacks_counts, is_hidden;
-    uint64_t still_since_ns;
+    uint64_t still_since_ns, hurried_until_ns;
     uint64_t gone_ns; /* When it was found to have gone, or 0. */
 
     uint32_t stack;                /* Of the call that it has not left since the last look, or 0. */

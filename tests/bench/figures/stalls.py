@@ -1,4 +1,4 @@
-"""single waits, locks that are estimated, and the room that times take (four minutes)"""
+"""single waits, locks that are estimated, and the room that times take (five minutes)"""
 
 import json
 import os
@@ -171,5 +171,5 @@ def rows(options: Options) -> Iterator[Row]:
     os.chmod(".", 0o777)
     for part in stalls(0), stalls(20), burst(), estimated_locks(), things(), one_cpu(), redis(options.rounds), postgresql():
         yield from part
-    run(recorded([SUBJECTS / "stalls_stalls", "crowded", 10], "time,wall,locks"))
-    yield from room("60 threads that wait 250 times a second", 11.5)
+    run(recorded([SUBJECTS / "stalls_stalls", "crowded", 30], "time,wall,locks"))
+    yield from room("60 threads that wait 250 times a second", 31.5)
