@@ -27,7 +27,7 @@ static inline void cell_prefetch(const struct cell *cell)
 static uint32_t wanted_columns(const struct output *output, const struct thread *thread)
 {
     uint32_t modes = output_modes(output, thread), columns = 0;
-    for (int column = 0; column < COLUMN_COUNT; column++)
+    for (int column = 0; column < CELL_COLUMNS; column++)
         columns |= column_modes[column] & modes ? 1U << column : 0;
     return columns;
 }
@@ -74,7 +74,7 @@ static void add_moments(struct output *output, struct record_costs *costs, const
 
 static void write_group(struct output *output, const struct entry *entries, size_t count, uint32_t columns)
 {
-    static ARRAY(struct cost) costs[COLUMN_COUNT];
+    static ARRAY(struct cost) costs[CELL_COLUMNS];
     for (uint32_t left = columns; left; left &= left - 1) {
         array_reserve(&costs[__builtin_ctz(left)], count);
         costs[__builtin_ctz(left)].count = 0;
@@ -90,7 +90,7 @@ static void write_group(struct output *output, const struct entry *entries, size
     }
     const struct cell *first = entries->cell;
     uint32_t thread = output_thread(output, first->thread, false), timer = output_label(output, first->label);
-    for (int column = 0; column < COLUMN_COUNT; column++) {
+    for (int column = 0; column < CELL_COLUMNS; column++) {
         if (!(columns >> column & 1) || !costs[column].count)
             continue;
         struct record record = { RECORD_COSTS,

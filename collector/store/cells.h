@@ -10,7 +10,7 @@ struct cell {
     uint8_t space;
     bool is_dirty; /* It is on its thread's list, to be written with this slice. */
     bool is_kept;
-    uint64_t values[COLUMN_COUNT]; /* In this slice. Unsigned, so that nonsense from a ring just wraps. */
+    uint64_t values[CELL_COLUMNS]; /* In this slice. Unsigned, so that nonsense from a ring just wraps. */
 };
 
 extern ARRAY(struct cell) cells; /* Ids count from 1. Cells move when one is added. */
@@ -24,7 +24,7 @@ struct thread_cells {
     struct idmap ids;
     ARRAY(uint32_t) all, dirty;
     ARRAY(struct cell_moment) moments; /* In this slice. Their cells are dirty. */
-    uint32_t skipped_ns[COLUMN_COUNT]; /* Of short moments, since the last that was kept. */
+    uint32_t skipped_ns[CELL_COLUMNS]; /* Of short moments, since the last that was kept. */
 };
 
 void cells_start(void);

@@ -5,7 +5,8 @@
  *   METRIC(NAME, number, modes that record it, unit, rules for who is charged, "name", "title", "summary")
  *   COLUMN(NAME, number, modes that record it), for one that no report lists by itself
  *
- * A mode's first metric is its default. All columns but PEAK add up over slices. */
+ * A mode's first metric is its default. Columns add up over slices, but for PEAK and those that no cell has:
+ * each of these describes one moment. */
 #pragma once
 
 #define MODES_CPU (MODE_TIME | MODE_TIME_THREAD)
@@ -16,17 +17,27 @@
         METRIC(TIME, 0, MODES_CPU, NANOSECONDS, TIME, "time", "CPU time", "CPU time, user and system") \
         COLUMN(SAMPLES, 1, MODES_CPU)) \
     MODE(TIME_THREAD, 1, "time_thread", "CPU time of each thread apart", ) \
+    MODE(LEAKS, 6, "leaks", "allocations, and at each exit a scan for the blocks that nothing points to", \
+        METRIC(LOST, 15, MODE_LEAKS, BYTES, ALLOCATION, "lost", "lost bytes", \
+               "bytes that nothing pointed to at the exit")) \
     MODE(ALLOCATIONS, 2, "allocations", "every allocation and free: bytes, calls, peak, what is not freed, churn", \
         METRIC(BYTES, 2, MODE_ALLOCATIONS, BYTES, ALLOCATION, "bytes", "bytes allocated", \
                "bytes requested, freed or not") \
         METRIC(CALLS, 3, MODE_ALLOCATIONS, COUNT, ALLOCATION, "calls", "allocations", "number of allocations") \
         METRIC(PEAK, 7, MODE_ALLOCATIONS, BYTES, ALLOCATION, "peak", "bytes at the peak", \
-               "bytes in use at the process's peak") \
+               "bytes in use when the processes together had the most") \
+        METRIC(RESIDENT, 14, MODE_ALLOCATIONS, BYTES, ALLOCATION, "resident", "resident bytes", \
+               "bytes really in RAM when the processes together had the most") \
         METRIC(LIVE, 5, MODE_ALLOCATIONS, BYTES, ALLOCATION, "live", "live bytes", \
                "bytes in use at the end; with --from, what grew") \
         METRIC(TEMPORARY, 4, MODE_ALLOCATIONS, COUNT, ALLOCATION, "temporary", "temporary allocations", \
                "allocations freed before their thread made another") \
-        COLUMN(LIVE_BLOCKS, 6, MODE_ALLOCATIONS)) \
+        COLUMN(LIVE_BLOCKS, 6, MODE_ALLOCATIONS) \
+        COLUMN(TREE_PEAK, 16, MODE_ALLOCATIONS) \
+        COLUMN(TREE_RESIDENT, 17, MODE_ALLOCATIONS)) \
+    MODE(FAULTS, 7, "faults", "memory that was touched first, by page faults; for any allocator", \
+        METRIC(FAULTS, 13, MODE_FAULTS, BYTES, TIME, "faults", "bytes faulted in", \
+               "bytes of the pages that faults brought in, by the stack that touched them")) \
     MODE(TIMERS, 3, "timers", "the program's own named timers", ) \
     MODE(WALL, 4, "wall", "elapsed time of every thread, running or blocked", \
         METRIC(WALL, 8, MODE_WALL, NANOSECONDS, ELAPSED, "wall", "wall time", \
@@ -52,6 +63,7 @@ enum mode { MEASURES(MEASURE_MODE, MEASURE_SKIP, MEASURE_SKIP) };
 
 enum column {
     MEASURES(MEASURE_COLUMNS, MEASURE_COLUMN, MEASURE_COLUMN)
-    COLUMN_COUNT = MEASURES(MEASURE_COLUMNS, MEASURE_ONE, MEASURE_ONE)
+    COLUMN_COUNT = MEASURES(MEASURE_COLUMNS, MEASURE_ONE, MEASURE_ONE),
+    CELL_COLUMNS = COLUMN_RESIDENT /* Those before it. */
 };
 /* clang-format on */

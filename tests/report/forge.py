@@ -10,9 +10,9 @@ Field = Union[int, str, bytes, list[tuple[int, ...]]]
 (RECORDING, PROCESS, THREAD, MODULE, LOCATION, NODE, STRING, FUNCTION, NAME, SLICE, COSTS, PEAK, MEMORY, TIMER,
  TIMER_TOTAL, MONITOR, NOTE, END, WAIT, STATES) = range(1, 21)
 FIELD_COUNTS = {PROCESS: 17, SLICE: 3, COSTS: 6, WAIT: 15}  # Of those whose last fields may be left out.
-MODES = ["time", "time_thread", "allocations", "timers", "wall", "locks"]
+MODES = ["time", "time_thread", "allocations", "timers", "wall", "locks", "leaks", "faults"]
 COLUMNS = ["time", "samples", "bytes", "calls", "temporary", "live", "live_blocks", "peak", "wall", "blocked",
-           "lock_wait", "lock_count", "lock_release"]
+           "lock_wait", "lock_count", "lock_release", "faults", "resident", "lost", "tree_peak", "tree_resident"]
 MARKERS = ["[truncated]", "[lost]", "[unsampled]", "[ringprof]", "[released by]", "[blocked]", "[unseen release]",
            "[frames omitted]"]
 ENDINGS = ["running", "exit", "quick", "signal", "exec"]
