@@ -131,6 +131,7 @@ struct process {
     pid_t pid;
     uint32_t leader;
     _Atomic bool has_left;            /* It waits to exit, and the collector may have cleared its slots. */
+    _Atomic bool has_raw_threads;     /* Made by clone(): `local` may be another thread's, or not be there. */
     int timer;                        /* As in a thread, for the process-wide clock. */
     void (*_Atomic before_end)(void); /* If a hook has work left for when the program ends. */
 

@@ -39,7 +39,7 @@ add_library(report STATIC
     names/estimates.c
     names/fold.c
     names/names.c
-    names/wait_rules.c
+    names/twins.c names/wait_rules.c
     names/waits.c
     query/categories.c
     query/clusters.c

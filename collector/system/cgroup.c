@@ -37,7 +37,7 @@ struct cpu_limit cgroup_cpu_limit(pid_t pid)
     for (char *line; (line = strsep(&lines, "\n"));) {
         strsep(&line, ":");
         char *controllers = strsep(&line, ":"), *list = text_format(",%s,", controllers ?: "none");
-        bool is_unified = line && !*controllers;
+        bool is_unified = controllers && !*controllers;
         if (line && (is_unified || strstr(list, ",cpu,"))) {
             const char *root = is_unified ? ROOT : ROOT "/cpu";
             char *folder = text_format("%s%s/", root, strcmp(line, "/") == 0 ? "" : line);

@@ -36,6 +36,12 @@ static pid_t hook__Fork(void)
 
 EXPORT_SINCE(_Fork, 34);
 
+static void expect_child(uint64_t flags)
+{
+    if ((flags & (CLONE_VM | CLONE_VFORK)) == CLONE_VM)
+        process.has_raw_threads = true;
+}
+
 struct clone_start {
     int (*function)(void *);
     void *argument;
@@ -55,6 +61,7 @@ EXPORT int hook_clone(int (*function)(void *), void *stack, int flags, void *arg
 int hook_clone(int (*function)(void *), void *stack, int flags, void *argument, long e, long f, long g)
 {
     next_resolve();
+    expect_child((unsigned)flags);
     if (flags & UNLIKE_FORK || !function || !is_recorded())
         return next.clone(function, stack, flags, argument, e, f, g);
     struct clone_start start = { function, argument, signals_hold() };

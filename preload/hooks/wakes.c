@@ -34,7 +34,7 @@ void wakes_announce(const void *object, uint32_t size, struct unwind_caller call
 long wakes_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
     bool is_wake = (int)b == FUTEX_WAKE_PRIVATE || (int)b == FUTEX_WAKE_BITSET_PRIVATE;
-    if (is_wake && process.modes && process_records(MODE_LOCKS))
+    if (is_wake && process.modes && !process.has_raw_threads && process_records(MODE_LOCKS))
         wakes_announce((const void *)a, sizeof(uint32_t), UNWIND_CALLER());
     return next.syscall(number, a, b, c, d, e, f);
 }

@@ -67,7 +67,10 @@ static lane_list make_lanes(const struct stacks *stacks)
     struct idmap places = { 0 };
     array_each(id, &shown) {
         uint32_t *place = idmap_at(&places, 0, kinds ? kinds[*id] : *id);
-        array_extend(&lanes, *place = *place ?: lanes.count + 1);
+        if (!*place || !lanes.count) {
+            array_push(&lanes, (struct lane){ 0 });
+            *place = lanes.count;
+        }
         array_push(&lanes.items[*place - 1].threads, *id);
         lanes.items[*place - 1].weight += states[*id].running_ns + states[*id].ready_ns;
     }
@@ -98,6 +101,8 @@ static const char *label_of(struct profile *profile, id_list threads)
 static void spread(const struct steps *steps, double *series, uint64_t start_ns, uint64_t end_ns,
                    double value)
 {
+    if (!steps->step_ns)
+        return;
     end_ns = MAX(end_ns, start_ns + 1);
     uint64_t last = MIN((end_ns - 1) / steps->step_ns, steps->first + steps->count - 1);
     for (uint64_t step = MAX(start_ns / steps->step_ns, steps->first); step <= last; step++) {

@@ -112,9 +112,9 @@ void loader_finish(struct loader *loader)
 {
     struct profile *profile = loader->profile;
     profile_sort_runs(profile);
-    load_drop_replaced_waits(profile);
     tree_drop_index(&profile->nodes);
     series_join(profile);
+    load_drop_replaced_waits(profile);
     idmap_free(&loader->series);
     idmap_free(&loader->processes);
     idmap_free(&loader->threads);

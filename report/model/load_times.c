@@ -29,7 +29,8 @@ void load_wait(struct loader *loader, const struct record_wait *from)
     for (int column = COLUMN_LOCK_WAIT; column <= COLUMN_LOCK_RELEASE; column++)
         add_to_sum(&loader->sums[column], (from->length_us + from->others_us) * NS_PER_US + from->others + 1);
     array_push(&profile->waits,
-               (struct wait){ .thread = file->threads.items[from->thread],
+               (struct wait){ .recording = file->recording,
+                              .thread = file->threads.items[from->thread],
                               .timer = file->timers.items[from->timer],
                               .slice = file->slice,
                               .node = load_node_id(loader, from->node),
@@ -55,18 +56,26 @@ void load_states(struct loader *loader, const struct record_states *from)
                                       from->running_us * NS_PER_US, from->ready_us * NS_PER_US });
 }
 
-static size_t sort_of(const struct wait *wait)
+/* The last slice with a wait of that thread and sort, among the files that have no gap between them. */
+static uint32_t *latest_slice(const struct profile *profile, struct idmap *latest, const struct wait *wait)
 {
-    return 2 * (size_t)wait->thread + !(wait->flags & WAIT_TIMED);
+    return idmap_at(latest, 2 * wait->thread + !(wait->flags & WAIT_TIMED),
+                    profile->recordings.items[wait->recording].covered_from_ns);
 }
 
 void load_drop_replaced_waits(struct profile *profile)
 {
     const struct slice *slices = profile->slices.items;
-    uint64_t *latest_ns = xcalloc(2 * profile->threads.count, sizeof *latest_ns);
-    array_each(wait, &profile->waits)
-        latest_ns[sort_of(wait)] = MAX(latest_ns[sort_of(wait)], slices[wait->slice].end_ns);
+    struct idmap latest = { 0 };
+    array_each(wait, &profile->waits) {
+        uint32_t *slice = latest_slice(profile, &latest, wait);
+        *slice = !*slice || slices[wait->slice].end_ns > slices[*slice].end_ns ? wait->slice : *slice;
+        uint64_t from_ns = profile->recordings.items[wait->recording].covered_from_ns;
+        if (from_ns > profile->begin_ns)
+            wait->start_ns = MIN(MAX(wait->start_ns, from_ns), wait->end_ns);
+    }
     array_filter(wait, &profile->waits,
-                 !(wait->flags & WAIT_UNFINISHED) || slices[wait->slice].end_ns == latest_ns[sort_of(wait)]);
-    free(latest_ns);
+                 !(wait->flags & WAIT_UNFINISHED) ||
+                     slices[wait->slice].end_ns == slices[*latest_slice(profile, &latest, wait)].end_ns);
+    idmap_free(&latest);
 }

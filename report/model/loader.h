@@ -53,7 +53,8 @@ void load_moments(struct loader *loader, const struct record_costs *from);
 void load_wait(struct loader *loader, const struct record_wait *from);
 void load_states(struct loader *loader, const struct record_states *from);
 
-/* Once all files are in: an unfinished wait gives way to what is known later. */
+/* Once all files are in: an unfinished wait gives way to what is known later, and none spans a missing file.
+ */
 void load_drop_replaced_waits(struct profile *profile);
 
 /* Makes the stack "[unknown]", for costs that have none. It comes before those of any file. */

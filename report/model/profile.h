@@ -40,11 +40,12 @@ struct recording {
     enum recording_state state;
     uint64_t start_unix_ns, begin_ns, end_ns;
     uint32_t modes, rate_hz;
-    uint64_t sample_bytes; /* Not 0: heap figures are estimates. */
-    int64_t rank;          /* -1: none. */
-    uint32_t program;      /* The process that the user started. */
-    uint32_t series;       /* The rotated files of one recording share this: the id of their earliest. */
-    uint32_t previous;     /* The file before it in its series, or 0. */
+    uint64_t sample_bytes;    /* Not 0: heap figures are estimates. */
+    int64_t rank;             /* -1: none. */
+    uint32_t program;         /* The process that the user started. */
+    uint32_t series;          /* The rotated files of one recording share this: the id of their earliest. */
+    uint32_t previous;        /* The file before it in its series, or 0. */
+    uint64_t covered_from_ns; /* Since when its series has had no gap. */
     uint64_t paused_ns;
     struct unseen_frees unseen_frees;
 };
@@ -151,7 +152,7 @@ struct cost_moment {
 
 /* A wait, and perhaps shorter ones that are like it. */
 struct wait {
-    uint32_t thread, timer, slice, node;
+    uint32_t recording, thread, timer, slice, node;
     uint32_t ender, ender_node; /* The first is a tid. */
     uint32_t variable;          /* A location. */
     uint8_t flags, kind;        /* enum wait_flag, enum awaited_kind */
@@ -163,6 +164,7 @@ struct wait {
     /* names_prepare() sets these. */
     const char *name, *family; /* Of what was waited for: "lock m", and "locks". */
     bool is_lock;
+    bool is_idle;       /* Its length says only that the thread had nothing to do. */
     bool is_identified; /* Its name is that of one lock, and not of a kind. */
     bool is_twin;       /* It was seen from outside, and a hook has timed it too. */
 };

@@ -14,8 +14,6 @@ void series_join(struct profile *profile)
     size_t count = profile->recordings.count;
     uint32_t *ids = XNEWVEC(uint32_t, count);
     uint64_t paused_ns = 0;
-    uint64_t *covered_from =
-        xcalloc(count, sizeof *covered_from); /* By file: since when its series has had no gap. */
     for (uint32_t id = 0; id < count; id++)
         ids[id] = id;
     qsort_r(ids, count, sizeof *ids, by_series_and_time, all);
@@ -29,7 +27,8 @@ void series_join(struct profile *profile)
         recording->series = previous ? all[previous].series : *id;
         /* A later file begins with whichever process was left. */
         recording->program = all[recording->series].program ?: recording->program;
-        covered_from[*id] = previous && !has_gap ? covered_from[previous] : recording->begin_ns;
+        recording->covered_from_ns =
+            previous && !has_gap ? all[previous].covered_from_ns : recording->begin_ns;
         paused_ns = MIN((previous ? paused_ns : 0) + recording->paused_ns, INT64_MAX / 2);
         profile->paused_ns = MAX(profile->paused_ns, paused_ns);
         profile->series_count += !previous;
@@ -39,7 +38,6 @@ void series_join(struct profile *profile)
         profile->end_ns = MAX(profile->end_ns, recording->end_ns);
     }
     array_each(process, &profile->processes)
-        process->unseen_frees.partial = process->start_ns < covered_from[process->recording];
-    free(covered_from);
+        process->unseen_frees.partial = process->start_ns < all[process->recording].covered_from_ns;
     free(ids);
 }

@@ -11,20 +11,24 @@ const struct wait_rule wait_rules[] = {
     /* Python builds these on its locks, which are semaphores. */
     { "a condition", IF_CALLER, 0,
       GLOBS("Condition.wait (threading.py)", "Thread.join (threading.py)", "Thread._wait_for_tstate_lock (threading.py)",
-            "_shutdown (threading.py)", "_worker (thread.py)") },
+            "_shutdown (threading.py)") },
+    { "work", IS_IDLE | IF_CALLER, 0,
+      GLOBS("_worker (thread.py)", "*_handle_tasks (pool.py)", "_queue_SimpleQueue_get*", "_queue.*+0x*") },
+    { "work", IS_IDLE, 0, GLOBS("SimpleQueue.get (queues.py)", "Queue.get (queues.py)", "get (queues.py)") },
 
     { "a Java monitor", IS_LOCK, 0,
       GLOBS("ObjectMonitor::[Ee]nter*", "ObjectMonitor::[Rr]eenter*", "ObjectSynchronizer::enter*", "*Runtime*::monitorenter*",
             "SharedRuntime::complete_monitor_locking_C*", "SharedRuntime::monitor_enter_helper*") },
     { "Java's Object.wait", 0, 0, GLOBS("ObjectMonitor::wait*") },
     { "Java's LockSupport.park", 0, 0, GLOBS("Unsafe_Park*") },
-    { "a sleep", 0, 0, GLOBS("JVM_Sleep*") },
+    { "a sleep", IS_IDLE, 0, GLOBS("JVM_Sleep*") },
     /* Runtimes park their idle threads on semaphores. */
-    { "work", 0, 0, GLOBS("PosixSemaphore::*", "uv_sem_wait", "uv__sem_wait", "v8::base::Semaphore::*") },
+    { "work", IS_IDLE, 0,
+      GLOBS("PosixSemaphore::*", "CompileQueue::get*", "uv_sem_wait", "uv__sem_wait", "v8::base::Semaphore::*") },
 
-    { "a PostgreSQL LWLock", IS_LOCK | IN_ANY_CALL, 0, GLOBS("LWLockAcquire*", "LWLockWaitForVar") },
-    { "a PostgreSQL lock", IS_LOCK | IN_ANY_CALL, 0, GLOBS("ProcSleep", "WaitOnLock", "LockAcquire", "LockAcquireExtended") },
-    { "a PostgreSQL spinlock", IS_LOCK | IN_ANY_CALL, 0, GLOBS("s_lock", "perform_spin_delay") },
+    { "a PostgreSQL LWLock", IS_LOCK | IN_POSTGRES, 0, GLOBS("LWLockAcquire*", "LWLockWaitForVar") },
+    { "a PostgreSQL lock", IS_LOCK | IN_POSTGRES, 0, GLOBS("ProcSleep", "WaitOnLock", "LockAcquire", "LockAcquireExtended") },
+    { "a PostgreSQL spinlock", IS_LOCK | IN_POSTGRES, 0, GLOBS("s_lock", "perform_spin_delay") },
 
     { "a parking_lot lock", IS_LOCK, 0,
       GLOBS("parking_lot::raw_*", "<parking_lot::raw_*", "lock_api::*::lock*", "lock_api::*::read*", "lock_api::*::write*") },

@@ -9,13 +9,14 @@ enum wait_trait {
     HAS_OWNER = 1 << 2,   /* Which the collector knows where to find. */
     IS_TIMED = 1 << 3,    /* By a hook, unless the C library calls it itself. */
     IS_ALWAYS_TIMED = 1 << 4,
+    IS_IDLE = 1 << 5,
 
     /* Where its functions count. */
-    IN_ANY_CALL = 1 << 5, /* And not just in a wait for a futex. */
-    IF_STANDARD = 1 << 6, /* In a standard library: a user may have a function of that name. */
-    IF_CALLER = 1 << 7,   /* As the innermost that is not in one. */
-    IF_INNERMOST = 1 << 8,
-    IF_HELD = 1 << 9, /* With an owner that was found. */
+    IN_POSTGRES = 1 << 6, /* Only in that program, but in any call: not just in a wait for a futex. */
+    IF_STANDARD = 1 << 7, /* In a standard library: a user may have a function of that name. */
+    IF_CALLER = 1 << 8,   /* As the innermost that is not in one. */
+    IF_INNERMOST = 1 << 9,
+    IF_HELD = 1 << 10, /* With an owner that was found. */
 };
 
 struct wait_rule {

@@ -1,6 +1,7 @@
 /* waits.c: says what each wait was for, from its call's arguments and from the functions on its stack. */
 #include "report/names/charge.h"
 #include "report/names/names.h"
+#include "report/names/twins.h"
 #include "report/names/wait_rules.h"
 
 #include <fnmatch.h>
@@ -29,14 +30,18 @@ struct namer {
     uint64_t *matches; /* By function: a bit for each rule, and IS_KNOWN. */
     ARRAY(struct verdict) verdicts;
     struct idmap verdict_ids, shown;
+    struct timed_waits timed;
 };
 
 static uint64_t matches_of(struct namer *namer, uint32_t function)
 {
     uint64_t *matches = &namer->matches[function];
     const char *name = function_name(namer->profile, function);
+    const char *module = namer->profile->modules.items[namer->profile->functions.items[function].module].name;
+    bool is_postgres = strstr(module, "postgres") || strstr(module, "postmaster");
     for (const struct wait_rule *rule = wait_rules; !(*matches & IS_KNOWN) && rule->noun; rule++)
-        for (const char *const *glob = rule->globs; *glob; glob++)
+        for (const char *const *glob = rule->globs; *glob && (is_postgres || !(rule->traits & IN_POSTGRES));
+             glob++)
             *matches |= (uint64_t)(fnmatch(*glob, name, 0) == 0) << (rule - wait_rules);
     return *matches |= IS_KNOWN;
 }
@@ -91,7 +96,7 @@ static size_t reach_of(struct namer *namer, const struct wait_rule *rule, const 
 
 static bool may_hold(const struct wait_rule *rule, const struct wait *wait)
 {
-    return (awaited_is_futex(wait->kind) || (rule->traits & IN_ANY_CALL && wait->kind != AWAITED_NO_CALL)) &&
+    return (awaited_is_futex(wait->kind) || (rule->traits & IN_POSTGRES && wait->kind != AWAITED_NO_CALL)) &&
            (!rule->kind || rule->kind == wait->kind) &&
            (!(rule->traits & IF_HELD) || wait->flags & WAIT_HELD);
 }
@@ -99,7 +104,7 @@ static bool may_hold(const struct wait_rule *rule, const struct wait *wait)
 static struct verdict judge(struct namer *namer, const struct wait *wait)
 {
     struct profile *profile = namer->profile;
-    struct spot spots[MOST_FRAMES];
+    struct spot spots[MOST_FRAMES] = { 0 };
     size_t count = find_spots(profile, wait->node, spots), standard = 0, reach = 0;
     while (standard < count && is_standard(profile, &spots[standard]))
         standard++;
@@ -149,11 +154,12 @@ static const char *futex_name(struct profile *profile, const struct wait *wait, 
         &profile->functions.items[location_frame(profile, location, 0)->function];
     uint64_t address = location->address & ~SYMBOL_VARIABLE & mask;
     if (!*variable->linkage)
-        return profile_format(profile, "%s %s+0x%" PRIx64, noun,
+        return profile_format(profile, "%s %.200s+0x%" PRIx64, noun,
                               profile->modules.items[location->module].name, address);
     if (variable->address && address > variable->address)
-        return profile_format(profile, "%s %s+0x%" PRIx64, noun, variable->name, address - variable->address);
-    return profile_format(profile, "%s %s", noun, variable->name);
+        return profile_format(profile, "%s %.200s+0x%" PRIx64, noun, variable->name,
+                              address - variable->address);
+    return profile_format(profile, "%s %.200s", noun, variable->name);
 }
 
 static const struct {
@@ -200,7 +206,7 @@ static const char *name_by_kind(struct profile *profile, const struct wait *wait
     }
 }
 
-static void name_wait(struct namer *namer, struct wait *wait, bool process_is_timed)
+static void name_wait(struct namer *namer, struct wait *wait)
 {
     static const struct wait_rule timed = { "lock", IS_LOCK | HAS_ADDRESS, 0, NULL };
     struct profile *profile = namer->profile;
@@ -212,9 +218,10 @@ static void name_wait(struct namer *namer, struct wait *wait, bool process_is_ti
     unsigned traits = rule ? rule->traits : 0;
     wait->is_lock = traits & IS_LOCK || wait->kind == AWAITED_FILE_LOCK || wait->kind == AWAITED_SEMAPHORES;
     wait->is_identified = (!rule || traits & HAS_ADDRESS) && wait->number != UINT64_MAX;
-    wait->is_twin =
-        !is_timed && profile->modes & MODE_LOCKS &&
-        (traits & IS_ALWAYS_TIMED || (traits & IS_TIMED && process_is_timed && !verdict->is_from_libc));
+    wait->is_idle = traits & IS_IDLE;
+    wait->is_twin = !is_timed && profile->modes & MODE_LOCKS &&
+                    (traits & IS_ALWAYS_TIMED ||
+                     is_twin(&namer->timed, wait, traits & IS_TIMED && !verdict->is_from_libc));
     wait->name = !rule                  ? name_by_kind(profile, wait)
                  : traits & HAS_ADDRESS ? futex_name(profile, wait, rule->noun)
                                         : profile_string(profile, rule->noun);
@@ -235,12 +242,9 @@ void name_waits(struct profile *profile, bool raw)
         return;
     struct namer namer = { profile, raw,
                            .matches = xcalloc(profile->functions.count, sizeof *namer.matches) };
-    bool *is_timed = xcalloc(profile->processes.count, sizeof *is_timed);
+    timed_waits_find(&namer.timed, profile);
     array_each(wait, &profile->waits)
-        is_timed[profile->threads.items[wait->thread].process] |= wait->flags & WAIT_TIMED;
-    array_each(wait, &profile->waits)
-        name_wait(&namer, wait, is_timed[profile->threads.items[wait->thread].process]);
-
+        name_wait(&namer, wait);
     array_each(run, &profile->runs)
         for (uint32_t i = 0; namer.shown.count &&
                              (run->column == COLUMN_WALL || run->column == COLUMN_BLOCKED) && i < run->count;
@@ -253,7 +257,7 @@ void name_waits(struct profile *profile, bool raw)
     array_each(wait, &profile->waits)
         if (wait->variable)
             profile->locations.items[wait->variable] = profile->locations.items[unknown];
-    free(is_timed);
+    timed_waits_free(&namer.timed);
     free(namer.matches);
     array_free(&namer.verdicts);
     idmap_free(&namer.verdict_ids);

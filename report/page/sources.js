@@ -83,7 +83,8 @@ export function profileSource(profile) {
             const metric = profile.metrics[choice.measure];
             const self = new Float64Array(metric.nodes.parent.length);
             for (const { slice, nodes, values } of chosenCosts(profile, metric, choice)) {
-                const part = choice.range && slice !== null ? partInRange(metric, profile.slices[slice], choice.range) : 1;
+                const part = choice.range && slice !== null
+                    ? partInRange(metric, profile.slices[slice], choice.range) : 1;
                 for (let i = 0; part && i < nodes.length; i++) self[nodes[i]] += part * values[i];
             }
             return weighTree((trees[choice.measure] ??= linkTree(metric.nodes)), [self]);

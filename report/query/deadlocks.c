@@ -3,9 +3,17 @@
 
 enum {
     DYING_NS = 500000000, /* A process that is killed wakes its threads, and may take a while to end. */
+    EXITING_NS = 50000000,
     MOST_CYCLES = 3,
     MOST_NAMED = 6,
 };
+
+static bool lasted(const struct profile *profile, const struct wait *wait)
+{
+    enum ending ending = profile->processes.items[profile->threads.items[wait->thread].process].ending;
+    return wait->end_ns + (ending == ENDING_EXIT || ending == ENDING_QUICK ? EXITING_NS : DYING_NS) >=
+           thread_end_ns(profile, wait->thread);
+}
 
 /* By thread: the wait that it never left, if a holder is known. The caller frees the result. */
 static const struct wait **last_waits(const struct profile *profile)
@@ -16,8 +24,13 @@ static const struct wait **last_waits(const struct profile *profile)
             last[wait->thread] = wait;
     for (uint32_t id = 0; id < profile->threads.count; id++)
         if (last[id] && (!(last[id]->flags & WAIT_HELD) || profile->threads.items[id].end_ns ||
-                         last[id]->end_ns + DYING_NS < thread_end_ns(profile, id)))
+                         !lasted(profile, last[id])))
             last[id] = NULL;
+    /* A thread that has got past a mutex of its own uses it as a gate, which others open. */
+    array_each(wait, &profile->waits)
+        if (wait->flags & WAIT_HELD && wait->ender == profile->threads.items[wait->thread].tid &&
+            last[wait->thread] && last[wait->thread] != wait && last[wait->thread]->name == wait->name)
+            last[wait->thread] = NULL;
     return last;
 }
 
@@ -40,6 +53,8 @@ static bool note_cycle(const struct waits *waits, const struct wait **last, uint
     uint32_t id = first;
     do {
         const struct wait *wait = last[id];
+        if (!wait)
+            return false;
         start_ns = MAX(start_ns, wait->start_ns);
         end_ns = MIN(end_ns, wait->end_ns);
         id = waits_ender(waits, wait);

@@ -22,10 +22,14 @@ static int64_t part_ns(const struct stacks *stacks, struct piece piece)
                          stacks->selection.to_ns);
 }
 
+static bool is_selected(const struct selection *selection, const struct wait *wait)
+{
+    return selection->threads[wait->thread] && selection->timers[wait->timer];
+}
+
 static int64_t total_ns(const struct stacks *stacks, const struct wait *wait)
 {
-    const struct selection *selection = &stacks->selection;
-    return selection->threads[wait->thread] && selection->timers[wait->timer]
+    return is_selected(&stacks->selection, wait)
                ? part_ns(stacks, wait_piece(wait)) + part_ns(stacks, wait_others_piece(stacks->profile, wait))
                : 0;
 }
@@ -73,16 +77,17 @@ static uint8_t rate_stall(const struct stacks *stacks, const struct wait_row *ro
     const struct wait *longest = row->waits.items[0];
     uint64_t longest_ns = wait_length_ns(longest),
              run_ns = stacks->profile->end_ns - stacks->profile->begin_ns;
-    if (longest_ns < LEAST_STALL_NS || longest->flags & WAIT_UNFINISHED)
+    if (longest_ns < LEAST_STALL_NS || longest->flags & WAIT_UNFINISHED || longest->is_idle)
         return 0;
     bool is_unusual = row->count >= STALL_FACTOR && longest_ns / STALL_FACTOR >= row->median_ns;
-    bool is_rare = (uint64_t)row->total_ns <= run_ns / RARE_SHARE;
-    bool is_disk = longest->kind == AWAITED_IO || longest->kind == AWAITED_NO_CALL ||
+    bool is_rare = row->whole_run_ns <= run_ns / RARE_SHARE;
+    bool is_disk = longest->kind == AWAITED_NO_CALL ||
                    (longest->kind == AWAITED_FILE && strncmp(longest->path, "/dev/", 5) != 0);
     if (longest->is_lock || is_disk)
         return is_unusual || is_rare ? 2 + longest->is_lock : 0;
     bool is_answer = longest->kind == AWAITED_PIPE || longest->kind == AWAITED_SOCKET ||
-                     longest->kind == AWAITED_CHILD || awaited_is_futex(longest->kind);
+                     longest->kind == AWAITED_CHILD || longest->kind == AWAITED_IO ||
+                     awaited_is_futex(longest->kind);
     return is_answer && is_unusual && longest_ns <= run_ns / RARE_SHARE;
 }
 
@@ -113,8 +118,7 @@ static void fill_rows(struct waits *waits, enum wait_choice choice)
     struct idmap places = { 0 };
     array_each(wait, &stacks->profile->waits) {
         uint32_t node = stacks->node_of[wait->node];
-        int64_t ns = node && is_chosen(wait, choice) ? total_ns(stacks, wait) : 0;
-        if (!ns)
+        if (!node || !is_chosen(wait, choice) || !is_selected(&stacks->selection, wait))
             continue;
         bool is_by_lock = choice == WAITS_ALL && wait->is_lock && wait->is_identified;
         uint32_t *place = idmap_at(&places, is_by_lock ? 0 : node, (uintptr_t)wait->name);
@@ -124,7 +128,8 @@ static void fill_rows(struct waits *waits, enum wait_choice choice)
             *place = waits->rows.count;
         }
         array_push(&waits->rows.items[*place - 1].waits, wait);
-        waits->rows.items[*place - 1].total_ns += ns;
+        waits->rows.items[*place - 1].total_ns += total_ns(stacks, wait);
+        waits->rows.items[*place - 1].whole_run_ns += wait_length_ns(wait) + wait->others_ns;
     }
     idmap_free(&places);
     array_each(row, &waits->rows) {
@@ -132,6 +137,10 @@ static void fill_rows(struct waits *waits, enum wait_choice choice)
         row->node = row->waits.count ? stacks->node_of[row->waits.items[0]->node] : row->node;
         row->stall = rate_stall(stacks, row);
     }
+    array_each(row, &waits->rows)
+        if (!row->total_ns)
+            array_free(&row->waits);
+    array_filter(row, &waits->rows, row->total_ns);
     array_sort(&waits->rows, stalls_first);
 }
 
@@ -139,8 +148,8 @@ bool waits_build(struct waits *waits, struct profile *profile, const struct quer
                  enum wait_choice choice, struct error *err)
 {
     const struct metric *metric = metric_of(COLUMN_LOCK_WAIT);
-    *waits = (struct waits){ .waiters = { profile, query, metric },
-                             .enders = { profile, &waits->unfiltered, metric },
+    *waits = (struct waits){ .waiters = { .profile = profile, .query = query, .metric = metric },
+                             .enders = { .profile = profile, .query = &waits->unfiltered, .metric = metric },
                              .unfiltered = { .hide = query->hide, .own = query->own, .raw = query->raw } };
     const char *path = profile->recordings.items[1].path;
     if (!(profile->modes & MODES_WAITS))

@@ -15,7 +15,7 @@ struct wait_row {
     uint32_t node;                    /* In `waiters`: that of the longest. */
     ARRAY(const struct wait *) waits; /* The longest first. */
     int64_t total_ns;                 /* In the range, like the count. */
-    uint64_t count, median_ns;
+    uint64_t count, median_ns, whole_run_ns;
     bool is_estimate;
     uint8_t stall; /* Not 0: its longest stands out, and the higher, the surer it is that that matters. */
 };

@@ -15,7 +15,7 @@ struct thing {
 static uint32_t add_to_row(row_list *rows, struct idmap *ids, const char *name, int64_t value)
 {
     uint32_t *id = idmap_at(ids, 0, (uintptr_t)name);
-    if (!*id) {
+    if (!*id || !rows->count) {
         array_push(rows, (struct row){ name, rows->count + 1, 0, 0 });
         *id = rows->count;
     }

@@ -92,7 +92,7 @@ static void add_vdso_body(struct symbols *symbols, struct image *image, const El
 static bool read_table(struct symbols *symbols, struct image *image, const char *section)
 {
     struct symbol_table table;
-    if (!image_symbols(image, section, &table))
+    if (!image || !image_symbols(image, section, &table))
         return false;
     const char *file = NULL;
     bool has_locals = false; /* They come first. */

@@ -259,7 +259,7 @@ START_TEST(every_prefix_opens_and_every_changed_byte_is_noticed)
 {
     struct profile_writer *writer = start();
     for (int i = 0; i < 3; i++) {
-        PUT(writer, SLICE, slice, i, i + 1);
+        PUT(writer, SLICE, slice, .start_ns = i, .end_ns = i + 1);
         ck_assert(profile_writer_flush(writer, &err));
     }
     profile_writer_destroy(writer);

@@ -25,7 +25,8 @@ def test_eight_threads_on_one_cpu_wait_for_it(mode):
     assert len(lives) == 8
     for tid, [(cpu_us, life_us)] in lives.items():
         assert found[tid][1] == approx(100 - 100 * cpu_us / life_us, abs=4)
-    assert re.search(r"too few CPUs: about [6-9] threads wanted to run on 1 CPU, so .* (8[4-9]|9\d)\.\d%", report("summary"))
+    assert re.search(r"too few CPUs: about [6-9] threads wanted to run on 1 CPU, so .* (8[4-9]|9\d)\.\d%",
+                     report("summary"))
 
 
 def test_a_thread_that_sleeps_is_blocked():

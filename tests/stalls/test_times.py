@@ -33,7 +33,8 @@ def test_ranges_that_meet_lose_nothing_also_where_times_were_thinned():
     record(STALLS, "crowded", mode="time,wall,locks")
     cuts = [0, 3.5, 410.123, 433, 1000, 10**6]
     for metric in "time", "wall", "lock_wait", "lock_count", "lock_release":
-        parts = [export("json", "--metric", metric, *between(*pair))["metrics"][0]["total"] for pair in zip(cuts, cuts[1:])]
+        parts = [export("json", "--metric", metric, *between(*pair))["metrics"][0]["total"]
+                 for pair in zip(cuts, cuts[1:])]
         assert sum(parts) == export("json", "--metric", metric)["metrics"][0]["total"] > 0
 
 

@@ -36,7 +36,7 @@ def test_each_stall_has_its_time_its_lock_and_its_holder(scene):
 def test_wall_alone_finds_the_holder_too():
     record(STALLS, "serve", mode="wall")
     [found] = [waits for heading, waits in single_waits(report("waits")).items() if "lock journal" in heading]
-    assert len([rest for _, length, rest in found if length > 50 and re.search("held by flusher .*slow_flush", rest)]) == 3
+    assert sum(ms > 50 and bool(re.search("held by flusher .*slow_flush", rest)) for _, ms, rest in found) == 3
 
 
 def test_like_waits_are_one_row_and_add_up_when_their_times_are_thinned():

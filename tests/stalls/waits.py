@@ -29,9 +29,13 @@ def lengths_ms(result):
     return {label: sum(end - start for start, end in spans) / 1000 for label, spans in printed(result).items()}
 
 
+def start_ms():
+    return json.loads(ringprof("export", "-f", "json", "-n", 1, "out.rprof").stdout)["start_unix_ms"]
+
+
 def spans_ms(result, label):
     """As the profile counts time."""
-    zero = json.loads(ringprof("export", "-f", "json", "-n", 1, "out.rprof").stdout)["start_unix_ms"]
+    zero = start_ms()
     return [(start / 1000 - zero, end / 1000 - zero) for start, end in printed(result)[label]]
 
 
@@ -41,7 +45,8 @@ def between(start_ms, end_ms):
 
 def things_ms(view, *flags, **options):
     """The rows of `blocked` or `locks`, as {what: milliseconds}."""
-    rows = re.findall(rf"^ *{TIME} +[\d.]+% +~?[\d,]+ +(?:[\d.]+ \S*s  +)?(.+?)  ", report(view, *flags, **options), re.M)
+    rows = re.findall(rf"^ *{TIME} +[\d.]+% +~?[\d,]+ +(?:[\d.]+ \S*s  +)?(.+?)  ",
+                      report(view, *flags, **options), re.M)
     return {name: float(number) * MS[unit] for number, unit, name in rows}
 
 

@@ -18,6 +18,7 @@ struct unpaired {
     struct thread *thread;
     uint32_t cell, ticket;
     uint64_t start_ns, waited_ns, address;
+    uint64_t earlier_ns; /* What it had waited before a pause. */
     uint32_t flags;
     bool is_old;
 };
@@ -32,6 +33,7 @@ struct locks {
 struct lock_wait {
     uint32_t cell; /* 0: none. */
     uint64_t since_ns, charged_ns, address;
+    uint64_t earlier_ns;
 };
 
 extern const struct stage locks_analysis;
@@ -47,14 +49,15 @@ static uint32_t append_stack(uint32_t stack, uint32_t node)
 
 static void send_wait(const struct unpaired *wait, const struct release *release)
 {
-    STAGES(on_wait, &(struct wait){ .cell = wait->cell,
-                                    .flags = WAIT_TIMED | wait->flags,
-                                    .awaited = { AWAITED_LOCK, wait->address, NULL },
-                                    .start_ns = wait->start_ns,
-                                    .length_ns = wait->waited_ns,
-                                    .count = 1,
-                                    .ender = release ? release->tid : 0,
-                                    .ender_stack = release ? release->node : 0 });
+    if (wait->waited_ns)
+        STAGES(on_wait, &(struct wait){ .cell = wait->cell,
+                                        .flags = WAIT_TIMED | wait->flags,
+                                        .awaited = { AWAITED_LOCK, wait->address, NULL },
+                                        .start_ns = wait->start_ns,
+                                        .length_ns = wait->waited_ns,
+                                        .count = 1,
+                                        .ender = release ? release->tid : 0,
+                                        .ender_stack = release ? release->node : 0 });
 }
 
 /* `release` is NULL if none was seen. */
@@ -66,7 +69,7 @@ static void charge_release(struct locks *locks, const struct unpaired *wait, con
     if (!*node)
         *node = append_stack(stack_add_marker(waiter, MARKER_RELEASED_BY), releaser);
     uint32_t cell = cell_find(wait->thread, label, SPACE_HEAP, *node);
-    cell_touch(cell)->values[COLUMN_LOCK_RELEASE] += wait->waited_ns;
+    cell_touch(cell)->values[COLUMN_LOCK_RELEASE] += wait->earlier_ns + wait->waited_ns;
     moment_add(cell, COLUMN_LOCK_RELEASE, wait->start_ns, wait->waited_ns);
     send_wait(wait, release);
 }
@@ -108,7 +111,7 @@ static void charge_until(struct thread *thread, uint64_t time_ns)
     uint64_t waited_ns = time_ns > wait->since_ns ? time_ns - wait->since_ns : 0;
     struct cell *cell = cell_touch(wait->cell);
     cell->values[COLUMN_LOCK_WAIT] += waited_ns;
-    cell->values[COLUMN_LOCK_COUNT] += !wait->charged_ns;
+    cell->values[COLUMN_LOCK_COUNT] += !wait->charged_ns && !wait->earlier_ns;
     moment_add(wait->cell, COLUMN_LOCK_WAIT, wait->since_ns, waited_ns);
     wait->since_ns += waited_ns;
     wait->charged_ns += waited_ns;
@@ -118,8 +121,15 @@ static void charge_until(struct thread *thread, uint64_t time_ns)
 static struct unpaired wait_so_far(struct thread *thread, uint32_t ticket, uint32_t flags)
 {
     const struct lock_wait *wait = wait_of(thread);
-    return (struct unpaired){ thread,           wait->cell,    ticket, wait->since_ns - wait->charged_ns,
-                              wait->charged_ns, wait->address, flags,  false };
+    return (struct unpaired){ thread,
+                              wait->cell,
+                              ticket,
+                              wait->since_ns - wait->charged_ns,
+                              wait->charged_ns,
+                              wait->address,
+                              wait->earlier_ns,
+                              flags,
+                              false };
 }
 
 static void end_wait(struct thread *thread, uint64_t end_ns, uint32_t ticket, uint32_t flags)
@@ -130,7 +140,8 @@ static void end_wait(struct thread *thread, uint64_t end_ns, uint32_t ticket, ui
     if (!try_to_pair(locks, &wait, !ticket))
         array_push(&locks->unpaired, wait);
     if (observer)
-        observer(RINGPROF_EVENT_LOCK_WAIT, thread, cells.items[wait.cell].node, 0, 0, wait.waited_ns);
+        observer(RINGPROF_EVENT_LOCK_WAIT, thread, cells.items[wait.cell].node, 0, 0,
+                 wait.earlier_ns + wait.waited_ns);
     wait_of(thread)->cell = 0;
 }
 
@@ -148,8 +159,8 @@ static void on_lock(const struct lock_event *event)
     } else if (event->kind == LOCK_WAIT) {
         if (wait->cell) /* A signal handler is waiting inside another wait, or has jumped out of it. */
             end_wait(thread, event->time_ns, 0, 0);
-        *wait = (struct lock_wait){ cell_at(thread, event->stack), event->time_ns, 0, event->address };
-    } else if (wait->cell && (event->time_ns || wait->charged_ns)) {
+        *wait = (struct lock_wait){ cell_at(thread, event->stack), event->time_ns, 0, event->address, 0 };
+    } else if (wait->cell && (event->time_ns || wait->charged_ns || wait->earlier_ns)) {
         end_wait(thread, event->time_ns, event->ticket, 0);
     } else {
         wait->cell = 0;
@@ -170,6 +181,17 @@ static void end_poll(void)
             pair(locks_of(*process), false);
 }
 
+/* The parts of a wait on the two sides of a pause are two single waits. */
+static void skip_until(struct thread *thread, uint64_t time_ns)
+{
+    struct lock_wait *wait = wait_of(thread);
+    struct unpaired part = wait_so_far(thread, 0, 0);
+    send_wait(&part, NULL);
+    wait->earlier_ns += wait->charged_ns;
+    wait->charged_ns = 0;
+    wait->since_ns = time_ns;
+}
+
 /* Charges the waits that are still going on. */
 static void end_slice(struct process *process, const struct slice *slice)
 {
@@ -187,7 +209,7 @@ static void end_slice(struct process *process, const struct slice *slice)
         else if (process->modes & MODE_LOCKS)
             charge_until(thread, slice->end_ns);
         else
-            wait->since_ns = slice->end_ns;
+            skip_until(thread, slice->end_ns);
         struct unpaired unfinished = wait_so_far(thread, 0, WAIT_UNFINISHED);
         if (wait->cell && slice->is_whole)
             send_wait(&unfinished, NULL);

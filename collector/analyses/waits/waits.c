@@ -19,6 +19,7 @@ enum {
 };
 
 #define LEAST_SINGLE_NS (2 * MILLISECOND)
+#define LONGEST_HELD_NS (8 * SECOND) /* Where threads come and go, there would never be room. */
 
 struct merged {
     struct wait longest; /* Owns its path. */
@@ -180,7 +181,8 @@ static void end_slice(struct process *process, const struct slice *slice)
     if (waits->long_ones.count)
         write_long_ones(waits, slice->end_ns);
     array_filter(wake, &waits->wakes, wake->time_ns + 2 * LONGEST_WAKING_NS > slice->end_ns);
-    bool has_room = slice->end_ns - waits->written_ns >= merged_count * SECOND / MERGED_A_SECOND;
+    bool has_room =
+        slice->end_ns - waits->written_ns >= MIN(merged_count * SECOND / MERGED_A_SECOND, LONGEST_HELD_NS);
     if (!has_room && !slice->is_whole && !process->is_ended && process->modes & MODES_WAITS &&
         !process->scope_modes)
         return;

@@ -1,5 +1,4 @@
 /* blocked.c: the source that looks at threads from outside, and decides when to look at which. */
-#include "collector/outside/target.h"
 #include "collector/sources/blocked/look.h"
 
 #include <sys/param.h>
@@ -95,8 +94,6 @@ static void on_modes(struct process *process)
         else if (!watched && is_wanted && (*thread)->tid && !(*thread)->end_ns && !(*thread)->has_left)
             begin(*thread, recording_now());
     }
-    if (!is_wanted && !process->is_attached && !process->is_ended) /* Its last waits still need its maps. */
-        target_close(process);
 }
 
 static void on_process_end(struct process *process, const struct process_end *unused)

@@ -148,9 +148,10 @@ def things() -> Iterator[Row]:
 
 def one_cpu() -> Iterator[Row]:
     run(recorded([SUBJECTS / "stalls_stalls", "one_cpu"], "time"))
-    shares = [float(ready) for running, ready in re.findall(r"([\d.]+)% +([\d.]+)% +[\d.]+%  \S+ \(", report("-v", "threads"))
-              if float(running) > 5]
-    yield at_most("eight threads on one CPU: the worst share of waiting for it", max(abs(87.5 - share) for share in shares),
+    rows = re.findall(r"([\d.]+)% +([\d.]+)% +[\d.]+%  \S+ \(", report("-v", "threads"))
+    shares = [float(ready) for running, ready in rows if float(running) > 5]
+    yield at_most("eight threads on one CPU: the worst share of waiting for it",
+                  max(abs(87.5 - share) for share in shares),
                   3, "points off 7/8", "the summary says so" if "too few CPUs" in report("-v", "summary") else "unsaid")
 
 
@@ -169,7 +170,8 @@ def redis(rounds: int) -> Iterator[Row]:
 
 def rows(options: Options) -> Iterator[Row]:
     os.chmod(".", 0o777)
-    for part in stalls(0), stalls(20), burst(), estimated_locks(), things(), one_cpu(), redis(options.rounds), postgresql():
+    for part in (stalls(0), stalls(20), burst(), estimated_locks(), things(), one_cpu(), redis(options.rounds),
+                 postgresql()):
         yield from part
     run(recorded([SUBJECTS / "stalls_stalls", "crowded", 30], "time,wall,locks"))
     yield from room("60 threads that wait 250 times a second", 31.5)

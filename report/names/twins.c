@@ -1,0 +1,75 @@
+#include "report/names/twins.h"
+
+/* The ends of a shorter one are not known well enough to say that no timed wait was at the same time. */
+enum { LEAST_PLACED_NS = 20000000 };
+
+static int by_thread_and_time(const void *left, const void *right)
+{
+    const struct wait *a = *(const struct wait *const *)left, *b = *(const struct wait *const *)right;
+    return COMPARE(a->thread, b->thread) ?: COMPARE(a->end_ns, b->end_ns);
+}
+
+static uint64_t lock_of(const struct wait *wait)
+{
+    return wait->variable ?: wait->number;
+}
+
+void timed_waits_find(struct timed_waits *timed, const struct profile *profile)
+{
+    *timed = (struct timed_waits){ .profile = profile,
+                                   .longest_merged_ns = xcalloc(profile->threads.count, sizeof(uint64_t)),
+                                   .processes = xcalloc(profile->processes.count, sizeof(bool)) };
+    array_each(wait, &profile->waits) {
+        if (!(wait->flags & WAIT_TIMED))
+            continue;
+        uint32_t process = profile->threads.items[wait->thread].process;
+        uint64_t *longest_ns = &timed->longest_merged_ns[wait->thread];
+        *longest_ns = MAX(*longest_ns, wait->others ? wait->end_ns - wait->start_ns : 0);
+        timed->processes[process] = true;
+        *idmap_at(&timed->locks, process, lock_of(wait)) = 1;
+        array_push(&timed->waits, wait);
+    }
+    array_sort(&timed->waits, by_thread_and_time);
+}
+
+void timed_waits_free(struct timed_waits *timed)
+{
+    array_free(&timed->waits);
+    idmap_free(&timed->locks);
+    free(timed->longest_merged_ns);
+    free(timed->processes);
+}
+
+/* How much of it the thread spent in timed waits. Only so many are looked at as a real one can hold. */
+static uint64_t overlap_ns(const struct timed_waits *timed, const struct wait *wait)
+{
+    enum { MOST_INSIDE = 16 };
+    const struct wait *start = &(struct wait){ .thread = wait->thread, .end_ns = wait->start_ns };
+    size_t low = 0;
+    for (size_t high = timed->waits.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (by_thread_and_time(&timed->waits.items[middle], &start) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    uint64_t sum_ns = 0;
+    for (size_t i = low; i < MIN(timed->waits.count, low + MOST_INSIDE); i++) {
+        const struct wait *other = timed->waits.items[i];
+        if (other->thread != wait->thread || other->start_ns >= wait->end_ns)
+            break;
+        sum_ns += MIN(other->end_ns, wait->end_ns) - MAX(other->start_ns, wait->start_ns);
+    }
+    return sum_ns;
+}
+
+bool is_twin(const struct timed_waits *timed, const struct wait *wait, bool is_hooked)
+{
+    uint32_t process = timed->profile->threads.items[wait->thread].process;
+    if (!timed->processes[process] || !awaited_is_futex(wait->kind))
+        return false;
+    uint64_t length_ns = wait->end_ns - wait->start_ns;
+    if (length_ns >= LEAST_PLACED_NS && timed->longest_merged_ns[wait->thread] < length_ns / 2)
+        return overlap_ns(timed, wait) > length_ns / 4;
+    return is_hooked || idmap_get(&timed->locks, process, lock_of(wait));
+}
