@@ -8,6 +8,9 @@
     ROW(blocked_source) \
     ROW(cpu_analysis) \
     ROW(heap_analysis) \
+    ROW(leaks_analysis) \
+    ROW(resident_analysis) \
+    ROW(tree_analysis) \
     ROW(wall_analysis) \
     ROW(locks_analysis) \
     ROW(waits_analysis) \

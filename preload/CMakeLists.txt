@@ -8,13 +8,13 @@ add_library(signal_safe OBJECT
 add_library(preload SHARED
     direct.c dso.c musl.c next.c
     api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
-    heap/sampling.c
+    heap/sampling.c heap/stale.c
     hooks/actions.c hooks/altstack.c hooks/conditions.c hooks/holders.c hooks/jumps.c hooks/loader.c hooks/locks.c
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
     hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c hooks/wakes.c
     rebind/entries.c rebind/rebind.c rebind/trampolines.c
     runtimes/runtimes.c runtimes/python/hooks.c
-    session/exit_wait.c session/session.c session/tracer.c
+    session/exit_scan.c session/exit_wait.c session/parking.c session/session.c session/tracer.c
     start/start.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder runtimes_for_preload protocol_for_preload)
 set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)

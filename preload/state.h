@@ -20,6 +20,8 @@ struct channel {
 
 enum { LOCK_SITE_BITS = 7 };
 
+enum parking_state { PARKING_NONE, PARKING_ASKED, PARKING_DEFERRED, PARKING_DONE };
+
 /* Outlives its thread, to serve a later one. */
 struct thread {
     struct channel hooks;
@@ -48,7 +50,8 @@ struct thread {
     void *argument;
 
     bool is_released;
-    uint32_t number; /* In its process. */
+    _Atomic uint8_t parking; /* enum parking_state */
+    uint32_t number;         /* In its process. */
     struct thread *next_in_process;
 
     struct lock_site { /* See hooks/holders.h. */

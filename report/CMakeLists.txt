@@ -60,7 +60,7 @@ add_library(report STATIC
     query/stacks.c
     query/states.c
     query/sums.c
-    query/suppressions.c
+    query/lost.c query/peaks.c query/suppressions.c
     query/timings.c
     query/waits.c
     record/child.c
@@ -81,7 +81,7 @@ add_library(report STATIC
     views/callers.c
     views/diff.c
     views/hot_path.c
-    views/leaks.c
+    views/leaks.c views/lost.c
     views/listing.c
     views/monitors.c
     views/parts.c

@@ -215,6 +215,39 @@ static void translate_wait(struct output *output, const struct thread *thread, s
     wait->variable = wait->variable ? output_location(output, wait->variable) : 0;
 }
 
+static void translate_leak(struct output *output, const struct thread *thread, struct record_leak *leak)
+{
+    leak->thread = output_thread(output, thread, false);
+    leak->timer = output_label(output, leak->timer);
+    leak->node = output_node(output, leak->node);
+    leak->holder = output_node(output, leak->holder);
+}
+
+static int by_node(const void *left, const void *right)
+{
+    return COMPARE(((const struct cost *)left)->node, ((const struct cost *)right)->node);
+}
+
+/* The result lasts until the next call. */
+static void translate_costs(struct output *output, const struct thread *thread, struct record_costs *costs)
+{
+    static ARRAY(struct cost) ours;
+    ours.count = 0;
+    for (const struct cost *cost = costs->costs; cost < costs->costs + costs->count; cost++)
+        array_push(&ours, (struct cost){ output_node(output, cost->node), cost->value });
+    array_sort(&ours, by_node);
+    costs->count = 0;
+    array_each(cost, &ours) {
+        if (costs->count && ours.items[costs->count - 1].node == cost->node)
+            ours.items[costs->count - 1].value += cost->value;
+        else
+            ours.items[costs->count++] = *cost;
+    }
+    costs->costs = ours.items;
+    costs->thread = output_thread(output, thread, false);
+    costs->timer = output_label(output, costs->timer);
+}
+
 void output_put(struct output *output, const struct pending *pending)
 {
     struct record record = pending->record;
@@ -234,6 +267,10 @@ void output_put(struct output *output, const struct pending *pending)
         record.states.thread = output_thread(output, pending->thread, false);
     if (record.type == RECORD_WAIT && pending->thread)
         translate_wait(output, pending->thread, &record.wait);
+    if (record.type == RECORD_LEAK && pending->thread)
+        translate_leak(output, pending->thread, &record.leak);
+    if (record.type == RECORD_COSTS && pending->thread)
+        translate_costs(output, pending->thread, &record.costs);
     if (pending->modes)
         output_put_in_slice(output, &record);
     else

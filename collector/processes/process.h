@@ -7,7 +7,7 @@
 
 #include <sched.h>
 
-enum { MAX_STAGES = 16, KERNEL_NAME_LENGTH = 15 };
+enum { MAX_STAGES = 18, KERNEL_NAME_LENGTH = 15 };
 
 /* Generated code has a module for each process, made when it is first met. */
 struct jit_owner {

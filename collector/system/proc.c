@@ -112,12 +112,18 @@ bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping)
         mapping->end = strtoull(at + 1, &at, 16);
         if (strlen(at) < sizeof " r-xp ")
             continue;
+        mapping->is_readable = at[1] == 'r';
+        mapping->is_writable = at[2] == 'w';
         mapping->is_code = at[3] == 'x';
+        mapping->is_shared = at[4] == 's';
         mapping->offset = strtoull(at + 5, &at, 16);
-        mapping->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
+        mapping->device = strtoul(at, &at, 16) << 20;
+        mapping->device |= strtoul(at + (*at == ':'), &at, 16);
+        mapping->inode = strtoull(at, &at, 10);
         at += strspn(at, " ");
         *strchrnul(at, '\n') = '\0';
         mapping->is_vdso = strcmp(at, "[vdso]") == 0;
+        mapping->name = at;
         mapping->path = *at == '/' ? at : NULL;
         return true;
     }

@@ -58,8 +58,10 @@ bool proc_has_ended(pid_t pid);
 /* A line of a process's maps. */
 struct proc_mapping {
     uint64_t start, end, offset, inode;
-    bool is_code, is_vdso;
+    uint32_t device;
+    bool is_readable, is_writable, is_code, is_shared, is_vdso;
     const char *path; /* NULL unless it is a file's. */
+    const char *name; /* That, or one like "[stack]", or empty. */
     char line[PATH_MAX + 128];
 };
 

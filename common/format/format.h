@@ -28,6 +28,14 @@ enum marker {
     MARKER_ELIDED,         /* Between the outermost and the innermost frames of a stack that is too deep. */
     MARKER_KERNEL,         /* Alone: time in a kernel that cannot be sampled there. */
     MARKER_GIL,            /* Innermost: a wait for an interpreter's global lock. */
+    /* Alone: resident memory that is no block's. */
+    MARKER_FREE,
+    MARKER_STACKS,
+    MARKER_FILES,
+    MARKER_GLOBALS,
+    MARKER_UNSEEN,
+    MARKER_INHERITED,
+    MARKER_UNMEASURED,
     MARKER_COUNT,
 };
 
@@ -49,6 +57,7 @@ enum note {
     NOTE_PAUSED,       /* Recording was paused for `count` nanoseconds. */
     NOTE_TICK_ONLY,    /* No perf clock ran, so the kernel's tick limits the rate. The text says why. */
     NOTE_ATTACHED,     /* Samples were taken from outside: by perf, or by ptrace if `count` is 1. */
+    NOTE_SCANNED, /* The process was scanned for leaks, and its blocks with no RECORD_LEAK were reachable. */
 };
 
 /* What a thread waited for, and what the wait's `number` is. That is UINT64_MAX where there were too many to
@@ -194,9 +203,23 @@ struct record_costs {
     const struct moment *moments; /* In ascending order of start. */
 };
 
-/* Drops the earlier COLUMN_PEAK costs of this process and space. The new ones follow. */
+/* A process's own peaks are those of the spaces, and then this. Its parts of the tree's come after them. */
+enum { PEAK_RESIDENT = SPACE_COUNT, PEAK_OF_TREE, PEAK_KINDS = 2 * PEAK_OF_TREE };
+
+/* Which of them a column describes, or PEAK_KINDS. */
+static inline unsigned peak_kind(enum column column, enum space space)
+{
+    return column == COLUMN_PEAK            ? space
+           : column == COLUMN_RESIDENT      ? PEAK_RESIDENT
+           : column == COLUMN_TREE_PEAK     ? PEAK_OF_TREE + space
+           : column == COLUMN_TREE_RESIDENT ? PEAK_OF_TREE + PEAK_RESIDENT
+                                            : PEAK_KINDS;
+}
+
+/* Drops the earlier costs of this process's peak of that kind. The new ones follow. */
 struct record_peak {
-    uint64_t process, space, time_ns, bytes;
+    uint64_t process, kind, time_ns, bytes;
+    uint64_t tree_bytes; /* Of all the parts that have this time. */
 };
 
 /* The largest sizes seen in the slice. */
@@ -242,6 +265,13 @@ struct record_states {
     uint64_t thread, running_us, ready_us;
 };
 
+/* Blocks that nothing reachable pointed to at the exit. */
+struct record_leak {
+    uint64_t thread, timer, node;
+    uint64_t holder; /* The stack of a lost block that they hang from, or 0. */
+    uint64_t bytes, blocks;
+};
+
 /* Last in a file that was finished. One that has records after it counts for nothing. */
 struct record_end {
     uint64_t time_ns;
@@ -268,6 +298,7 @@ enum record_type {
     RECORD_END,
     RECORD_WAIT,
     RECORD_STATES,
+    RECORD_LEAK,
     RECORD_TYPE_COUNT,
 };
 
@@ -294,5 +325,6 @@ struct record {
         struct record_end end;
         struct record_wait wait;
         struct record_states states;
+        struct record_leak leak;
     };
 };

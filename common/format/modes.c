@@ -40,7 +40,7 @@ bool modes_parse(const char *list, uint32_t *modes, struct bytes *bad)
             info++;
         if (!info->name)
             return false;
-        *modes |= info->mode;
+        *modes |= info->mode | (info->mode == MODE_LEAKS ? MODE_ALLOCATIONS : 0);
     }
     return true;
 }

@@ -85,7 +85,8 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
         ID(DELTA, costs.thread, THREAD), ID(NUMBER, costs.timer, TIMER), SMALL(costs.space), SMALL(costs.column),
         FIELD(COSTS, costs), FIELD(MOMENTS, costs) } },
     [RECORD_PEAK] = { "peak", 0, false, {
-        REQUIRED_ID(DELTA, peak.process, PROCESS), SMALL(peak.space), TIME(peak.time_ns), AMOUNT(peak.bytes) } },
+        REQUIRED_ID(DELTA, peak.process, PROCESS), SMALL(peak.kind), TIME(peak.time_ns), AMOUNT(peak.bytes),
+        AMOUNT(peak.tree_bytes) } },
     [RECORD_MEMORY] = { "memory", 0, false, {
         REQUIRED_ID(DELTA, memory.process, PROCESS), AMOUNT(memory.resident_bytes), AMOUNT(memory.heap_bytes),
         AMOUNT(memory.mapped_bytes), AMOUNT(memory.pool_bytes) } },
@@ -108,5 +109,8 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
         MICROS(wait.others_span_us) } },
     [RECORD_STATES] = { "states", 0, false, {
         REQUIRED_ID(DELTA, states.thread, THREAD), MICROS(states.running_us), MICROS(states.ready_us) } },
+    [RECORD_LEAK] = { "leak", 0, false, {
+        REQUIRED_ID(DELTA, leak.thread, THREAD), ID(NUMBER, leak.timer, TIMER), ID(NUMBER, leak.node, NODE),
+        ID(NUMBER, leak.holder, NODE), AMOUNT(leak.bytes), AMOUNT(leak.blocks) } },
 };
 /* clang-format on */

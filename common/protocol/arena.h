@@ -61,6 +61,31 @@ struct shared_title {
     char argument[128]; /* The start of the first. */
 };
 
+enum { ROOT_WORDS = 100 };
+
+/* What a thread that has stopped for good may still reach. It is in the process's own memory. */
+struct thread_roots {
+    uint64_t next;   /* Another thread's, or 0. */
+    uint64_t handle; /* Its pthread_t, which is beside its thread-local storage. */
+    uint64_t sp;     /* Its stack is in use from here up. 0: none of it is. */
+    struct {
+        uint64_t start, size;
+    } ours[2];                  /* Where the library keeps addresses of blocks. */
+    uint64_t words[ROOT_WORDS]; /* Registers, and the like. */
+};
+
+enum scan_state { SCAN_NONE, SCAN_ASKED, SCAN_DONE };
+
+/* A process that exits waits while the collector looks for its leaks. */
+struct shared_scan {
+    _Atomic uint32_t state; /* enum scan_state; a futex. */
+    _Atomic uint64_t roots; /* The first struct thread_roots. */
+    uint64_t arguments;     /* Where they and the environment begin, on the first thread's stack. */
+    uint64_t first_handle;  /* Of the thread that has that stack. */
+    uint32_t tid;           /* Of the one that exits: the first may have ended. */
+    uint64_t storage_bytes; /* At least the size of a thread's static storage. */
+};
+
 /* One program in one process. It lives in the first slot that the process claims. */
 struct shared_process {
     _Atomic uint32_t modes; /* What to record now. The collector changes it. */
@@ -83,6 +108,7 @@ struct shared_process {
     _Atomic uint8_t is_confined; /* It has stopped recording, because of its seccomp filter. */
 
     struct shared_scope scope;
+    struct shared_scan scan;
 
     _Alignas(64) struct shared_losses lost;
     _Atomic uint64_t lost_timer_events;

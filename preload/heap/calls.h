@@ -48,5 +48,7 @@ ALWAYS_INLINE void *conclude_new(void *block, size_t size, uint64_t bytes_to_pas
     local.new_size = 0;
     bool is_counted =
         (uintptr_t)block - local.recent_block <= local.recent_size || bytes_to_pass != local.bytes_to_pass;
-    return is_counted || sampling_passes_over(size) ? block : heap_allocated(block, size, SPACE_HEAP, caller);
+    return is_counted || sampling_passes_over(size)
+               ? block
+               : heap_allocated(stale_wiped(block, size), size, SPACE_HEAP, caller);
 }

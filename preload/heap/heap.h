@@ -6,6 +6,7 @@
 #pragma once
 
 #include "preload/heap/sampling.h"
+#include "preload/heap/stale.h"
 #include "preload/ring/emit.h"
 #include "preload/runtimes/stacks.h"
 #include "preload/session/session.h"
@@ -79,6 +80,8 @@ ALWAYS_INLINE void *heap_allocated(void *block, size_t size, enum space space, s
     }
     if (session.settings.sample_bytes ? sampling_pick(block, size, space) : block != NULL)
         heap_send_with_stack(EVENT_ALLOCATE | event_space_bits(space), block, size, caller);
+    if (stale_is_wiped())
+        stale_wipe_stack();
     inside_leave(INSIDE_PROGRAM);
     return block;
 }

@@ -5,6 +5,7 @@
 #include "preload/hooks/jump.h"
 #include "preload/hooks/locks.h"
 #include "preload/next.h"
+#include "preload/session/exit_scan.h"
 #include "preload/threads/thread.h"
 
 static void abandon_hook(void)
@@ -52,7 +53,9 @@ EXPORT int setcontext(const ucontext_t *context)
     return next.setcontext(context);
 }
 
-EXPORT void hook_exit(int status) __asm__("exit");
+EXIT_ENTRY(exit, hook_exit);
+
+__attribute__((used)) void hook_exit(int status);
 
 void hook_exit(int status)
 {

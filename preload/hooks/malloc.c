@@ -16,11 +16,12 @@ void heap_count_loss(size_t bytes, size_t calls)
     atomic_fetch_add(&lost->calls, calls);
 }
 
+/* The alignment is 0 for a block that is zeroed already, or has whole pages. */
 #define ALLOCATE(size, alignment, call)  \
     if (is_passed_over(size, alignment)) \
         return (call);                   \
     inside_enter(INSIDE_ALLOCATOR);      \
-    return heap_allocated((call), size, SPACE_HEAP, UNWIND_CALLER())
+    return heap_allocated((alignment) ? stale_wiped((call), size) : (call), size, SPACE_HEAP, UNWIND_CALLER())
 
 /* malloc() and free() jump to these, so that a call that is passed over sets up no frame at all. */
 static __attribute__((noinline)) void *malloc_slowly(size_t size)
@@ -106,7 +107,7 @@ EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
         return next.posix_memalign(block, alignment, size);
     inside_enter(INSIDE_ALLOCATOR);
     int failure = next.posix_memalign(block, alignment, size);
-    heap_allocated(failure ? NULL : *block, size, SPACE_HEAP, UNWIND_CALLER());
+    heap_allocated(failure ? NULL : stale_wiped(*block, size), size, SPACE_HEAP, UNWIND_CALLER());
     return failure;
 }
 

@@ -6,6 +6,7 @@
 #include "preload/clocks/signals.h"
 #include "preload/hooks/sandbox.h"
 #include "preload/next.h"
+#include "preload/session/exit_scan.h"
 #include "preload/session/exit_wait.h"
 #include "preload/session/session.h"
 
@@ -20,15 +21,20 @@ static void announce_quick_end(int status)
         session_announce_end(ENDING_QUICK, status);
 }
 
-EXPORT void _exit(int status)
+EXIT_ENTRY(_exit, hook_immediate_exit);
+EXIT_ENTRY(_Exit, hook_immediate_exit);
+
+__attribute__((used)) void hook_immediate_exit(int status);
+
+void hook_immediate_exit(int status)
 {
+    process_modes();
+    exit_scan(true);
     announce_quick_end(status);
     exit_wait(true);
     next._exit(status);
     __builtin_unreachable();
 }
-
-EXPORT void _Exit(int status) __attribute__((alias("_exit"), nothrow, leaf));
 
 EXPORT void quick_exit(int status)
 {

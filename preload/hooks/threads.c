@@ -2,7 +2,7 @@
 #include "preload/api/api.h"
 #include "preload/clocks/signals.h"
 #include "preload/next.h"
-#include "preload/session/exit_wait.h"
+#include "preload/session/parking.h"
 #include "preload/session/session.h"
 #include "preload/threads/thread.h"
 
@@ -15,7 +15,7 @@ static void *begin_thread(void *state)
         thread_release(thread);
     else
         session_start_thread(thread, true);
-    exit_wait_in_new_thread();
+    parking_in_new_thread();
     return function(argument); /* A jump, so the thread's stacks do not show us. */
 }
 

@@ -10,6 +10,3 @@ bool exit_wait_is_due(void);
 /* Call it after session_announce_end(). Waits, for a limited time, if exit_wait_is_due(). With `is_final` the
  * caller will end the process and take no lock on the way, and no more of the program's code runs. */
 void exit_wait(bool is_final);
-
-/* Does not return if a final wait has begun. */
-void exit_wait_in_new_thread(void);

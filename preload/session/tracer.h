@@ -1,6 +1,6 @@
-/* tracer.h: lets the collector see where this process's threads are blocked. Under Yama only its ancestors
- * may, and one tracer that it names. That place is the program's if it wants it. A fork starts with it empty,
- * an exec keeps it, and the kernel does not say who has it. */
+/* tracer.h: lets the collector see where this process's threads are blocked, and scan it. Under Yama only its
+ * ancestors may, and one tracer that it names. That place is the program's if it wants it. A fork starts with
+ * it empty, an exec keeps it, and the kernel does not say who has it. */
 #pragma once
 
 #include <stdbool.h>

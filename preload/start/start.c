@@ -8,6 +8,7 @@
 #include "preload/rebind/rebind.h"
 #include "preload/ring/modules.h"
 #include "preload/runtimes/runtimes.h"
+#include "preload/session/exit_scan.h"
 #include "preload/session/exit_wait.h"
 #include "preload/session/session.h"
 #include "preload/unwind/loader.h"
@@ -240,9 +241,10 @@ static void on_program_exit(int status, void *unused)
     if (process_is_vfork_child())
         return;
     /* What is left of exit() comes first then: it takes locks that a parked thread may hold. */
-    bool is_final = exit_wait_is_due() && exits_last();
+    bool is_final = (exit_wait_is_due() || exit_scan_is_due()) && exits_last();
     if (is_final)
         fcloseall();
+    exit_scan(is_final);
     session_announce_end(ENDING_EXIT, status);
     exit_wait(is_final);
     if (is_final)
@@ -251,6 +253,7 @@ static void on_program_exit(int status, void *unused)
 
 static void on_quick_exit(void)
 {
+    exit_scan(exits_last());
     exit_wait(exits_last());
 }
 
@@ -306,6 +309,7 @@ static void join(const char *library, const char *name)
         start_unwinder(library);
         __register_atfork(before_fork, in_parent, in_child, __dso_handle);
         on_exit(on_program_exit, NULL);
+        exit_scan_prepare();
         rebind_prepare(session.settings.modes);
         __cxa_at_quick_exit(on_quick_exit, __dso_handle);
         session_join(fd, name);

@@ -31,6 +31,11 @@ static size_t mapping_bytes(void)
     return LARGEST_PAGE + SIGNAL_STACK_BYTES + THREAD_BYTES + 2 * walker_bytes();
 }
 
+size_t thread_private_bytes(void)
+{
+    return mapping_bytes() - LARGEST_PAGE;
+}
+
 struct thread *thread_create(void)
 {
     char *memory = (char *)syscall(SYS_mmap, NULL, mapping_bytes(), PROT_READ | PROT_WRITE,

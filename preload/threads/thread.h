@@ -25,6 +25,9 @@ void thread_announce_end(void);
 /* Where the signal handler runs, unless the program gives the thread an alternate stack of its own. */
 stack_t thread_signal_stack(const struct thread *thread);
 
+/* Of all that a thread has outside the shared memory, from the start of that stack. */
+size_t thread_private_bytes(void);
+
 /* The hook that was sending an event will never finish. */
 void thread_abandon_event(struct thread *thread);
 

@@ -2,6 +2,7 @@
 #include "report/commands/commands.h"
 #include "report/model/load.h"
 #include "report/names/names.h"
+#include "report/query/leaks.h"
 #include "report/query/notes.h"
 #include "report/text/progress.h"
 
@@ -89,7 +90,7 @@ bool profile_prepare(struct profile *profile, const struct query *query, struct 
     progress_phase("naming functions");
     names_prepare(profile, &query->debug_dirs, query->ask_servers, query->raw);
     progress_phase("adding up");
-    return check_inlining(profile, err);
+    return leaks_suppress(profile, &query->suppressions, err) && check_inlining(profile, err);
 }
 
 bool profile_open(struct profile *profile, const char *const *paths, size_t count, const struct query *query,

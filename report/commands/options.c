@@ -168,8 +168,8 @@ static const struct option_row rows[] = {
     { "debug-dir", 0, "DIR", "also look here for debug information",
       FOR_ALL, take_word, .offset = AT(query.debug_dirs) },
     { "source-dir", 0, "DIR", "also look here for source files", FOR_ANNOTATE, take_word, .offset = AT(query.source_dirs) },
-    { "suppressions", 0, "FILE", "leak:PATTERN lines that the leaks view passes over",
-      FOR_REPORT, take_word, .offset = AT(query.suppressions) },
+    { "suppressions", 0, "FILE", "leak:PATTERN lines for the view leaks and the metric lost",
+      FOR_ALL, take_word, .offset = AT(query.suppressions) },
     { "pid", 'p', "PIDS", "sample these running processes, and keep no file", FOR_TOP, take_word, .offset = AT(pids) },
     { "interval", 'd', "SECONDS", "between screens (default: 1)", FOR_TOP, take_end, .offset = AT(interval_ns) },
     { "count", 0, "N", "stop after this many screens, or all", FOR_TOP, take_rows, .offset = AT(screens) },
@@ -203,19 +203,24 @@ static bool take_option(struct options *options, unsigned command, int code, cha
 }
 
 /* An option that only some views heed chooses the first of them, and is never passed over in silence. */
-static bool choose_view(struct options *options, struct error *err)
+static bool choose_view(struct options *options, unsigned command, struct error *err)
 {
+    const struct metric *metric = options->query.metric;
+    bool needs_leaks =
+        options->query.suppressions.count && (metric ? metric->column != COLUMN_LOST : command == FOR_REPORT);
+    if (needs_leaks && command != FOR_REPORT)
+        return error_set(err, "--suppressions is for the view leaks and the metric lost");
     for (const struct view *view = options->view ?: views; view->name; view++) {
         if ((!options->query.categories.count || view->has_timers) &&
-            (!options->query.suppressions.count || view->show_profile == leaks_show)) {
+            (!needs_leaks || view->show_profile == leaks_show)) {
             options->view = view;
             return true;
         }
         if (options->view)
             break;
     }
-    if (options->query.suppressions.count && !options->query.categories.count)
-        return error_set(err, "--suppressions is for the view leaks");
+    if (needs_leaks && !options->query.categories.count)
+        return error_set(err, "--suppressions is for the view leaks and the metric lost");
     return error_set(err, "--category is for the views categories, timing, timing-list and stats");
 }
 
@@ -240,7 +245,7 @@ bool options_parse(struct options *options, unsigned command, int argc, char **a
     }
     while (optind < argc)
         array_push(&options->arguments, argv[optind++]);
-    if (!choose_view(options, err))
+    if (!choose_view(options, command, err))
         return false;
     if (options->query.to_ns && options->query.to_ns <= options->query.from_ns)
         return error_set(err, "--to must be later than --from");

@@ -88,7 +88,7 @@ static bool show(struct watcher *watcher, struct profile *profile, struct error 
     if (!query.rows && watcher->is_terminal)
         query.rows = height > OTHER_LINES ? height - OTHER_LINES : 1;
     choose_metric(watcher, profile);
-    query.from_ns = watcher->shows_all || watcher->metric->column == COLUMN_PEAK ? 0 : watcher->from_ns;
+    query.from_ns = watcher->shows_all || metric_is_peak(watcher->metric) ? 0 : watcher->from_ns;
 
     struct stacks stacks;
     profile->notes.count = 0; /* Those about the file: the first line says that. */

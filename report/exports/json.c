@@ -95,12 +95,12 @@ static void write_metric(struct document *document, const struct stacks *stacks)
     json_string(json, "title", stacks->metric->title);
     json_string(json, "unit", unit_table[stacks->metric->unit].name);
     json_string(json, "memory",
-                stacks->metric->charge == CHARGE_ALLOCATION ? memory_kinds[stacks->query->space].name : "");
+                stacks->metric->charge == CHARGE_ALLOCATION ? memory_kinds[stacks_space(stacks)].name : "");
     json_integer(json, "total", stacks->total);
     json_boolean(json, "estimated", stacks->estimated);
     json_boolean(json, "over_time", samples_have_times(stacks->metric));
     write_reference(json, "process",
-                    stacks->peak_process ? number_of(&document->processes, stacks->peak_process) + 1 : 0);
+                    stacks->peak.count == 1 ? number_of(&document->processes, stacks->peak.process) + 1 : 0);
     json_object(json, "nodes");
     json_column(json, "parent", id, stacks->nodes.count,
                 json_integer(json, NULL, id ? (int64_t)nodes[id].parent : -1));

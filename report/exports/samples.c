@@ -6,7 +6,7 @@ enum { REMEMBERED = 1 << 13 };
 
 bool samples_have_times(const struct metric *metric)
 {
-    return metric->column != COLUMN_PEAK && metric->column != COLUMN_LIVE;
+    return !metric_is_peak(metric) && metric->column != COLUMN_LOST && metric->column != COLUMN_LIVE;
 }
 
 void samples_begin(struct samples *samples, const struct stacks *stacks, bool in_time_order)

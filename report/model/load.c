@@ -85,8 +85,8 @@ bool loader_read(struct loader *loader, int fd, const char *path, bool running, 
 
 static bool is_outdated(const struct profile *profile, const struct cost_run *run)
 {
-    return run->column == COLUMN_PEAK &&
-           run->peak != thread_process(profile, run->thread)->peaks[run->space].serial;
+    unsigned kind = peak_kind(run->column, run->space);
+    return kind < PEAK_KINDS && run->peak != thread_process(profile, run->thread)->peaks[kind].serial;
 }
 
 /* A counting sort, which keeps each thread's runs in order. */

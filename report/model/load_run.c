@@ -130,8 +130,8 @@ static void load_costs(struct loader *loader, const struct record_costs *from)
                             .count = from->count,
                             .space = from->space,
                             .column = from->column };
-    if (run.column == COLUMN_PEAK)
-        run.peak = thread_process(profile, run.thread)->peaks[run.space].latest;
+    if (peak_kind(run.column, run.space) < PEAK_KINDS)
+        run.peak = thread_process(profile, run.thread)->peaks[peak_kind(run.column, run.space)].latest;
     array_push(&profile->runs, run);
     load_moments(loader, from);
     array_reserve(&profile->costs, profile->costs.count + from->count);
@@ -146,13 +146,29 @@ static void load_costs(struct loader *loader, const struct record_costs *from)
 
 static void load_peak(struct loader *loader, const struct record_peak *from)
 {
-    if (from->space >= SPACE_COUNT)
+    if (from->kind >= PEAK_KINDS)
         return;
     uint32_t process = loader->file.processes.items[from->process], serial = ++loader->peak_count;
-    struct peak *peak = &loader->profile->processes.items[process].peaks[from->space];
-    if (peak->serial >= loader->file.first_peak || from->bytes >= peak->bytes)
-        *peak = (struct peak){ .time_ns = from->time_ns, .bytes = from->bytes, .serial = serial };
+    struct peak *peak = &loader->profile->processes.items[process].peaks[from->kind];
+    if (peak->serial >= loader->file.first_peak ||
+        (from->tree_bytes ?: from->bytes) >= (peak->tree_bytes ?: peak->bytes))
+        *peak = (struct peak){ from->time_ns, from->bytes, from->tree_bytes, serial, 0 };
     peak->latest = serial;
+}
+
+static void load_leak(struct loader *loader, const struct record_leak *from)
+{
+    struct profile *profile = loader->profile;
+    struct cost cost = { from->node, (int64_t)from->bytes };
+    add_to_sum(&loader->sums[COLUMN_COUNT], from->blocks);
+    array_push(&profile->leaks, (struct leak){ .thread = loader->file.threads.items[from->thread],
+                                               .timer = loader->file.timers.items[from->timer],
+                                               .cost = profile->costs.count,
+                                               .holder = load_node_id(loader, from->holder),
+                                               .bytes = cost.value,
+                                               .blocks = (int64_t)from->blocks });
+    load_costs(loader, &(struct record_costs){ from->thread, from->timer, SPACE_HEAP, COLUMN_LOST, 1, &cost,
+                                               0, NULL });
 }
 
 static void load_timer(struct loader *loader, const struct record_timer *from)
@@ -245,6 +261,9 @@ static void load_note(struct loader *loader, const struct record_note *from)
         add_to_sum(&recording_of(loader)->paused_ns, from->count);
         unseen_frees->paused = true;
         break;
+    case NOTE_SCANNED:
+        profile->processes.items[process].is_scanned = true;
+        break;
     case NOTE_TICK_ONLY:
         profile->why_tick_only = *text ? text : "no perf clock ran";
         return;
@@ -303,6 +322,9 @@ void load_record(struct loader *loader, const struct record *record)
         break;
     case RECORD_STATES:
         load_states(loader, &record->states);
+        break;
+    case RECORD_LEAK:
+        load_leak(loader, &record->leak);
         break;
     case RECORD_END:
         reach(loader, record->end.time_ns);

@@ -20,6 +20,12 @@ extern const struct metric metrics[]; /* Ends with a NULL name. */
 
 const struct metric *metric_of(enum column column);
 
+/* Whether it describes the one moment at which there was the most. */
+static inline bool metric_is_peak(const struct metric *metric)
+{
+    return peak_kind(metric->column, SPACE_HEAP) < PEAK_KINDS;
+}
+
 /* Of its mode. */
 bool metric_is_default(const struct metric *metric);
 

@@ -19,6 +19,13 @@ const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_ELIDED] = "[frames omitted]",
     [MARKER_KERNEL] = "[kernel]",
     [MARKER_GIL] = "[GIL]",
+    [MARKER_FREE] = "[free memory in the allocator]",
+    [MARKER_STACKS] = "[thread stacks]",
+    [MARKER_FILES] = "[mapped files]",
+    [MARKER_GLOBALS] = "[global variables]",
+    [MARKER_UNSEEN] = "[memory that no hook saw]",
+    [MARKER_INHERITED] = "[inherited at the fork]",
+    [MARKER_UNMEASURED] = "[too brief to measure]",
 };
 
 void profile_init(struct profile *profile)
@@ -61,6 +68,7 @@ void profile_free(struct profile *profile)
     array_free(&profile->runs);
     array_free(&profile->moments);
     array_free(&profile->waits);
+    array_free(&profile->leaks);
     array_free(&profile->states);
     array_free(&profile->memory);
     array_free(&profile->timer_totals);

@@ -51,7 +51,7 @@ struct recording {
 };
 
 struct peak {
-    uint64_t time_ns, bytes;
+    uint64_t time_ns, bytes, tree_bytes;
     uint32_t serial; /* The cost_run.peak of its costs. */
     uint32_t latest; /* That of the peak that was read last, which may be a lower one. */
 };
@@ -70,7 +70,8 @@ struct process {
     uint32_t cpus, cpu_limit; /* As in its record. */
     uint64_t throttled_ns;
     struct losses losses; /* Entry 0 has those of no particular process. */
-    struct peak peaks[SPACE_COUNT];
+    struct peak peaks[PEAK_KINDS];
+    bool is_scanned;                  /* For leaks. */
     struct unseen_frees unseen_frees; /* Its recording's included. */
 };
 
@@ -138,7 +139,8 @@ struct slice {
 struct cost_run {
     uint32_t thread, timer, slice;
     uint32_t first, count;
-    uint32_t peak; /* COLUMN_PEAK: which peak of the process. Only the highest one's runs are kept. */
+    uint32_t peak; /* For a column that has one: which peak of the process. Only the highest one's runs are
+                      kept. */
     uint32_t first_moment, moment_count;
     uint8_t space, column;
     bool is_estimate; /* It was not recorded, but worked out from a wait. */
@@ -167,6 +169,14 @@ struct wait {
     bool is_idle;       /* Its length says only that the thread had nothing to do. */
     bool is_identified; /* Its name is that of one lock, and not of a kind. */
     bool is_twin;       /* It was seen from outside, and a hook has timed it too. */
+};
+
+/* Its bytes are also the one cost of a run of COLUMN_LOST. */
+struct leak {
+    uint32_t thread, timer, cost;
+    uint32_t holder; /* The stack of a lost block that they hang from, or 0. */
+    int64_t bytes, blocks;
+    bool is_suppressed;
 };
 
 /* What the scheduler counted for a thread in a slice. */
@@ -216,6 +226,7 @@ struct profile {
     ARRAY(struct cost_run) runs; /* By thread, and then in the order recorded. */
     ARRAY(struct cost_moment) moments;
     ARRAY(struct wait) waits;
+    ARRAY(struct leak) leaks;
     ARRAY(struct slice_states) states;
     ARRAY(struct memory_sample) memory;
     ARRAY(struct timer_total) timer_totals;

@@ -157,6 +157,8 @@ void fold_interpreters(struct profile *profile)
     note_missing_frames(profile, all);
     array_each(cost, &profile->costs)
         cost->node = all[cost->node].shown;
+    array_each(leak, &profile->leaks)
+        leak->holder = all[leak->holder].shown;
     array_each(wait, &profile->waits) {
         wait->node = all[wait->node].shown;
         wait->ender_node = all[wait->ender_node].shown;

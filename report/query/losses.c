@@ -1,5 +1,7 @@
 #include "report/query/losses.h"
 
+#include "report/query/leaks.h"
+
 enum {
     LEAST_SHARE = 100,         /* Missing time matters from one part in this many. */
     SHORTEST_RUN_NS = 1000000, /* The collector does not time a program that is briefer than this. */
@@ -54,6 +56,10 @@ static bool check_losses(const struct stacks *stacks, struct error *err)
     struct losses losses = losses_sum(stacks->profile, &stacks->selection, modes);
     if (losses.why_blind)
         return error_set(err, "%s", losses.why_blind);
+    const char *unscanned =
+        metric->column == COLUMN_LOST ? leaks_find_unscanned(stacks->profile, &stacks->selection) : NULL;
+    if (unscanned)
+        return error_set(err, "%s", unscanned);
     if (is_memory ? losses.events : lost_samples_matter(stacks, losses.samples))
         return error_set(err, "%s %s were lost",
                          amount(UNIT_COUNT, (int64_t)(is_memory ? losses.events : losses.samples)).text,

@@ -1,5 +1,6 @@
 #include "report/query/notes.h"
 
+#include "report/query/leaks.h"
 #include "report/query/losses.h"
 #include "report/query/ranks.h"
 
@@ -100,19 +101,25 @@ static void note_losses(const struct stacks *stacks)
 static void note_peak(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
-    const struct peak *peak = &profile->processes.items[stacks->peak_process].peaks[stacks->query->space];
+    const struct high_point *peak = &stacks->peak;
     size_t count = 0;
     for (size_t id = 1; id < profile->processes.count; id++)
-        count += stacks->selection.asked_processes[id] &&
-                 profile->processes.items[id].peaks[stacks->query->space].bytes;
-    if (count > 1)
+        count +=
+            stacks->selection.asked_processes[id] &&
+            profile->processes.items[id].peaks[peak_kind(stacks->metric->column, stacks_space(stacks))].bytes;
+    if (peak->count > 1)
+        profile_note(profile, "this is what %u processes held together at %s; --process gives one's own peak",
+                     peak->count, duration(peak->time_ns).text);
+    else if (count > 1)
         profile_note(profile,
                      "this is the peak of %s, the largest of %zu processes; --process chooses another",
-                     process_label(profile, stacks->peak_process), count);
+                     process_label(profile, peak->process), count);
     if (count && (stacks->query->from_ns || stacks->query->to_ns))
         profile_note(profile,
                      "the peak is one moment, at %s, whatever --from and --to say; try --metric live",
                      duration(peak->time_ns).text);
+    if (!count && stacks->metric->column == COLUMN_RESIDENT)
+        profile_note(profile, "this recording has no figures for resident memory: record it again");
 }
 
 /* Memory that the chosen space does not show, in the process that has the most. */
@@ -164,13 +171,18 @@ static void note_memory(const struct stacks *stacks)
     if (stacks->estimated)
         profile_note(profile, "heap figures are estimates, from one allocation sampled in about every %s",
                      byte_size(sample_bytes).text);
-    if (stacks->metric->column == COLUMN_PEAK)
+    if (metric_is_peak(stacks->metric))
         note_peak(stacks);
+    const char *unscanned =
+        stacks->metric->column == COLUMN_LOST ? leaks_find_unscanned(profile, &stacks->selection) : NULL;
+    if (unscanned)
+        profile_note(profile, "%s: `--view leaks` has what was not freed", unscanned);
     if (stacks->metric->column == COLUMN_LIVE && (stacks->query->from_ns || profile->begin_ns))
         profile_note(profile, "this is what grew from %s to %s; other stacks shrank by %s",
                      duration(stacks->selection.begin_ns).text, duration(stacks->selection.end_ns).text,
                      byte_size(stacks->shrunk).text);
-    if (stacks->query->space == SPACE_HEAP)
+    if (stacks->query->space == SPACE_HEAP && stacks->metric->column != COLUMN_RESIDENT &&
+        stacks->metric->column != COLUMN_LOST)
         note_other_memory(stacks);
 }
 
@@ -190,7 +202,7 @@ static void note_range(const struct stacks *stacks)
     const struct selection *selection = &stacks->selection;
     uint64_t end_ns = stacks->profile->end_ns,
              to_ns = query->to_ns && query->to_ns < end_ns ? query->to_ns : end_ns;
-    if ((!query->from_ns && !query->to_ns) || !stacks->total || stacks->metric->column == COLUMN_PEAK)
+    if ((!query->from_ns && !query->to_ns) || !stacks->total || metric_is_peak(stacks->metric))
         return;
     notes_on_resolution(stacks);
     uint64_t slack = to_ns > query->from_ns ? (to_ns - query->from_ns) / 10 : 0;

@@ -6,10 +6,10 @@ enum { LOOK_AHEAD = 12 }; /* In costs. Their stacks are scattered over arrays fa
 bool stacks_has_run(const struct stacks *stacks, const struct cost_run *run, enum column column)
 {
     const struct selection *selection = &stacks->selection;
-    enum space space = stacks->metric->charge == CHARGE_ALLOCATION ? stacks->query->space : SPACE_HEAP;
-    return run->column == column && run->space == space && selection->threads[run->thread] &&
-           selection->timers[run->timer] &&
-           (selection->slices[run->slice] || column == COLUMN_PEAK || run_has_moments(stacks->profile, run));
+    bool is_peak = stacks->peak.column && column == stacks->metric->column;
+    return run->column == (is_peak ? stacks->peak.column : column) && run->space == stacks_space(stacks) &&
+           selection->threads[run->thread] && selection->timers[run->timer] &&
+           (selection->slices[run->slice] || is_peak || run_has_moments(stacks->profile, run));
 }
 
 /* Returns NULL after the last. */

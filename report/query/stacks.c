@@ -117,21 +117,17 @@ static void place_stacks(struct builder *builder, const int64_t *values)
     free(needed);
 }
 
-/* Processes peak at different moments, so their peaks cannot be added. */
-static void choose_peak_process(struct stacks *stacks)
+static void choose_peak(struct stacks *stacks)
 {
     const struct profile *profile = stacks->profile;
-    uint64_t largest = 0;
-    for (size_t id = 1; id < profile->threads.count; id++) {
-        uint64_t bytes = thread_process(profile, id)->peaks[stacks->query->space].bytes;
-        if (stacks->selection.threads[id] && bytes > largest) {
-            largest = bytes;
-            stacks->peak_process = profile->threads.items[id].process;
-        }
-    }
+    bool *has_threads = xcalloc(profile->processes.count, sizeof *has_threads);
+    for (size_t id = 1; id < profile->threads.count; id++)
+        has_threads[profile->threads.items[id].process] |= stacks->selection.threads[id];
+    stacks->peak = peaks_choose(profile, stacks->metric->column, stacks_space(stacks), has_threads);
     for (size_t id = 0; id < profile->processes.count; id++)
-        stacks->selection.processes[id] &= id == stacks->peak_process;
+        stacks->selection.processes[id] &= has_threads[id];
     selection_trim_threads(&stacks->selection, profile);
+    free(has_threads);
 }
 
 void stacks_fill_with(struct stacks *stacks, enum granularity granularity, int64_t *values)
@@ -170,8 +166,8 @@ void stacks_fill_with(struct stacks *stacks, enum granularity granularity, int64
 void stacks_fill(struct stacks *stacks, enum granularity granularity)
 {
     const struct profile *profile = stacks->profile;
-    if (stacks->metric->column == COLUMN_PEAK)
-        choose_peak_process(stacks);
+    if (metric_is_peak(stacks->metric))
+        choose_peak(stacks);
     stacks_fill_with(stacks, granularity, stacks_sum_recorded(stacks, stacks->metric->column));
     stacks->estimated = stacks->metric->charge == CHARGE_WAIT && stacks_sum_estimates(stacks);
     for (size_t id = 1; id < profile->processes.count; id++)

@@ -2,7 +2,7 @@
  * this, which is why their totals agree. A stack ends at the frame that is charged for it. */
 #pragma once
 
-#include "report/query/selection.h"
+#include "report/query/peaks.h"
 
 enum granularity {
     PER_FUNCTION, /* Calls from different lines of a function are one node. */
@@ -34,10 +34,10 @@ struct stacks {
     enum granularity granularity;
     ARRAY(struct stack_node) nodes;
     int64_t total;
-    int64_t shrunk;        /* The metric `live`: what was left out for stacks that lost bytes in the range. */
-    bool estimated;        /* From sampled allocations, or from looks at locks. */
-    uint32_t peak_process; /* The metric `peak`: whose it is. */
-    struct selection selection; /* For `peak`, that process alone. */
+    int64_t shrunk; /* The metric `live`: what was left out for stacks that lost bytes in the range. */
+    bool estimated; /* From sampled allocations, or from looks at locks. */
+    struct high_point peak;     /* For a metric that is one. */
+    struct selection selection; /* Likewise: only the processes that are part of it. */
     uint32_t *node_of;          /* For each of profile.nodes: the node that it is charged to, or 0. */
 };
 
@@ -67,6 +67,15 @@ void stacks_keep_largest(struct stacks *stacks, size_t count);
 static inline const char *stacks_name(const struct stacks *stacks, uint32_t node)
 {
     return function_name(stacks->profile, stacks->nodes.items[node].function);
+}
+
+/* `resident` and `lost` have all their costs in one. */
+static inline enum space stacks_space(const struct stacks *stacks)
+{
+    enum column column = stacks->metric->column;
+    bool has_spaces =
+        stacks->metric->charge == CHARGE_ALLOCATION && column != COLUMN_RESIDENT && column != COLUMN_LOST;
+    return has_spaces ? stacks->query->space : SPACE_HEAP;
 }
 
 /* Whether the run is of that column, and in the selection. */

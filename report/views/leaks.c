@@ -1,33 +1,18 @@
+/* leaks.c: the view of the blocks that were not freed. */
 #include "report/query/leaks.h"
 #include "report/query/notes.h"
+#include "report/views/lost.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
-
-enum { USUAL_STACKS = 10, USUAL_FRAMES = 8 };
-
-struct blocks {
-    int64_t bytes, count;
-};
 
 struct leak_report {
     struct profile *profile;
     const struct query *query;
     struct terminal terminal;
+    bool shows_lost;  /* In place of all this, for the processes that were scanned. */
     bool *suppressed; /* By recorded stack. */
     struct blocks kept_by_runtime, kept_quiet;
 };
-
-static void add_blocks(struct blocks *to, int64_t bytes, int64_t count)
-{
-    to->bytes += bytes;
-    to->count += count;
-}
-
-static const char *blocks_text(struct profile *profile, struct blocks blocks)
-{
-    return profile_format(profile, "%s in %s", amount(UNIT_BYTES, blocks.bytes).text,
-                          plural(blocks.count, "block").text);
-}
 
 /* Why the process's last blocks cannot be called "not freed", or NULL if they can. */
 static const char *why_not_leaks(const struct leak_report *report, uint32_t id)
@@ -46,23 +31,6 @@ static const char *why_not_leaks(const struct leak_report *report, uint32_t id)
     return report->profile->recordings.items[process->recording].state == RECORDING_CUT
                ? "is in a file that was cut short"
                : NULL;
-}
-
-static void print_stack(const struct leak_report *report, const struct stacks *stacks, uint32_t node)
-{
-    struct profile *profile = report->profile;
-    struct table table = TABLE(NUMBERS(NULL), TEXTS(NULL), TEXTS(NULL));
-    bool done = false;
-    for (int depth = 0; node && !done; node = stacks->nodes.items[node].parent, depth++) {
-        const struct frame *frame = &profile->frames.items[stacks->nodes.items[node].frame];
-        bool cut = depth == USUAL_FRAMES && !report->query->raw;
-        table_cell(&table, STYLE_DIM, depth ? "from" : "at");
-        table_cell(&table, STYLE_PLAIN, cut ? "…" : stacks_name(stacks, node));
-        table_cell(&table, STYLE_CYAN,
-                   cut ? "" : place_text(profile, frame->function, frame->file, frame->line));
-        done = cut || is_entry_point(stacks, node);
-    }
-    table_print(&table, &report->terminal);
 }
 
 /* Returns the program's own blocks by node, and counts the others in the report. The caller frees the result.
@@ -114,7 +82,7 @@ static void print_section(struct leak_report *report, const struct stacks *stack
         if (row->id) {
             terminal_print(&report->terminal, share_style(row->value, all.bytes), "%s\n",
                            blocks_text(profile, own[row->id]));
-            print_stack(report, stacks, row->id);
+            print_allocation(stacks, row->id, &report->terminal);
             add_blocks(&own[0], 0, own[row->id].count);
         } else {
             fprintf(out, "%s: [other], from %zu more stack%s\n",
@@ -135,7 +103,8 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
     bool *kept = stacks.selection.processes;
     uint32_t first = 0, count = 0;
     for (uint32_t id = profile->processes.count; id--;) {
-        kept[id] &= id && exited == !why_not_leaks(report, id);
+        kept[id] &= id && !(report->shows_lost && profile->processes.items[id].is_scanned) &&
+                    exited == !why_not_leaks(report, id);
         first = kept[id] ? id : first;
         count += kept[id];
     }
@@ -145,6 +114,10 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
         const char *others =
             count > 1 ? profile_format(profile, ", and %u more did not exit normally", count - 1) : "";
         notes_on_stacks(&stacks);
+        if (exited && profile->modes & MODE_LEAKS)
+            profile_note(profile,
+                         "%s %s, so it was not scanned: blocks that are not freed may still be reachable",
+                         process_label(profile, first), leaks_why_unscanned(profile, first));
         fputs(after_another ? "\n" : "", report->terminal.out);
         print_section(report, &stacks,
                       exited ? NULL
@@ -163,7 +136,10 @@ bool leaks_show(struct profile *profile, const struct query *query, FILE *out, s
     struct leak_report report = { .profile = profile, .query = query, .terminal = terminal_of(out) };
     if (!ok || !(report.suppressed = suppressions_apply(&query->suppressions, profile, err)))
         return false;
-    show_processes(&report, false, show_processes(&report, true, false));
+    report.shows_lost = !query->from_ns && !query->to_ns && query->space == SPACE_HEAP;
+    bool has_shown = report.shows_lost && lost_show(profile, query, &report.terminal);
+    has_shown |= show_processes(&report, true, has_shown);
+    show_processes(&report, false, has_shown);
     if (report.kept_by_runtime.bytes || report.kept_quiet.bytes)
         fputc('\n', out);
     if (report.kept_quiet.bytes)

@@ -123,10 +123,9 @@ static const char *heading_details(const struct summary *summary, const struct s
                               plural(stacks_sum_column(stacks, COLUMN_LOCK_COUNT), "wait").text);
     if (column != COLUMN_BYTES)
         return "";
-    uint64_t peak = 0;
-    for (size_t id = 1; id < profile->processes.count; id++)
-        if (stacks->selection.processes[id])
-            peak = MAX(peak, profile->processes.items[id].peaks[summary->query->space].bytes);
+    bool *chosen = xmemdup(stacks->selection.processes, profile->processes.count, profile->processes.count);
+    uint64_t peak = peaks_choose(profile, COLUMN_PEAK, summary->query->space, chosen).bytes;
+    free(chosen);
     int64_t calls = stacks_sum_column(stacks, COLUMN_CALLS);
     return profile_format(profile, " in %s, at most %s at once", plural(calls, "call").text,
                           byte_size(peak).text);
@@ -200,6 +199,40 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
     return ok;
 }
 
+/* What the most of it is: the program's blocks, or one of the other rows. */
+static void print_resident(struct summary *summary)
+{
+    enum { LEAST_BYTES = 16 << 20 }; /* Below that, it is the libraries. */
+    struct profile *profile = summary->profile;
+    struct stacks stacks;
+    if (stacks_select(&stacks, profile, summary->query, metric_of(COLUMN_RESIDENT), &(struct error){ "" }))
+        stacks_fill(&stacks, PER_CHARGED);
+    if (stacks.total >= LEAST_BYTES) {
+        int64_t in_blocks = stacks.total, most = 0;
+        const char *name = "";
+        for (unsigned marker = MARKER_FREE; marker <= MARKER_UNMEASURED; marker++) {
+            int64_t bytes = stacks_marked(&stacks, marker);
+            in_blocks -= bytes;
+            name = bytes <= most           ? name
+                   : marker == MARKER_FREE ? "free memory in the allocator (fragmentation)"
+                                           : marker_names[marker];
+            most = MAX(most, bytes);
+        }
+        const char *blocks =
+            profile_format(profile, "%s blocks in use", percentage(in_blocks, stacks.total).text);
+        const char *other = profile_format(profile, "%s %s", percentage(most, stacks.total).text, name);
+        bool is_other_large = most > stacks.total / 10;
+        terminal_print(&summary->screen.terminal, STYLE_DIM, "  in RAM at most: ");
+        fprintf(summary->screen.terminal.out, "%s; %s%s%s\n", byte_size(stacks.total).text,
+                most > in_blocks ? other : blocks, is_other_large ? ", " : "",
+                !is_other_large    ? ""
+                : most > in_blocks ? blocks
+                                   : other);
+        screen_mark(&summary->screen, 0, 0);
+    }
+    stacks_free(&stacks);
+}
+
 static const char *shell_word(struct profile *profile, const char *word)
 {
     if (!word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,:/@%=")])
@@ -253,7 +286,8 @@ static void print_next(struct summary *summary)
     if (profile->modes & MODE_TIMERS)
         commands[count++] = "report --view timing";
     else if (profile->modes & MODE_ALLOCATIONS)
-        commands[count++] = "report --view top --metric peak";
+        commands[count++] =
+            profile->modes & MODE_LEAKS ? "report --view leaks" : "report --view top --metric peak";
     if (profile->monitors.count)
         commands[count++] = "report --view monitors";
     if (summary->any_cost)
@@ -320,8 +354,11 @@ bool summary_show(struct profile *profile, const struct query *query, FILE *out,
     for (const struct metric *metric = NULL; (metric = query_next_metric(query, profile, metric));)
         count++;
     size_t limit = count && SCREEN_ROWS / count > LEAST_ROWS ? SCREEN_ROWS / count : LEAST_ROWS;
-    for (const struct metric *metric = NULL; ok && (metric = query_next_metric(query, profile, metric));)
+    for (const struct metric *metric = NULL; ok && (metric = query_next_metric(query, profile, metric));) {
         ok = print_metric(&summary, metric, rows_limit(query, limit), err);
+        if (ok && (metric->column == COLUMN_BYTES || metric->column == COLUMN_RESIDENT))
+            print_resident(&summary);
+    }
     if (ok && profile->modes & MODE_TIMERS && !query->metric)
         ok = print_timers(&summary, rows_limit(query, LEAST_ROWS), err);
     if (ok) {

@@ -57,13 +57,12 @@ static size_t last_row(const struct axis *axis, const struct slice *slice)
 /* A cost that spans several rows is shared among them by time. */
 static struct group *spread_shares(const struct stacks *stacks, const struct axis *axis)
 {
-    const struct profile *profile = stacks->profile;
-    uint64_t peak_ns = profile->processes.items[stacks->peak_process].peaks[stacks->query->space].time_ns;
+    uint64_t peak_ns = stacks->peak.time_ns;
     struct groups groups = { 0 };
     for (struct timed_share timed = { 0 }; stacks_next_timed(stacks, stacks->metric->column, &timed);) {
         struct share share = timed.share;
-        struct slice slice = stacks->peak_process ? (struct slice){ peak_ns, peak_ns, 0 }
-                                                  : (struct slice){ timed.start_ns, timed.end_ns, 0 };
+        struct slice slice = stacks->peak.count ? (struct slice){ peak_ns, peak_ns, 0 }
+                                                : (struct slice){ timed.start_ns, timed.end_ns, 0 };
         uint32_t function = stacks->nodes.items[share.node].function;
         size_t last = last_row(axis, &slice);
         int64_t given = 0;

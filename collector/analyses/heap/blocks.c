@@ -1,6 +1,7 @@
 #include "collector/analyses/heap/blocks.h"
 
 #include "collector/system/recording.h"
+#include "common/base/sort.h"
 
 enum { KEY_BITS = REGION_BITS + 1, KEY_MASK = (1 << KEY_BITS) - 1, SMALLEST_TABLE = 2 };
 
@@ -142,6 +143,43 @@ struct block blocks_search_and_take(struct blocks *blocks, uint64_t address)
     struct block block = take(&blocks->regions.items[id - 1], address);
     update_shortcut(blocks, &blocks->regions.items[id - 1], address);
     return block;
+}
+
+address_list blocks_regions(const struct blocks *blocks)
+{
+    address_list starts = { 0 };
+    for (size_t i = 0; i < blocks->region_ids.capacity; i++)
+        if (blocks->region_ids.entries[i].id)
+            array_push(&starts, blocks->region_ids.entries[i].key << REGION_BITS);
+    array_sort_by_key(&starts);
+    return starts;
+}
+
+static int by_start(const void *left, const void *right)
+{
+    return COMPARE(((const struct placed_block *)left)->start, ((const struct placed_block *)right)->start);
+}
+
+void blocks_in_region(const struct blocks *blocks, uint64_t start, placed_blocks *list)
+{
+    const struct region *region =
+        &blocks->regions.items[idmap_get(&blocks->region_ids, 0, start >> REGION_BITS) - 1];
+    list->count = 0;
+    for (uint64_t i = 0; region->shadow && i < PLACES; i++) {
+        struct place place = region->shadow[i];
+        if (place.cell)
+            array_push(list,
+                       (struct placed_block){ start + (i << PLACE_BITS) + place.word % (1 << PLACE_BITS),
+                                              { place.word >> PLACE_BITS, place.cell } });
+    }
+    for (uint32_t i = 0; region->count && i <= region->mask; i++)
+        if (region->entries[i].word)
+            array_push(list, (struct placed_block){ start + (region->entries[i].word & KEY_MASK) - 1,
+                                                    block_in(&region->entries[i]) });
+    if (region->count && list->count > PLACES / 16)
+        array_sort_by_key(list);
+    else if (region->count)
+        array_sort(list, by_start);
 }
 
 void blocks_free(struct blocks *blocks)

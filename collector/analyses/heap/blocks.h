@@ -81,4 +81,18 @@ static inline struct block blocks_take(struct blocks *blocks, uint64_t address)
     return place ? place_take(place, address) : blocks_search_and_take(blocks, address);
 }
 
+struct placed_block {
+    uint64_t start;
+    struct block block;
+};
+
+typedef ARRAY(struct placed_block) placed_blocks;
+typedef ARRAY(uint64_t) address_list;
+
+/* Where each region starts that has ever had a block, in order. The caller frees the result. */
+address_list blocks_regions(const struct blocks *blocks);
+
+/* Replaces the list's contents with the blocks that start in one of those, in order. */
+void blocks_in_region(const struct blocks *blocks, uint64_t start, placed_blocks *list);
+
 void blocks_free(struct blocks *blocks);

@@ -77,18 +77,6 @@ static void on_heap(struct process *process, const struct heap_event *events, si
     }
 }
 
-#define each_live_cell(id, thread)         \
-    array_each(id, &cells_of(thread)->all) \
-        if (*(id) < lives.count)
-
-static int64_t bytes_at_peak(const struct heap *heap, uint32_t id)
-{
-    const struct live *live = &lives.items[id];
-    return (int64_t)(live->peak_number == heap->spaces[cells.items[id].space].peak_number
-                         ? live->bytes_at_peak
-                         : live->bytes);
-}
-
 static void forget_addresses(struct heap *heap)
 {
     for (int space = 0; space < SPACE_COUNT; space++)
@@ -143,7 +131,7 @@ static void write_peak(struct process *process, enum space index)
     struct heap *heap = heap_of(process);
     struct heap_space *space = &heap->spaces[index];
     space->written_number = space->peak_number;
-    record_add((struct pending){ { RECORD_PEAK, .peak = { 0, index, space->peak_ns, space->peak_bytes } },
+    record_add((struct pending){ { RECORD_PEAK, .peak = { 0, index, space->peak_ns, space->peak_bytes, 0 } },
                                  process,
                                  .modes = MODE_ALLOCATIONS });
     array_each(thread, &process->threads)

@@ -68,6 +68,18 @@ ALWAYS_INLINE struct cell *live_change(struct heap_space *space, uint32_t id, in
     return cell;
 }
 
+#define each_live_cell(id, thread)         \
+    array_each(id, &cells_of(thread)->all) \
+        if (*(id) < lives.count)
+
+static inline int64_t bytes_at_peak(const struct heap *heap, uint32_t id)
+{
+    const struct live *live = &lives.items[id];
+    return (int64_t)(live->peak_number == heap->spaces[cells.items[id].space].peak_number
+                         ? live->bytes_at_peak
+                         : live->bytes);
+}
+
 /* Tells the observer of a block that is charged to the cell. */
 void live_observe(const struct thread *thread, uint32_t cell, bool is_freed, uint64_t address, uint64_t size,
                   uint64_t weight);

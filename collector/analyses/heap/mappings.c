@@ -334,6 +334,19 @@ void mappings_apply(struct heap *heap, struct heap_event event)
     array_free(&move.parts);
 }
 
+void mappings_list(struct process *process, placed_blocks *found)
+{
+    ranges parts = { 0 };
+    if (heap_of(process)->mappings)
+        list(heap_of(process), 0, UINT64_MAX, STATE_USED | STATES_GIVEN_BACK, &parts);
+    array_each(part, &parts)
+        array_push(found, (struct placed_block){
+                              part->start,
+                              { part->end - part->start,
+                                part->cell ?: in_state(*part, STATE_USED, process_rest(process)).cell } });
+    array_free(&parts);
+}
+
 void mappings_free(struct heap *heap)
 {
     struct mappings *mappings = heap->mappings;

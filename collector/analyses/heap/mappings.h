@@ -10,6 +10,9 @@ void mappings_apply(struct heap *heap, struct heap_event event);
  */
 void mappings_settle(struct process *process);
 
+/* Appends the ranges that may have memory, in order, each with the cell that it has or would have. */
+void mappings_list(struct process *process, placed_blocks *found);
+
 /* Forgets the addresses. */
 void mappings_free(struct heap *heap);
 

@@ -5,8 +5,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#define PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
-
 /* Anything longer is address space rather than memory, and would take seconds to search. */
 #define LONGEST_RUN (UINT64_C(1) << 38)
 
@@ -42,18 +40,41 @@ static void add_page(page_runs *runs, uint64_t start, uint64_t end)
         array_push(runs, (struct page_run){ start, end, false });
 }
 
-static void search(int pagemap, struct offers *offers, struct page_run run, page_runs *touched)
+void pages_visit(int pagemap, uint64_t start, uint64_t end, uint64_t mask,
+                 void (*visit)(void *context, uint64_t start, uint64_t end, uint64_t bits), void *context)
 {
-    uint64_t entries[4096], page = getpagesize();
-    for (uint64_t at = run.start / page * page; at < run.end;) {
-        size_t wanted = MIN(COUNT_OF(entries), (run.end - at - 1) / page + 1);
+    uint64_t entries[4096], page = getpagesize(), at = start / page * page, since = at, bits = 0;
+    while (at < end && end - start <= LONGEST_RUN) {
+        size_t wanted = MIN(COUNT_OF(entries), (end - at - 1) / page + 1);
         ssize_t got = pread(pagemap, entries, wanted * sizeof *entries, at / page * sizeof *entries);
         if (got < (ssize_t)sizeof *entries)
-            return;
-        for (size_t i = 0; i < got / sizeof *entries; i++, at += page)
-            if (entries[i] & PRESENT_OR_SWAPPED && !(run.is_offered && is_still_offered(offers, at)))
-                add_page(touched, at, at + page);
+            break;
+        for (size_t i = 0; i < got / sizeof *entries; i++, at += page) {
+            if ((entries[i] & mask) == bits)
+                continue;
+            if (bits)
+                visit(context, since, at, bits);
+            since = at;
+            bits = entries[i] & mask;
+        }
     }
+    if (bits)
+        visit(context, since, at, bits);
+}
+
+struct search {
+    struct offers offers;
+    bool is_offered;
+    page_runs *touched;
+};
+
+static void add_touched(void *context, uint64_t start, uint64_t end, uint64_t bits)
+{
+    (void)bits;
+    struct search *search = context;
+    for (uint64_t page = getpagesize(); start < end; start += page)
+        if (!(search->is_offered && is_still_offered(&search->offers, start)))
+            add_page(search->touched, start, start + page);
 }
 
 bool pages_find_touched(pid_t pid, const page_runs *given, page_runs *touched)
@@ -61,12 +82,13 @@ bool pages_find_touched(pid_t pid, const page_runs *given, page_runs *touched)
     FILE *pagemap = proc_is_ours() ? proc_open(pid, pid, "pagemap") : NULL;
     if (!pagemap)
         return false;
-    struct offers offers = { .smaps = proc_open(pid, pid, "smaps") };
-    array_each(run, given)
-        if (run->end - run->start <= LONGEST_RUN)
-            search(fileno(pagemap), &offers, *run, touched);
-    if (offers.smaps)
-        fclose(offers.smaps);
+    struct search search = { .offers.smaps = proc_open(pid, pid, "smaps"), .touched = touched };
+    array_each(run, given) {
+        search.is_offered = run->is_offered;
+        pages_visit(fileno(pagemap), run->start, run->end, PAGE_PRESENT | PAGE_SWAPPED, add_touched, &search);
+    }
+    if (search.offers.smaps)
+        fclose(search.offers.smaps);
     fclose(pagemap);
     return true;
 }

@@ -1,0 +1,26 @@
+/* roots.h: the memory outside the heap in which a process that has stopped may keep pointers. */
+#pragma once
+
+#include "collector/analyses/heap/blocks.h"
+#include "collector/processes/process.h"
+
+struct span {
+    uint64_t start, end;
+    bool has_headers; /* It has glibc's malloc's own pointers, which aim at the end of the block before a free
+                         one. */
+};
+
+typedef ARRAY(struct span) span_list;
+
+struct roots {
+    span_list spans;    /* They may overlap each other, and blocks. */
+    span_list excluded; /* In order, and apart. */
+    address_list words;
+};
+
+/* Returns false if the process's maps cannot be read. Either way, release with roots_free(). */
+bool roots_find(struct roots *roots, struct process *process, pid_t tid, int memory_fd);
+void roots_free(struct roots *roots);
+
+/* Whether the module keeps its blocks where no scan looks: the loader, or an allocator. */
+bool roots_hides_pointers(const char *path);

@@ -1,0 +1,24 @@
+/* lost.h: the part of the view `leaks` for processes that were scanned, and what it shares with the rest. */
+#pragma once
+
+#include "report/views/parts.h"
+
+enum { USUAL_STACKS = 10 };
+
+struct blocks {
+    int64_t bytes, count;
+};
+
+static inline void add_blocks(struct blocks *to, int64_t bytes, int64_t count)
+{
+    to->bytes += bytes;
+    to->count += count;
+}
+
+const char *blocks_text(struct profile *profile, struct blocks blocks);
+
+/* The stacks are PER_LINE. */
+void print_allocation(const struct stacks *stacks, uint32_t node, const struct terminal *terminal);
+
+/* Returns false, and prints nothing, if none of the query's processes was scanned. */
+bool lost_show(struct profile *profile, const struct query *query, const struct terminal *terminal);
