@@ -182,7 +182,7 @@ static bool find_fp(struct target *target, struct registers *frame, union rule r
     return frame->fp;
 }
 
-static uint32_t add_frame(struct target *target, uint32_t stack, uint64_t pc)
+uint32_t walk_add_frame(struct target *target, uint32_t stack, uint64_t pc)
 {
     const struct code *code = target_code(target, pc, false);
     if (!code || !code->module)
@@ -212,7 +212,7 @@ static uint32_t store_stack(struct target *target, const struct walked *walked, 
     for (uint32_t i = 0; i <= depth; i++) {
         for (; frame < end && frame->before <= i; frame++)
             stack = frame->id ? stack_add_frame(stack, frame->id, &target->process->jit) : stack;
-        stack = i < depth ? add_frame(target, stack, pcs[i]) : stack;
+        stack = i < depth ? walk_add_frame(target, stack, pcs[i]) : stack;
     }
     return stack;
 }

@@ -9,3 +9,6 @@ uint32_t walk_blocked(struct target *target, uint64_t sp, uint64_t pc);
 
 /* Likewise, from all the registers. */
 uint32_t walk_sample(struct target *target, const ucontext_t *context);
+
+/* The stack with one more frame. The profiler's own add nothing. */
+uint32_t walk_add_frame(struct target *target, uint32_t stack, uint64_t pc);

@@ -96,6 +96,8 @@
 
 /* The flags of a perf_event_attr are bit-fields, in the word after `read_format`. */
 #define perf_set_remove_on_exec(attributes) ((&(attributes)->read_format)[1] |= 1ULL << 36)
+#define perf_set_clock(attributes, clock) \
+    ((&(attributes)->read_format)[1] |= 1ULL << 25, (&(attributes)->sample_stack_user)[1] = (clock))
 
 /* Functions that we call. */
 

@@ -2,17 +2,7 @@
  * each CPU, because only those are inherited, and they write to that CPU's ring. */
 #pragma once
 
-#include "collector/outside/target.h"
-
-#include <ucontext.h>
-
-struct copy {
-    pid_t pid, tid;
-    pid_t origin; /* The thread that the clock was opened for. */
-    uint64_t time_ns;
-    ucontext_t registers;
-    struct stack_copy stack;
-};
+#include "collector/outside/perf.h"
 
 /* NULL if perf would serve for that process. Otherwise the cause, until the next call. */
 const char *copies_obstacle(pid_t pid);
