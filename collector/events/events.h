@@ -21,6 +21,13 @@ struct cpu_charge {
     int64_t ns;
 };
 
+/* Page faults of one thread. With no count, it says only that some of the process's were lost. */
+struct faults {
+    struct thread *thread;
+    uint32_t stack; /* 0: they are the library's own. */
+    uint64_t count, bytes;
+};
+
 /* In the order in which they took effect. */
 struct heap_event {
     uint64_t address, size;

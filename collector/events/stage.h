@@ -34,6 +34,7 @@ struct stage {
     void (*on_lock)(const struct lock_event *event);
     void (*on_timer_name)(struct process *process, uint32_t id, const char *name);
     void (*on_timers)(struct thread *thread, const struct timer_event *events, size_t count);
+    void (*on_faults)(const struct faults *faults);
     void (*on_look)(const struct look *look);
     void (*on_wait)(const struct wait *wait);
     void (*on_loss)(struct process *process, const struct loss *loss);

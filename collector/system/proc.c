@@ -37,6 +37,8 @@ bool proc_status(pid_t pid, struct proc_status *status)
     enum {
         PARENT = 4,
         FLAGS = 9,
+        MINOR_FAULTS,
+        MAJOR_FAULTS = 12,
         USER = 14,
         SYSTEM,
         CHILD_USER,
@@ -70,7 +72,8 @@ bool proc_status(pid_t pid, struct proc_status *status)
         .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE),
         .usage = { .cpu_ns = exact_ns ? exact_ns : (fields[USER] + fields[SYSTEM]) * unit_ns,
                    .system_ns = fields[SYSTEM] * unit_ns,
-                   .children_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * unit_ns },
+                   .children_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * unit_ns,
+                   .faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS] },
     };
     snprintf(status->name, sizeof status->name, "%s", strchrnul(text, '(') + 1);
     return true;

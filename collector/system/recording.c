@@ -42,7 +42,7 @@ static void derive_shared_settings(pid_t root)
     struct shared_settings *shared = &recording.shared;
     /* With no modes, scopes may ask for any. */
     bool is_busy = !settings->modes || settings->modes & MODE_TIMERS ||
-                   (settings->modes & ~MODES_SAMPLED && !settings->sample_bytes);
+                   (settings->modes & ~MODES_OUTSIDE && !settings->sample_bytes);
     /* A scope starts and stops its clocks thread by thread. */
     bool wants_process_clock = settings->clock == CLOCK_CHOICE_PROCESS && settings->modes & MODES_SAMPLED;
     *shared = (struct shared_settings){

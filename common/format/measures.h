@@ -36,7 +36,7 @@
         COLUMN(TREE_PEAK, 16, MODE_ALLOCATIONS) \
         COLUMN(TREE_RESIDENT, 17, MODE_ALLOCATIONS)) \
     MODE(FAULTS, 7, "faults", "memory that was touched first, by page faults; for any allocator", \
-        METRIC(FAULTS, 13, MODE_FAULTS, BYTES, TIME, "faults", "bytes faulted in", \
+        METRIC(FAULTS, 13, MODE_FAULTS, BYTES, TOUCH, "faults", "bytes faulted in", \
                "bytes of the pages that faults brought in, by the stack that touched them")) \
     MODE(TIMERS, 3, "timers", "the program's own named timers", ) \
     MODE(WALL, 4, "wall", "elapsed time of every thread, running or blocked", \

@@ -5,8 +5,9 @@
 
 #include <stdbool.h>
 
-#define MODES_SAMPLED (MODES_CPU | MODE_WALL) /* Those that need a clock in each thread. */
-#define MODES_WAITS (MODE_WALL | MODE_LOCKS)  /* Those that look at blocked threads from outside. */
+#define MODES_SAMPLED (MODES_CPU | MODE_WALL)       /* Those that need a clock in each thread. */
+#define MODES_WAITS (MODE_WALL | MODE_LOCKS)        /* Those that look at blocked threads from outside. */
+#define MODES_OUTSIDE (MODES_SAMPLED | MODE_FAULTS) /* Those that need no library. */
 
 /* No mode of its own: while allocations are paused, the blocks that were recorded are still seen to go. */
 enum { MODE_FREES = 1 << 30 };

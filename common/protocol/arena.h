@@ -37,7 +37,7 @@ struct shared_module {
 
 /* Of the whole process since its fork, as the kernel counts. */
 struct shared_usage {
-    uint64_t cpu_ns, system_ns, children_ns, peak_resident_bytes;
+    uint64_t cpu_ns, system_ns, children_ns, peak_resident_bytes, faults;
 };
 
 /* Cost whose event found no room. */
@@ -83,6 +83,7 @@ struct shared_process {
     _Atomic uint8_t is_confined; /* It has stopped recording, because of its seccomp filter. */
 
     struct shared_scope scope;
+    _Atomic uint32_t awaits_faults; /* A futex. The collector clears it when it has walked their stacks. */
 
     _Alignas(64) struct shared_losses lost;
     _Atomic uint64_t lost_timer_events;

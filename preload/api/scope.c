@@ -35,6 +35,8 @@ int scope_check_mode(const char *mode)
 
 static const char *open_scope(uint32_t modes)
 {
+    if (modes & MODE_FAULTS)
+        return "page faults can be recorded only for a whole run, as by `ringprof record -m faults`";
     if (filter_lost_uses & USE_SOCKET)
         return "a seccomp filter forbids the collector's socket";
     const char *problem = process.shared ? NULL : process_join_for_scopes();

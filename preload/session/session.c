@@ -45,7 +45,8 @@ static struct shared_usage usage_now(void)
                                   .system_ns = timeval_ns(self.ru_stime),
                                   .children_ns =
                                       timeval_ns(children.ru_utime) + timeval_ns(children.ru_stime),
-                                  .peak_resident_bytes = self.ru_maxrss * UINT64_C(1024) };
+                                  .peak_resident_bytes = self.ru_maxrss * UINT64_C(1024),
+                                  .faults = self.ru_minflt + self.ru_majflt };
 }
 
 static void send_arguments(struct thread *thread)
@@ -205,12 +206,22 @@ void session_rejoin(void)
 /* The next program may be one that has to be sampled from outside. */
 static void expect_stranger(void)
 {
-    if (!(session.settings.modes & MODES_SAMPLED))
+    if (!(session.settings.modes & MODES_OUTSIDE))
         return;
     int saved_errno = errno;
     tracer_name_collector();
     arena_wake_collector(session.arena);
     errno = saved_errno;
+}
+
+/* Their stacks are walked from outside, which needs the program's maps. */
+static void await_faults(struct shared_process *shared)
+{
+    atomic_store(&shared->awaits_faults, true);
+    arena_wake_collector(session.arena);
+    for (int naps = 40;
+         naps-- && atomic_load(&shared->awaits_faults) && arena_collector_lives(session.arena);)
+        futex_wait(&shared->awaits_faults, true, 50 * MILLISECOND);
 }
 
 void session_announce_end(enum ending ending, int status)
@@ -223,6 +234,8 @@ void session_announce_end(enum ending ending, int status)
     shared->end_ns = clock_ns(CLOCK_MONOTONIC);
     if (ending != ENDING_RUNNING && process.before_end)
         process.before_end();
+    if (ending != ENDING_RUNNING && process_known_modes() & MODE_FAULTS)
+        await_faults(shared);
     if (ending == ENDING_EXIT || ending == ENDING_QUICK)
         thread_announce_end();
     shared->parent_pid = getppid(); /* An orphan's time goes to the process that has adopted it. */

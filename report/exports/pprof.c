@@ -30,8 +30,13 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNC
 
 /* Servers tell the kind of a profile by the names that Go's runtime uses. Other metrics keep their own. */
 static const char *const type_names[COLUMN_COUNT] = {
-    [COLUMN_TIME] = "cpu",         [COLUMN_BYTES] = "alloc_space", [COLUMN_CALLS] = "alloc_objects",
-    [COLUMN_LIVE] = "inuse_space", [COLUMN_LOCK_WAIT] = "delay",   [COLUMN_LOCK_COUNT] = "contentions",
+    [COLUMN_TIME] = "cpu",
+    [COLUMN_BYTES] = "alloc_space",
+    [COLUMN_CALLS] = "alloc_objects",
+    [COLUMN_LIVE] = "inuse_space",
+    [COLUMN_LOCK_WAIT] = "delay",
+    [COLUMN_LOCK_COUNT] = "contentions",
+    [COLUMN_FAULTS] = "faulted_space",
 };
 
 struct writer {

@@ -203,9 +203,13 @@ static const struct {
     const char *phrase;
     uint32_t modes;
 } blind_spots[] = {
-    { " could not be profiled", UINT32_MAX }, { " was not profiled", UINT32_MAX },
-    { " were not profiled", UINT32_MAX },     { " events are missing", UINT32_MAX },
-    { " were not sampled", MODES_SAMPLED },   { " bypasses the hooks", MODE_ALLOCATIONS },
+    { " could not be profiled", UINT32_MAX },
+    { " was not profiled", UINT32_MAX },
+    { " were not profiled", UINT32_MAX },
+    { " events are missing", UINT32_MAX },
+    { " were not sampled", MODES_SAMPLED },
+    { " bypasses the hooks", MODE_ALLOCATIONS },
+    { "page faults were not recorded", MODE_FAULTS },
 };
 
 static void find_blind_modes(struct losses *losses, const char *text)

@@ -5,7 +5,7 @@
 #include "report/text/units.h"
 
 /* Which rules choose the frame that is charged. */
-enum charge_kind { CHARGE_TIME, CHARGE_ALLOCATION, CHARGE_WAIT, CHARGE_ELAPSED };
+enum charge_kind { CHARGE_TIME, CHARGE_ALLOCATION, CHARGE_WAIT, CHARGE_ELAPSED, CHARGE_TOUCH };
 
 struct metric {
     const char *name, *summary;

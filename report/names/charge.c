@@ -40,6 +40,8 @@ static const struct rule {
             "luaM_*realloc_", "l_alloc", "Perl_safesys*alloc", "ruby_x*alloc", "ruby_x*alloc2",
             "jv_mem_*alloc") },
     { ORIGIN_ALLOCATOR, BY_NAME, GLOBS("__rust_*alloc*", "__rdl_*", "__rg_*", "__rustc::*") },
+    /* The insides of allocators that are linked in, which page faults show. */
+    { ORIGIN_ALLOCATOR, BY_NAME, GLOBS("tcmalloc::*", "je_*", "_rjem_*", "_mi_*") },
 
     { ORIGIN_STANDARD, BY_MODULE,
       GLOBS("*/libc.so*", "*/libm.so*", "*/libmvec.so*", "*/libpthread.so*", "*/ld-linux*.so*", "*/ld.so",

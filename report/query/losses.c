@@ -40,6 +40,8 @@ static double cpu_ns(const struct stacks *stacks)
 
 static bool lost_samples_matter(const struct stacks *stacks, uint64_t lost)
 {
+    if (stacks->metric->column == COLUMN_FAULTS) /* What was lost is in the total. */
+        return false;
     if (stacks->metric->charge == CHARGE_WAIT)
         return lost; /* Any of them may have been the longest wait. */
     return (double)lost * LEAST_SHARE > cpu_ns(stacks) / 1e9 * stacks->profile->recordings.items[1].rate_hz;

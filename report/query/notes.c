@@ -91,7 +91,7 @@ static void note_losses(const struct stacks *stacks)
     if (metric->charge == CHARGE_ALLOCATION && losses.events)
         profile_note(profile, "%s allocation events were lost, so the heap figures are incomplete",
                      amount(UNIT_COUNT, (int64_t)losses.events).text);
-    if (metric->charge != CHARGE_ALLOCATION && losses.samples)
+    if (metric->charge != CHARGE_ALLOCATION && metric->column != COLUMN_FAULTS && losses.samples)
         profile_note(profile,
                      "%s samples were lost because the collector fell behind, so the stacks are incomplete",
                      amount(UNIT_COUNT, (int64_t)losses.samples).text);
@@ -142,7 +142,7 @@ static void note_other_memory(const struct stacks *stacks)
         profile_note(
             profile,
             "%s had %s resident but at most %s from malloc: it has an allocator of its own, or large "
-            "static or mapped data",
+            "static or mapped data (`-m faults` shows who touched it)",
             process_label(profile, suspect),
             byte_size(profile->processes.items[suspect].peak_resident_bytes).text,
             byte_size(profile->processes.items[suspect].peaks[SPACE_HEAP].bytes).text);
@@ -252,7 +252,12 @@ void notes_on_stacks(const struct stacks *stacks)
         profile_note(profile, "stacks that were cut short, under [truncated], have %s of the %s",
                      percentage(cut, stacks->total).text, metric->title);
     int64_t in_kernel = stacks_marked(stacks, MARKER_KERNEL);
-    if (in_kernel > stacks->total / 20)
+    if (in_kernel > stacks->total / 20 && metric->column == COLUMN_FAULTS)
+        profile_note(profile,
+                     "faults inside system calls, under [kernel], have %s of the %s and no stacks: perf "
+                     "shows those of read() only to root, and those of MAP_POPULATE and mlock() to nobody",
+                     percentage(in_kernel, stacks->total).text, metric->title);
+    else if (in_kernel > stacks->total / 20)
         profile_note(
             profile, "system calls and page faults, under [kernel], have %s of the %s and no stacks: %s",
             percentage(in_kernel, stacks->total).text, metric->title,

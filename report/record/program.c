@@ -68,9 +68,10 @@ static const char *judge_elf(int fd, const ElfW(Ehdr) * header, const char *path
     }
     /* The loader has no interpreter either, and it does preload. */
     const char *name = basename(path);
-    return modes & MODES_SAMPLED || strncmp(name, "ld-", 3) == 0 || strcmp(name, "ld.so") == 0
+    return modes & MODES_OUTSIDE || strncmp(name, "ld-", 3) == 0 || strcmp(name, "ld.so") == 0
                ? NULL
-               : "it is statically linked, so no library can be preloaded into it, and only its time can be "
+               : "it is statically linked, so no library can be preloaded into it, and only its time and "
+                 "page faults can be "
                  "recorded";
 }
 

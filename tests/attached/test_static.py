@@ -75,7 +75,7 @@ def test_its_waits():
 
 
 def test_other_modes_are_said_to_be_missing():
-    assert "only its time can be recorded" in record(build("static"), 10, mode="allocations").stderr
+    assert "only its time and page faults can be recorded" in record(build("static"), 10, mode="allocations").stderr
     summary = record_launch("perf", "./shares", 200, flags=["-m", "time,allocations"]).stderr
     assert "shares has only its time recorded" in summary
 

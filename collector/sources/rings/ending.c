@@ -16,7 +16,8 @@ struct shared_usage ending_read_usage(const struct shared_usage *shared)
 {
     return (struct shared_usage){ recording_clamp(shared->cpu_ns), recording_clamp(shared->system_ns),
                                   recording_clamp(shared->children_ns),
-                                  recording_clamp(shared->peak_resident_bytes) };
+                                  recording_clamp(shared->peak_resident_bytes),
+                                  recording_clamp(shared->faults) };
 }
 
 static uint64_t less_ours(struct process *process, uint64_t resident_bytes)
@@ -30,6 +31,7 @@ static void take_usage(struct process *process, struct shared_usage usage)
     raise_to(&process->usage.cpu_ns, usage.cpu_ns);
     raise_to(&process->usage.system_ns, usage.system_ns);
     raise_to(&process->usage.children_ns, usage.children_ns);
+    raise_to(&process->usage.faults, usage.faults);
     /* The kernel's peak outlives an exec, so it is this program's only if it has grown. */
     if (usage.peak_resident_bytes > process->base.peak_resident_bytes)
         raise_to(&process->peak_resident_bytes, less_ours(process, usage.peak_resident_bytes));

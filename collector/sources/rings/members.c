@@ -131,7 +131,7 @@ static struct process *admit(struct shared_process *shared, const struct slot *s
         !(parent && strcmp(parent->name, process->name) == 0))
         note_text(process,
                   "%s has its own malloc, which bypasses the hooks: its heap is mostly missing "
-                  "(--memory mapped shows what it took from the kernel)",
+                  "(`-m faults` shows who first touched its memory)",
                   process->name);
     STAGES(on_process_start, process, before_exec);
     process_set_modes(process, recording.modes);
