@@ -9,6 +9,7 @@
 #include "collector/scopes.h"
 #include "collector/server.h"
 #include "collector/sources/attached/choice.h"
+#include "collector/sources/faults/faults.h"
 #include "collector/sources/rings/members.h"
 #include "collector/sources/rings/perf.h"
 #include "collector/store/cells.h"
@@ -102,6 +103,8 @@ static enum launch_outcome start(char **argv, struct launch_answer *answer, stru
         note_text(NULL, "%s", shortage.message);
     if (kind == LAUNCH_FOR_ATTACH)
         choice_attach();
+    else
+        faults_follow(root);
     snprintf(answer->session, sizeof answer->session, "%s.%s.%d.%d", recording.name, recording.token,
              getpid(), recording.arena_fd);
     return LAUNCH_RECORDING;

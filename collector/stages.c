@@ -6,7 +6,9 @@
     ROW(attached_source) \
     ROW(ring_source) \
     ROW(blocked_source) \
+    ROW(faults_source) \
     ROW(cpu_analysis) \
+    ROW(faults_analysis) \
     ROW(heap_analysis) \
     ROW(wall_analysis) \
     ROW(locks_analysis) \

@@ -38,7 +38,7 @@ static bool explain_unreadable(pid_t pid, struct error *err)
 }
 
 /* A thread's id stands for its process. */
-static bool choose(pid_t id, struct error *err)
+static bool choose(pid_t id, uint32_t modes, struct error *err)
 {
     struct proc_family family;
     struct proc_program program;
@@ -55,8 +55,12 @@ static bool choose(pid_t id, struct error *err)
         return error_set(err, "process %d is ringprof itself", pid);
     if (!proc_program(pid, &program))
         return explain_unreadable(pid, err);
+    const char *why_no_perf = modes & MODES_SAMPLED ? NULL : perf_obstacle(NULL, program.tid);
+    if (why_no_perf)
+        return error_set(err, "the page faults of process %d cannot be recorded: %s. Have perf allowed", pid,
+                         why_no_perf);
     const char *why_no_stops = tracee_obstacle(program.tid),
-               *why_no_copies = why_no_stops ? copies_obstacle(program.tid) : NULL;
+               *why_no_copies = why_no_stops && modes & MODES_SAMPLED ? copies_obstacle(program.tid) : NULL;
     if (why_no_copies)
         return error_set(err,
                          "process %d cannot be sampled: %s, and %s. Have one of them allowed, or " LAUNCH_IT,
@@ -68,13 +72,13 @@ static bool choose(pid_t id, struct error *err)
 static bool choose_modes(struct settings *settings, struct error *err)
 {
     for (const struct mode_info *info = mode_table; info->name; info++)
-        if (settings->modes & info->mode & ~MODES_SAMPLED) {
+        if (settings->modes & info->mode & ~MODES_OUTSIDE) {
             error_set(
                 err, "%s cannot be recorded in a running process, because that needs the library: " LAUNCH_IT,
                 info->name);
             array_push(&refusals, xstrdup(err->message));
         }
-    return settings->modes &= MODES_SAMPLED;
+    return settings->modes &= MODES_OUTSIDE;
 }
 
 bool choice_make(pid_t *pid, const char **name, struct settings *settings, struct error *err)
@@ -88,7 +92,7 @@ bool choice_make(pid_t *pid, const char **name, struct settings *settings, struc
         return false;
     size_t earlier = refusals.count;
     for (char *at = (char *)*name; *at;)
-        if (!choose((pid_t)strtol(at, &at, 10), err))
+        if (!choose((pid_t)strtol(at, &at, 10), settings->modes, err))
             array_push(&refusals, xstrdup(err->message));
     if (!chosen.count)
         return error_set(err, "%s%s", refusals.items[earlier],

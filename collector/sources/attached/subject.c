@@ -61,9 +61,11 @@ struct process *subject_create(pid_t pid, bool was_running, bool is_whole)
     struct target *target = target_open(process, program.tid);
     target->entry = program.entry;
     target_read_maps(target);
-    if (recording.settings.modes & ~MODES_SAMPLED) {
-        note_text(process, "%s has only its time recorded: no library can be preloaded into it",
-                  process->name);
+    if (recording.settings.modes & ~MODES_OUTSIDE) {
+        note_text(process, "%s has only its %s recorded: no library can be preloaded into it", process->name,
+                  !(recording.settings.modes & MODE_FAULTS)  ? "time"
+                  : recording.settings.modes & MODES_SAMPLED ? "time and page faults"
+                                                             : "page faults");
         note_count(NULL, NOTE_UNSEEN_TIME, 1);
     }
     return process;

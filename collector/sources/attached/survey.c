@@ -91,6 +91,11 @@ static struct process *attach(pid_t pid, struct clocks *inherited, bool was_runn
     }
     process->is_awaited = is_awaited;
     struct subject *subject = subject_of(process);
+    review_ns = MIN(review_ns, recording_now() + REVIEW_GAP_NS);
+    if (!(recording.settings.modes & MODES_SAMPLED)) {
+        scan(process, is_whole);
+        return process;
+    }
     bool wants_stops = recording.settings.clock != CLOCK_CHOICE_AUTO || interpreter_find(process->target);
     subject->clocks = inherited
                           ?: wants_stops && !tracee_obstacle(process->target->tid) ? NULL
@@ -112,7 +117,6 @@ static struct process *attach(pid_t pid, struct clocks *inherited, bool was_runn
         note_text(process, "%s has its interpreter's frames only where it waits: %s", process->name,
                   tracee_obstacle(process->target->tid) ?: "ptrace failed");
     }
-    review_ns = MIN(review_ns, recording_now() + REVIEW_GAP_NS);
     return process;
 }
 
@@ -207,7 +211,7 @@ static void review(struct process *process)
         subject->mapped_ns = recording_now();
         subject->has_samples = false;
     }
-    if (interpreter_find(process->target) || !subject->clocks)
+    if (recording.settings.modes & MODES_SAMPLED && (interpreter_find(process->target) || !subject->clocks))
         choose_method(process);
 }
 
@@ -236,7 +240,7 @@ static uint64_t check_unknown(struct process *process)
 uint64_t survey_tend(void)
 {
     uint64_t due_ns = UINT64_MAX;
-    if (!(recording.settings.modes & MODES_SAMPLED) || !proc_is_ours() || recording.is_over)
+    if (!(recording.settings.modes & MODES_OUTSIDE) || !proc_is_ours() || recording.is_over)
         return due_ns;
     if (sampled_threads.count && recording_now() >= news_ns) {
         meet_news();
