@@ -146,8 +146,7 @@ def test_what_does_not_fit_is_lost_and_still_counts():
         child = Path(f"/proc/{program.pid}/task/{program.pid}/children")
         settings = [Path(f"/proc/{pid}/environ").read_text() for pid in child.read_text().split()] \
             if child.exists() else pytest.skip("/proc lists no children")
-        session = next(entry for text in settings for entry in text.split("\0") if entry.startswith("RINGPROF_SESSION="))
-        collector = int(session.split(".")[2])
+        collector = int(re.search(r"RINGPROF_SESSION=[^.]+\.[^.]+\.(\d+)", "".join(settings))[1])
         os.kill(collector, signal.SIGSTOP)
         try:
             play(program)
