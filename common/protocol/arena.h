@@ -37,7 +37,7 @@ struct shared_module {
 
 /* Of the whole process since its fork, as the kernel counts. */
 struct shared_usage {
-    uint64_t cpu_ns, system_ns, children_ns, peak_resident_bytes;
+    uint64_t cpu_ns, system_ns, children_ns, peak_resident_bytes, faults;
 };
 
 /* Cost whose event found no room. */
@@ -109,6 +109,7 @@ struct shared_process {
 
     struct shared_scope scope;
     struct shared_scan scan;
+    _Atomic uint32_t awaits_faults; /* A futex. The collector clears it when it has walked their stacks. */
 
     _Alignas(64) struct shared_losses lost;
     _Atomic uint64_t lost_timer_events;
