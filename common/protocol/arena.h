@@ -81,9 +81,10 @@ struct shared_scan {
     _Atomic uint32_t state; /* enum scan_state; a futex. */
     _Atomic uint64_t roots; /* The first struct thread_roots. */
     uint64_t arguments;     /* Where they and the environment begin, on the first thread's stack. */
-    uint64_t first_handle;  /* Of the thread that has that stack. */
-    uint32_t tid;           /* Of the one that exits: the first may have ended. */
-    uint64_t storage_bytes; /* At least the size of a thread's static storage. */
+    uint64_t environment, environment_bytes; /* The library's copy of it, if it has made one. */
+    uint64_t first_handle;                   /* Of the thread that has that stack. */
+    uint32_t tid;                            /* Of the one that exits: the first may have ended. */
+    uint64_t storage_bytes;                  /* At least the size of a thread's static storage. */
 };
 
 /* One program in one process. It lives in the first slot that the process claims. */

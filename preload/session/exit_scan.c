@@ -14,6 +14,7 @@
 
 extern void *__libc_stack_end;
 
+struct bytes exit_scan_environment;
 static uint64_t storage_bytes, first_handle;
 static struct thread_roots own_roots;
 static const struct local *caller; /* The thread whose call those describe. */
@@ -102,6 +103,8 @@ void exit_scan(bool is_final)
     tracer_name_collector();
     struct shared_scan *scan = &process.shared->scan;
     scan->arguments = (uintptr_t)__libc_stack_end;
+    scan->environment = (uintptr_t)exit_scan_environment.data;
+    scan->environment_bytes = exit_scan_environment.size;
     scan->first_handle = first_handle;
     scan->tid = gettid();
     scan->storage_bytes = storage_bytes;

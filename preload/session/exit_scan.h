@@ -1,8 +1,10 @@
 /* exit_scan.h: holds a process still at its exit, while the collector looks for pointers to its blocks. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "common/format/format.h"
+
+/* The copy of the environment that a bare preload gives the program, which may put its own blocks there. */
+extern struct bytes exit_scan_environment;
 
 /* As the program starts. */
 void exit_scan_prepare(void);

@@ -75,6 +75,7 @@ static void export_session(void)
     memcpy(longer, environ, count * sizeof *longer);
     longer[count] = entry;
     environ = longer;
+    exit_scan_environment = (struct bytes){ longer, count * sizeof *longer };
 }
 
 /* Returns the name that the user knows the program by: that of the script or link that was run. */

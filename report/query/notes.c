@@ -119,7 +119,9 @@ static void note_peak(const struct stacks *stacks)
                      "the peak is one moment, at %s, whatever --from and --to say; try --metric live",
                      duration(peak->time_ns).text);
     if (!count && stacks->metric->column == COLUMN_RESIDENT)
-        profile_note(profile, "this recording has no figures for resident memory: record it again");
+        profile_note(
+            profile,
+            "resident memory was not measured: the run was too brief, or an older ringprof recorded it");
 }
 
 /* Memory that the chosen space does not show, in the process that has the most. */

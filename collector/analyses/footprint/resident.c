@@ -20,7 +20,7 @@ enum {
 };
 
 static uint64_t due_ns = UINT64_MAX, grown_ns;
-static int64_t allowance_ns = 3 * MILLISECOND;
+static int64_t allowance_ns = 3 * MILLISECOND, tree_allowance_ns = 10 * MILLISECOND;
 
 static int64_t live_bytes(struct process *process)
 {
@@ -119,8 +119,10 @@ static void tick(uint64_t now_ns)
 {
     static int64_t last_ns, last_cpu_ns;
     int64_t start_cpu_ns = own_cpu_ns(), passed_ns = (int64_t)now_ns - last_ns;
-    allowance_ns += MAX(passed_ns - (start_cpu_ns - last_cpu_ns), 0) / IDLE_SHARE + passed_ns / BUSY_SHARE;
-    allowance_ns = MIN(allowance_ns, MOST_SAVED_NS);
+    int64_t earned_ns =
+        MAX(passed_ns - (start_cpu_ns - last_cpu_ns), 0) / IDLE_SHARE + passed_ns / BUSY_SHARE;
+    allowance_ns = MIN(allowance_ns + earned_ns, MOST_SAVED_NS);
+    tree_allowance_ns = MIN(tree_allowance_ns + earned_ns, MOST_SAVED_NS);
     bool is_wanted = false;
     array_each(process, &processes)
         if (resident_of_if_any(*process)) {
@@ -131,11 +133,12 @@ static void tick(uint64_t now_ns)
     for (struct process *process;
          own_cpu_ns() - read_cpu_ns < allowance_ns && (process = find_neediest(now_ns));)
         take_census(process, now_ns);
-    if (allowance_ns > -MOST_SAVED_NS)
-        together_look();
+    int64_t counted_cpu_ns = own_cpu_ns();
+    together_look(tree_allowance_ns > 0);
     last_ns = (int64_t)now_ns;
     last_cpu_ns = own_cpu_ns();
-    allowance_ns -= last_cpu_ns - read_cpu_ns;
+    allowance_ns -= counted_cpu_ns - read_cpu_ns;
+    tree_allowance_ns -= last_cpu_ns - counted_cpu_ns;
     int64_t gap_ns = MIN(MAX((int64_t)(now_ns - grown_ns) / GAP_SHARE, LEAST_GAP_NS), LONGEST_GAP_NS);
     due_ns =
         is_wanted ? recording_now() + MAX(gap_ns, (read_cpu_ns - start_cpu_ns) * REST_PER_TICK) : UINT64_MAX;
@@ -159,12 +162,24 @@ static void on_modes(struct process *process)
 {
     if (!(process->modes & MODE_ALLOCATIONS) || process->is_attached || !process->shared)
         return;
-    resident_of(process);
+    bool is_new = !resident_of_if_any(process);
+    struct census *census = &resident_of(process)->latest;
     grown_ns = recording_now();
     due_ns = MIN(due_ns, grown_ns + LEAST_GAP_NS / 2);
     struct process *parent = process->shared->is_fork ? process_find(process->parent_pid) : NULL;
-    if (parent && resident_of_if_any(parent))
-        resident_of(parent)->has_forked = true;
+    struct resident_size size;
+    if (!is_new || !parent || !resident_of_if_any(parent))
+        return;
+    resident_of(parent)->has_forked = true;
+    /* Until its first census, a fork has what its parent had. */
+    census->parents_bytes = resident_of(parent)->size.anonymous;
+    if (resident_size_read(parent, &size))
+        census->parents_bytes = size.anonymous;
+    if (resident_size_read(process, &size))
+        census->parents_bytes = MIN(census->parents_bytes, size.anonymous);
+    census->size = (struct resident_size){ census->parents_bytes, census->parents_bytes };
+    snapshot_mark(&census->snapshot, process, MARKER_INHERITED, census->parents_bytes);
+    snapshot_copy(&resident_of(process)->largest, &census->snapshot);
 }
 
 static void on_process_end(struct process *process, const struct process_end *unused)

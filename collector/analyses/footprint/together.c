@@ -65,11 +65,9 @@ static int64_t counted_elsewhere(const struct process *process, const struct res
     return 0;
 }
 
-/* Of a fork that has had no census, nothing is known to be its own. */
-static int64_t growth_of(const struct process *process, const struct resident *resident)
+static int64_t growth_of(const struct resident *resident)
 {
-    bool is_unknown = process->shared->is_fork && !resident->latest.size.bytes;
-    return is_unknown ? 0 : resident->size.anonymous - resident->latest.size.anonymous;
+    return resident->size.anonymous - resident->latest.size.anonymous;
 }
 
 static void share_out(int64_t in_files)
@@ -81,7 +79,7 @@ static void share_out(int64_t in_files)
         struct resident *resident = resident_of(*process);
         snapshot_copy(&resident->share, &resident->latest.snapshot);
         resident->share.time_ns = shared_at_ns;
-        growth_add(&resident->share, *process, growth_of(*process, resident), false);
+        growth_add(&resident->share, *process, growth_of(resident), false);
         snapshot_mark(&resident->share, *process, MARKER_INHERITED, -counted_elsewhere(*process, resident));
         snapshot_mark(&resident->share, *process, MARKER_FILES, 0)->bytes = in_files;
         in_files = 0;
@@ -91,7 +89,7 @@ static void share_out(int64_t in_files)
     sum_at_most = sum_of_sizes();
 }
 
-void together_look(void)
+void together_look(bool has_time)
 {
     static int64_t in_files, counted_at_sum; /* As last counted. */
     int64_t own = 0, sum_of_files = 0;
@@ -100,14 +98,14 @@ void together_look(void)
     {
         const struct resident *resident = resident_of(*process);
         const struct census *census = &resident->latest;
-        int64_t growth = growth_of(*process, resident);
+        int64_t growth = growth_of(resident);
         most_bytes = MAX(most_bytes, resident->largest_size - census->ring_bytes - census->library_bytes);
         has_shrunk |= growth < 0 && size_differs(resident->size.anonymous, census->size.anonymous);
         own += census->size.anonymous + census->mapped_shared_bytes + growth -
                counted_elsewhere(*process, resident);
         sum_of_files += census->size.bytes - census->size.anonymous - census->ring_bytes;
     }
-    int64_t least = most_bytes + most_bytes / 100;
+    int64_t least = most_bytes + most_bytes / (has_time ? 100 : 25);
     if (has_shrunk || !sum_of_sizes() || own + sum_of_files <= least)
         return;
     if (sum_of_files != counted_at_sum)

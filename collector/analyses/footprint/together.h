@@ -7,8 +7,9 @@
 /* Whether they are near it, so that each one's census should be up to date. */
 bool together_is_near(void);
 
-/* Gives each its share, if this is the moment so far. */
-void together_look(void);
+/* Gives each its share, if this is the moment so far. Unless it `has_time`, only if it is so by a good deal.
+ */
+void together_look(bool has_time);
 
 bool together_is_largest(const struct snapshot *share);
 void together_forget(void);

@@ -161,6 +161,9 @@ static void add_threads(struct finder *finder, struct process *process)
     }
     array_push(&finder->roots->spans, (struct span){ MAX(scan->arguments, finder->first_stack.start),
                                                      finder->first_stack.end, false });
+    array_push(&finder->roots->spans,
+               (struct span){ scan->environment, scan->environment + MIN(scan->environment_bytes, UINT32_MAX),
+                              false });
     idmap_free(&stopped);
 }
 

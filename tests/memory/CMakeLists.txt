@@ -1,0 +1,2 @@
+subject(memory_leaks leaks.c)
+subject(memory_resident resident.c)
