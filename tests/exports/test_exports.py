@@ -21,12 +21,13 @@ every_format = pytest.mark.parametrize("name", READERS)
 def mixed():
     """Two processes and three threads in every mode, with recursion, inlining, a library and timers."""
     chance = random.Random(6)
-    forge = Forge(BUILD, "time,allocations,timers,wall,locks")
+    forge = Forge(BUILD, "time,allocations,timers,wall,locks,leaks,faults")
     forge.thread("app", process=forge.process(), main=True)
     forge.thread("worker", 101)
     forge.thread("child", 200, forge.process("child", 200, parent=1), main=True)
     forge.put(TIMER, forge.put(TIMER, 0, "parse"), "lex")
     forge.put(PEAK, 1, 0, MS, 10**6)
+    forge.put(PEAK, 1, 3, MS, 10**6)
     names = ["solve:3", "solve:4", "emit:9", "step:20", "~inner:30", "libz.so!inflate", "[ringprof]"]
     for _ in range(4):
         forge.slice(250 * MS)
@@ -35,7 +36,7 @@ def mixed():
             forge.cost(["main:1", *chance.choices(names[:-1], k=chance.randint(0, 5)), chance.choice(names)],
                        chance.randint(1, 3), chance.randint(0, 2), time=time, samples=1, bytes=size, calls=2,
                        temporary=1, live=size - 1500, peak=size, wall=2 * time, lock_wait=time, lock_count=1,
-                       lock_release=time)
+                       lock_release=time, faults=4096, resident=size // 2 + 1, lost=size // 3 + 1)
     forge.save()
 
 

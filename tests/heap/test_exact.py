@@ -1,6 +1,7 @@
 """Every allocation is recorded, so every figure is exact."""
 
 import os
+import re
 
 import pytest
 from harness import PYTHON, RINGPROF, SUBJECTS, WITH_ASAN, find_library, folded, listing, record, ringprof, under
@@ -70,8 +71,10 @@ def test_a_child_counts_only_what_it_allocates():
     names = "build_peak", "in_child", "leak"
     assert rows("bytes", *names) == [1000000, 2000000, 300]
     assert rows("live", *names) == [0, 0, 300]
-    assert rows("peak", *names) == [0, 2000000, 0]
-    assert "heap_scenes" in ringprof("report", "--metric", "peak").stderr
+    processes = ringprof("report", "--view", "processes", "--metric", "bytes").stdout
+    child, parent = re.findall(r"heap_scenes \((\d+)\)", processes)
+    assert rows("peak", *names, flags=["--process", child]) == [0, 2000000, 0]
+    assert rows("peak", *names, flags=["--process", parent]) == [1000000, 0, 0]
 
 
 def test_a_clean_program_shows_no_leak():

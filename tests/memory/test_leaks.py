@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, SUBJECTS, find_library, listing, preload, record, ringprof, run
+from harness import PYTHON, SOURCE, SUBJECTS, find_library, listing, preload, record, ringprof, run
+from pytest import approx
 from waiting.serving import RECORD, unprivileged
 
 SUBJECT = SUBJECTS / "memory_leaks"
@@ -94,3 +95,13 @@ def test_without_a_scan_blocks_are_only_not_freed():
 def test_real_programs_run_as_they_did_and_lose_next_to_nothing(command):
     assert record(*command, mode="leaks").stdout.split()[-1] == run(*command).stdout.split()[-1]
     assert "Reachable" in view().stdout and lost().get("TOTAL", 0) <= listing("--metric", "live")["TOTAL"] / 20
+
+
+def test_the_sample_keeps_its_leaks_and_its_tree():
+    """`sh -c 'memory_leaks shapes; memory_resident together'` under `-m leaks`, on x86-64."""
+    sample = SOURCE / "tests/samples/version1-memory.rprof"
+    assert listing("--metric", "lost", "--process", "memory_leaks", profile=sample) == SHAPES | {
+        "TOTAL": sum(SHAPES.values())}
+    for metric, before_fork in ("peak", 40 << 20), ("resident", 60 << 20):
+        rows = listing("--metric", metric, profile=sample)
+        assert (rows["work"], rows["before_fork"]) == approx((90 << 20, before_fork), rel=0.001)

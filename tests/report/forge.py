@@ -8,7 +8,7 @@ from typing import Iterable, Union
 Field = Union[int, str, bytes, list[tuple[int, ...]]]
 
 (RECORDING, PROCESS, THREAD, MODULE, LOCATION, NODE, STRING, FUNCTION, NAME, SLICE, COSTS, PEAK, MEMORY, TIMER,
- TIMER_TOTAL, MONITOR, NOTE, END, WAIT, STATES) = range(1, 21)
+ TIMER_TOTAL, MONITOR, NOTE, END, WAIT, STATES, LEAK) = range(1, 22)
 FIELD_COUNTS = {PROCESS: 17, PEAK: 5, SLICE: 3, COSTS: 6, WAIT: 15}  # Their last fields may be left out.
 MODES = ["time", "time_thread", "allocations", "timers", "wall", "locks", "leaks", "faults"]
 COLUMNS = ["time", "samples", "bytes", "calls", "temporary", "live", "live_blocks", "peak", "wall", "blocked",
@@ -101,6 +101,9 @@ class Forge:
              **columns: int) -> None:
         node = self.stack(frames)
         for column, value in columns.items():
+            if column == "lost":
+                self.put(LEAK, thread, timer, node, 0, value, 1)
+                continue
             self.put(COSTS, thread, timer, SPACES.index(space), COLUMNS.index(column), [(node, value)])
 
     def time(self, frames: Union[str, Iterable[str]], ms: float, thread: int = 1, timer: int = 0) -> None:

@@ -59,6 +59,6 @@ def test_ranks_that_share_an_output_name_do_not_replace_each_other():
 
 def test_every_metric_of_a_process_tree_has_one_total():
     record("sh", "-c", f"{SUBJECTS}/tidy leak | sort; {SUBJECTS}/steps 5", mode="time,allocations")
-    for metric in choices("report", "metric")[:6]:
+    for metric in "time", "bytes", "calls", "peak", "resident", "live", "temporary":
         assert listing("--metric", metric)["TOTAL"] == sum(folded("--metric", metric).values()) > 0
     assert {"sh", "tidy", "sort", "steps"} <= set(re.findall(r"(\w+) \(\d+\)", view("processes")))

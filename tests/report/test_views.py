@@ -30,7 +30,8 @@ def test_each_mode_is_shown_in_turn_and_other_metrics_are_named(full):
     assert list(parse_listings(view("listing"))) == [
         "profile_time:", "profile_allocations:", "profile_wall:", "profile_locks:"]
     assert view("listing", "--metric", "calls").startswith("profile_allocations (calls):\n")
-    assert {metric: listing("--metric", metric)["TOTAL"] for metric in choices("report", "metric")} == {
+    recorded = set(choices("report", "metric")) - {"resident", "lost", "faults"}
+    assert {metric: listing("--metric", metric)["TOTAL"] for metric in recorded} == {
         "time": 1147, "bytes": 17100, "calls": 171, "peak": 3000, "live": 3200, "temporary": 120, "wall": 960,
         "lock_wait": 60, "lock_count": 12, "lock_release": 60}
     assert listing("--memory", "mapped") == {"grow": 12288, "TOTAL": 12288}

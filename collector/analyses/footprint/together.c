@@ -105,7 +105,8 @@ void together_look(bool has_time)
                counted_elsewhere(*process, resident);
         sum_of_files += census->size.bytes - census->size.anonymous - census->ring_bytes;
     }
-    int64_t least = most_bytes + most_bytes / (has_time ? 100 : 25);
+    bool has_settled = shared_at_ns && recording_now() - shared_at_ns > 100 * MILLISECOND;
+    int64_t least = most_bytes + most_bytes / (!has_time ? 25 : has_settled ? 1000 : 100);
     if (has_shrunk || !sum_of_sizes() || own + sum_of_files <= least)
         return;
     if (sum_of_files != counted_at_sum)

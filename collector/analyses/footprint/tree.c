@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 enum {
-    STEP_SHARE = 200, /* A new peak is higher than the last by one part in so many. */
+    STEP_SHARE = 200, /* A new peak is higher than the last by one part in so many, or has settled. */
     REST_PER_WORK = 20,
 };
 
@@ -24,17 +24,19 @@ STAGE_STATE(tree_analysis, process, struct shares, shares_of)
 
 /* The most that the tree, or any process in it, has had. Below that, one process's own peak says it all. */
 static int64_t highest[SPACE_COUNT];
+static int64_t of_tree[SPACE_COUNT]; /* In the latest snapshots. */
 static uint64_t rested_ns;
 static bool is_second_look;
 
 static bool is_member(struct process *process)
 {
-    return heap_of_if_any(process) && process->modes & MODE_ALLOCATIONS && !process->is_ended;
+    return heap_of_if_any(process) && (process->modes & MODE_ALLOCATIONS || process->is_ended);
 }
 
 static int64_t live_now(struct process *process, enum space space)
 {
-    bool is_leaving = process->is_dead || (process->shared && process->shared->ending != ENDING_RUNNING);
+    bool is_leaving = process->is_dead || process->is_ended ||
+                      (process->shared && process->shared->ending != ENDING_RUNNING);
     return is_leaving ? 0 : (int64_t)recording_clamp(heap_of(process)->spaces[space].live_bytes);
 }
 
@@ -63,7 +65,7 @@ static void take_snapshot(enum space space, const struct process *spiked)
     array_each(process, &processes)
         if (is_member(*process) && shares_of(*process)->of[space].snapshot.time_ns == now_ns)
             shares_of(*process)->of[space].snapshot.tree_bytes = total;
-    highest[space] = MAX(highest[space], total);
+    highest[space] = MAX(highest[space], of_tree[space] = total);
     rested_ns = now_ns + REST_PER_WORK * (recording_now() - now_ns);
 }
 
@@ -92,7 +94,8 @@ static bool look_at(enum space space)
     }
     uint64_t least = highest[space] + highest[space] / STEP_SHARE;
     bool is_much_higher = held + spike > least + least / 16;
-    if (held + spike > least && (is_much_higher || recording_now() >= rested_ns))
+    bool has_settled = held == now && held > (uint64_t)highest[space] && highest[space] == of_tree[space];
+    if (is_much_higher || ((held + spike > least || has_settled) && recording_now() >= rested_ns))
         take_snapshot(space, spiked);
     return now > (uint64_t)(highest[space] + highest[space] / STEP_SHARE);
 }
