@@ -12,6 +12,7 @@ for name, forge in {"small": small, "everything": everything(build)}.items():
     records = records_of(forge.save(folder / name))
     for padding in range(4):  # The size chooses the fuzzer's options. Type 99 is skipped.
         (folder / f"{name}-{padding}").write_bytes(records + bytes([99, padding] + [0] * padding))
-waits = records_of(Path(__file__).parents[1] / "samples/version1-waits.rprof")
-for padding in range(7):
-    (folder / f"waits-{padding}").write_bytes(waits + bytes([99, padding] + [0] * padding))
+for name in "waits", "memory":
+    records = records_of(Path(__file__).parents[1] / f"samples/version1-{name}.rprof")
+    for padding in range(7):
+        (folder / f"{name}-{padding}").write_bytes(records + bytes([99, padding] + [0] * padding))

@@ -27,6 +27,11 @@ def mib(metric, *flags):
     return {name: size / MIB for name, size in listing("--metric", metric, *flags).items()}
 
 
+def shares(metric):
+    rows = mib(metric)
+    return rows["work"], rows["before_fork"], rows["TOTAL"]
+
+
 def summary():
     return ringprof("report", "--view", "summary", "out.rprof").stdout
 
@@ -67,10 +72,9 @@ def test_a_brief_program_has_the_kernels_total():
 
 def test_workers_add_up_and_what_they_share_counts_once():
     hold("together", workers=3)
-    assert mib("peak") == approx({"work": 90, "before_fork": 40, "TOTAL": 130}, abs=0.1)
+    assert shares("peak") == approx((90, 40, 130), abs=0.1)
     assert "at most 130 MiB at once" in summary()
-    rows = mib("resident")
-    assert (rows["work"], rows["before_fork"], rows["TOTAL"]) == approx((90, 60, 152), rel=0.05)
+    assert shares("resident") == approx((90, 60, 152), rel=0.05)
     assert "4 processes held together" in ringprof("report", "--metric", "peak", "out.rprof").stderr
     worker = re.findall(r"memory_resident \((\d+)\)", ringprof("report", "-v", "processes", "--metric", "calls",
                                                              "--focus", "^work$", "out.rprof").stdout)[0]
@@ -80,7 +84,7 @@ def test_workers_add_up_and_what_they_share_counts_once():
 
 def test_workers_in_turn_do_not():
     hold("in_turn")
-    assert mib("peak") == approx({"work": 30, "before_fork": 40, "TOTAL": 70}, abs=0.1)
+    assert shares("peak") == approx((30, 40, 70), abs=0.1)
     assert mib("resident")["TOTAL"] == approx(92, rel=0.05)
 
 
