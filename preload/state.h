@@ -133,10 +133,12 @@ struct process {
     _Atomic uint32_t possible_modes; /* With MODE_UNSURE. */
     pid_t pid;
     uint32_t leader;
-    _Atomic bool has_left;            /* It waits to exit, and the collector may have cleared its slots. */
-    _Atomic bool has_raw_threads;     /* Made by clone(): `local` may be another thread's, or not be there. */
-    int timer;                        /* As in a thread, for the process-wide clock. */
-    void (*_Atomic before_end)(void); /* If a hook has work left for when the program ends. */
+    _Atomic bool has_left;        /* It waits to exit, and the collector may have cleared its slots. */
+    _Atomic bool has_raw_threads; /* Made by clone(): `local` may be another thread's, or not be there. */
+    const struct local *_Atomic exiting; /* The thread that is held back at its exit, */
+    _Atomic bool is_parking;             /* and whether it stops the others. See session/parking.h. */
+    int timer;                           /* As in a thread, for the process-wide clock. */
+    void (*_Atomic before_end)(void);    /* If a hook has work left for when the program ends. */
 
     _Atomic(struct thread *) threads;
     _Atomic uint32_t thread_count;

@@ -53,3 +53,9 @@ static inline uint64_t recording_now(void)
 /* Sleeps until the doorbell is rung, or for `limit_ns`. Returns at once if it was rung since the last call.
  * Returns whether it was rung. */
 bool recording_sleep(int64_t limit_ns);
+
+/* Those who wait for the collector give up on one that seems to get nowhere. */
+static inline void recording_show_progress(void)
+{
+    atomic_fetch_add_explicit(&recording.arena->rounds, 1, memory_order_relaxed);
+}

@@ -65,9 +65,10 @@ enum { ROOT_WORDS = 100 };
 
 /* What a thread that has stopped for good may still reach. It is in the process's own memory. */
 struct thread_roots {
-    uint64_t next;   /* Another thread's, or 0. */
-    uint64_t handle; /* Its pthread_t, which is beside its thread-local storage. */
-    uint64_t sp;     /* Its stack is in use from here up. 0: none of it is. */
+    uint64_t next;         /* Another thread's, or 0. */
+    uint64_t handle;       /* Its pthread_t, which is beside its thread-local storage. */
+    uint64_t sp;           /* Its stack is in use from here up. 0: none of it is. */
+    uint64_t is_off_stack; /* It is on its alternate stack, which may lie inside the other. */
     struct {
         uint64_t start, size;
     } ours[2];                  /* Where the library keeps addresses of blocks. */
@@ -84,6 +85,7 @@ struct shared_scan {
     uint64_t environment, environment_bytes; /* The library's copy of it, if it has made one. */
     uint64_t first_handle;                   /* Of the thread that has that stack. */
     uint32_t tid;                            /* Of the one that exits: the first may have ended. */
+    _Atomic uint32_t uses_slack;             /* It has asked for the usable size of a block. */
     uint64_t storage_bytes;                  /* At least the size of a thread's static storage. */
 };
 

@@ -1,5 +1,8 @@
 #include "preload/heap/stale.h"
 
+#include "preload/next.h"
+#include "preload/unwind/loader.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -17,6 +20,26 @@ void stale_wipe_block(void *block, size_t size)
             memset(at, 0, bytes);
         at += bytes;
     }
+}
+
+/* An allocator that lacks the function leaves glibc's, which knows nothing of its blocks. */
+static bool knows_sizes(void)
+{
+    static enum { UNASKED, NO, YES } answer;
+    struct dl_find_object one, other;
+    if (!answer && loader_find((uintptr_t)next.malloc_usable_size, &one) == LOADER_FOUND &&
+        loader_find((uintptr_t)next.malloc, &other) == LOADER_FOUND)
+        answer = one.dlfo_link_map == other.dlfo_link_map ? YES : NO;
+    return answer == YES;
+}
+
+void *stale_reallocate(void *block, size_t size)
+{
+    size_t kept = !block ? 0 : knows_sizes() ? next.malloc_usable_size(block) : size;
+    char *moved = next.realloc(block, size);
+    if (moved && kept < size)
+        stale_wipe_block(moved + kept, size - kept);
+    return moved;
 }
 
 void stale_wipe_stack(void)

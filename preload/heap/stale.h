@@ -11,6 +11,9 @@ static inline bool stale_is_wiped(void)
 /* What an earlier block has left in a new one. Pages that are untouched stay so. Accepts NULL. */
 void stale_wipe_block(void *block, size_t size) __attribute__((visibility("hidden")));
 
+/* realloc(), and the same for the part by which the block grows. */
+void *stale_reallocate(void *block, size_t size) __attribute__((visibility("hidden")));
+
 /* What the allocator and the hook have left below the caller's frame. */
 void stale_wipe_stack(void) __attribute__((visibility("hidden")));
 

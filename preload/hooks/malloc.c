@@ -121,5 +121,17 @@ __attribute__((noinline)) void take_back_free(void *block)
 
 EXPORT void *realloc(void *block, size_t size)
 {
-    REALLOCATE(block, size, next.realloc(block, size));
+    REALLOCATE(block, size,
+               stale_is_wiped() && local.inside == INSIDE_ALLOCATOR ? stale_reallocate(block, size)
+                                                                    : next.realloc(block, size));
+}
+
+/* A scan for leaks must then look past the size that was asked for. */
+EXPORT size_t malloc_usable_size(void *block)
+{
+    if (unlikely(!next.malloc_usable_size))
+        next_resolve();
+    if (stale_is_wiped() && !local.inside && process.shared && process_modes())
+        process.shared->scan.uses_slack = true;
+    return next.malloc_usable_size(block);
 }

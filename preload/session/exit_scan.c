@@ -1,5 +1,6 @@
 #include "preload/session/exit_scan.h"
 
+#include "common/protocol/filter.h"
 #include "preload/clocks/signals.h"
 #include "preload/session/parking.h"
 #include "preload/session/session.h"
@@ -99,6 +100,10 @@ void exit_scan(bool is_final)
         parking_stop_others(true);
     if (caller != &local)
         own_roots = (struct thread_roots){ .sp = has_returned(UNWIND_CALLER()) ? 0 : (uintptr_t)&mask - 128 };
+    stack_t alternate = { 0 };
+    if (!(filter_lost_uses & USE_SAMPLING))
+        syscall(SYS_sigaltstack, NULL, &alternate);
+    own_roots.is_off_stack = alternate.ss_flags & SS_ONSTACK;
     parking_leave_roots(&own_roots);
     tracer_name_collector();
     struct shared_scan *scan = &process.shared->scan;

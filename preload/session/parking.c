@@ -10,7 +10,8 @@
 
 #define LONGEST_WAIT_NS (500 * MILLISECOND)
 
-static _Atomic bool is_parking, may_defer;
+static struct kernel_action libcs_action; /* Which a fork that was under way needs again. */
+static _Atomic bool may_defer;
 static _Atomic uint32_t answers; /* A futex. */
 
 void parking_leave_roots(struct thread_roots *roots)
@@ -101,7 +102,11 @@ static void take_registers(struct thread_roots *roots, const mcontext_t *machine
 /* In the middle of a realloc(), a block is nowhere, and what it points to would seem lost. */
 static void on_signal(int number, siginfo_t *info, void *context)
 {
-    (void)number, (void)info;
+    if (!process.is_parking) {
+        if (libcs_action.flags & SA_SIGINFO)
+            ((void (*)(int, siginfo_t *, void *))(void (*)(void))libcs_action.handler)(number, info, context);
+        return;
+    }
     const mcontext_t *machine = &((const ucontext_t *)context)->uc_mcontext;
     uintptr_t pc = CONTEXT_PC(machine);
     if (may_defer && local.thread && (local.inside || is_in_module_of(pc, &answers))) {
@@ -113,6 +118,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     struct thread_roots roots = { 0 };
     if (session.settings.modes & MODE_LEAKS)
         take_registers(&roots, machine, is_in_module_of(pc, gnu_get_libc_version()));
+    const stack_t *alternate = &((const ucontext_t *)context)->uc_stack;
+    roots.is_off_stack = roots.sp - (uintptr_t)alternate->ss_sp < alternate->ss_size;
     park(&roots);
 }
 
@@ -157,9 +164,12 @@ void parking_stop_others(bool awaits)
     struct kernel_action action = { (void (*)(int))(void (*)(void))on_signal,
                                     signals_stack_flag() | SA_SIGINFO | SA_RESTART | RESTORER,
                                     BY_PROCESSOR(return_from_signal, NULL), UINT64_MAX };
-    if (is_parking || syscall(SYS_rt_sigaction, SETXID_SIGNAL, &action, NULL, sizeof action.mask) != 0)
+    struct kernel_action old;
+    if (atomic_exchange(&process.is_parking, true) ||
+        syscall(SYS_rt_sigaction, SETXID_SIGNAL, NULL, &old, sizeof old.mask) != 0)
         return;
-    is_parking = true;
+    libcs_action = old.handler == action.handler ? libcs_action : old;
+    syscall(SYS_rt_sigaction, SETXID_SIGNAL, &action, NULL, sizeof action.mask);
     may_defer = awaits && !process.has_raw_threads;
     await_known(may_defer ? LONGEST_WAIT_NS : 0);
     may_defer =
@@ -170,14 +180,13 @@ void parking_stop_others(bool awaits)
 
 void parking_claim_exit(void)
 {
-    static const struct local *_Atomic first;
     const struct local *found = NULL;
-    if (!atomic_compare_exchange_strong(&first, &found, &local) && found != &local)
+    if (!atomic_compare_exchange_strong(&process.exiting, &found, &local) && found != &local)
         park_here();
 }
 
 void parking_in_new_thread(void)
 {
-    if (is_parking)
+    if (process.is_parking)
         park_here();
 }

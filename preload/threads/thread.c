@@ -60,6 +60,7 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
     thread->slot = slot;
     thread->stalled_at = 0;
     thread->timer = 0;
+    thread->parking = PARKING_NONE;
     thread->hooks.writer = (struct ring_writer){ .ring = &slot->hooks,
                                                  .data = slot_hook_words(slot),
                                                  .capacity = settings->hook_words };

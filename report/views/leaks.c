@@ -114,7 +114,8 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
         const char *others =
             count > 1 ? profile_format(profile, ", and %u more did not exit normally", count - 1) : "";
         notes_on_stacks(&stacks);
-        if (exited && profile->modes & MODE_LEAKS)
+        if ((exited || profile->processes.items[first].ending == ENDING_QUICK) &&
+            profile->modes & MODE_LEAKS && report->shows_lost)
             profile_note(profile,
                          "%s %s, so it was not scanned: blocks that are not freed may still be reachable",
                          process_label(profile, first), leaks_why_unscanned(profile, first));

@@ -3,6 +3,7 @@
 #include "tests/stalls/span.h"
 
 #include <error.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -193,6 +194,7 @@ static void *end_later(void *unused)
 
 static void after_first_thread(void)
 {
+    own = NEW(26);
     thread_start(end_later, NULL);
     pthread_exit(NULL);
 }
@@ -203,9 +205,76 @@ static void in_fork(void)
     struct link *inherited = kept[0] = NEW(32);
     if (fork() == 0) {
         inherited->next = NEW(21);
+        void *volatile *holder = (void *)NEW(200);
+        holder[10] = lose_leaves();
+        free((void *)holder);
         by_exit();
     }
     wait(NULL);
+}
+
+DISTINCT static void regrown(void)
+{
+    kept[0] = NEW(8);
+    lose_from_freed();
+    kept[0] = realloc(kept[0], 200);
+    lose_from_freed();
+    kept[1] = realloc(kept[7], 200);
+}
+
+DISTINCT static void in_slack(void)
+{
+    void *volatile *holder = kept[0] = NEW(25);
+    holder[malloc_usable_size(kept[0]) / sizeof *holder - 1] = NEW(22);
+    lose_cycle();
+}
+
+static void exit_now(int unused)
+{
+    exit(unused - SIGUSR1);
+}
+
+DISTINCT static void hold_and_raise(void)
+{
+    void *volatile on_stack = NEW(23);
+    raise(SIGUSR1);
+    USE(on_stack);
+}
+
+static void on_local_stack(void)
+{
+    char stack[1 << 16];
+    REQUIRE(sigaltstack(&(stack_t){ stack, 0, sizeof stack }, NULL) == 0);
+    REQUIRE(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = exit_now, .sa_flags = SA_ONSTACK }, NULL) ==
+            0);
+    hold_and_raise();
+    USE(stack);
+}
+
+/* ---- Forks that are under way as their parent exits. They keep its output open. */
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+static void *fork_often(void *unused)
+{
+    for (int i = 0; i < 200; i++, ready++)
+        if (fork() == 0) {
+            alarm(200);
+            pthread_join(thread_start(do_nothing, NULL), NULL);
+            _exit(0);
+        }
+    return unused;
+}
+
+static void forking(void)
+{
+    thread_start(fork_often, NULL);
+    thread_start(fork_often, NULL);
+    while (ready < 4)
+        sleep_ms(1);
 }
 
 /* ---- Threads that move their blocks while the process exits. */
@@ -249,6 +318,10 @@ int main(int argc, char **argv)
                                               { "unreadable", unreadable },
                                               { "after_first_thread", after_first_thread },
                                               { "in_fork", in_fork },
+                                              { "regrown", regrown },
+                                              { "in_slack", in_slack },
+                                              { "on_local_stack", on_local_stack },
+                                              { "forking", forking },
                                               { "busy", busy },
                                               { "long_lists", long_lists },
                                               { 0 } },

@@ -149,6 +149,35 @@ static void in_turn(void)
     }
 }
 
+/* Each of a chain of forks has all that the first had, until that one writes to it. */
+static void nested(void)
+{
+    before_fork();
+    int level = 0;
+    while (level < 3 && fork() == 0)
+        level++;
+    if (!level)
+        touch(kept[0], 40 * MIB);
+    hold();
+    wait(NULL);
+}
+
+static void *grow_later(void *unused)
+{
+    sleep_ms(20);
+    touch(mmap(NULL, 1L << 36, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0),
+          20 * MIB);
+    half_used();
+    hold();
+    return unused;
+}
+
+static void after_first_thread(void)
+{
+    thread_start(grow_later, NULL);
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     return play_scene((const struct scene[]){ { "kinds", kinds },
@@ -156,6 +185,8 @@ int main(int argc, char **argv)
                                               { "killed", killed },
                                               { "together", together },
                                               { "in_turn", in_turn },
+                                              { "nested", nested },
+                                              { "after_first_thread", after_first_thread },
                                               { 0 } },
                       argv[argc > 0]);
 }

@@ -58,13 +58,30 @@ def test_a_new_leak_fails_a_gate_unless_it_is_suppressed():
     assert "not scanned" in ringprof(*gate, status=2).stderr
 
 
-@pytest.mark.parametrize("scene", ["by_exit", "by_immediate_exit", "after_first_thread", "in_fork"])
+@pytest.mark.parametrize("scene", ["by_exit", "by_immediate_exit", "after_first_thread", "in_slack"])
 def test_the_frames_that_are_left_keep_their_blocks(scene):
     record(SUBJECT, scene, mode="leaks")
     assert lost() == CYCLE
 
 
-def test_so_they_do_when_libc_exits():
+@pytest.mark.parametrize("scene, expected", [("in_fork", {"lose_cycle": 96, "lose_leaves": 300, "TOTAL": 396}),
+                                             ("regrown", {"lose_from_freed": 144, "TOTAL": 144})])
+def test_freed_memory_hides_no_leak(scene, expected):
+    record(SUBJECT, scene, mode="leaks")
+    assert lost() == expected
+
+
+def test_the_frames_that_a_handler_has_interrupted_keep_their_blocks():
+    record(SUBJECT, "on_local_stack", mode="leaks")
+    assert view().stdout.startswith("No leaks")
+
+
+def test_a_fork_does_not_stop_with_its_parent():
+    for _ in range(10):
+        record(SUBJECT, "forking", mode="leaks", timeout=100)
+
+
+def test_an_exit_inside_libc_loses_nothing_more():
     assert "it ends" in record(SUBJECT, "by_libc", mode="leaks", status=1).stderr
     assert set(lost()) <= set(CYCLE) and "Reachable" in view().stdout
 

@@ -88,6 +88,17 @@ def test_workers_in_turn_do_not():
     assert mib("resident")["TOTAL"] == approx(92, rel=0.05)
 
 
+def test_forks_of_forks_share_and_a_parents_copy_counts():
+    hold("nested", workers=4, seconds=1.5)
+    assert mib("resident")["TOTAL"] == approx(102, rel=0.05)
+
+
+def test_a_vast_mapping_is_counted_also_when_the_first_thread_has_ended():
+    hold("after_first_thread")
+    rows = mib("resident")
+    assert (rows["grow_later"], rows["half_used"]) == approx((20, 60), abs=5)
+
+
 def test_every_export_takes_the_new_metrics():
     record(SUBJECTS / "memory_leaks", "shapes", mode="leaks")
     for metric in "lost", "resident":

@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 enum { REGION_BYTES = 1 << REGION_BITS, LARGEST_GUARD = 64 << 10, OURS = MARKER_COUNT };
+enum { LEAST_VAST = 1 << 30, SPARSENESS = 16 }; /* A vast mapping is larger by both than the whole process. */
 
 /* Resident pages, all in one mapping. */
 struct run {
@@ -20,6 +21,8 @@ struct run {
 
 struct counter {
     struct census *census;
+    pid_t pid;
+    FILE *smaps; /* NULL until it is needed. */
     ARRAY(struct run) runs;
     address_list regions;
     const struct proc_mapping *mapping; /* That is being read, */
@@ -28,15 +31,27 @@ struct counter {
     int64_t *changes; /* By cell: from its live bytes, if it is the heap's, to its resident ones. */
 };
 
-bool resident_size_read(const struct process *process, struct resident_size *size)
+static bool read_size_through(pid_t pid, pid_t tid, struct resident_size *size)
 {
     char text[128];
     int64_t pages = 0, shared = 0;
-    if (!proc_read(text, sizeof text, "%d/statm", process->pid) ||
-        sscanf(text, "%*s %" SCNd64 " %" SCNd64, &pages, &shared) != 2)
+    if (!proc_read(text, sizeof text, "%d/task/%d/statm", pid, tid) ||
+        sscanf(text, "%*s %" SCNd64 " %" SCNd64, &pages, &shared) != 2 || !pages)
         return false;
-    *size = (struct resident_size){ pages * getpagesize(), (pages - shared) * getpagesize() };
-    return pages;
+    *size = (struct resident_size){ pages * getpagesize(), (pages - shared) * getpagesize(), tid };
+    return true;
+}
+
+bool resident_size_read(const struct process *process, struct resident_size *size)
+{
+    if (read_size_through(process->pid, size->tid ?: process->pid, size))
+        return true;
+    static pid_list tids;
+    proc_list(&tids, process->pid);
+    array_each(tid, &tids)
+        if (process->pid && read_size_through(process->pid, *tid, size))
+            return true;
+    return false;
 }
 
 static void add_run(void *context, uint64_t start, uint64_t end, uint64_t bits)
@@ -83,6 +98,25 @@ static void count_ring_pages(void *census, uint64_t start, uint64_t end, uint64_
     ((struct census *)census)->ring_bytes += (int64_t)(end - start);
 }
 
+/* To search a mapping takes as long as it is large, however few pages it has. Those of a vast one are only
+ * counted, and are taken to lie at its start. */
+static void count_vast(struct counter *counter, const struct proc_mapping *mapping)
+{
+    if (!counter->smaps)
+        counter->smaps = proc_open(counter->pid, counter->census->size.tid, "smaps");
+    char line[PATH_MAX + 128];
+    for (uint64_t start = 0, first, second; counter->smaps && fgets(line, sizeof line, counter->smaps);) {
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64, &first, &second) == 2) {
+            start = first;
+        } else if (start >= mapping->start && sscanf(line, "Rss: %" SCNu64, &first) == 1) {
+            if (first && start == mapping->start)
+                add_run(counter, start, start + 1024 * first,
+                        PAGE_PRESENT | (mapping->path ? PAGE_OF_FILE : PAGE_EXCLUSIVE));
+            return;
+        }
+    }
+}
+
 static void find_runs(struct counter *counter, FILE *maps, int pagemap)
 {
     static struct proc_mapping pair[2];
@@ -103,7 +137,11 @@ static void find_runs(struct counter *counter, FILE *maps, int pagemap)
         if (mapping->path && strstr(mapping->path, "/memfd:ringprof-"))
             pages_visit(pagemap, mapping->start, mapping->end, PAGE_PRESENT, count_ring_pages,
                         counter->census);
-        else if (mapping->is_readable)
+        else if (mapping->end - mapping->start >
+                 LEAST_VAST + SPARSENESS * (uint64_t)counter->census->size.bytes)
+            count_vast(counter, mapping);
+        else if (mapping->is_readable ||
+                 mapping->end - mapping->start <= (uint64_t)counter->census->size.bytes)
             pages_visit(pagemap, mapping->start, mapping->end, PAGE_PRESENT | PAGE_OF_FILE | PAGE_EXCLUSIVE,
                         add_run, counter);
     }
@@ -118,9 +156,15 @@ static void settle_runs(struct counter *counter, bool is_mere_fork)
         all += run->is_of_file ? 0 : (int64_t)(run->end - run->start);
         exclusive += run->is_of_file || !run->is_exclusive ? 0 : (int64_t)(run->end - run->start);
     }
-    if (exclusive && (is_mere_fork || all > anonymous + anonymous / 16)) {
+    struct census *census = counter->census;
+    bool has_zeros = all > anonymous + anonymous / 16;
+    census->forked_bytes = exclusive ? MAX(MIN(all, anonymous) - exclusive, 0) : 0;
+    array_each(run, &counter->runs)
+        if (census->forked_bytes && !has_zeros && !run->is_of_file && !run->is_exclusive)
+            array_push(&census->forked, (struct file_run){ run->start, run->end, 0 });
+    if (exclusive && (is_mere_fork || has_zeros)) {
         array_filter(run, &counter->runs, run->is_of_file || run->is_exclusive);
-        counter->census->parents_bytes = is_mere_fork ? MAX(MIN(all, anonymous) - exclusive, 0) : 0;
+        counter->rows[is_mere_fork ? MARKER_INHERITED : MARKER_UNMEASURED] = census->forked_bytes;
     }
     uint64_t before = 0;
     array_each(run, &counter->runs) {
@@ -230,21 +274,20 @@ static void list_parts(struct counter *counter, struct process *process, const s
     free(before);
     take_from_rows(counter, in_blocks);
     /* In a fork, the blocks from before it are not known. */
-    for (int marker = MARKER_FREE; marker <= MARKER_UNSEEN; marker++) {
+    for (int marker = MARKER_FREE; marker <= MARKER_UNMEASURED; marker++) {
         bool is_inherited = process->shared->is_fork && (marker == MARKER_FREE || marker == MARKER_UNSEEN);
         snapshot_mark(snapshot, process, is_inherited ? MARKER_INHERITED : marker, counter->rows[marker]);
     }
-    snapshot_mark(snapshot, process, MARKER_INHERITED, counter->census->parents_bytes);
     counter->census->library_bytes = counter->rows[OURS];
 }
 
 bool census_take(struct census *census, struct process *process, struct resident_size size, bool has_forked)
 {
-    FILE *maps = proc_open(process->pid, process->pid, "maps"),
-         *pagemap = proc_open(process->pid, process->pid, "pagemap");
+    FILE *maps = proc_open(process->pid, size.tid, "maps"),
+         *pagemap = proc_open(process->pid, size.tid, "pagemap");
     struct census fresh = { .snapshot.time_ns = recording_now(), .size = size };
     const struct blocks *blocks = &heap_of(process)->spaces[SPACE_HEAP].blocks;
-    struct counter counter = { .census = &fresh, .regions = blocks_regions(blocks) };
+    struct counter counter = { .census = &fresh, .pid = process->pid, .regions = blocks_regions(blocks) };
     if (maps && pagemap)
         find_runs(&counter, maps, fileno(pagemap));
     /* It may have ended meanwhile, or freed what was found. */
@@ -265,6 +308,8 @@ bool census_take(struct census *census, struct process *process, struct resident
     free(counter.changes);
     array_free(&counter.runs);
     array_free(&counter.regions);
+    if (counter.smaps)
+        fclose(counter.smaps);
     if (maps)
         fclose(maps);
     if (pagemap)
@@ -276,4 +321,5 @@ void census_free(struct census *census)
 {
     array_free(&census->snapshot.parts);
     array_free(&census->files);
+    array_free(&census->forked);
 }

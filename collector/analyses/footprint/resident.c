@@ -74,7 +74,7 @@ static int64_t need_of(struct process *process, bool is_tree_near, uint64_t now_
     if (is_tree_near && size_differs(bytes, resident->latest.size.bytes))
         return llabs(bytes - resident->latest.size.bytes);
     return is_tree_near && since_ns > MAX((now_ns - process->start_ns) / 4, LEAST_STEADY_NS)
-               ? resident->latest.parents_bytes / 20
+               ? resident->latest.forked_bytes / 20
                : 0;
 }
 
@@ -101,8 +101,7 @@ static struct process *find_neediest(uint64_t now_ns)
     struct process *neediest = NULL;
     bool is_tree_near = together_is_near();
     int64_t most = 0;
-    each_resident(process)
-    {
+    each_resident(process) {
         int64_t need = need_of(*process, is_tree_near, now_ns);
         neediest = need > most ? *process : neediest;
         most = MAX(need, most);
@@ -158,28 +157,36 @@ static void end_poll(void)
         tick(recording_now());
 }
 
+/* Until the next census of each, the two are taken to share all. */
+static void begin_fork(struct process *process, struct process *parent)
+{
+    struct resident *own = resident_of(process), *parents = resident_of(parent);
+    struct resident_size size = parents->size, own_size = { .anonymous = INT64_MAX };
+    resident_size_read(parent, &size);
+    resident_size_read(process, &own_size);
+    int64_t bytes = MIN(size.anonymous, own_size.anonymous);
+    own->family = parents->family;
+    own->latest.size = (struct resident_size){ bytes, bytes, 0 };
+    own->latest.forked_bytes = bytes;
+    snapshot_mark(&own->latest.snapshot, process, MARKER_INHERITED, bytes);
+    snapshot_copy(&own->largest, &own->latest.snapshot);
+    parents->has_forked = true;
+    parents->latest.forked_bytes = MAX(parents->latest.forked_bytes, bytes);
+    array_free(&parents->latest.forked);
+}
+
 static void on_modes(struct process *process)
 {
     if (!(process->modes & MODE_ALLOCATIONS) || process->is_attached || !process->shared)
         return;
     bool is_new = !resident_of_if_any(process);
-    struct census *census = &resident_of(process)->latest;
     grown_ns = recording_now();
     due_ns = MIN(due_ns, grown_ns + LEAST_GAP_NS / 2);
     struct process *parent = process->shared->is_fork ? process_find(process->parent_pid) : NULL;
-    struct resident_size size;
-    if (!is_new || !parent || !resident_of_if_any(parent))
-        return;
-    resident_of(parent)->has_forked = true;
-    /* Until its first census, a fork has what its parent had. */
-    census->parents_bytes = resident_of(parent)->size.anonymous;
-    if (resident_size_read(parent, &size))
-        census->parents_bytes = size.anonymous;
-    if (resident_size_read(process, &size))
-        census->parents_bytes = MIN(census->parents_bytes, size.anonymous);
-    census->size = (struct resident_size){ census->parents_bytes, census->parents_bytes };
-    snapshot_mark(&census->snapshot, process, MARKER_INHERITED, census->parents_bytes);
-    snapshot_copy(&resident_of(process)->largest, &census->snapshot);
+    if (is_new)
+        resident_of(process)->family = process->serial;
+    if (is_new && parent && resident_of_if_any(parent))
+        begin_fork(process, parent);
 }
 
 static void on_process_end(struct process *process, const struct process_end *unused)

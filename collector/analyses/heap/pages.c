@@ -1,6 +1,7 @@
 #include "collector/analyses/heap/pages.h"
 
 #include "collector/system/proc.h"
+#include "collector/system/recording.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -44,11 +45,12 @@ void pages_visit(int pagemap, uint64_t start, uint64_t end, uint64_t mask,
                  void (*visit)(void *context, uint64_t start, uint64_t end, uint64_t bits), void *context)
 {
     uint64_t entries[4096], page = getpagesize(), at = start / page * page, since = at, bits = 0;
-    while (at < end && end - start <= LONGEST_RUN) {
+    while (at < end) {
         size_t wanted = MIN(COUNT_OF(entries), (end - at - 1) / page + 1);
         ssize_t got = pread(pagemap, entries, wanted * sizeof *entries, at / page * sizeof *entries);
         if (got < (ssize_t)sizeof *entries)
             break;
+        recording_show_progress();
         for (size_t i = 0; i < got / sizeof *entries; i++, at += page) {
             if ((entries[i] & mask) == bits)
                 continue;
@@ -85,7 +87,9 @@ bool pages_find_touched(pid_t pid, const page_runs *given, page_runs *touched)
     struct search search = { .offers.smaps = proc_open(pid, pid, "smaps"), .touched = touched };
     array_each(run, given) {
         search.is_offered = run->is_offered;
-        pages_visit(fileno(pagemap), run->start, run->end, PAGE_PRESENT | PAGE_SWAPPED, add_touched, &search);
+        if (run->end - run->start <= LONGEST_RUN)
+            pages_visit(fileno(pagemap), run->start, run->end, PAGE_PRESENT | PAGE_SWAPPED, add_touched,
+                        &search);
     }
     if (search.offers.smaps)
         fclose(search.offers.smaps);

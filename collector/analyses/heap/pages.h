@@ -20,7 +20,7 @@ typedef ARRAY(struct page_run) page_runs;
 #define PAGE_EXCLUSIVE (UINT64_C(1) << 56)
 
 /* Calls `visit` for each run of pages in the range whose entries agree in the bits of `mask`, unless those
- * are all 0. A range that is too long to search has none. */
+ * are all 0. */
 void pages_visit(int pagemap, uint64_t start, uint64_t end, uint64_t mask,
                  void (*visit)(void *context, uint64_t start, uint64_t end, uint64_t bits), void *context);
 

@@ -16,6 +16,7 @@ struct leak {
 struct leaks {
     bool has_asked; /* Before this poll, which has therefore brought all its events. */
     bool is_answered, was_paused, was_scanned;
+    struct reused reused;
     ARRAY(struct leak) found; /* Until they are written. */
 };
 
@@ -81,10 +82,12 @@ static void answer(struct process *process, struct leaks *leaks)
     leaks->was_scanned =
         !graph.extent ||
         scan_process(&graph, process,
-                     process->is_foreign ? proc_translate_thread(process->pid, tid) ?: process->pid : tid);
+                     process->is_foreign ? proc_translate_thread(process->pid, tid) ?: process->pid : tid,
+                     &leaks->reused);
     if (!leaks->was_scanned)
         note_text(process, "%s could not be scanned for leaks: %s", process->name,
                   errno == EACCES || errno == EPERM ? "the kernel refuses to let its memory be read"
+                  : errno == EFBIG                  ? "it has a mapping of over 16 TiB"
                                                     : "its memory could not be found in /proc");
     release(process);
     if (leaks->was_scanned) {
@@ -93,6 +96,15 @@ static void answer(struct process *process, struct leaks *leaks)
         add_up(leaks, &graph);
     }
     graph_free(&graph);
+}
+
+static void on_heap(struct process *process, const struct heap_event *events, size_t count)
+{
+    if (!(recording.settings.modes & MODE_LEAKS) || !process->shared || !process->shared->is_fork)
+        return;
+    for (const struct heap_event *event = events; event < events + count; event++)
+        if (event->kind == EVENT_ALLOCATE && event->space == SPACE_HEAP)
+            reused_add(&leaks_of(process)->reused, event->address, event->size);
 }
 
 static void on_modes(struct process *process)
@@ -110,13 +122,13 @@ static void on_modes(struct process *process)
 
 static void begin_poll(void)
 {
-    each_open_process(process) leaks_of(process)->has_asked = process->shared->scan.state == SCAN_ASKED;
+    each_open_process(process)
+        leaks_of(process)->has_asked = process->shared->scan.state == SCAN_ASKED;
 }
 
 static void end_poll(void)
 {
-    each_open_process(process)
-    {
+    each_open_process(process) {
         struct leaks *leaks = leaks_of(process);
         if ((leaks->is_answered = leaks->has_asked))
             answer(process, leaks);
@@ -154,14 +166,17 @@ static void keep(struct process *process)
 
 static void free_process(struct process *process)
 {
-    if (leaks_of_if_any(process))
-        array_free(&leaks_of(process)->found);
+    if (!leaks_of_if_any(process))
+        return;
+    array_free(&leaks_of(process)->found);
+    reused_free(&leaks_of(process)->reused);
 }
 
 const struct stage leaks_analysis = {
     .begin_poll = begin_poll,
     .end_poll = end_poll,
     .on_modes = on_modes,
+    .on_heap = on_heap,
     .end_slice = end_slice,
     .keep = keep,
     .free_process = free_process,

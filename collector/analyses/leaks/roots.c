@@ -63,7 +63,8 @@ static bool add_module(struct finder *finder, uint64_t head, const char *path)
         has_bias = true;
         if (part->p_flags & PF_W)
             array_push(is_excluded ? &finder->roots->excluded : &finder->roots->spans,
-                       (struct span){ bias + part->p_vaddr, bias + part->p_vaddr + part->p_memsz, is_libc });
+                       (struct span){ bias + part->p_vaddr, bias + part->p_vaddr + part->p_memsz,
+                                      is_libc ? SPAN_LIBC : SPAN_PLAIN });
     }
     return true;
 }
@@ -81,7 +82,7 @@ static void read_maps(struct finder *finder, FILE *maps)
     uint64_t inode = 0, head = 0;
     bool is_module = false;
     for (struct proc_mapping mapping; proc_next_mapping(maps, &mapping);) {
-        struct span span = { mapping.start, mapping.end, false };
+        struct span span = { mapping.start, mapping.end, SPAN_PLAIN };
         if (mapping.path && (mapping.inode != inode || (!mapping.offset && !mapping.is_writable))) {
             inode = mapping.inode;
             head = mapping.offset ? 0 : mapping.start;
@@ -122,18 +123,17 @@ static void add_thread(struct finder *finder, const struct shared_scan *scan, ui
     struct span home = mapping_at(finder, handle);
     uint64_t storage = MIN(scan->storage_bytes, UINT32_MAX) + SPARE_STORAGE_BYTES;
     struct span own = { handle - MIN(BY_PROCESSOR(storage, 0), handle - home.start),
-                        MIN(handle + THREAD_RECORD_BYTES + BY_PROCESSOR(0, storage), home.end), false };
+                        MIN(handle + THREAD_RECORD_BYTES + BY_PROCESSOR(0, storage), home.end), SPAN_PLAIN };
     array_push(&finder->roots->spans, own);
-    struct span stack = is_first ? finder->first_stack : (struct span){ home.start, handle, false };
+    struct span stack = is_first ? finder->first_stack : (struct span){ home.start, handle, SPAN_PLAIN };
     uint64_t used_from = !sp                         ? (is_first ? scan->arguments : own.start)
                          : compare_span(&sp, &stack) ? stack.start
                                                      : sp;
-    array_push(&finder->roots->words, sp);
     if (!is_first && !home.end)
         return;
-    array_push(&finder->roots->spans, (struct span){ used_from, stack.end, false });
+    array_push(&finder->roots->spans, (struct span){ used_from, stack.end, SPAN_PLAIN });
     if (finder->is_fork && is_first)
-        array_push(&finder->roots->excluded, (struct span){ stack.start, used_from, false });
+        array_push(&finder->roots->excluded, (struct span){ stack.start, used_from, SPAN_PLAIN });
 }
 
 static void add_threads(struct finder *finder, struct process *process)
@@ -149,18 +149,21 @@ static void add_threads(struct finder *finder, struct process *process)
         for (size_t i = 0; i < COUNT_OF(thread.words); i++)
             array_push(&finder->roots->words, thread.words[i]);
         for (size_t i = 0; i < COUNT_OF(thread.ours); i++)
-            array_push(
-                &finder->roots->excluded,
-                (struct span){ thread.ours[i].start, thread.ours[i].start + thread.ours[i].size, false });
-        add_thread(finder, scan, thread.handle, thread.sp);
+            array_push(&finder->roots->excluded,
+                       (struct span){ thread.ours[i].start, thread.ours[i].start + thread.ours[i].size,
+                                      SPAN_PLAIN });
+        array_push(&finder->roots->words, thread.sp);
+        add_thread(finder, scan, thread.handle, thread.is_off_stack ? UINT64_MAX : thread.sp);
     }
     array_each(item, &process->threads) {
         const struct thread *other = *item;
         if (other->handle && !other->end_ns && !other->has_left && !idmap_get(&stopped, 0, other->handle))
             add_thread(finder, scan, other->handle, UINT64_MAX);
     }
+    if (!idmap_get(&stopped, 0, scan->first_handle)) /* Its storage outlasts it. */
+        add_thread(finder, scan, scan->first_handle, 0);
     array_push(&finder->roots->spans, (struct span){ MAX(scan->arguments, finder->first_stack.start),
-                                                     finder->first_stack.end, false });
+                                                     finder->first_stack.end, SPAN_PLAIN });
     array_push(&finder->roots->spans,
                (struct span){ scan->environment, scan->environment + MIN(scan->environment_bytes, UINT32_MAX),
                               false });
@@ -193,10 +196,12 @@ bool roots_find(struct roots *roots, struct process *process, pid_t tid, int mem
     placed_blocks own = { 0 };
     mappings_list(process, &own);
     array_each(range, &own)
-        array_push(&roots->spans, (struct span){ range->start, range->start + range->block.size, false });
+        array_push(&roots->spans,
+                   (struct span){ range->start, range->start + range->block.size, SPAN_PLAIN });
     /* The blocks and mappings that a fork has inherited are not known. */
     for (size_t i = 0; finder.is_fork && i < finder.anonymous.count; i++)
-        array_push(&roots->spans, finder.anonymous.items[i]);
+        array_push(&roots->spans, (struct span){ finder.anonymous.items[i].start,
+                                                 finder.anonymous.items[i].end, SPAN_INHERITED });
     join_spans(&roots->excluded);
     bool has_maps = finder.anonymous.count;
     array_free(&own);

@@ -4,10 +4,15 @@
 #include "collector/analyses/heap/blocks.h"
 #include "collector/processes/process.h"
 
+enum span_kind {
+    SPAN_PLAIN,
+    SPAN_LIBC,      /* It has malloc's own pointers, which aim at the end of the block before a free one. */
+    SPAN_INHERITED, /* A fork's heap, of which only what has never been its own block counts. */
+};
+
 struct span {
     uint64_t start, end;
-    bool has_headers; /* It has glibc's malloc's own pointers, which aim at the end of the block before a free
-                         one. */
+    enum span_kind kind;
 };
 
 typedef ARRAY(struct span) span_list;

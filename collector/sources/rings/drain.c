@@ -33,7 +33,7 @@ static bool read_round(struct process *process, uint32_t limit, uint32_t *waitin
 
 static void look_again(struct process *process)
 {
-    atomic_fetch_add_explicit(&recording.arena->rounds, 1, memory_order_relaxed);
+    recording_show_progress();
     slots_adopt_threads(process);
     array_each(slot, &member_of(process)->slots)
         (*slot)->hooks_end = hooks_head(*slot);
