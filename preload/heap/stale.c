@@ -12,14 +12,22 @@ enum {
     STACK_BYTES = 512,
 };
 
-void stale_wipe_block(void *block, size_t size)
+static __attribute__((noinline)) void wipe_touched(void *block, size_t size)
 {
-    for (char *at = block, *end = at + size; block && size <= LARGEST_BLOCK && at < end;) {
+    for (char *at = block, *end = at + size; at < end;) {
         size_t bytes = MIN((size_t)(end - at), PIECE_BYTES - (uintptr_t)at % PIECE_BYTES);
         if (bytes < PIECE_BYTES || *at || memcmp(at, at + 1, bytes - 1) != 0)
             memset(at, 0, bytes);
         at += bytes;
     }
+}
+
+void stale_wipe_block(void *block, size_t size)
+{
+    if (likely(block && size <= PIECE_BYTES))
+        memset(block, 0, size);
+    else if (block && size <= LARGEST_BLOCK)
+        wipe_touched(block, size);
 }
 
 /* An allocator that lacks the function leaves glibc's, which knows nothing of its blocks. */
@@ -46,6 +54,7 @@ void stale_wipe_stack(void)
 {
     typedef uint64_t pair __attribute__((vector_size(16)));
     volatile pair below[STACK_BYTES / sizeof(pair)];
+#pragma GCC unroll 32
     for (size_t i = 0; i < STACK_BYTES / sizeof(pair); i++)
         below[i] = (pair){ 0 };
     (void)below;

@@ -4,9 +4,10 @@ import ctypes.util
 import re
 import statistics
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
-from ..measure import BUILD, PROFILE, RINGPROF, Command, in_turns, recorded, run, wall_s
+from ..measure import BUILD, PROFILE, RINGPROF, Command, Failure, in_turns, recorded, run, wall_s
 from ..programs import ENVIRONMENT, INPUTS, MAIN, PROGRAMS
 from ..results import Options, Row, Table, at_most, number
 
@@ -17,17 +18,23 @@ VALGRIND = ["valgrind", "--leak-check=full", "--run-libc-freeres=no", "--run-cxx
 def costs(options: Options) -> Iterator[Row | Table]:
     settings = ["env", *(f"{name}={value}" for name, value in ENVIRONMENT.items())]
     sanitizer = [f"LD_PRELOAD={ctypes.util.find_library('lsan')}", "LSAN_OPTIONS=exitcode=0"]
-    lines, ratios = [], []
+    lines = []
+    ratios: dict[str, list[float]] = {"valgrind": [], "LeakSanitizer": []}
     for name in options.programs or MAIN:
         command = PROGRAMS[name]()
-        times = in_turns(options.rounds, {"bare": [*settings, *command],
-                                          "ours": [*settings, *recorded(command, "leaks")],
-                                          "lsan": [*settings, *sanitizer, *command]}, wall_s)
+        contenders: dict[str, Command] = {"bare": [*settings, *command],
+                                          "ringprof": [*settings, *recorded(command, "leaks")]}
+        with suppress(Failure):
+            run([*settings, *sanitizer, *command])
+            contenders["LeakSanitizer"] = [*settings, *sanitizer, *command]
+        times = in_turns(options.rounds, contenders, wall_s)
         times["valgrind"] = run([*settings, *VALGRIND, *command]).wall_s
-        added = {key: max(times[key] - times["bare"], 0.001) for key in ("ours", "valgrind", "lsan")}
-        ratios.append((added["ours"] / added["valgrind"], added["ours"] / added["lsan"]))
-        lines.append([name, *map(number, [times["bare"], *added.values()])])
-    for peer, limit, column in zip(["valgrind", "LeakSanitizer"], [1 / 20, 1 / 2], zip(*ratios)):
+        added = {key: max(time - times["bare"], 0.001) for key, time in times.items()}
+        for peer in added.keys() & ratios.keys():
+            ratios[peer].append(added["ringprof"] / added[peer])
+        lines.append([name, number(times["bare"]),
+                      *(number(added[key]) if key in added else "fails" for key in ["ringprof", *ratios])])
+    for (peer, column), limit in zip(ratios.items(), [1 / 20, 1 / 2]):
         yield at_most(f"the time that `leaks` adds, over {peer}'s", statistics.geometric_mean(column), limit, "",
                       f"at worst {number(max(column))}")
     yield Table("Seconds bare, and seconds added.", ["program", "bare", "ringprof", "valgrind", "LeakSanitizer"], lines)
