@@ -12,7 +12,7 @@
 
 static struct kernel_action libcs_action; /* Which a fork that was under way needs again. */
 static _Atomic bool may_defer;
-static _Atomic uint32_t answers; /* A futex. */
+static _Atomic uint32_t answers, never; /* Futexes. */
 
 void parking_leave_roots(struct thread_roots *roots)
 {
@@ -45,7 +45,7 @@ static _Noreturn void park(struct thread_roots *roots)
         parking_leave_roots(roots);
         answer(PARKING_DONE);
     }
-    for (_Atomic uint32_t never = 0;;)
+    for (;;)
         futex_wait(&never, 0, 3600 * SECOND);
 }
 
@@ -154,7 +154,7 @@ static void await_known(int64_t limit_ns)
     limit_ns += clock_ns(CLOCK_MONOTONIC);
     for (uint32_t seen = answers; ask_known() && clock_ns(CLOCK_MONOTONIC) < limit_ns; seen = answers) {
         futex_wait(&answers, seen, MILLISECOND);
-        futex_wait(&(_Atomic uint32_t){ 0 }, 0, MILLISECOND / 50); /* For one that has deferred to move on. */
+        futex_wait(&never, 0, MILLISECOND / 50); /* For one that has deferred to move on. */
     }
 }
 

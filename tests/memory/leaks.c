@@ -11,6 +11,8 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): to leak is the point. */
+
 struct link {
     struct link *volatile next;
 };
@@ -306,6 +308,8 @@ static void long_lists(void)
     kept[0] = LIST(count / 2, 16);
     USE(LIST(count / 2, 16));
 }
+
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 int main(int argc, char **argv)
 {

@@ -76,8 +76,8 @@ def test_workers_add_up_and_what_they_share_counts_once():
     assert "at most 130 MiB at once" in summary()
     assert shares("resident") == approx((90, 60, 152), rel=0.05)
     assert "4 processes held together" in ringprof("report", "--metric", "peak", "out.rprof").stderr
-    worker = re.findall(r"memory_resident \((\d+)\)", ringprof("report", "-v", "processes", "--metric", "calls",
-                                                             "--focus", "^work$", "out.rprof").stdout)[0]
+    processes = ringprof("report", "-v", "processes", "--metric", "calls", "--focus", "^work$", "out.rprof").stdout
+    worker = re.findall(r"memory_resident \((\d+)\)", processes)[0]
     assert mib("peak", "--process", worker)["TOTAL"] == approx(30, abs=0.1)
     assert mib("resident", "--process", worker)["[inherited at the fork]"] == approx(40, rel=0.05)
 

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 from harness import RINGPROF, SUBJECTS, folded, listing, preload, record, ringprof
-from reading import choices, view
+from reading import view
 
 
 def test_record_ends_with_a_summary_whose_next_commands_work():
