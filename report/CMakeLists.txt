@@ -41,6 +41,7 @@ add_library(report STATIC
     names/names.c
     names/wait_rules.c
     names/waits.c
+    names/wrappers.c
     query/categories.c
     query/clusters.c
     query/comparison.c
@@ -63,6 +64,7 @@ add_library(report STATIC
     query/suppressions.c
     query/timings.c
     query/waits.c
+    query/wrapper_note.c
     record/child.c
     record/listener.c
     record/program.c

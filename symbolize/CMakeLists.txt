@@ -2,10 +2,11 @@ pkg_check_modules(SYMBOLIZE REQUIRED IMPORTED_TARGET libdw libelf libisal liblzm
 find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 
 add_library(symbolize STATIC
-    golang.c perfmap.c scopes.c source.c
+    golang.c perfmap.c scopes.c source.c wrappers.c
     dwarf/debug.c dwarf/files.c dwarf/functions.c dwarf/lines.c dwarf/ranges.c dwarf/sections.c
-    elf/bounds.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c elf/variables.c
-    support/copy.c support/demangle.c support/spans.c)
+    dwarf/signatures.c
+    elf/bounds.c elf/machine.c elf/flow.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c elf/variables.c
+    support/copy.c support/demangle.c support/spans.c support/values.c support/x86.c)
 target_link_libraries(symbolize
     PUBLIC base
     PRIVATE unwinding PkgConfig::SYMBOLIZE Threads::Threads ${CMAKE_DL_LIBS})

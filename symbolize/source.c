@@ -8,6 +8,7 @@
 #include "symbolize/golang.h"
 #include "symbolize/perfmap.h"
 #include "symbolize/symbolize.h"
+#include "symbolize/wrappers.h"
 
 struct symbol_source {
     char *path;
@@ -19,6 +20,7 @@ struct symbol_source {
     struct symbols *symbols;                  /* Made for the first address, like `debug`. */
     struct debug *debug;
     struct golang *golang;
+    struct wrappers *wrappers;
     struct variables variables;
     struct intern strings; /* Frames point here. */
     symbol_frames frames;
@@ -70,6 +72,7 @@ void symbol_source_close(struct symbol_source *source)
     if (!source)
         return;
     variables_free(&source->variables);
+    wrappers_destroy(source->wrappers);
     golang_destroy(source->golang);
     debug_destroy(source->debug);
     symbols_destroy(source->symbols);
@@ -126,6 +129,46 @@ static void find_chain(struct symbol_source *source, uint64_t address, const str
     }
 }
 
+/* One of the frames of the address that is being named. */
+struct inlined {
+    struct symbol_source *source;
+    size_t index;
+};
+
+static bool is_inside(void *context, uint64_t address)
+{
+    const struct inlined *inlined = context;
+    const symbol_frames *own = &inlined->source->frames;
+    symbol_frames other = { 0 };
+    debug_find(inlined->source->debug, address, &(struct symbol_frame){ 0 }, &other);
+    size_t depth = own->count - inlined->index;
+    bool is_same = other.count >= depth;
+    if (is_same) {
+        const struct symbol_frame *ours = &own->items[inlined->index],
+                                  *its = &other.items[other.count - depth];
+        is_same = its[0].name == ours[0].name && its[1].line == ours[1].line;
+    }
+    array_free(&other);
+    return is_same;
+}
+
+/* Inlined code has no arguments or result to follow, so its types must speak for them. */
+static void mark_wrappers(struct symbol_source *source, uint64_t address)
+{
+    struct symbol_frame *frames = source->frames.items;
+    size_t last = source->frames.count - 1;
+    if (!source->wrappers)
+        source->wrappers = wrappers_create(source->binary);
+    bool is_whole = frames[last].signature != SIGNATURE_UNFIT && wrappers_pass_on(source->wrappers, address);
+    for (size_t i = 0; i <= last; i++) {
+        frames[i].is_wrapper = is_whole || (i < last && frames[i].signature == SIGNATURE_MALLOC &&
+                                            wrappers_leave_alone(source->wrappers, address, is_inside,
+                                                                 &(struct inlined){ source, i }));
+        if (!frames[i].is_wrapper)
+            break;
+    }
+}
+
 static void look_up_in_symbols(struct symbol_source *source, uint64_t address)
 {
     struct symbol_frame symbol = symbols_find(source->symbols, address);
@@ -135,6 +178,8 @@ static void look_up_in_symbols(struct symbol_source *source, uint64_t address)
         find_chain(source, address, &symbol);
     if (!source->frames.count)
         array_push(&source->frames, symbol);
+    if (source->binary && !is_stub)
+        mark_wrappers(source, address);
 }
 
 /* Each Go module has this section, if it has any. */

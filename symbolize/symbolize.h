@@ -25,6 +25,14 @@ const char *symbol_source_problem(const struct symbol_source *source);
 /* `frames` lasts for the call. It has one or more, innermost first; all but the last were inlined. */
 typedef void symbol_receiver(void *context, size_t index, const struct symbol_frame *frames, size_t count);
 
+static inline uint8_t symbol_count_wrappers(const struct symbol_frame *frames, size_t count)
+{
+    uint8_t wrappers = 0;
+    while (wrappers < count && wrappers < UINT8_MAX && frames[wrappers].is_wrapper)
+        wrappers++;
+    return wrappers;
+}
+
 /* Calls `receive` once for each address, in any order. Addresses are looked up as given: the caller has
  * already moved a return address back into its call. May be called many times on one source. */
 void symbol_source_resolve(struct symbol_source *source, const uint64_t *addresses, size_t count,

@@ -265,7 +265,8 @@ static void write_latest(struct output *output)
         }
         if (frames.count)
             PUT(output, RECORD_NAME, name,
-                { output->locations.items[*id], location->quality, frames.count, frames.items });
+                { output->locations.items[*id], location->quality, frames.count, frames.items,
+                  location->wrappers });
     }
     array_filter(id, &output->unnamed, !stacks.locations.items[*id].frame_count);
     array_free(&frames);

@@ -1,7 +1,7 @@
 #include "collector/outside/epilogue.h"
 
 #include "collector/outside/tables.h"
-#include "collector/outside/x86.h"
+#include "symbolize/support/x86.h"
 
 enum { MOST_INSTRUCTIONS = 20000, CALL_ALIGNMENT = 16, REX_W = 0x48, NOWHERE = INT32_MIN };
 

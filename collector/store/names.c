@@ -140,6 +140,7 @@ void names_give(uint32_t id, enum symbol_quality quality, const struct symbol_fr
     location->quality = quality;
     location->first_frame = names.frames.count;
     location->frame_count = count;
+    location->wrappers = symbol_count_wrappers(frames, count);
     for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
         array_push(&names.frames,
                    (struct named_frame){ find_function(location->module, frame),

@@ -18,7 +18,11 @@ void scripts_define(uint64_t frame, const void *bytes, size_t size)
     memset((char *)&place + size, 0, 2);
     const char *file = place.text + strlen(place.text) + 1;
     char *whole = place.is_bare ? scopes_qualify(file, place.first_line, place.text) : NULL;
-    struct symbol_frame named = { whole ?: place.text, file, place.line, file, place.first_line ?: 1, 0 };
+    struct symbol_frame named = { .name = whole ?: place.text,
+                                  .file = file,
+                                  .line = place.line,
+                                  .function_file = file,
+                                  .function_line = place.first_line ?: 1 };
     names_give(id, SYMBOL_DEBUG, &named, 1);
     free(whole);
 }

@@ -13,7 +13,7 @@ struct location {
 
     /* Kept by names.c. */
     bool wanted;
-    uint8_t quality;
+    uint8_t quality, wrappers;
     uint32_t first_frame, frame_count; /* No frames: not named yet. */
 };
 

@@ -164,6 +164,7 @@ struct record_name {
     uint64_t quality; /* enum symbol_quality of the source that gave the name. */
     size_t count;
     const struct named_frame *frames; /* Innermost first; all but the last were inlined. */
+    uint64_t wrappers;                /* So many of the first only pass a request for memory on. */
 };
 
 /* Costs, memory and timer totals belong to the latest slice. Slices never overlap, and may leave gaps. */

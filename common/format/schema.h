@@ -78,7 +78,7 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
         ID(NUMBER, function.module, MODULE), ID(FRESH, function.name, STRING), ID(NUMBER, function.file, STRING),
         SMALL(function.line), NUMBER(function.address) } },
     [RECORD_NAME] = { "name", 0, false, {
-        REQUIRED_ID(DELTA, name.location, LOCATION), SMALL(name.quality), FIELD(FRAMES, name) } },
+        REQUIRED_ID(DELTA, name.location, LOCATION), SMALL(name.quality), FIELD(FRAMES, name), SMALL(name.wrappers) } },
     [RECORD_SLICE] = { "slice", SOME, true, {
         TIME(slice.start_ns), TIME(slice.end_ns), FIELD(NUMBER, slice.resolution_ns, .bits = 40) } },
     [RECORD_COSTS] = { "costs", 0, false, {

@@ -91,6 +91,7 @@ static void load_name(struct loader *loader, const struct record_name *from)
         array_extend(&profile->chains, profile->chains.count + from->count);
     }
     location->count = from->count;
+    location->wrappers = MIN(from->wrappers, from->count);
     for (size_t i = 0; i < from->count; i++) {
         const struct named_frame *named = &from->frames[from->count - 1 - i];
         struct frame frame = { .file = loader->file.strings.items[named->file],

@@ -165,6 +165,10 @@ void profile_name_location(struct profile *profile, uint32_t id, enum symbol_qua
                            const struct symbol_frame *frames, size_t count)
 {
     struct location *location = &profile->locations.items[id];
+    /* A debug file may be all that is left, and has no code to tell by. */
+    bool was_wrapper = location->count && location->wrappers == location->count &&
+                       frames[count - 1].signature != SIGNATURE_UNFIT;
+    location->wrappers = was_wrapper ? count : symbol_count_wrappers(frames, count);
     location->quality = quality;
     location->first = profile->chains.count;
     location->count = count;

@@ -126,6 +126,7 @@ struct location {
     uint32_t module;
     enum symbol_quality quality;
     uint32_t first, count; /* Its frames in profile.chains, outermost first. 0 of them: not named yet. */
+    uint32_t wrappers;     /* So many of the last only pass a request for memory on. */
 };
 
 struct slice {

@@ -67,6 +67,7 @@ static uint32_t stack_to(struct profile *profile, const struct spot *spot)
     }
     location.first = first;
     location.count = spot->index + 1;
+    location.wrappers = 0;
     array_push(&profile->locations, location);
     return tree_append(&profile->nodes, node.parent, profile->locations.count - 1);
 }

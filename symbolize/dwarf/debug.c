@@ -239,6 +239,7 @@ static void add_chain(struct debug *debug, struct body *body, uint64_t address, 
             .line = frame.line,
             .function_file = function->file,
             .function_line = function->line,
+            .signature = function->signature,
         };
         if (!index) {
             if (function->prefers_symbol && frame.name)

@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "symbolize/dwarf/signatures.h"
 #include "symbolize/elf/symbols.h"
 #include "symbolize/support/demangle.h"
 #include "symbolize/support/spans.h"
@@ -182,6 +183,7 @@ static struct function describe(struct functions *functions, Dwarf_Die *die)
     struct facts facts = gather(functions, die);
     const char *file = functions_file(functions, &facts.file);
     struct function function = { .file = file, .line = file ? facts.line : 0 };
+    function.signature = signature_of(functions->files, &facts.declaration);
     Dwarf_Die top;
     int language = dwarf_srclang(dwarf_diecu(die, &top, NULL, NULL));
     bool is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||

@@ -8,6 +8,7 @@ struct function {
     const char *name; /* NULL: it has none. */
     const char *file;
     uint32_t line;
+    uint8_t signature;   /* enum symbol_signature */
     bool prefers_symbol; /* The symbol table, where it has the function, knows a better name. */
 };
 

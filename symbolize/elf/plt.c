@@ -76,17 +76,9 @@ static uint32_t aarch64_relocation(const struct plt *plt, const GElf_Shdr *heade
     return 0;
 }
 
-static struct plt_target find_target(struct plt *plt, const struct section *section, uint64_t offset)
+static struct plt_target target_of(struct plt *plt, uint32_t found)
 {
-    if (!plt->relocations.items)
-        read_relocations(plt);
     Elf *elf = plt->binary->elf;
-    Elf_Data *code = image_data(plt->binary, section->handle);
-    if (!code || !code->d_buf)
-        return (struct plt_target){ 0 };
-    uint32_t found = elf64_getehdr(elf)->e_machine == EM_AARCH64
-                         ? aarch64_relocation(plt, &section->header, code, offset)
-                         : x86_64_relocation(plt, &section->header, code, offset);
     if (!found)
         return (struct plt_target){ 0 };
     const GElf_Rela *relocation = &plt->relocations.items[found - 1];
@@ -99,7 +91,32 @@ static struct plt_target find_target(struct plt *plt, const struct section *sect
         !gelf_getsym(image_data(plt->binary, table), (int)GELF_R_SYM(relocation->r_info), &symbol) ||
         !image_data(plt->binary, elf_getscn(elf, header.sh_link)))
         return (struct plt_target){ 0 };
-    return (struct plt_target){ .name = elf_strptr(elf, header.sh_link, symbol.st_name) };
+    return (struct plt_target){ .name = elf_strptr(elf, header.sh_link, symbol.st_name),
+                                .definition = symbol.st_shndx && GELF_ST_TYPE(symbol.st_info) == STT_FUNC
+                                                  ? symbol.st_value
+                                                  : 0 };
+}
+
+static struct plt_target find_target(struct plt *plt, const struct section *section, uint64_t offset)
+{
+    if (!plt->relocations.items)
+        read_relocations(plt);
+    Elf *elf = plt->binary->elf;
+    Elf_Data *code = image_data(plt->binary, section->handle);
+    if (!code || !code->d_buf)
+        return (struct plt_target){ 0 };
+    uint32_t found = elf64_getehdr(elf)->e_machine == EM_AARCH64
+                         ? aarch64_relocation(plt, &section->header, code, offset)
+                         : x86_64_relocation(plt, &section->header, code, offset);
+    return target_of(plt, found);
+}
+
+bool plt_find_slot(struct plt *plt, uint64_t address, struct plt_target *target)
+{
+    if (!plt->relocations.items)
+        read_relocations(plt);
+    *target = target_of(plt, idmap_get(&plt->slots, 0, address));
+    return target->name;
 }
 
 bool plt_find(struct plt *plt, uint64_t address, struct plt_target *target)

@@ -17,6 +17,7 @@ struct plt {
 struct plt_target {
     const char *name;
     uint64_t resolver;
+    uint64_t definition; /* Not 0: the module itself has the function of that name. */
 };
 
 void plt_init(struct plt *plt, struct image *binary);
@@ -24,6 +25,9 @@ void plt_free(struct plt *plt);
 
 /* False if the address is not in the PLT. */
 bool plt_find(struct plt *plt, uint64_t address, struct plt_target *target);
+
+/* The same for a pointer that the loader sets to a function. */
+bool plt_find_slot(struct plt *plt, uint64_t address, struct plt_target *target);
 
 /* Where a function leads that is nothing but a jump. 0 for any other. */
 uint64_t plt_jump_target(struct image *image, const Elf64_Sym *function);

@@ -39,6 +39,12 @@ struct symbol_search {
     bool debuginfod;               /* Ask the servers in DEBUGINFOD_URLS. */
 };
 
+enum symbol_signature {
+    SIGNATURE_UNKNOWN,
+    SIGNATURE_UNFIT,  /* It takes no number or returns nothing, so it is no allocator's wrapper. */
+    SIGNATURE_MALLOC, /* It takes a number, and returns a pointer to void or to bytes. */
+};
+
 struct symbol_frame {
     const char *name; /* The linkage name, still mangled, without ".cold" and the like. NULL: none. */
     const char *file; /* Where this frame is executing. NULL: unknown. */
@@ -46,4 +52,7 @@ struct symbol_frame {
     const char *function_file; /* Where it is defined: with the name, tells static functions apart. */
     uint32_t function_line;
     uint64_t function_address; /* Its start, if name and function_file do not identify it; else 0. */
+    uint8_t signature;         /* enum symbol_signature */
+    bool is_wrapper; /* If its call here allocates, it only passes the request on. So do the frames inside it.
+                      */
 };

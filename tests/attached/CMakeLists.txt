@@ -1,6 +1,6 @@
 subject(attached_shares shares.c)
 target_compile_options(subject_attached_shares PRIVATE -fomit-frame-pointer)
 subject(attached_patient patient.c)
-subject(attached_decode decode.c ${PROJECT_SOURCE_DIR}/collector/outside/x86.c)
+subject(attached_decode decode.c ${PROJECT_SOURCE_DIR}/symbolize/support/x86.c)
 subject(attached_library_calls library_calls.c)
 target_link_libraries(subject_attached_library_calls PRIVATE m)

@@ -1,5 +1,5 @@
 /* Prints the size of each instruction. A line of input has one, in hexadecimal bytes. */
-#include "collector/outside/x86.h"
+#include "symbolize/support/x86.h"
 
 #include <stdio.h>
 #include <stdlib.h>

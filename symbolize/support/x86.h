@@ -1,13 +1,16 @@
-/* x86.h: takes an x86-64 instruction apart, as far as following the stack pointer needs. */
+/* x86.h: takes an x86-64 instruction apart, as far as following addresses and sizes needs. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { X86_MOST_BYTES = 32, X86_SECOND_MAP = 0x100, X86_OTHER_MAP = 0x200 };
 
 struct x86_instruction {
     uint8_t size, rex, modrm, sib;
-    uint16_t opcode; /* With its map. */
+    uint16_t opcode;          /* With its map. */
+    uint8_t map, last_opcode; /* These tell apart those of X86_OTHER_MAP. */
+    bool has_modrm;
     int32_t displacement, immediate;
 };
 

@@ -1,6 +1,5 @@
-#include "collector/outside/x86.h"
+#include "symbolize/support/x86.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 /* What follows each opcode. A capital letter also has a ModRM byte, and so has m. p: it is a prefix. b, w, z:
@@ -40,15 +39,19 @@ static char take_opcode(const uint8_t **at, struct x86_instruction *found)
         *at += map > 1;
     } else if (first == VEX2 || first == VEX3 || first == EVEX) {
         map = first == VEX2 ? 1 : (**at & 7) ?: 2;
+        found->rex = first == VEX2 ? (~**at >> 5 & 4) : (~**at >> 5 & 7) | ((*at)[1] >> 4 & 8);
         *at += first == VEX2 ? 1 : first == VEX3 ? 2 : 3;
     }
     uint8_t last = map ? *(*at)++ : first;
+    found->map = map;
+    found->last_opcode = last;
     found->opcode = !map ? last : map == 1 && first == ESCAPE ? X86_SECOND_MAP | last : X86_OTHER_MAP;
     return (char)(!map ? first_map[last] : map == 1 ? second_map[last] : map == 3 ? 'B' : 'm');
 }
 
 static void take_operand(const uint8_t **at, struct x86_instruction *found)
 {
+    found->has_modrm = true;
     found->modrm = *(*at)++;
     int mode = found->modrm >> 6, base = found->modrm & 7;
     if (mode != 3 && base == 4)
