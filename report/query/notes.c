@@ -2,6 +2,7 @@
 
 #include "report/query/losses.h"
 #include "report/query/ranks.h"
+#include "report/query/wrapper_note.h"
 
 enum {
     MS = 1000000,
@@ -261,6 +262,7 @@ void notes_on_stacks(const struct stacks *stacks)
                 : "on an old kernel, or under a tracer, a sample there makes calls fail with EINTR (--clock "
                   "process accepts "
                   "that)");
+    note_wrappers(stacks);
     note_range(stacks);
     ranks_note_spread(stacks);
 }

@@ -1,6 +1,7 @@
 #include "report/query/stacks.h"
 
 #include "report/names/charge.h"
+#include "report/names/wrappers.h"
 #include "report/query/notes.h"
 
 enum {
@@ -80,6 +81,19 @@ static struct place descend(struct builder *builder, struct place place, const s
     return place;
 }
 
+/* The place of a recorded stack, with its wrappers' caller charged, unless that is less the user's own. */
+static struct place unwrap(struct builder *builder, const struct place *places, uint32_t id)
+{
+    const struct profile *profile = builder->stacks->profile;
+    struct wrapped wrapped = wrappers_find(profile, id);
+    if (!wrapped.node)
+        return places[id];
+    const struct tree_node *node = &profile->nodes.nodes.items[wrapped.node];
+    struct location kept = { .first = profile->locations.items[node->key].first, .count = wrapped.kept };
+    struct place caller = descend(builder, places[node->parent], &kept);
+    return caller.rank >= places[id].rank ? caller : places[id];
+}
+
 static uint32_t marker_key(const struct stacks *stacks, unsigned marker)
 {
     struct frame frame = { .file = stacks->profile->frames.items[0].file,
@@ -107,6 +121,8 @@ static void place_stacks(struct builder *builder, const int64_t *values)
                                                   &stacks->profile->locations.items[recorded[id].key]);
         if ((place.marks & (MARK_FOCUSED | MARK_IGNORED)) != wanted || values[id] <= 0)
             continue;
+        if (stacks->metric->charge == CHARGE_ALLOCATION && !stacks->query->raw)
+            place = unwrap(builder, places, id);
         if (!place.charged)
             stacks->node_of[id] = tree_child(&builder->tree, 0, marker_key(stacks, MARKER_HIDDEN));
         else
