@@ -6,8 +6,13 @@
     ROW(attached_source) \
     ROW(ring_source) \
     ROW(blocked_source) \
+    ROW(faults_source) \
     ROW(cpu_analysis) \
+    ROW(faults_analysis) \
     ROW(heap_analysis) \
+    ROW(leaks_analysis) \
+    ROW(resident_analysis) \
+    ROW(tree_analysis) \
     ROW(wall_analysis) \
     ROW(locks_analysis) \
     ROW(waits_analysis) \

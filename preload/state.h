@@ -20,6 +20,8 @@ struct channel {
 
 enum { LOCK_SITE_BITS = 7 };
 
+enum parking_state { PARKING_NONE, PARKING_ASKED, PARKING_DEFERRED, PARKING_DONE };
+
 /* Outlives its thread, to serve a later one. */
 struct thread {
     struct channel hooks;
@@ -48,7 +50,8 @@ struct thread {
     void *argument;
 
     bool is_released;
-    uint32_t number; /* In its process. */
+    _Atomic uint8_t parking; /* enum parking_state */
+    uint32_t number;         /* In its process. */
     struct thread *next_in_process;
 
     struct lock_site { /* See hooks/holders.h. */
@@ -130,9 +133,12 @@ struct process {
     _Atomic uint32_t possible_modes; /* With MODE_UNSURE. */
     pid_t pid;
     uint32_t leader;
-    _Atomic bool has_left;            /* It waits to exit, and the collector may have cleared its slots. */
-    int timer;                        /* As in a thread, for the process-wide clock. */
-    void (*_Atomic before_end)(void); /* If a hook has work left for when the program ends. */
+    _Atomic bool has_left;        /* It waits to exit, and the collector may have cleared its slots. */
+    _Atomic bool has_raw_threads; /* Made by clone(): `local` may be another thread's, or not be there. */
+    const struct local *_Atomic exiting; /* The thread that is held back at its exit, */
+    _Atomic bool is_parking;             /* and whether it stops the others. See session/parking.h. */
+    int timer;                           /* As in a thread, for the process-wide clock. */
+    void (*_Atomic before_end)(void);    /* If a hook has work left for when the program ends. */
 
     _Atomic(struct thread *) threads;
     _Atomic uint32_t thread_count;

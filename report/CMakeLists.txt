@@ -39,7 +39,7 @@ add_library(report STATIC
     names/estimates.c
     names/fold.c
     names/names.c
-    names/wait_rules.c
+    names/twins.c names/wait_rules.c
     names/waits.c
     names/wrappers.c
     query/categories.c
@@ -61,7 +61,7 @@ add_library(report STATIC
     query/stacks.c
     query/states.c
     query/sums.c
-    query/suppressions.c
+    query/lost.c query/peaks.c query/suppressions.c
     query/timings.c
     query/waits.c
     query/wrapper_note.c
@@ -83,7 +83,7 @@ add_library(report STATIC
     views/callers.c
     views/diff.c
     views/hot_path.c
-    views/leaks.c
+    views/leaks.c views/lost.c
     views/listing.c
     views/monitors.c
     views/parts.c

@@ -37,6 +37,8 @@ bool proc_status(pid_t pid, struct proc_status *status)
     enum {
         PARENT = 4,
         FLAGS = 9,
+        MINOR_FAULTS,
+        MAJOR_FAULTS = 12,
         USER = 14,
         SYSTEM,
         CHILD_USER,
@@ -70,7 +72,8 @@ bool proc_status(pid_t pid, struct proc_status *status)
         .resident_bytes = fields[RESIDENT] * sysconf(_SC_PAGESIZE),
         .usage = { .cpu_ns = exact_ns ? exact_ns : (fields[USER] + fields[SYSTEM]) * unit_ns,
                    .system_ns = fields[SYSTEM] * unit_ns,
-                   .children_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * unit_ns },
+                   .children_ns = (fields[CHILD_USER] + fields[CHILD_SYSTEM]) * unit_ns,
+                   .faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS] },
     };
     snprintf(status->name, sizeof status->name, "%s", strchrnul(text, '(') + 1);
     return true;
@@ -112,12 +115,18 @@ bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping)
         mapping->end = strtoull(at + 1, &at, 16);
         if (strlen(at) < sizeof " r-xp ")
             continue;
+        mapping->is_readable = at[1] == 'r';
+        mapping->is_writable = at[2] == 'w';
         mapping->is_code = at[3] == 'x';
+        mapping->is_shared = at[4] == 's';
         mapping->offset = strtoull(at + 5, &at, 16);
-        mapping->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
+        mapping->device = strtoul(at, &at, 16) << 20;
+        mapping->device |= strtoul(at + (*at == ':'), &at, 16);
+        mapping->inode = strtoull(at, &at, 10);
         at += strspn(at, " ");
         *strchrnul(at, '\n') = '\0';
         mapping->is_vdso = strcmp(at, "[vdso]") == 0;
+        mapping->name = at;
         mapping->path = *at == '/' ? at : NULL;
         return true;
     }

@@ -5,7 +5,7 @@
 #include "report/text/units.h"
 
 /* Which rules choose the frame that is charged. */
-enum charge_kind { CHARGE_TIME, CHARGE_ALLOCATION, CHARGE_WAIT, CHARGE_ELAPSED };
+enum charge_kind { CHARGE_TIME, CHARGE_ALLOCATION, CHARGE_WAIT, CHARGE_ELAPSED, CHARGE_TOUCH };
 
 struct metric {
     const char *name, *summary;
@@ -19,6 +19,12 @@ struct metric {
 extern const struct metric metrics[]; /* Ends with a NULL name. */
 
 const struct metric *metric_of(enum column column);
+
+/* Whether it describes the one moment at which there was the most. */
+static inline bool metric_is_peak(const struct metric *metric)
+{
+    return peak_kind(metric->column, SPACE_HEAP) < PEAK_KINDS;
+}
 
 /* Of its mode. */
 bool metric_is_default(const struct metric *metric);

@@ -1,5 +1,6 @@
 #include "report/query/notes.h"
 
+#include "report/query/leaks.h"
 #include "report/query/losses.h"
 #include "report/query/ranks.h"
 #include "report/query/wrapper_note.h"
@@ -92,7 +93,7 @@ static void note_losses(const struct stacks *stacks)
     if (metric->charge == CHARGE_ALLOCATION && losses.events)
         profile_note(profile, "%s allocation events were lost, so the heap figures are incomplete",
                      amount(UNIT_COUNT, (int64_t)losses.events).text);
-    if (metric->charge != CHARGE_ALLOCATION && losses.samples)
+    if (metric->charge != CHARGE_ALLOCATION && metric->column != COLUMN_FAULTS && losses.samples)
         profile_note(profile,
                      "%s samples were lost because the collector fell behind, so the stacks are incomplete",
                      amount(UNIT_COUNT, (int64_t)losses.samples).text);
@@ -101,19 +102,27 @@ static void note_losses(const struct stacks *stacks)
 static void note_peak(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
-    const struct peak *peak = &profile->processes.items[stacks->peak_process].peaks[stacks->query->space];
+    const struct high_point *peak = &stacks->peak;
     size_t count = 0;
     for (size_t id = 1; id < profile->processes.count; id++)
-        count += stacks->selection.asked_processes[id] &&
-                 profile->processes.items[id].peaks[stacks->query->space].bytes;
-    if (count > 1)
+        count +=
+            stacks->selection.asked_processes[id] &&
+            profile->processes.items[id].peaks[peak_kind(stacks->metric->column, stacks_space(stacks))].bytes;
+    if (peak->count > 1)
+        profile_note(profile, "this is what %u processes held together at %s; --process gives one's own peak",
+                     peak->count, duration(peak->time_ns).text);
+    else if (count > 1)
         profile_note(profile,
                      "this is the peak of %s, the largest of %zu processes; --process chooses another",
-                     process_label(profile, stacks->peak_process), count);
+                     process_label(profile, peak->process), count);
     if (count && (stacks->query->from_ns || stacks->query->to_ns))
         profile_note(profile,
                      "the peak is one moment, at %s, whatever --from and --to say; try --metric live",
                      duration(peak->time_ns).text);
+    if (!count && stacks->metric->column == COLUMN_RESIDENT)
+        profile_note(
+            profile,
+            "resident memory was not measured: the run was too brief, or an older ringprof recorded it");
 }
 
 /* Memory that the chosen space does not show, in the process that has the most. */
@@ -143,7 +152,7 @@ static void note_other_memory(const struct stacks *stacks)
         profile_note(
             profile,
             "%s had %s resident but at most %s from malloc: it has an allocator of its own, or large "
-            "static or mapped data",
+            "static or mapped data (`-m faults` shows who touched it)",
             process_label(profile, suspect),
             byte_size(profile->processes.items[suspect].peak_resident_bytes).text,
             byte_size(profile->processes.items[suspect].peaks[SPACE_HEAP].bytes).text);
@@ -165,13 +174,18 @@ static void note_memory(const struct stacks *stacks)
     if (stacks->estimated)
         profile_note(profile, "heap figures are estimates, from one allocation sampled in about every %s",
                      byte_size(sample_bytes).text);
-    if (stacks->metric->column == COLUMN_PEAK)
+    if (metric_is_peak(stacks->metric))
         note_peak(stacks);
+    const char *unscanned =
+        stacks->metric->column == COLUMN_LOST ? leaks_find_unscanned(profile, &stacks->selection) : NULL;
+    if (unscanned)
+        profile_note(profile, "%s: `--view leaks` has what was not freed", unscanned);
     if (stacks->metric->column == COLUMN_LIVE && (stacks->query->from_ns || profile->begin_ns))
         profile_note(profile, "this is what grew from %s to %s; other stacks shrank by %s",
                      duration(stacks->selection.begin_ns).text, duration(stacks->selection.end_ns).text,
                      byte_size(stacks->shrunk).text);
-    if (stacks->query->space == SPACE_HEAP)
+    if (stacks->query->space == SPACE_HEAP && stacks->metric->column != COLUMN_RESIDENT &&
+        stacks->metric->column != COLUMN_LOST)
         note_other_memory(stacks);
 }
 
@@ -191,7 +205,7 @@ static void note_range(const struct stacks *stacks)
     const struct selection *selection = &stacks->selection;
     uint64_t end_ns = stacks->profile->end_ns,
              to_ns = query->to_ns && query->to_ns < end_ns ? query->to_ns : end_ns;
-    if ((!query->from_ns && !query->to_ns) || !stacks->total || stacks->metric->column == COLUMN_PEAK)
+    if ((!query->from_ns && !query->to_ns) || !stacks->total || metric_is_peak(stacks->metric))
         return;
     notes_on_resolution(stacks);
     uint64_t slack = to_ns > query->from_ns ? (to_ns - query->from_ns) / 10 : 0;
@@ -253,7 +267,12 @@ void notes_on_stacks(const struct stacks *stacks)
         profile_note(profile, "stacks that were cut short, under [truncated], have %s of the %s",
                      percentage(cut, stacks->total).text, metric->title);
     int64_t in_kernel = stacks_marked(stacks, MARKER_KERNEL);
-    if (in_kernel > stacks->total / 20)
+    if (in_kernel > stacks->total / 20 && metric->column == COLUMN_FAULTS)
+        profile_note(profile,
+                     "faults inside system calls, under [kernel], have %s of the %s and no stacks: perf "
+                     "shows those of read() only to root, and those of MAP_POPULATE and mlock() to nobody",
+                     percentage(in_kernel, stacks->total).text, metric->title);
+    else if (in_kernel > stacks->total / 20)
         profile_note(
             profile, "system calls and page faults, under [kernel], have %s of the %s and no stacks: %s",
             percentage(in_kernel, stacks->total).text, metric->title,

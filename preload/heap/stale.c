@@ -1,0 +1,52 @@
+#include "preload/heap/stale.h"
+
+#include "preload/next.h"
+#include "preload/unwind/loader.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    PIECE_BYTES = 4096,
+    LARGEST_BLOCK = 128 << 10, /* A larger one mostly has fresh pages, and would take long to read. */
+    STACK_BYTES = 512,
+};
+
+void stale_wipe_block(void *block, size_t size)
+{
+    for (char *at = block, *end = at + size; block && size <= LARGEST_BLOCK && at < end;) {
+        size_t bytes = MIN((size_t)(end - at), PIECE_BYTES - (uintptr_t)at % PIECE_BYTES);
+        if (bytes < PIECE_BYTES || *at || memcmp(at, at + 1, bytes - 1) != 0)
+            memset(at, 0, bytes);
+        at += bytes;
+    }
+}
+
+/* An allocator that lacks the function leaves glibc's, which knows nothing of its blocks. */
+static bool knows_sizes(void)
+{
+    static enum { UNASKED, NO, YES } answer;
+    struct dl_find_object one, other;
+    if (!answer && loader_find((uintptr_t)next.malloc_usable_size, &one) == LOADER_FOUND &&
+        loader_find((uintptr_t)next.malloc, &other) == LOADER_FOUND)
+        answer = one.dlfo_link_map == other.dlfo_link_map ? YES : NO;
+    return answer == YES;
+}
+
+void *stale_reallocate(void *block, size_t size)
+{
+    size_t kept = !block ? 0 : knows_sizes() ? next.malloc_usable_size(block) : size;
+    char *moved = next.realloc(block, size);
+    if (moved && kept < size)
+        stale_wipe_block(moved + kept, size - kept);
+    return moved;
+}
+
+void stale_wipe_stack(void)
+{
+    typedef uint64_t pair __attribute__((vector_size(16)));
+    volatile pair below[STACK_BYTES / sizeof(pair)];
+    for (size_t i = 0; i < STACK_BYTES / sizeof(pair); i++)
+        below[i] = (pair){ 0 };
+    (void)below;
+}
