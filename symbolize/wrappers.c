@@ -6,6 +6,9 @@
 
 enum { MOST_FUNCTION_BYTES = 2048, MOST_LINKS = 16, DIRECT_CALL_BYTES = 5, MOST_CALL_BYTES = 7 };
 
+/* Beside the bits of arguments: at the end of the chain, the allocator is called through a pointer. */
+enum { BY_POINTER = 1 << ARGUMENT_COUNT };
+
 struct wrappers {
     struct machine code;
     struct idmap sizes; /* By a function's entry: as sizes_of(), plus one. */
@@ -45,7 +48,8 @@ static bool returns_block(const struct flow *flow)
     return !flow->failed && flow->returns && result.kind == VALUE_BLOCK && !result.is_leftover;
 }
 
-static bool hands_block_back(struct wrappers *wrappers, const struct point *call, struct callee callee)
+static bool hands_block_back(struct wrappers *wrappers, const struct point *call, struct callee callee,
+                             bool is_by_pointer)
 {
     struct values values = call->values;
     flow_pass_call(&values, callee);
@@ -56,7 +60,7 @@ static bool hands_block_back(struct wrappers *wrappers, const struct point *call
     struct flow flow = { .code = &wrappers->code,
                          .goal = FLOW_BLOCK,
                          .source = call->address,
-                         .source_is_indirect = call->instruction.opcode == 0xff };
+                         .source_is_indirect = is_by_pointer };
     flow_follow(&flow, call->address + call->instruction.size, &values);
     int32_t header = flow.returned.registers[RAX].number;
     bool is_bare = returns_block(&flow) && header <= MOST_HEADER_BYTES;
@@ -87,14 +91,20 @@ static uint8_t sizes_passed(struct wrappers *wrappers, const struct point *call)
         machine_callee(&wrappers->code, &call->instruction, call->address + call->instruction.size);
     bool is_unread = callee.kind == CALLEE_INDIRECT || callee.kind == CALLEE_FOREIGN;
     uint8_t sizes = is_unread ? guess_sizes(call) : callee.sizes, passed = 0;
-    if ((!sizes && callee.kind != CALLEE_LOCAL) ||
-        (x86_is_call(&call->instruction) ? !hands_block_back(wrappers, call, callee)
-                                         : callee.kind == CALLEE_MEMALIGN))
+    bool is_call = x86_is_call(&call->instruction), is_local = callee.kind == CALLEE_LOCAL;
+    sizes |= sizes && callee.kind == CALLEE_INDIRECT ? BY_POINTER : 0;
+    if ((!sizes && !is_local) ||
+        (is_call ? !hands_block_back(wrappers, call, callee, is_local || sizes & BY_POINTER)
+                 : callee.kind == CALLEE_MEMALIGN))
         return 0;
-    sizes = callee.kind == CALLEE_LOCAL ? sizes_of(wrappers, callee.address) : sizes;
+    if (is_local) { /* It is read last, as that costs most, and so far had the benefit of the doubt. */
+        sizes = sizes_of(wrappers, callee.address);
+        if (sizes && is_call && !(sizes & BY_POINTER) && !hands_block_back(wrappers, call, callee, false))
+            return 0;
+    }
     for (int i = 0; i < ARGUMENT_COUNT; i++)
         passed |= sizes & 1 << i ? call->values.registers[argument_registers[i]].arguments : 0;
-    return passed;
+    return passed ? passed | (sizes & BY_POINTER) : 0;
 }
 
 /* Which of a wrapper's arguments make the size, as bits. 0 for any other function. */

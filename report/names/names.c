@@ -1,6 +1,7 @@
 #include "report/names/names.h"
 
 #include "report/names/charge.h"
+#include "report/names/wrappers.h"
 #include "report/text/text.h"
 
 #include <errno.h>
@@ -101,6 +102,7 @@ void names_prepare(struct profile *profile, const word_list *debug_dirs, bool as
     for (size_t id = MARKER_LIMIT + 1; id < profile->functions.count; id++)
         profile->functions.items[id].name = name_of(profile, &profile->functions.items[id], raw);
     charge_classify(profile);
+    wrappers_spare_cases(profile);
     if (!raw)
         fold_interpreters(profile);
     name_waits(profile, raw);

@@ -19,3 +19,49 @@ struct wrapped wrappers_find(const struct profile *profile, uint32_t stack)
     }
     return found;
 }
+
+#define SEVERAL UINT32_MAX
+
+static void meet(uint32_t *only, uint32_t id)
+{
+    *only = *only && *only != id ? SEVERAL : id;
+}
+
+static uint32_t whole_wrapper(const struct profile *profile, const struct location *location)
+{
+    return location->wrappers && location->wrappers == location->count
+               ? location_frame(profile, location, 0)->function
+               : 0;
+}
+
+void wrappers_spare_cases(struct profile *profile)
+{
+    struct link {
+        uint32_t location, caller, function;
+    };
+    ARRAY(struct link) links = { 0 };
+    const struct tree_node *nodes = profile->nodes.nodes.items;
+    struct location *locations = profile->locations.items;
+    uint32_t *callers = xcalloc(profile->functions.count, sizeof *callers);
+    uint32_t *callees = xcalloc(profile->locations.count, sizeof *callees);
+    bool *has_shared_callee = xcalloc(profile->locations.count, sizeof *has_shared_callee);
+    for (size_t id = 1; id < profile->nodes.nodes.count; id++) {
+        uint32_t function = whole_wrapper(profile, &locations[nodes[id].key]);
+        if (!function)
+            continue;
+        uint32_t caller = nodes[nodes[id].parent].key;
+        array_push(&links, (struct link){ nodes[id].key, caller, function });
+        meet(&callers[function], caller);
+        meet(&callees[caller], function);
+    }
+    array_each(link, &links)
+        has_shared_callee[link->caller] |=
+            callers[link->function] == SEVERAL || locations[link->caller].wrappers;
+    array_each(link, &links)
+        if (callees[link->caller] == SEVERAL && !has_shared_callee[link->caller])
+            locations[link->location].wrappers = 0;
+    array_free(&links);
+    free(callers);
+    free(callees);
+    free(has_shared_callee);
+}

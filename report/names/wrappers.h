@@ -11,3 +11,7 @@ struct wrapped {
 };
 
 struct wrapped wrappers_find(const struct profile *profile, uint32_t stack);
+
+/* Unmarks the functions among which one call chooses, and that nothing else calls: they are its cases, and to
+ * fold them would join rows and tell none apart. */
+void wrappers_spare_cases(struct profile *profile);

@@ -125,6 +125,7 @@ static bool may_fill(const struct flow *flow, const struct values *values, struc
 static bool call(struct flow *flow, struct point *point, struct values *values)
 {
     if (flow->goal == FLOW_GLANCE) {
+        flow->is_guessing = true;
         if (values->registers[RDI].kind == VALUE_BLOCK)
             values->registers[RAX] = values->registers[RDI];
         return true;
@@ -194,8 +195,8 @@ static void step(struct flow *flow, uint32_t index)
         reach(flow, next, &values);
     }
     flow->points.items[index].touch = point.touch;
-    flow->failed |=
-        flow->goal != FLOW_TOUCHES && !point.touch.is_zeroing && point.touch.end > MOST_HEADER_BYTES;
+    flow->failed |= flow->goal != FLOW_TOUCHES && !flow->is_guessing && !point.touch.is_zeroing &&
+                    point.touch.end > MOST_HEADER_BYTES;
 }
 
 void flow_follow(struct flow *flow, uint64_t address, const struct values *values)
@@ -204,6 +205,9 @@ void flow_follow(struct flow *flow, uint64_t address, const struct values *value
     for (size_t i = 0; i < flow->queue.count && !flow->failed; i++) {
         flow->points.items[flow->queue.items[i]].is_queued = false;
         step(flow, flow->queue.items[i]);
+        if (flow->goal == FLOW_GLANCE && flow->returned.registers[RAX].kind == VALUE_BLOCK &&
+            !flow->returned.registers[RAX].is_leftover)
+            return;
         flow->failed |= ++flow->steps > (knows_frame(flow) ? MOST_STEPS : MOST_STEPS_IN_HASTE);
     }
 }

@@ -27,7 +27,7 @@ struct flow {
     struct machine *code;
     enum flow_goal goal;
     uint64_t source;         /* The call that gave the block. */
-    bool source_is_indirect; /* It was made through a pointer. */
+    bool source_is_indirect; /* It led to the allocator through a pointer. */
 
     ARRAY(struct point) points;
     struct values returned; /* If `returns`. */
@@ -37,6 +37,7 @@ struct flow {
     ARRAY(uint32_t) queue;
     int depth, steps;
     int32_t entry_sp;
+    bool is_guessing; /* A glance has passed a call, after which RAX may or may not be the block. */
 };
 
 /* Unless the frame is unknown, SP was at offset 0 at the function's entry. */

@@ -13,10 +13,11 @@ static const struct import {
 } imports[] = {
     { CALLEE_ALLOCATOR, 1, NAMES("malloc", "valloc", "pvalloc", "_Zn[wa]m*") },
     { CALLEE_ALLOCATOR, 1 | 2, NAMES("calloc") },
-    { CALLEE_ALLOCATOR, 2, NAMES("realloc", "aligned_alloc", "memalign", "mmap", "mmap64") },
+    { CALLEE_ALLOCATOR, 2, NAMES("realloc", "aligned_alloc", "memalign") },
     { CALLEE_ALLOCATOR, 2 | 4, NAMES("reallocarray") },
-    { CALLEE_ALLOCATOR, 4, NAMES("mremap") },
-    { CALLEE_ALLOCATOR, 0, NAMES("strdup", "strndup", "__strdup", "__strndup", "wcsdup") },
+    /* Who calls these does more than pass a request on: it copies, or chooses a kind of mapping. */
+    { CALLEE_ALLOCATOR, 0,
+      NAMES("mmap", "mmap64", "mremap", "strdup", "strndup", "__strdup", "__strndup", "wcsdup") },
     { CALLEE_MEMALIGN, 4, NAMES("posix_memalign") },
     { CALLEE_MEMSET, 0, NAMES("memset", "__memset_chk") },
     { CALLEE_HARMLESS, 0,

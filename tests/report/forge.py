@@ -80,7 +80,7 @@ class Forge:
                 function = self.once(FUNCTION, module, named and self.once(STRING, name), file, 0, 0 if named else 64)
                 frames.append((function, file, int(line)))
             self.known[chain] = self.put(LOCATION, module, address)
-            self.put(NAME, self.known[chain], 3, frames)
+            self.put(NAME, self.known[chain], 3, frames, 0)
         return self.known[chain]
 
     def stack(self, frames: Union[str, Iterable[str]]) -> int:

@@ -57,7 +57,7 @@ def test_what_would_overflow_or_explode_is_refused():
 
     forge = simple(BUILD)
     location = forge.put(LOCATION, forge.put(MODULE, 0, 0, 0, "x", ""), 1)
-    forge.put(NAME, location, 3, [(forge.put(FUNCTION, 1, 0, 0, 0, 1), 0, 0)] * 1000)
+    forge.put(NAME, location, 3, [(forge.put(FUNCTION, 1, 0, 0, 0, 1), 0, 0)] * 1000, 0)
     for parent in range(2000):
         forge.put(NODE, parent, location)
     assert "more inlined frames than the limit" in refusal("report", forge.save(), status=1)

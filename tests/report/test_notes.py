@@ -87,7 +87,7 @@ def test_advice_on_generated_code_fits_it():
     forge = simple(BUILD)
     module = forge.put(MODULE, 2, 0, 0, "/tmp/perf-100.map", "")
     named, unnamed = (forge.put(LOCATION, module, address) for address in (64, 128))
-    forge.put(NAME, named, 2, [(forge.put(FUNCTION, module, forge.put(STRING, "fib"), 0, 0, 64), 0, 0)])
+    forge.put(NAME, named, 2, [(forge.put(FUNCTION, module, forge.put(STRING, "fib"), 0, 0, 64), 0, 0)], 0)
     forge.put(COSTS, 1, 0, 0, 0, [(forge.put(NODE, 0, location), 500 * MS) for location in (named, unnamed)])
     forge.time("[unsampled]", 10)
     forge.save()
