@@ -55,7 +55,8 @@ void note_wrappers(const struct stacks *stacks)
     if (stacks->metric->charge != CHARGE_ALLOCATION || stacks->query->raw || !has_wrappers(profile))
         return;
     ARRAY(struct weight) weights = { 0 };
-    array_extend(&weights, profile->functions.count);
+    weights.count = profile->functions.count;
+    weights.items = xcalloc(weights.count, sizeof *weights.items);
     int64_t *values = stacks_sum_recorded(stacks, stacks->metric->column);
     for (uint32_t id = 1; id < profile->nodes.nodes.count; id++)
         if (stacks->node_of[id])

@@ -25,6 +25,7 @@ struct pool {
 void *volatile sink;
 void *(*hook)(size_t) = malloc;
 size_t counted;
+struct pool spare;
 static char text[1 << 16];
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
@@ -336,7 +337,7 @@ INLINED void *keep_inlined(size_t size)
     X(12, keep_handed_on(size))                   \
     X(13, keep_printed(size))                     \
     X(14, keep_global(size))                      \
-    X(15, keep_member(&(struct pool){ 0 }, size)) \
+    X(15, keep_member(&spare, size))              \
     X(16, keep_stream(size))                      \
     X(17, keep_inlined(size))
 
