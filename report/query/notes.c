@@ -3,6 +3,7 @@
 #include "report/query/leaks.h"
 #include "report/query/losses.h"
 #include "report/query/ranks.h"
+#include "report/query/wrapper_note.h"
 
 enum {
     MS = 1000000,
@@ -280,6 +281,7 @@ void notes_on_stacks(const struct stacks *stacks)
                 : "on an old kernel, or under a tracer, a sample there makes calls fail with EINTR (--clock "
                   "process accepts "
                   "that)");
+    note_wrappers(stacks);
     note_range(stacks);
     ranks_note_spread(stacks);
 }
