@@ -40,6 +40,13 @@ def find_library(name):
     return str(path or pytest.skip(f"lib{name} is not installed"))
 
 
+def with_allocator(name):
+    """The environment for `record` to run a program on that allocator, or with None on glibc's."""
+    if name and WITH_ASAN:
+        pytest.skip("`record` would run on both that allocator and AddressSanitizer's")
+    return {"LD_PRELOAD": find_library(name) if name else ""}
+
+
 def skip_without_tools(command):
     for word in command:
         tool = str(word).replace("-fuse-ld=", "ld.")

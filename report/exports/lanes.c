@@ -52,6 +52,13 @@ static int heaviest_first(const void *left, const void *right)
     return COMPARE(b->weight, a->weight) ?: COMPARE(a->threads.items[0], b->threads.items[0]);
 }
 
+static int eldest_first(const void *left, const void *right, void *threads)
+{
+    const struct thread *a = (const struct thread *)threads + *(const uint32_t *)left;
+    const struct thread *b = (const struct thread *)threads + *(const uint32_t *)right;
+    return COMPARE(a->process, b->process) ?: COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a, b);
+}
+
 /* One for each thread if they are few, and otherwise for each kind. The lightest kinds share the last. */
 static lane_list make_lanes(const struct stacks *stacks)
 {
@@ -62,6 +69,8 @@ static lane_list make_lanes(const struct stacks *stacks)
         if (stacks->selection.threads[id] &&
             (states[id].running_ns || states[id].ready_ns || states[id].blocked_ns))
             array_push(&shown, id);
+    if (shown.count)
+        qsort_r(shown.items, shown.count, sizeof *shown.items, eldest_first, profile->threads.items);
     uint32_t *kinds = shown.count > MOST_LANES ? find_likeness(stacks) : NULL;
     lane_list lanes = { 0 };
     struct idmap places = { 0 };

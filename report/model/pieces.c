@@ -19,10 +19,12 @@ struct pot {
     double weight, passed;
 };
 
-/* A long moment says how much it has. The short ones, which were thinned, share the rest. */
+/* A long moment says how much it has. The short ones, which were thinned, share the rest. If none of
+ * those was kept, the rest lies elsewhere. */
 struct part {
     uint32_t cost;
     struct pot long_ones, short_ones;
+    struct piece elsewhere; /* The longer of the stretches before and after the long ones. */
 };
 
 bool column_has_moments(enum column column)
@@ -76,6 +78,14 @@ static struct piece spread(const struct profile *profile, const struct cost_run 
     return piece;
 }
 
+/* With no moments, the extent is the whole turned round, and so is the result the whole. */
+static struct piece beside(struct piece extent, struct piece whole)
+{
+    if (extent.start_ns - whole.start_ns >= whole.end_ns - extent.end_ns)
+        return (struct piece){ whole.start_ns, extent.start_ns, 0, extent.cost };
+    return (struct piece){ extent.end_ns, whole.end_ns, 0, extent.cost };
+}
+
 static struct pot *pot_of(struct part *parts, const struct piece *piece)
 {
     return piece->value ? &parts[piece->cost].long_ones : &parts[piece->cost].short_ones;
@@ -100,6 +110,7 @@ void run_pieces(const struct profile *profile, const struct cost_run *run, piece
             array_push(pieces, spread(profile, run, cost, costs[cost].value));
         return;
     }
+    double step_ns = (double)profile->slices.items[run->slice].resolution_ns / MOMENT_STEPS;
     struct part *parts = xcalloc(run->count, sizeof *parts);
     struct idmap places = { 0 };
     for (uint32_t cost = run->first; cost < run->first + run->count; cost++) {
@@ -109,11 +120,21 @@ void run_pieces(const struct profile *profile, const struct cost_run *run, piece
         parts[*place - 1].short_ones.value += costs[cost].value;
     }
     gather(profile, run, &places, pieces);
-    array_each(piece, pieces)
+    struct piece whole = spread(profile, run, 0, 0);
+    for (struct part *part = parts; part < parts + places.count; part++)
+        part->elsewhere = (struct piece){ whole.end_ns, whole.start_ns, 0, part->cost };
+    array_each(piece, pieces) {
+        struct piece *extent = &parts[piece->cost].elsewhere;
         pot_of(parts, piece)->weight += (double)MAX(piece->value, 1);
+        extent->start_ns = MAX(MIN(extent->start_ns, piece->start_ns), whole.start_ns);
+        extent->end_ns = MIN(MAX(extent->end_ns, piece->end_ns), whole.end_ns);
+    }
     for (struct part *part = parts; part < parts + places.count; part++) {
         int64_t value = part->short_ones.value;
-        bool has_rest = part->short_ones.weight > 0 && part->long_ones.weight < (double)value;
+        part->elsewhere = beside(part->elsewhere, whole);
+        double room_ns = (double)(part->elsewhere.end_ns - part->elsewhere.start_ns);
+        double rest = (double)value - part->long_ones.weight;
+        bool has_rest = rest > 0 && (part->short_ones.weight > 0 || (rest <= room_ns && rest > step_ns));
         part->long_ones.value = has_rest ? (int64_t)part->long_ones.weight : value;
         part->short_ones.value -= part->long_ones.value;
     }
@@ -121,10 +142,10 @@ void run_pieces(const struct profile *profile, const struct cost_run *run, piece
         piece->value = take_from(pot_of(parts, piece), (double)MAX(piece->value, 1));
         piece->cost = parts[piece->cost].cost;
     }
-    for (const struct part *part = parts; part < parts + places.count; part++)
-        if (part->long_ones.given != part->long_ones.value)
-            array_push(pieces,
-                       spread(profile, run, part->cost, part->long_ones.value - part->long_ones.given));
+    for (struct part *part = parts; part < parts + places.count; part++)
+        if ((part->elsewhere.value = part->long_ones.value - part->long_ones.given + part->short_ones.value -
+                                     part->short_ones.given))
+            array_push(pieces, part->elsewhere);
     free(parts);
     idmap_free(&places);
 }

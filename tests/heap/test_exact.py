@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from harness import PYTHON, RINGPROF, SUBJECTS, WITH_ASAN, find_library, folded, listing, record, ringprof, under
+from harness import PYTHON, RINGPROF, SUBJECTS, folded, listing, record, ringprof, under, with_allocator
 from kernels.features import needs_madv_free
 
 SCENES = SUBJECTS / "heap_scenes"
@@ -13,10 +13,7 @@ MIB = 1 << 20
 
 
 def allocations(*command, allocator=None, **options):
-    if allocator and WITH_ASAN:
-        pytest.skip("`record` would run on both that allocator and AddressSanitizer's")
-    library = find_library(allocator) if allocator else ""
-    return record(*command, mode="allocations", env={"LD_PRELOAD": library}, **options)
+    return record(*command, mode="allocations", env=with_allocator(allocator), **options)
 
 
 def rows(metric, *names, flags=()):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import PYTHON, SOURCE, SUBJECTS, find_library, listing, preload, record, ringprof, run
+from harness import PYTHON, SOURCE, SUBJECTS, listing, preload, record, ringprof, run, with_allocator
 from pytest import approx
 from waiting.serving import RECORD, unprivileged
 
@@ -25,7 +25,7 @@ def view(*flags):
 
 @pytest.mark.parametrize("allocator", [None, "jemalloc", "tcmalloc_minimal", "mimalloc"])
 def test_lost_bytes_and_blocks_are_exact(allocator):
-    record(SUBJECT, "shapes", mode="leaks", env={"LD_PRELOAD": find_library(allocator)} if allocator else None)
+    record(SUBJECT, "shapes", mode="leaks", env=with_allocator(allocator))
     assert lost() == SHAPES | {"TOTAL": sum(SHAPES.values())}
     assert view().stdout.startswith("Lost: 3.01 MiB in 113 blocks\n")
 

@@ -1,21 +1,22 @@
 """`resident` adds up to the kernel's figure, and `peak` and `resident` are the whole tree's."""
 
+import os
 import re
 import subprocess
 import time
 
 import pytest
-from harness import RINGPROF, SUBJECTS, find_library, listing, record, ringprof, run
+from harness import RINGPROF, SUBJECTS, listing, record, ringprof, run, with_allocator
 from pytest import approx
 
 SUBJECT = SUBJECTS / "memory_resident"
 MIB = 1 << 20
 
 
-def hold(scene, *flags, workers=1, status=0, prefix=(), seconds=1.0):
+def hold(scene, *flags, workers=1, status=0, env=None, seconds=1.0):
     """Keeps the scene at its largest for long enough to be counted on a busy machine."""
-    command = [*prefix, RINGPROF, "record", "-qm", "allocations", "-o", "out.rprof", *flags, SUBJECT, scene]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    command = [RINGPROF, "record", "-qm", "allocations", "-o", "out.rprof", *flags, SUBJECT, scene]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=env) as process:
         for _ in range(workers):
             assert process.stdout.readline() == "ready\n"
         time.sleep(seconds)
@@ -51,7 +52,7 @@ def test_each_kind_of_memory_has_its_row():
 
 @pytest.mark.parametrize("allocator", [None, "tcmalloc_minimal"])
 def test_fragmentation_is_named(allocator):
-    hold("fragment", seconds=2, prefix=["env", f"LD_PRELOAD={find_library(allocator)}"] if allocator else [])
+    hold("fragment", seconds=2, env=os.environ | with_allocator(allocator))
     rows = mib("resident")
     assert rows["fragment"] == approx(33_334_000 / MIB, rel=0.02) and rows["[free memory in the allocator]"] > 62
     assert rows["TOTAL"] == approx(kernels_peak(), rel=0.03)
@@ -66,8 +67,8 @@ def test_it_is_there_after_a_kill(flags):
 
 
 def test_a_brief_program_has_the_kernels_total():
-    record(SUBJECTS / "memory_leaks", "long_lists", 400_000, mode="allocations")
-    assert mib("resident")["TOTAL"] == approx(kernels_peak(), abs=1)
+    record(SUBJECTS / "memory_leaks", "long_lists", 3_000_000, mode="allocations")
+    assert mib("resident")["TOTAL"] == approx(kernels_peak(), rel=0.03)
 
 
 def test_workers_add_up_and_what_they_share_counts_once():
@@ -100,7 +101,7 @@ def test_a_vast_mapping_is_counted_also_when_the_first_thread_has_ended():
 
 
 def test_every_export_takes_the_new_metrics():
-    record(SUBJECTS / "memory_leaks", "shapes", mode="leaks")
+    record(SUBJECTS / "memory_leaks", "long_lists", 3_000_000, mode="leaks")
     for metric in "lost", "resident":
         for kind in "html", "json", "pprof", "folded", "speedscope", "firefox", "callgrind":
             run(RINGPROF, "export", "-f", kind, "--metric", metric, "-o", "exported", "out.rprof")

@@ -96,6 +96,6 @@ def test_the_sample_keeps_its_waits_and_times():
     assert heading == "Stall: lock journal: 864 waits, median 203 µs, longest 82.5 ms, in all 423 ms"
     assert [wait[:2] for wait in found] == [approx(wait) for wait in [(402.9, 82.5), (886, 82.5), (1369.2, 82.1)]]
     assert things_ms("blocked", profile=sample) == {"a sleep": 2400, "lock journal": 438}
-    assert listing("--metric", "wall", *between(420, 470), profile=sample) == {
-        "clock_nanosleep": 50, "pthread_mutex_lock": 50, "TOTAL": 100}
+    assert listing("--metric", "wall", *between(420, 470), profile=sample) == approx(
+        {"clock_nanosleep": 50, "pthread_mutex_lock": 50, "TOTAL": 100}, abs=1)  # Its resolution.
     assert re.search(r"2.3% +0.1% +97.6%  stalls ", report("threads", profile=sample))

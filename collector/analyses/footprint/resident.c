@@ -196,11 +196,15 @@ static void on_process_end(struct process *process, const struct process_end *un
         resident_of(process)->size.bytes = 0;
 }
 
-/* The kernel knows the peak, which is seldom the moment of a census. */
+/* The kernel knows the peak, which is seldom the moment of a census. It tells at an exit, unless the program
+ * before an exec was larger. */
 static void write_largest(struct process *process, struct resident *resident)
 {
-    uint64_t seen = MAX(resident->most_bytes - resident->latest.ring_bytes, 0);
-    int64_t bytes = (int64_t)MAX(process->peak_resident_bytes, seen) - resident->latest.library_bytes;
+    uint64_t seen = MAX(resident->most_bytes - resident->latest.ring_bytes, 0),
+             peak = process->peak_resident_bytes;
+    bool is_told =
+        (process->ending == ENDING_EXIT || process->ending == ENDING_QUICK) && seen <= peak + peak / 8;
+    int64_t bytes = (int64_t)(is_told ? peak : MAX(peak, seen)) - resident->latest.library_bytes;
     if (!resident->largest.is_unwritten && bytes <= resident->written_bytes)
         return;
     struct snapshot whole = { 0 };
