@@ -21,6 +21,7 @@ struct symbol_source {
     struct debug *debug;
     struct golang *golang;
     struct wrappers *wrappers;
+    bool skips_wrappers;
     struct variables variables;
     struct intern strings; /* Frames point here. */
     symbol_frames frames;
@@ -129,6 +130,11 @@ static void find_chain(struct symbol_source *source, uint64_t address, const str
     }
 }
 
+void symbol_source_skip_wrappers(struct symbol_source *source, bool skips)
+{
+    source->skips_wrappers = skips;
+}
+
 /* One of the frames of the address that is being named. */
 struct inlined {
     struct symbol_source *source;
@@ -178,7 +184,7 @@ static void look_up_in_symbols(struct symbol_source *source, uint64_t address)
         find_chain(source, address, &symbol);
     if (!source->frames.count)
         array_push(&source->frames, symbol);
-    if (source->binary && !is_stub)
+    if (source->binary && !is_stub && !source->skips_wrappers)
         mark_wrappers(source, address);
 }
 

@@ -25,6 +25,9 @@ const char *symbol_source_problem(const struct symbol_source *source);
 /* `frames` lasts for the call. It has one or more, innermost first; all but the last were inlined. */
 typedef void symbol_receiver(void *context, size_t index, const struct symbol_frame *frames, size_t count);
 
+/* To tell an allocator's wrapper takes far longer than to name it. While this is set, no frame is one. */
+void symbol_source_skip_wrappers(struct symbol_source *source, bool skips);
+
 static inline uint8_t symbol_count_wrappers(const struct symbol_frame *frames, size_t count)
 {
     uint8_t wrappers = 0;

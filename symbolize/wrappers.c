@@ -82,6 +82,15 @@ static uint8_t guess_sizes(const struct point *call)
     return second.kind == VALUE_CONSTANT || second.kind == VALUE_FIELD ? 0 : 1 | 2;
 }
 
+/* Those of the function that go into these of the call. */
+static uint8_t arguments_in(const struct point *call, uint8_t bits)
+{
+    uint8_t passed = 0;
+    for (int i = 0; i < ARGUMENT_COUNT; i++)
+        passed |= bits & 1 << i ? call->values.registers[argument_registers[i]].arguments : 0;
+    return passed;
+}
+
 static uint8_t sizes_of(struct wrappers *wrappers, uint64_t entry);
 
 /* Which of the function's arguments make the size in a call. 0 if the call passes no request on. */
@@ -90,10 +99,10 @@ static uint8_t sizes_passed(struct wrappers *wrappers, const struct point *call)
     struct callee callee =
         machine_callee(&wrappers->code, &call->instruction, call->address + call->instruction.size);
     bool is_unread = callee.kind == CALLEE_INDIRECT || callee.kind == CALLEE_FOREIGN;
-    uint8_t sizes = is_unread ? guess_sizes(call) : callee.sizes, passed = 0;
+    uint8_t sizes = is_unread ? guess_sizes(call) : callee.sizes;
     bool is_call = x86_is_call(&call->instruction), is_local = callee.kind == CALLEE_LOCAL;
     sizes |= sizes && callee.kind == CALLEE_INDIRECT ? BY_POINTER : 0;
-    if ((!sizes && !is_local) ||
+    if ((!sizes && !is_local) || !arguments_in(call, is_local ? BY_POINTER - 1 : sizes) ||
         (is_call ? !hands_block_back(wrappers, call, callee, is_local || sizes & BY_POINTER)
                  : callee.kind == CALLEE_MEMALIGN))
         return 0;
@@ -102,8 +111,7 @@ static uint8_t sizes_passed(struct wrappers *wrappers, const struct point *call)
         if (sizes && is_call && !(sizes & BY_POINTER) && !hands_block_back(wrappers, call, callee, false))
             return 0;
     }
-    for (int i = 0; i < ARGUMENT_COUNT; i++)
-        passed |= sizes & 1 << i ? call->values.registers[argument_registers[i]].arguments : 0;
+    uint8_t passed = arguments_in(call, sizes);
     return passed ? passed | (sizes & BY_POINTER) : 0;
 }
 
@@ -153,15 +161,16 @@ static int find_call(struct wrappers *wrappers, uint64_t next, struct callee *ca
 bool wrappers_pass_on(struct wrappers *wrappers, uint64_t address)
 {
     struct callee callee;
-    if (!find_call(wrappers, address + 1, &callee))
+    const struct span *function = machine_function(&wrappers->code, address);
+    if (!function || function->end - function->start > MOST_FUNCTION_BYTES ||
+        !find_call(wrappers, address + 1, &callee))
         return false;
-    /* This is asked of every address in a profile, and a few instructions rule most of them out. */
+    /* This is asked of many addresses, and a few instructions rule most of them out. */
     struct flow flow = { .code = &wrappers->code, .goal = FLOW_GLANCE };
     flow_follow(&flow, address + 1, &after_any_call);
     bool is_likely = returns_block(&flow) || callee.kind == CALLEE_MEMALIGN;
     flow_free(&flow);
-    const struct span *function = is_likely ? machine_function(&wrappers->code, address) : NULL;
-    return function && sizes_of(wrappers, function->start) &&
+    return is_likely && sizes_of(wrappers, function->start) &&
            idmap_get(&wrappers->calls, function->start, address + 1);
 }
 

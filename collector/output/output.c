@@ -74,7 +74,7 @@ static uint32_t output_function(struct output *output, uint32_t id)
     return output->functions.items[id];
 }
 
-static uint32_t output_location(struct output *output, uint32_t id)
+static uint32_t output_location(struct output *output, uint32_t id, uint32_t callee)
 {
     if (!known(&output->locations, id)) {
         const struct location *location = &stacks.locations.items[id];
@@ -82,19 +82,25 @@ static uint32_t output_location(struct output *output, uint32_t id)
         output->locations.items[id] = PUT(output, RECORD_LOCATION, location, { module, location->address });
         if (module)
             array_push(&output->unnamed, id);
-        names_want(id);
+        names_want(id, callee);
     }
     return output->locations.items[id];
 }
 
-uint32_t output_node(struct output *output, uint32_t node)
+static uint32_t output_caller(struct output *output, uint32_t node, uint32_t callee)
 {
     if (node && !known(&output->nodes, node)) {
-        uint32_t parent = output_node(output, stacks.nodes.items[node].parent);
-        uint32_t location = output_location(output, stacks.nodes.items[node].location);
+        const struct node *own = &stacks.nodes.items[node];
+        uint32_t parent = output_caller(output, own->parent, own->location);
+        uint32_t location = output_location(output, own->location, callee);
         output->nodes.items[node] = PUT(output, RECORD_NODE, node, { parent, location });
     }
     return node ? output->nodes.items[node] : 0;
+}
+
+uint32_t output_node(struct output *output, uint32_t node)
+{
+    return output_caller(output, node, 0);
 }
 
 uint32_t output_process(struct output *output, const struct process *process, bool again)
@@ -212,7 +218,7 @@ static void translate_wait(struct output *output, const struct thread *thread, s
     wait->timer = output_label(output, wait->timer);
     wait->node = output_node(output, wait->node);
     wait->ender_node = output_node(output, wait->ender_node);
-    wait->variable = wait->variable ? output_location(output, wait->variable) : 0;
+    wait->variable = wait->variable ? output_location(output, wait->variable, 0) : 0;
 }
 
 static void translate_leak(struct output *output, const struct thread *thread, struct record_leak *leak)

@@ -19,6 +19,8 @@ struct question {
     uint64_t address;
     enum symbol_quality quality;
     size_t first_frame, frame_count;
+    uint32_t callee; /* A location of the same module: this one can be a wrapper's only if that is. */
+    bool is_suspect; /* It may be a wrapper's, and has yet to be read for that. */
 };
 
 /* Belongs to the naming thread while `is_out` is set and `is_done` is not. */
@@ -67,7 +69,7 @@ static const char *keep(const char *text)
 
 static void receive(void *questions, size_t index, const struct symbol_frame *frames, size_t count)
 {
-    struct question *question = (struct question *)questions + index;
+    struct question *question = ((struct question **)questions)[index];
     question->first_frame = batch.frames.count;
     question->frame_count = count;
     for (size_t i = 0; i < count; i++) {
@@ -86,23 +88,55 @@ static int compare_questions(const void *a, const void *b)
                                                : COMPARE(left->address, right->address);
 }
 
+/* Answers those of one module's questions that are suspects, or those that are not. Returns how many. */
+static size_t answer(struct symbol_source *source, struct question *run, size_t count, bool suspects)
+{
+    ARRAY(uint64_t) addresses = { 0 };
+    ARRAY(struct question *) chosen = { 0 };
+    for (struct question *question = run; question < run + count; question++)
+        if (question->is_suspect == suspects) {
+            array_push(&addresses, question->address);
+            array_push(&chosen, question);
+        }
+    symbol_source_skip_wrappers(source, !suspects);
+    count = addresses.count;
+    if (count)
+        symbol_source_resolve(source, addresses.items, count, receive, chosen.items);
+    array_free(&addresses);
+    array_free(&chosen);
+    return count;
+}
+
+/* The callers of the wrappers that have just been found. */
+static void find_suspects(struct question *run, size_t count)
+{
+    struct idmap wrappers = { 0 };
+    for (const struct question *question = run; question < run + count; question++)
+        if (question->is_suspect && question->frame_count &&
+            batch.frames.items[question->first_frame].is_wrapper)
+            *idmap_at(&wrappers, 0, question->location) = true;
+    for (struct question *question = run; question < run + count; question++)
+        if ((question->is_suspect = question->callee && idmap_get(&wrappers, 0, question->callee)))
+            question->callee = 0;
+    idmap_free(&wrappers);
+}
+
 static void answer_batch(void)
 {
     array_sort(&batch.questions, compare_questions);
-    ARRAY(uint64_t) addresses = { 0 };
-    for (size_t first = 0; first < batch.questions.count; first += addresses.count) {
+    for (size_t first = 0, count; first < batch.questions.count; first += count) {
         struct question *run = &batch.questions.items[first];
-        for (addresses.count = 0;
-             first + addresses.count < batch.questions.count && run[addresses.count].module == run->module;)
-            array_push(&addresses, run[addresses.count].address);
+        for (count = 0; first + count < batch.questions.count && run[count].module == run->module;)
+            count++;
         struct symbol_source *source = source_for(run->module);
-        symbol_source_resolve(source, addresses.items, addresses.count, receive, run);
+        answer(source, run, count, false);
+        while (answer(source, run, count, true))
+            find_suspects(run, count);
         intern_add(&batch.problems, symbol_source_problem(source));
         enum symbol_quality quality = symbol_source_quality(source);
-        for (size_t i = 0; i < addresses.count; i++)
+        for (size_t i = 0; i < count; i++)
             run[i].quality = quality;
     }
-    array_free(&addresses);
 }
 
 static void *serve(void *unused)
@@ -175,9 +209,10 @@ static void hand_over(void)
     }
 }
 
-void names_want(uint32_t location)
+void names_want(uint32_t location, uint32_t callee)
 {
     struct location *entry = &stacks.locations.items[location];
+    entry->callee = entry->wanted ? entry->callee : callee;
     if (entry->module && !entry->wanted && module_get(entry->module)->identity.kind != SYMBOL_SCRIPT)
         array_push(&wanted, location);
     entry->wanted = true;
@@ -206,6 +241,24 @@ bool names_close_source(uint32_t module)
     return true;
 }
 
+/* In a stack of an allocation, a wrapper is innermost, or calls another or a library. In other stacks its
+ * callee may be anywhere. With no modes there are scopes, which may have any. */
+static struct question question_about(uint32_t id)
+{
+    const struct location *location = &stacks.locations.items[id],
+                          *callee = &stacks.locations.items[location->callee];
+    struct question question = { module_get(location->module), location->module, id,
+                                 .address = location->address };
+    uint32_t modes = recording.settings.modes & ~(MODE_LEAKS | MODE_TIMERS);
+    if (modes != MODE_ALLOCATIONS)
+        question.is_suspect = !modes || modes & (MODE_ALLOCATIONS | MODE_FAULTS);
+    else if (callee->module != location->module || callee->wrappers)
+        question.is_suspect = true;
+    else
+        question.callee = location->callee;
+    return question;
+}
+
 bool names_poll(bool thorough)
 {
     if (!take_back_batch())
@@ -218,8 +271,7 @@ bool names_poll(bool thorough)
         if (module->identity.kind == SYMBOL_JIT && !thorough)
             wanted.items[left++] = *id;
         else
-            array_push(&batch.questions,
-                       (struct question){ module, location->module, *id, .address = location->address });
+            array_push(&batch.questions, question_about(*id));
     }
     wanted.count = left;
     if (batch.questions.count)

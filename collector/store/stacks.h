@@ -14,6 +14,7 @@ struct location {
     /* Kept by names.c. */
     bool wanted;
     uint8_t quality, wrappers;
+    uint32_t callee;                   /* The location after it in the first stack that had it. */
     uint32_t first_frame, frame_count; /* No frames: not named yet. */
 };
 

@@ -12,7 +12,7 @@ enum {
     REST_PER_TICK = 50,
 
     /* Censuses may take these shares of the collector's idle time, and of all time. */
-    IDLE_SHARE = 16,
+    IDLE_SHARE = 24,
     BUSY_SHARE = 200,
     MOST_SAVED_NS = 40 * MILLISECOND,
 
