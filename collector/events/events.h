@@ -53,7 +53,7 @@ struct awaited {
 };
 
 /* A wait that has been charged to a cell. One that is still going on is sent for each whole slice. */
-struct wait {
+struct one_wait {
     uint32_t cell, flags; /* enum wait_flag */
     struct awaited awaited;
     uint64_t start_ns, length_ns;

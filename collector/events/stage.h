@@ -36,7 +36,7 @@ struct stage {
     void (*on_timers)(struct thread *thread, const struct timer_event *events, size_t count);
     void (*on_faults)(const struct faults *faults);
     void (*on_look)(const struct look *look);
-    void (*on_wait)(const struct wait *wait);
+    void (*on_wait)(const struct one_wait *wait);
     void (*on_loss)(struct process *process, const struct loss *loss);
 
     /* Brings the process's own fields up to date. An idle process is passed over. */

@@ -28,24 +28,25 @@ void load_wait(struct loader *loader, const struct record_wait *from)
     /* A wait may become a cost. */
     for (int column = COLUMN_LOCK_WAIT; column <= COLUMN_LOCK_RELEASE; column++)
         add_to_sum(&loader->sums[column], (from->length_us + from->others_us) * NS_PER_US + from->others + 1);
-    array_push(&profile->waits,
-               (struct wait){ .recording = file->recording,
-                              .thread = file->threads.items[from->thread],
-                              .timer = file->timers.items[from->timer],
-                              .slice = file->slice,
-                              .node = load_node_id(loader, from->node),
-                              .ender = from->ender,
-                              .ender_node = load_node_id(loader, from->ender_node),
-                              .variable = file->locations.items[from->variable],
-                              .flags = from->flags,
-                              .kind = from->kind < AWAITED_COUNT ? from->kind : AWAITED_UNKNOWN,
-                              .number = from->number,
-                              .path = profile_text(profile, from->path.data, from->path.size),
-                              .start_ns = from->start_us * NS_PER_US,
-                              .end_ns = (from->start_us + from->length_us) * NS_PER_US,
-                              .others = from->others,
-                              .others_ns = from->others ? from->others_us * NS_PER_US : 0,
-                              .others_start_ns = end_ns - MIN(from->others_span_us * NS_PER_US, end_ns) });
+    array_push(
+        &profile->waits,
+        (struct one_wait){ .recording = file->recording,
+                           .thread = file->threads.items[from->thread],
+                           .timer = file->timers.items[from->timer],
+                           .slice = file->slice,
+                           .node = load_node_id(loader, from->node),
+                           .ender = from->ender,
+                           .ender_node = load_node_id(loader, from->ender_node),
+                           .variable = file->locations.items[from->variable],
+                           .flags = from->flags,
+                           .kind = from->kind < AWAITED_COUNT ? from->kind : AWAITED_UNKNOWN,
+                           .number = from->number,
+                           .path = profile_text(profile, from->path.data, from->path.size),
+                           .start_ns = from->start_us * NS_PER_US,
+                           .end_ns = (from->start_us + from->length_us) * NS_PER_US,
+                           .others = from->others,
+                           .others_ns = from->others ? from->others_us * NS_PER_US : 0,
+                           .others_start_ns = end_ns - MIN(from->others_span_us * NS_PER_US, end_ns) });
 }
 
 void load_states(struct loader *loader, const struct record_states *from)
@@ -57,7 +58,8 @@ void load_states(struct loader *loader, const struct record_states *from)
 }
 
 /* The last slice with a wait of that thread and sort, among the files that have no gap between them. */
-static uint32_t *latest_slice(const struct profile *profile, struct idmap *latest, const struct wait *wait)
+static uint32_t *latest_slice(const struct profile *profile, struct idmap *latest,
+                              const struct one_wait *wait)
 {
     return idmap_at(latest, 2 * wait->thread + !(wait->flags & WAIT_TIMED),
                     profile->recordings.items[wait->recording].covered_from_ns);

@@ -29,12 +29,12 @@ void run_pieces(const struct profile *profile, const struct cost_run *run, piece
 /* How much of it falls in a range. Ranges that meet share nothing and lose nothing. */
 int64_t piece_between(const struct piece *piece, uint64_t from_ns, uint64_t to_ns);
 
-static inline struct piece wait_piece(const struct wait *wait)
+static inline struct piece wait_piece(const struct one_wait *wait)
 {
     return (struct piece){ wait->start_ns, wait->end_ns, (int64_t)(wait->end_ns - wait->start_ns), 0 };
 }
 
-static inline struct piece wait_others_piece(const struct profile *profile, const struct wait *wait)
+static inline struct piece wait_others_piece(const struct profile *profile, const struct one_wait *wait)
 {
     return (struct piece){ wait->others_start_ns, profile->slices.items[wait->slice].end_ns,
                            (int64_t)wait->others_ns, 0 };

@@ -154,7 +154,7 @@ struct cost_moment {
 };
 
 /* A wait, and perhaps shorter ones that are like it. */
-struct wait {
+struct one_wait {
     uint32_t recording, thread, timer, slice, node;
     uint32_t ender, ender_node; /* The first is a tid. */
     uint32_t variable;          /* A location. */
@@ -226,7 +226,7 @@ struct profile {
     ARRAY(struct cost) costs;
     ARRAY(struct cost_run) runs; /* By thread, and then in the order recorded. */
     ARRAY(struct cost_moment) moments;
-    ARRAY(struct wait) waits;
+    ARRAY(struct one_wait) waits;
     ARRAY(struct leak) leaks;
     ARRAY(struct slice_states) states;
     ARRAY(struct memory_sample) memory;

@@ -31,8 +31,8 @@ static uint32_t join(struct estimator *estimator, uint32_t waiter, uint32_t rele
     return *joined;
 }
 
-static void add_cost(struct profile *profile, const struct wait *wait, enum column column, struct cost cost,
-                     struct piece when)
+static void add_cost(struct profile *profile, const struct one_wait *wait, enum column column,
+                     struct cost cost, struct piece when)
 {
     array_push(&profile->runs, (struct cost_run){ .thread = wait->thread,
                                                   .timer = wait->timer,
@@ -48,7 +48,8 @@ static void add_cost(struct profile *profile, const struct wait *wait, enum colu
 }
 
 /* What came before the first file belongs to another. */
-static void add_costs(struct estimator *estimator, const struct wait *wait, struct piece piece, int64_t count)
+static void add_costs(struct estimator *estimator, const struct one_wait *wait, struct piece piece,
+                      int64_t count)
 {
     struct profile *profile = estimator->profile;
     int64_t ns = piece_between(&piece, profile->begin_ns, UINT64_MAX);

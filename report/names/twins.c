@@ -5,11 +5,12 @@ enum { LEAST_PLACED_NS = 20000000 };
 
 static int by_thread_and_time(const void *left, const void *right)
 {
-    const struct wait *a = *(const struct wait *const *)left, *b = *(const struct wait *const *)right;
+    const struct one_wait *a = *(const struct one_wait *const *)left,
+                          *b = *(const struct one_wait *const *)right;
     return COMPARE(a->thread, b->thread) ?: COMPARE(a->end_ns, b->end_ns);
 }
 
-static uint64_t lock_of(const struct wait *wait)
+static uint64_t lock_of(const struct one_wait *wait)
 {
     return wait->variable ?: wait->number;
 }
@@ -41,10 +42,10 @@ void timed_waits_free(struct timed_waits *timed)
 }
 
 /* How much of it the thread spent in timed waits. Only so many are looked at as a real one can hold. */
-static uint64_t overlap_ns(const struct timed_waits *timed, const struct wait *wait)
+static uint64_t overlap_ns(const struct timed_waits *timed, const struct one_wait *wait)
 {
     enum { MOST_INSIDE = 16 };
-    const struct wait *start = &(struct wait){ .thread = wait->thread, .end_ns = wait->start_ns };
+    const struct one_wait *start = &(struct one_wait){ .thread = wait->thread, .end_ns = wait->start_ns };
     size_t low = 0;
     for (size_t high = timed->waits.count; low < high;) {
         size_t middle = (low + high) / 2;
@@ -55,7 +56,7 @@ static uint64_t overlap_ns(const struct timed_waits *timed, const struct wait *w
     }
     uint64_t sum_ns = 0;
     for (size_t i = low; i < MIN(timed->waits.count, low + MOST_INSIDE); i++) {
-        const struct wait *other = timed->waits.items[i];
+        const struct one_wait *other = timed->waits.items[i];
         if (other->thread != wait->thread || other->start_ns >= wait->end_ns)
             break;
         sum_ns += MIN(other->end_ns, wait->end_ns) - MAX(other->start_ns, wait->start_ns);
@@ -63,7 +64,7 @@ static uint64_t overlap_ns(const struct timed_waits *timed, const struct wait *w
     return sum_ns;
 }
 
-bool is_twin(const struct timed_waits *timed, const struct wait *wait, bool is_hooked)
+bool is_twin(const struct timed_waits *timed, const struct one_wait *wait, bool is_hooked)
 {
     uint32_t process = timed->profile->threads.items[wait->thread].process;
     if (!timed->processes[process] || !awaited_is_futex(wait->kind))

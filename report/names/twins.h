@@ -5,10 +5,10 @@
 
 struct timed_waits {
     const struct profile *profile;
-    ARRAY(const struct wait *) waits; /* By thread, then by time. */
-    uint64_t *longest_merged_ns;      /* By thread. Of such waits only one has its time. */
-    bool *processes;                  /* That have any. */
-    struct idmap locks;               /* Those of each process. */
+    ARRAY(const struct one_wait *) waits; /* By thread, then by time. */
+    uint64_t *longest_merged_ns;          /* By thread. Of such waits only one has its time. */
+    bool *processes;                      /* That have any. */
+    struct idmap locks;                   /* Those of each process. */
 };
 
 /* Call it while the waits still have their variables. Release with timed_waits_free(). */
@@ -16,4 +16,4 @@ void timed_waits_find(struct timed_waits *timed, const struct profile *profile);
 void timed_waits_free(struct timed_waits *timed);
 
 /* `is_hooked` is what its stack suggests. */
-bool is_twin(const struct timed_waits *timed, const struct wait *wait, bool is_hooked);
+bool is_twin(const struct timed_waits *timed, const struct one_wait *wait, bool is_hooked);

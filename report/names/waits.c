@@ -95,14 +95,14 @@ static size_t reach_of(struct namer *namer, const struct wait_rule *rule, const 
     return count;
 }
 
-static bool may_hold(const struct wait_rule *rule, const struct wait *wait)
+static bool may_hold(const struct wait_rule *rule, const struct one_wait *wait)
 {
     return (awaited_is_futex(wait->kind) || (rule->traits & IN_POSTGRES && wait->kind != AWAITED_NO_CALL)) &&
            (!rule->kind || rule->kind == wait->kind) &&
            (!(rule->traits & IF_HELD) || wait->flags & WAIT_HELD);
 }
 
-static struct verdict judge(struct namer *namer, const struct wait *wait)
+static struct verdict judge(struct namer *namer, const struct one_wait *wait)
 {
     struct profile *profile = namer->profile;
     struct spot spots[MOST_FRAMES] = { 0 };
@@ -130,7 +130,7 @@ static struct verdict judge(struct namer *namer, const struct wait *wait)
     return verdict;
 }
 
-static const struct verdict *verdict_on(struct namer *namer, const struct wait *wait)
+static const struct verdict *verdict_on(struct namer *namer, const struct one_wait *wait)
 {
     uint32_t *id = idmap_at(&namer->verdict_ids, 2 * wait->kind + !(wait->flags & WAIT_HELD), wait->node);
     if (!*id) {
@@ -143,7 +143,7 @@ static const struct verdict *verdict_on(struct namer *namer, const struct wait *
 }
 
 /* A condition has two futexes side by side. */
-static const char *futex_name(struct profile *profile, const struct wait *wait, const char *noun)
+static const char *futex_name(struct profile *profile, const struct one_wait *wait, const char *noun)
 {
     uint64_t mask = wait->is_lock ? UINT64_MAX : ~UINT64_C(7);
     const struct location *location = &profile->locations.items[wait->variable];
@@ -184,7 +184,7 @@ static const struct {
     [AWAITED_NO_CALL] = { "a page fault or a stop", "the rest" },
 };
 
-static const char *name_by_kind(struct profile *profile, const struct wait *wait)
+static const char *name_by_kind(struct profile *profile, const struct one_wait *wait)
 {
     static const char *const standard[] = { "stdin", "stdout", "stderr" };
     const char *noun = kinds[wait->kind].noun;
@@ -207,7 +207,7 @@ static const char *name_by_kind(struct profile *profile, const struct wait *wait
     }
 }
 
-static void name_wait(struct namer *namer, struct wait *wait)
+static void name_wait(struct namer *namer, struct one_wait *wait)
 {
     static const struct wait_rule timed = { "lock", IS_LOCK | HAS_ADDRESS, 0, NULL };
     struct profile *profile = namer->profile;

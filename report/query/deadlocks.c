@@ -8,7 +8,7 @@ enum {
     MOST_NAMED = 6,
 };
 
-static bool lasted(const struct profile *profile, const struct wait *wait)
+static bool lasted(const struct profile *profile, const struct one_wait *wait)
 {
     enum ending ending = profile->processes.items[profile->threads.items[wait->thread].process].ending;
     return wait->end_ns + (ending == ENDING_EXIT || ending == ENDING_QUICK ? EXITING_NS : DYING_NS) >=
@@ -16,9 +16,9 @@ static bool lasted(const struct profile *profile, const struct wait *wait)
 }
 
 /* By thread: the wait that it never left, if a holder is known. The caller frees the result. */
-static const struct wait **last_waits(const struct profile *profile)
+static const struct one_wait **last_waits(const struct profile *profile)
 {
-    const struct wait **last = xcalloc(profile->threads.count, sizeof(const struct wait *));
+    const struct one_wait **last = xcalloc(profile->threads.count, sizeof(const struct one_wait *));
     array_each(wait, &profile->waits)
         if (!(wait->flags & WAIT_TIMED) && (!last[wait->thread] || wait->end_ns > last[wait->thread]->end_ns))
             last[wait->thread] = wait;
@@ -44,7 +44,7 @@ static bool was_seen_at_once(const struct profile *profile, uint64_t start_ns, u
     return false;
 }
 
-static bool note_cycle(const struct waits *waits, const struct wait **last, uint32_t first)
+static bool note_cycle(const struct waits *waits, const struct one_wait **last, uint32_t first)
 {
     struct profile *profile = waits->waiters.profile;
     const char *text = thread_label(profile, first);
@@ -52,7 +52,7 @@ static bool note_cycle(const struct waits *waits, const struct wait **last, uint
     size_t count = 0;
     uint32_t id = first;
     do {
-        const struct wait *wait = last[id];
+        const struct one_wait *wait = last[id];
         if (!wait)
             return false;
         start_ns = MAX(start_ns, wait->start_ns);
@@ -73,7 +73,7 @@ static bool note_cycle(const struct waits *waits, const struct wait **last, uint
 void waits_note_deadlocks(const struct waits *waits)
 {
     const struct profile *profile = waits->waiters.profile;
-    const struct wait **last = last_waits(profile);
+    const struct one_wait **last = last_waits(profile);
     uint32_t *reached_from = xcalloc(profile->threads.count, sizeof *reached_from), cycles = 0;
     for (uint32_t start = 1; start < profile->threads.count && cycles < MOST_CYCLES; start++) {
         uint32_t id = start;

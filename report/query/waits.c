@@ -9,7 +9,7 @@ enum {
     RARE_SHARE = 4,    /* Rare waits take at most one part in so many of the run. */
 };
 
-static bool is_chosen(const struct wait *wait, enum wait_choice choice)
+static bool is_chosen(const struct one_wait *wait, enum wait_choice choice)
 {
     return choice == WAITS_BLOCKED ? !(wait->flags & WAIT_TIMED)
                                    : !wait->is_twin && (choice == WAITS_ALL || wait->is_lock);
@@ -22,12 +22,12 @@ static int64_t part_ns(const struct stacks *stacks, struct piece piece)
                          stacks->selection.to_ns);
 }
 
-static bool is_selected(const struct selection *selection, const struct wait *wait)
+static bool is_selected(const struct selection *selection, const struct one_wait *wait)
 {
     return selection->threads[wait->thread] && selection->timers[wait->timer];
 }
 
-static int64_t total_ns(const struct stacks *stacks, const struct wait *wait)
+static int64_t total_ns(const struct stacks *stacks, const struct one_wait *wait)
 {
     return is_selected(&stacks->selection, wait)
                ? part_ns(stacks, wait_piece(wait)) + part_ns(stacks, wait_others_piece(stacks->profile, wait))
@@ -36,7 +36,8 @@ static int64_t total_ns(const struct stacks *stacks, const struct wait *wait)
 
 static int longest_first(const void *left, const void *right)
 {
-    const struct wait *a = *(const struct wait *const *)left, *b = *(const struct wait *const *)right;
+    const struct one_wait *a = *(const struct one_wait *const *)left,
+                          *b = *(const struct one_wait *const *)right;
     return COMPARE(wait_length_ns(b), wait_length_ns(a)) ?: COMPARE(a, b);
 }
 
@@ -48,7 +49,7 @@ static void sum_up(const struct stacks *stacks, struct wait_row *row)
 {
     ARRAY(struct length) lengths = { 0 };
     array_each(item, &row->waits) {
-        const struct wait *wait = *item;
+        const struct one_wait *wait = *item;
         struct piece others = wait_others_piece(stacks->profile, wait);
         others.value = (int64_t)wait->others;
         array_push(&lengths, (struct length){ wait_length_ns(wait), part_ns(stacks, wait_piece(wait)) > 0 });
@@ -74,7 +75,7 @@ static uint8_t rate_stall(const struct stacks *stacks, const struct wait_row *ro
 {
     if (!row->waits.count)
         return 0;
-    const struct wait *longest = row->waits.items[0];
+    const struct one_wait *longest = row->waits.items[0];
     uint64_t longest_ns = wait_length_ns(longest),
              run_ns = stacks->profile->end_ns - stacks->profile->begin_ns;
     if (longest_ns < LEAST_STALL_NS || longest->flags & WAIT_UNFINISHED || longest->is_idle)
@@ -175,7 +176,7 @@ void waits_free(struct waits *waits)
     stacks_free(&waits->enders);
 }
 
-uint32_t waits_ender(const struct waits *waits, const struct wait *wait)
+uint32_t waits_ender(const struct waits *waits, const struct one_wait *wait)
 {
     uint32_t process = waits->waiters.profile->threads.items[wait->thread].process;
     return wait->ender ? idmap_get(&waits->threads, process, wait->ender) : 0;

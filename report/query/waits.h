@@ -12,9 +12,9 @@ enum wait_choice {
 
 struct wait_row {
     const char *name, *family;
-    uint32_t node;                    /* In `waiters`: that of the longest. */
-    ARRAY(const struct wait *) waits; /* The longest first. */
-    int64_t total_ns;                 /* In the range, like the count. */
+    uint32_t node;                        /* In `waiters`: that of the longest. */
+    ARRAY(const struct one_wait *) waits; /* The longest first. */
+    int64_t total_ns;                     /* In the range, like the count. */
     uint64_t count, median_ns, whole_run_ns;
     bool is_estimate;
     uint8_t stall; /* Not 0: its longest stands out, and the higher, the surer it is that that matters. */
@@ -32,13 +32,13 @@ bool waits_build(struct waits *waits, struct profile *profile, const struct quer
                  enum wait_choice choice, struct error *err);
 void waits_free(struct waits *waits);
 
-static inline uint64_t wait_length_ns(const struct wait *wait)
+static inline uint64_t wait_length_ns(const struct one_wait *wait)
 {
     return wait->end_ns - wait->start_ns;
 }
 
 /* The thread that ended or held up the wait, or 0 if the profile lacks it. */
-uint32_t waits_ender(const struct waits *waits, const struct wait *wait);
+uint32_t waits_ender(const struct waits *waits, const struct one_wait *wait);
 
 /* Notes each cycle of threads that waited for each other to the end. */
 void waits_note_deadlocks(const struct waits *waits);

@@ -43,7 +43,7 @@ static const char *path_text(const struct stacks *stacks, uint32_t node, size_t 
     return text;
 }
 
-static const char *ender_text(const struct waits *waits, const struct wait *wait, size_t frames)
+static const char *ender_text(const struct waits *waits, const struct one_wait *wait, size_t frames)
 {
     struct profile *profile = waits->waiters.profile;
     uint32_t thread = waits_ender(waits, wait), node = waits->enders.node_of[wait->ender_node];
@@ -70,7 +70,7 @@ static const char *length_text(struct profile *profile, uint64_t ns)
 }
 
 /* One cause holds up many threads at once. */
-static bool is_same_event(const struct wait *first, const struct wait *other)
+static bool is_same_event(const struct one_wait *first, const struct one_wait *other)
 {
     uint64_t middle_ns = other->start_ns + wait_length_ns(other) / 2;
     return other->thread != first->thread && middle_ns > first->start_ns && middle_ns < first->end_ns;
@@ -78,7 +78,7 @@ static bool is_same_event(const struct wait *first, const struct wait *other)
 
 struct event {
     uint64_t start_ns;
-    const struct wait *longest;
+    const struct one_wait *longest;
     size_t others;
 };
 
@@ -125,7 +125,7 @@ static void print_row(const struct waits *waits, const struct wait_row *row, con
                        path_text(&waits->waiters, row->node, USUAL_FRAMES));
     struct table table = TABLE(NUMBERS(NULL), NUMBERS(NULL), TEXTS(NULL), TEXTS(NULL), TEXTS(NULL));
     array_each(event, &events) {
-        const struct wait *wait = event->longest;
+        const struct one_wait *wait = event->longest;
         const char *thread = thread_label(profile, wait->thread);
         table_cell(&table, STYLE_PLAIN,
                    profile_format(profile, "  at %s", moment_text(profile, wait->start_ns)));
@@ -176,7 +176,7 @@ bool waits_note_stall(struct profile *profile, const struct query *query)
         waits_note_deadlocks(&waits);
     const struct wait_row *row = waits.rows.items;
     if (row && row->stall) {
-        const struct wait *wait = row->waits.items[0];
+        const struct one_wait *wait = row->waits.items[0];
         const char *ender = ender_text(&waits, wait, 1);
         profile_note(profile, "a stall at %s: %s waited %s%s for %s in %s%s%s",
                      moment_text(profile, wait->start_ns), thread_label(profile, wait->thread),

@@ -50,14 +50,14 @@ static uint32_t append_stack(uint32_t stack, uint32_t node)
 static void send_wait(const struct unpaired *wait, const struct release *release)
 {
     if (wait->waited_ns)
-        STAGES(on_wait, &(struct wait){ .cell = wait->cell,
-                                        .flags = WAIT_TIMED | wait->flags,
-                                        .awaited = { AWAITED_LOCK, wait->address, NULL },
-                                        .start_ns = wait->start_ns,
-                                        .length_ns = wait->waited_ns,
-                                        .count = 1,
-                                        .ender = release ? release->tid : 0,
-                                        .ender_stack = release ? release->node : 0 });
+        STAGES(on_wait, &(struct one_wait){ .cell = wait->cell,
+                                            .flags = WAIT_TIMED | wait->flags,
+                                            .awaited = { AWAITED_LOCK, wait->address, NULL },
+                                            .start_ns = wait->start_ns,
+                                            .length_ns = wait->waited_ns,
+                                            .count = 1,
+                                            .ender = release ? release->tid : 0,
+                                            .ender_stack = release ? release->node : 0 });
 }
 
 /* `release` is NULL if none was seen. */

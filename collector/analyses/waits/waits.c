@@ -22,12 +22,12 @@ enum {
 #define LONGEST_HELD_NS (8 * SECOND) /* Where threads come and go, there would never be room. */
 
 struct merged {
-    struct wait longest; /* Owns its path. */
+    struct one_wait longest; /* Owns its path. */
     uint64_t count, sum_ns, since_ns;
 };
 
 struct waits {
-    ARRAY(struct wait) long_ones; /* Of this slice. They own their paths. */
+    ARRAY(struct one_wait) long_ones; /* Of this slice. They own their paths. */
     ARRAY(struct merged) merged;
     struct idmap places; /* In that list, plus one. */
     uint64_t written_ns; /* When it was last emptied. */
@@ -39,14 +39,14 @@ STAGE_STATE(waits_analysis, process, struct waits, waits_of)
 
 static size_t long_count, merged_count; /* In all processes. */
 
-static struct wait own_copy(const struct wait *wait)
+static struct one_wait own_copy(const struct one_wait *wait)
 {
-    struct wait copy = *wait;
+    struct one_wait copy = *wait;
     copy.awaited.path = wait->awaited.path ? xstrdup(wait->awaited.path) : NULL;
     return copy;
 }
 
-static uint64_t likeness(const struct wait *wait)
+static uint64_t likeness(const struct one_wait *wait)
 {
     const uint64_t traits[] = { wait->flags,          wait->awaited.kind,
                                 wait->awaited.number, wait->ender,
@@ -55,9 +55,9 @@ static uint64_t likeness(const struct wait *wait)
     return XXH3_64bits_withSeed(path, strlen(path), XXH3_64bits(traits, sizeof traits));
 }
 
-static void merge(struct waits *waits, const struct wait *given)
+static void merge(struct waits *waits, const struct one_wait *given)
 {
-    struct wait wait = *given;
+    struct one_wait wait = *given;
     if (waits->merged.count >= MOST_DETAILED && !idmap_get(&waits->places, wait.cell, likeness(&wait))) {
         wait.awaited = (struct awaited){ .kind = wait.awaited.kind, .number = UINT64_MAX };
         wait.ender = 0;
@@ -79,7 +79,7 @@ static void merge(struct waits *waits, const struct wait *given)
     }
 }
 
-static void on_wait(const struct wait *wait)
+static void on_wait(const struct one_wait *wait)
 {
     struct waits *waits = waits_of(cells.items[wait->cell].thread->process);
     bool is_long = wait->length_ns >= (wait->flags & WAIT_TIMED ? LEAST_SINGLE_NS : LEAST_SINGLE_NS / 2);
@@ -107,7 +107,7 @@ static uint64_t micros(uint64_t ns)
 /* Takes over the path. */
 static void write_merged(const struct merged *merged, uint64_t now_ns)
 {
-    const struct wait *wait = &merged->longest;
+    const struct one_wait *wait = &merged->longest;
     const struct cell *cell = &cells.items[wait->cell];
     uint32_t variable = awaited_is_futex(wait->awaited.kind)
                             ? target_variable(cell->thread->process->target, wait->awaited.number)
@@ -136,7 +136,7 @@ static void write_merged(const struct merged *merged, uint64_t now_ns)
 
 static int longest_first(const void *left, const void *right)
 {
-    return COMPARE(((const struct wait *)right)->length_ns, ((const struct wait *)left)->length_ns);
+    return COMPARE(((const struct one_wait *)right)->length_ns, ((const struct one_wait *)left)->length_ns);
 }
 
 /* A process has its share of the room, by how many it has of those that were there before the first was
@@ -194,7 +194,7 @@ static void end_slice(struct process *process, const struct slice *slice)
     idmap_free(&waits->places);
 }
 
-static void keep_wait(const struct wait *wait)
+static void keep_wait(const struct one_wait *wait)
 {
     cell_keep(wait->cell);
     stack_keep(wait->ender_stack);

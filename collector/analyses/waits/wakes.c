@@ -12,7 +12,7 @@ void wakes_sort(wake_list *wakes)
 
 /* The nearest to the wait's end. A woken thread may wait for a CPU, so a wake may come well before that end,
  * but no later than the look that found it over. */
-void wakes_find_ender(const wake_list *wakes, struct wait *wait)
+void wakes_find_ender(const wake_list *wakes, struct one_wait *wait)
 {
     enum { LARGEST_OBJECT = sizeof(pthread_cond_t) };
     if (!awaited_is_futex(wait->awaited.kind) || wait->flags & WAIT_TIMED)

@@ -16,4 +16,4 @@ typedef ARRAY(struct wake) wake_list;
 void wakes_sort(wake_list *wakes);
 
 /* Gives the wait its ender, if the sorted list has one. */
-void wakes_find_ender(const wake_list *wakes, struct wait *wait);
+void wakes_find_ender(const wake_list *wakes, struct one_wait *wait);

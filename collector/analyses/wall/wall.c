@@ -12,10 +12,10 @@ enum { CREDIBLE_LOOKS = 16, LONGEST_RESIDUE_NS = 100 * MILLISECOND };
 struct elapsed {
     bool is_followed, is_hidden;
     uint64_t looked_ns;
-    int64_t gap_ns;   /* Between the latest two looks, while it was not idle. */
-    uint32_t call;    /* The cell of the call that it has not left since the last look, or 0. */
-    struct wait wait; /* In that call. It owns its path. */
-    uint32_t turns;   /* On a CPU, since a call was last found. */
+    int64_t gap_ns;       /* Between the latest two looks, while it was not idle. */
+    uint32_t call;        /* The cell of the call that it has not left since the last look, or 0. */
+    struct one_wait wait; /* In that call. It owns its path. */
+    uint32_t turns;       /* On a CPU, since a call was last found. */
 
     ARRAY(struct cpu_charge) charges; /* In this slice. */
     int64_t cpu_ns;                   /* Their sum. */
@@ -48,7 +48,7 @@ static void charge_call(struct elapsed *elapsed, uint32_t call, int64_t ns)
 /* Charges the call that the thread is in, or has just left. */
 static void prolong_wait(struct elapsed *elapsed, int64_t ns)
 {
-    struct wait *wait = &elapsed->wait;
+    struct one_wait *wait = &elapsed->wait;
     if (ns <= 0)
         return;
     charge_call(elapsed, elapsed->call, ns);
@@ -59,7 +59,7 @@ static void prolong_wait(struct elapsed *elapsed, int64_t ns)
 
 static void send_wait(const struct elapsed *elapsed, uint32_t flags, int64_t doubt_ns)
 {
-    struct wait wait = elapsed->wait;
+    struct one_wait wait = elapsed->wait;
     wait.cell = elapsed->call;
     wait.flags = flags | (wait.ender ? WAIT_HELD : 0);
     wait.doubt_ns = doubt_ns;
@@ -107,9 +107,9 @@ static void settle_residue(struct elapsed *elapsed, const struct look *look, int
  * ones'. */
 static void begin_wait(struct elapsed *elapsed, const struct look *look, int64_t passed_ns, bool is_sample)
 {
-    struct wait *wait = &elapsed->wait;
+    struct one_wait *wait = &elapsed->wait;
     free((char *)wait->awaited.path);
-    *wait = (struct wait){ .awaited = look->awaited };
+    *wait = (struct one_wait){ .awaited = look->awaited };
     wait->awaited.path = look->awaited.path ? xstrdup(look->awaited.path) : NULL;
     if (is_sample) {
         elapsed->residue_ns += elapsed->unplaced_ns - passed_ns / 2;
