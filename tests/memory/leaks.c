@@ -21,12 +21,12 @@ static void *volatile kept[8];
 static _Thread_local void *volatile own;
 static atomic_int ready;
 
-#define NEW(size)                                  \
-    ({                                             \
-        struct link *volatile new_ = malloc(size); \
-        struct link *result_ = new_;               \
-        new_ = NULL;                               \
-        result_;                                   \
+#define NEW(size)                           \
+    ({                                      \
+        void *volatile new_ = malloc(size); \
+        struct link *result_ = new_;        \
+        new_ = NULL;                        \
+        result_;                            \
     })
 
 #define LIST(count, size)                       \
