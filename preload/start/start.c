@@ -308,7 +308,9 @@ static void join(const char *library, const char *name)
         session.hides_forks = syscall(SYS_madvise, &process, sizeof process, MADV_WIPEONFORK) != 0;
         choose_timer();
         start_unwinder(library);
-        __register_atfork(before_fork, in_parent, in_child, __dso_handle);
+        /* For no library: before 2.28, to take handlers off at the exit can hang while another thread forks.
+         */
+        __register_atfork(before_fork, in_parent, in_child, NULL);
         on_exit(on_program_exit, NULL);
         exit_scan_prepare();
         rebind_prepare(session.settings.modes);
