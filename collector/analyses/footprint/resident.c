@@ -16,6 +16,8 @@ enum {
     BUSY_SHARE = 200,
     MOST_SAVED_NS = 40 * MILLISECOND,
 
+    ALIKE_SHARE =
+        500, /* Two states are alike if their live bytes differ by less than so small a part of the size. */
     LEAST_STEADY_NS = 50 * MILLISECOND,
 };
 
@@ -36,7 +38,7 @@ static void read_size(struct process *process, uint64_t now_ns)
         resident->size.bytes = 0;
         return;
     }
-    int64_t bytes = resident->size.bytes, live = live_bytes(process);
+    int64_t bytes = resident->size.bytes, live = resident->live = live_bytes(process);
     grown_ns = bytes > resident->latest.size.bytes && size_differs(bytes, resident->latest.size.bytes)
                    ? now_ns
                    : grown_ns;
@@ -44,7 +46,7 @@ static void read_size(struct process *process, uint64_t now_ns)
     if (size_differs(bytes, resident->largest_size) || llabs(live - resident->steady_live) > bytes / 20) {
         resident->steady_live = live;
         resident->steady_since_ns = now_ns;
-    } else if (llabs(live - resident->largest_live) <= bytes / 20) {
+    } else if (llabs(live - resident->largest_live) <= bytes / ALIKE_SHARE) {
         resident->largest_lasted_ns = MAX(resident->largest_lasted_ns, now_ns - resident->steady_since_ns);
     }
 }
@@ -53,7 +55,7 @@ static void read_size(struct process *process, uint64_t now_ns)
 static bool has_settled_otherwise(const struct resident *resident, uint64_t now_ns)
 {
     uint64_t least_ns = resident->steady_live < resident->largest_live / 4 ? SECOND : LEAST_STEADY_NS;
-    return llabs(resident->steady_live - resident->largest_live) > resident->size.bytes / 20 &&
+    return llabs(resident->live - resident->largest_live) > resident->size.bytes / ALIKE_SHARE &&
            now_ns - resident->steady_since_ns > MAX(resident->largest_lasted_ns, least_ns);
 }
 
@@ -93,7 +95,9 @@ static void take_census(struct process *process, uint64_t now_ns)
     snapshot_copy(&resident->largest, &resident->latest.snapshot);
     resident->largest_size = resident->size.bytes;
     resident->largest_live = live_bytes(process);
-    resident->largest_lasted_ns = 0;
+    /* So that a heap that wavers is counted ever more seldom. */
+    resident->largest_lasted_ns = has_settled ? now_ns - resident->steady_since_ns : 0;
+    resident->steady_since_ns = now_ns;
 }
 
 static struct process *find_neediest(uint64_t now_ns)
@@ -209,7 +213,7 @@ static void write_largest(struct process *process, struct resident *resident)
         return;
     struct snapshot whole = { 0 };
     snapshot_copy(&whole, &resident->largest);
-    growth_add(&whole, process, bytes - snapshot_bytes(&whole), true);
+    growth_add(&whole, process, bytes - snapshot_bytes(&whole), size_differs(bytes, snapshot_bytes(&whole)));
     whole.time_ns = whole.time_ns ?: recording.slice_start_ns;
     snapshot_write(&whole, process, COLUMN_RESIDENT, SPACE_HEAP);
     array_free(&whole.parts);

@@ -5,7 +5,7 @@
 
 struct resident {
     struct resident_size size; /* At the latest tick. No bytes: it is leaving, or cannot be seen. */
-    int64_t most_bytes;
+    int64_t live, most_bytes;
     bool has_forked;
     uint64_t family; /* The serial of the program that it is, or is a fork of. */
     struct census latest;
