@@ -5,9 +5,10 @@
 
 #include <sys/param.h>
 
-static int64_t most_bytes;  /* Of the tree, or of any process in it. */
-static int64_t sum_at_most; /* Of the processes' own sizes, at that moment. */
-static uint64_t shared_at_ns;
+static int64_t most_bytes;    /* Of the tree, or of any process in it. */
+static int64_t sum_at_most;   /* Of the processes' own sizes, at that moment. */
+static int64_t shared_bytes;  /* The tree's size when the shares were last given, */
+static uint64_t shared_at_ns; /* which was then. */
 
 static int64_t sum_of_sizes(void)
 {
@@ -69,23 +70,28 @@ static void share_out(struct sharing sharing)
 void together_look(bool has_time)
 {
     int64_t own = 0;
-    bool has_shrunk = false;
+    bool has_shrunk = false, has_news = false;
     each_resident(process) {
         const struct resident *resident = resident_of(*process);
         const struct census *census = &resident->latest;
         most_bytes = MAX(most_bytes, resident->largest_size - census->ring_bytes - census->library_bytes);
         has_shrunk |=
             growth_of(resident) < 0 && size_differs(resident->size.anonymous, census->size.anonymous);
+        has_news |= census->snapshot.time_ns > shared_at_ns;
         own += resident->size.anonymous + census->mapped_shared_bytes;
     }
     bool has_settled = shared_at_ns && recording_now() - shared_at_ns > 100 * MILLISECOND;
     int64_t least = most_bytes + most_bytes / (!has_time ? 25 : has_settled ? 1000 : 100);
+    /* At the same size, a later census knows better whose the pages are. */
+    if (has_time && has_news && shared_bytes >= most_bytes - most_bytes / 200)
+        least = most_bytes - most_bytes / 200;
     if (has_shrunk || sum_of_sizes() <= least)
         return;
     struct sharing sharing = sharing_find();
     if (own + sharing.in_files - sharing.repeated > least) {
         share_out(sharing);
-        most_bytes = own + sharing.in_files - sharing.repeated;
+        shared_bytes = own + sharing.in_files - sharing.repeated;
+        most_bytes = MAX(most_bytes, shared_bytes);
     }
 }
 
@@ -96,5 +102,5 @@ bool together_is_largest(const struct snapshot *share)
 
 void together_forget(void)
 {
-    most_bytes = sum_at_most = 0;
+    most_bytes = sum_at_most = shared_bytes = 0;
 }
