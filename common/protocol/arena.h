@@ -97,7 +97,7 @@ struct shared_process {
     int64_t start_ns;
     struct shared_usage at_start;
     char name[128];
-    bool is_fork;
+    uint8_t is_fork;
     struct shared_title first_title, last_title; /* When its program started, and when it ends. */
     int64_t end_ns;                              /* Set with the second. */
     _Atomic uint32_t unloads; /* Counts dlclose(), after which an address may be in another module. */
