@@ -132,7 +132,8 @@ static bool conclude(struct scope *scope)
 {
     struct error unheard;
     bool all_named = names_poll(false);
-    if (output_flush(scope->output, &unheard) && scope->output->unnamed.count && !all_named)
+    if (output_flush(scope->output, &unheard) &&
+        (scope->output->unnamed.count || scope->output->unanswered.count) && !all_named)
         return false;
     uint32_t modes = scope->output->modes;
     int profile = fcntl(scope->output->fd, F_DUPFD_CLOEXEC, 0);

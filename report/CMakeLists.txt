@@ -34,6 +34,7 @@ add_library(report STATIC
     model/series.c
     model/tree.c
     names/across.c
+    names/calls.c
     names/charge.c
     names/distinct.c
     names/estimates.c

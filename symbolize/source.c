@@ -1,6 +1,7 @@
 /* source.c: ties a module's files together, and falls back to less when one of them proves damaged. */
 #include <fcntl.h>
 
+#include "symbolize/code.h"
 #include "symbolize/dwarf/debug.h"
 #include "symbolize/elf/locate.h"
 #include "symbolize/elf/symbols.h"
@@ -22,6 +23,7 @@ struct symbol_source {
     struct golang *golang;
     struct wrappers *wrappers;
     bool skips_wrappers;
+    struct code code;
     struct variables variables;
     struct intern strings; /* Frames point here. */
     symbol_frames frames;
@@ -74,6 +76,8 @@ void symbol_source_close(struct symbol_source *source)
         return;
     variables_free(&source->variables);
     wrappers_destroy(source->wrappers);
+    array_free(&source->code.ways);
+    idmap_free(&source->code.first_ways);
     golang_destroy(source->golang);
     debug_destroy(source->debug);
     symbols_destroy(source->symbols);
@@ -164,7 +168,7 @@ static void mark_wrappers(struct symbol_source *source, uint64_t address)
     struct symbol_frame *frames = source->frames.items;
     size_t last = source->frames.count - 1;
     if (!source->wrappers)
-        source->wrappers = wrappers_create(source->binary);
+        source->wrappers = wrappers_create(symbols_machine(source->symbols));
     bool is_whole = frames[last].signature != SIGNATURE_UNFIT && wrappers_pass_on(source->wrappers, address);
     for (size_t i = 0; i <= last; i++) {
         frames[i].is_wrapper = is_whole || (i < last && frames[i].signature == SIGNATURE_MALLOC &&
@@ -196,6 +200,27 @@ static bool may_be_go(const struct image *binary)
            (!image_next_section(binary, &section) || image_find_section(binary, ".noptrdata", &section));
 }
 
+static void prepare_for_code(struct symbol_source *source)
+{
+    if (source->symbols)
+        return;
+    source->symbols = symbols_create(source->binary, source->separate, &source->strings);
+    if (may_be_go(source->binary))
+        source->golang = golang_create(&source->binary->file, &source->strings);
+    source->code = (struct code){ source->symbols,
+                                  { .binary = source->binary },
+                                  .is_loader = strncmp(lbasename(source->path), "ld-", 3) == 0 };
+}
+
+struct code *source_code(struct symbol_source *source, uint64_t address)
+{
+    if (!source->binary || source->quality == SYMBOL_NOTHING)
+        return NULL;
+    prepare_for_code(source);
+    const struct symbol_frame *frames;
+    return source->golang && golang_find(source->golang, address, &frames) ? NULL : &source->code;
+}
+
 /* Go's table comes before DWARF, so that stripping changes no name. */
 static void look_up_in_files(struct symbol_source *source, uint64_t address)
 {
@@ -205,11 +230,7 @@ static void look_up_in_files(struct symbol_source *source, uint64_t address)
         check_files(source, false);
         return;
     }
-    if (!source->symbols) {
-        source->symbols = symbols_create(source->binary, source->separate, &source->strings);
-        if (may_be_go(source->binary))
-            source->golang = golang_create(&source->binary->file, &source->strings);
-    }
+    prepare_for_code(source);
     const struct symbol_frame *frames;
     size_t count = source->golang ? golang_find(source->golang, address, &frames) : 0;
     for (size_t i = 0; i < count; i++)

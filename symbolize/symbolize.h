@@ -40,3 +40,29 @@ static inline uint8_t symbol_count_wrappers(const struct symbol_frame *frames, s
  * already moved a return address back into its call. May be called many times on one source. */
 void symbol_source_resolve(struct symbol_source *source, const uint64_t *addresses, size_t count,
                            symbol_receiver *receive, void *context);
+
+/* An address in a module. `module` is the caller's own number for it, and is only handed back. */
+struct symbol_place {
+    struct symbol_source *source;
+    uint32_t module;
+    uint64_t address;
+};
+
+enum { SYMBOL_MOST_TAIL_CALLS = 16 };
+
+/* `find` gives the one module whose file has that name, which must stay open until the search ends. */
+struct symbol_libraries {
+    bool (*find)(void *context, const char *name, struct symbol_place *library);
+    void *context;
+};
+
+struct symbol_tail_call {
+    struct symbol_place jump; /* Its last byte. */
+    bool is_exact;            /* Otherwise only the function is certain, which has other such jumps. */
+};
+
+/* The frames that are certainly missing between two neighbours in a stack, outermost first. A callee with no
+ * source is one of our hooks, or nothing. */
+size_t symbol_find_tail_calls(struct symbol_place caller, struct symbol_place callee,
+                              const struct symbol_libraries *libraries,
+                              struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS]);

@@ -10,7 +10,7 @@ enum { MOST_FUNCTION_BYTES = 2048, MOST_LINKS = 16, DIRECT_CALL_BYTES = 5, MOST_
 enum { BY_POINTER = 1 << ARGUMENT_COUNT };
 
 struct wrappers {
-    struct machine code;
+    struct machine *code;
     struct idmap sizes; /* By a function's entry: as sizes_of(), plus one. */
     struct idmap calls; /* By its entry and a return address: those that pass a request on. */
     int links;          /* Of the chain that is being followed. */
@@ -25,10 +25,10 @@ static const struct values after_any_call = {
                    [RBP] = { .number = 1 << 20, .kind = VALUE_STACK } },
 };
 
-struct wrappers *wrappers_create(struct image *binary)
+struct wrappers *wrappers_create(struct machine *code)
 {
     struct wrappers *wrappers = xcalloc(1, sizeof *wrappers);
-    machine_init(&wrappers->code, binary);
+    wrappers->code = code;
     return wrappers;
 }
 
@@ -36,7 +36,6 @@ void wrappers_destroy(struct wrappers *wrappers)
 {
     if (!wrappers)
         return;
-    machine_free(&wrappers->code);
     idmap_free(&wrappers->sizes);
     idmap_free(&wrappers->calls);
     free(wrappers);
@@ -57,7 +56,7 @@ static bool hands_block_back(struct wrappers *wrappers, const struct point *call
         values_store(&values, call->values.registers[RDI], block, sizeof(uint64_t));
     else
         values.registers[RAX] = block;
-    struct flow flow = { .code = &wrappers->code,
+    struct flow flow = { .code = wrappers->code,
                          .goal = FLOW_BLOCK,
                          .source = call->address,
                          .source_is_indirect = is_by_pointer };
@@ -97,7 +96,7 @@ static uint8_t sizes_of(struct wrappers *wrappers, uint64_t entry);
 static uint8_t sizes_passed(struct wrappers *wrappers, const struct point *call)
 {
     struct callee callee =
-        machine_callee(&wrappers->code, &call->instruction, call->address + call->instruction.size);
+        machine_callee(wrappers->code, &call->instruction, call->address + call->instruction.size);
     bool is_unread = callee.kind == CALLEE_INDIRECT || callee.kind == CALLEE_FOREIGN;
     uint8_t sizes = is_unread ? guess_sizes(call) : callee.sizes;
     bool is_call = x86_is_call(&call->instruction), is_local = callee.kind == CALLEE_LOCAL;
@@ -115,11 +114,19 @@ static uint8_t sizes_passed(struct wrappers *wrappers, const struct point *call)
     return passed ? passed | (sizes & BY_POINTER) : 0;
 }
 
+/* Whether the instruction that ends at `next` is a jump out of the function. */
+static bool leaves(const struct span *function, const struct x86_instruction *it, uint64_t next)
+{
+    uint64_t size = function->end - function->start;
+    return (x86_is_jump(it) || x86_is_conditional(it)) && next - 1 - function->start < size &&
+           (it->opcode == 0xff || next + it->immediate - function->start >= size);
+}
+
 /* Which of a wrapper's arguments make the size, as bits. 0 for any other function. */
 static uint8_t sizes_of(struct wrappers *wrappers, uint64_t entry)
 {
     uint32_t known = idmap_get(&wrappers->sizes, 0, entry);
-    const struct span *function = known ? NULL : machine_function(&wrappers->code, entry);
+    const struct span *function = known ? NULL : machine_function(wrappers->code, entry);
     if (!function || function->end - entry > MOST_FUNCTION_BYTES || wrappers->links == MOST_LINKS)
         return known ? known - 1 : 0;
     *idmap_at(&wrappers->sizes, 0, entry) = 1; /* It may call itself. */
@@ -127,15 +134,18 @@ static uint8_t sizes_of(struct wrappers *wrappers, uint64_t entry)
     struct values values = { .registers[RSP].kind = VALUE_STACK };
     for (int i = 0; i < ARGUMENT_COUNT; i++)
         values.registers[argument_registers[i]].arguments = 1 << i;
-    struct flow flow = { .code = &wrappers->code, .goal = FLOW_CALLS };
+    struct flow flow = { .code = wrappers->code, .goal = FLOW_CALLS };
     flow_follow(&flow, entry, &values);
     uint8_t sizes = 0;
     wrappers->links++;
     array_each(point, &flow.points) {
-        bool is_call = !flow.failed && (x86_is_call(&point->instruction) || flow_is_tail_call(&flow, point));
-        uint8_t passed = is_call ? sizes_passed(wrappers, point) : 0;
+        const struct x86_instruction *it = &point->instruction;
+        uint64_t next = point->address + it->size;
+        bool is_call = x86_is_call(it) || flow_is_tail_call(&flow, point) ||
+                       (!point->values.registers[RSP].number && leaves(function, it, next));
+        uint8_t passed = is_call && !flow.failed ? sizes_passed(wrappers, point) : 0;
         if (passed)
-            *idmap_at(&wrappers->calls, entry, point->address + point->instruction.size) = true;
+            *idmap_at(&wrappers->calls, entry, next) = true;
         sizes |= passed;
     }
     wrappers->links--;
@@ -144,32 +154,41 @@ static uint8_t sizes_of(struct wrappers *wrappers, uint64_t entry)
     return sizes;
 }
 
-/* The size of the call that ends at `next`, or 0. */
-static int find_call(struct wrappers *wrappers, uint64_t next, struct callee *callee)
+/* The size of the call that ends at `next`, or 0. With a function, that of a jump out of it. */
+static int find_call(struct wrappers *wrappers, const struct span *function, uint64_t next,
+                     struct callee *callee)
 {
     for (int tried = 0; tried < MOST_CALL_BYTES; tried++) {
         int size = (DIRECT_CALL_BYTES - 1 + tried) % MOST_CALL_BYTES + 1; /* The usual size first. */
-        struct x86_instruction it = machine_at(&wrappers->code, next - size);
-        if (it.size == size && x86_is_call(&it)) {
-            *callee = machine_callee(&wrappers->code, &it, next);
-            return callee->kind <= CALLEE_MEMALIGN ? size : 0;
+        struct x86_instruction it = machine_at(wrappers->code, next - size);
+        if (it.size == size && (function ? leaves(function, &it, next) : x86_is_call(&it))) {
+            *callee = machine_callee(wrappers->code, &it, next);
+            return size;
         }
     }
     return 0;
 }
 
+/* This is asked of many calls, and a few instructions rule most of them out. */
+static bool may_return_block(struct wrappers *wrappers, uint64_t next)
+{
+    struct flow flow = { .code = wrappers->code, .goal = FLOW_GLANCE };
+    flow_follow(&flow, next, &after_any_call);
+    bool is_likely = returns_block(&flow);
+    flow_free(&flow);
+    return is_likely;
+}
+
 bool wrappers_pass_on(struct wrappers *wrappers, uint64_t address)
 {
     struct callee callee;
-    const struct span *function = machine_function(&wrappers->code, address);
-    if (!function || function->end - function->start > MOST_FUNCTION_BYTES ||
-        !find_call(wrappers, address + 1, &callee))
+    const struct span *function = machine_function(wrappers->code, address);
+    if (!function || function->end - function->start > MOST_FUNCTION_BYTES)
         return false;
-    /* This is asked of many addresses, and a few instructions rule most of them out. */
-    struct flow flow = { .code = &wrappers->code, .goal = FLOW_GLANCE };
-    flow_follow(&flow, address + 1, &after_any_call);
-    bool is_likely = returns_block(&flow) || callee.kind == CALLEE_MEMALIGN;
-    flow_free(&flow);
+    bool is_likely = find_call(wrappers, NULL, address + 1, &callee)
+                         ? callee.kind == CALLEE_MEMALIGN ||
+                               (callee.kind < CALLEE_MEMALIGN && may_return_block(wrappers, address + 1))
+                         : find_call(wrappers, function, address + 1, &callee);
     return is_likely && sizes_of(wrappers, function->start) &&
            idmap_get(&wrappers->calls, function->start, address + 1);
 }
@@ -178,11 +197,16 @@ bool wrappers_leave_alone(struct wrappers *wrappers, uint64_t address, bool (*is
                           void *context)
 {
     struct callee callee;
-    int size = find_call(wrappers, address + 1, &callee);
-    if (!size || callee.kind == CALLEE_MEMALIGN || (callee.kind == CALLEE_ALLOCATOR && !callee.sizes) ||
+    int size = find_call(wrappers, NULL, address + 1, &callee);
+    const struct span *function = size ? NULL : machine_function(wrappers->code, address);
+    bool is_jump = function && find_call(wrappers, function, address + 1, &callee);
+    if (!(size || is_jump) || callee.kind >= CALLEE_MEMALIGN ||
+        (callee.kind == CALLEE_ALLOCATOR && !callee.sizes) ||
         (callee.kind == CALLEE_LOCAL && !sizes_of(wrappers, callee.address)))
         return false;
-    struct flow flow = { .code = &wrappers->code,
+    if (is_jump)
+        return true;
+    struct flow flow = { .code = wrappers->code,
                          .goal = FLOW_TOUCHES,
                          .source = address + 1 - size,
                          .source_is_indirect = callee.kind == CALLEE_INDIRECT };

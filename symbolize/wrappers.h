@@ -6,14 +6,14 @@
  * shows that. */
 #pragma once
 
-#include "symbolize/elf/image.h"
+#include "symbolize/elf/machine.h"
 
 struct wrappers;
 
-struct wrappers *wrappers_create(struct image *binary); /* The image must outlive the result. */
+struct wrappers *wrappers_create(struct machine *code); /* That must outlive the result. */
 void wrappers_destroy(struct wrappers *wrappers);       /* Accepts NULL. */
 
-/* Of the function that makes the call whose last byte is at `address`. */
+/* Of the function that makes the call, or the jump, whose last byte is at `address`. */
 bool wrappers_pass_on(struct wrappers *wrappers, uint64_t address);
 
 /* Whether the instructions of an inlined function, for which `is_own` holds, leave the block alone. */

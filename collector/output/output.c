@@ -1,5 +1,6 @@
 #include "collector/output/output.h"
 
+#include "collector/store/calls.h"
 #include "collector/store/labels.h"
 #include "collector/store/modules.h"
 #include "collector/store/names.h"
@@ -8,6 +9,9 @@
 #include <fnmatch.h>
 
 __typeof__(outputs) outputs;
+
+/* Added to a node's id once a stack has ended there. */
+#define IS_WHOLE_STACK (UINT32_C(1) << 31)
 
 #define PUT(output, kind, member, ...) \
     profile_writer_put((output)->writer, &(struct record){ .type = (kind), .member = __VA_ARGS__ })
@@ -87,6 +91,15 @@ static uint32_t output_location(struct output *output, uint32_t id, uint32_t cal
     return output->locations.items[id];
 }
 
+static void output_call(struct output *output, uint32_t caller, uint32_t callee)
+{
+    uint32_t id = call_find(caller, callee);
+    if (id && !known(&output->calls, id)) {
+        output->calls.items[id] = true;
+        array_push(&output->unanswered, id);
+    }
+}
+
 static uint32_t output_caller(struct output *output, uint32_t node, uint32_t callee)
 {
     if (node && !known(&output->nodes, node)) {
@@ -94,13 +107,19 @@ static uint32_t output_caller(struct output *output, uint32_t node, uint32_t cal
         uint32_t parent = output_caller(output, own->parent, own->location);
         uint32_t location = output_location(output, own->location, callee);
         output->nodes.items[node] = PUT(output, RECORD_NODE, node, { parent, location });
+        output_call(output, stacks.nodes.items[own->parent].location, own->location);
     }
-    return node ? output->nodes.items[node] : 0;
+    return node ? output->nodes.items[node] & ~IS_WHOLE_STACK : 0;
 }
 
 uint32_t output_node(struct output *output, uint32_t node)
 {
-    return output_caller(output, node, 0);
+    if (!node || known(&output->nodes, node) & IS_WHOLE_STACK)
+        return node ? output->nodes.items[node] & ~IS_WHOLE_STACK : 0;
+    uint32_t id = output_caller(output, node, 0);
+    output->nodes.items[node] |= IS_WHOLE_STACK;
+    output_call(output, stacks.nodes.items[node].location, 0);
+    return id;
 }
 
 uint32_t output_process(struct output *output, const struct process *process, bool again)
@@ -293,9 +312,24 @@ void outputs_put_pending(void)
     records.pending.count = 0;
 }
 
+static void write_call(struct output *output, const struct call *call)
+{
+    for (uint32_t step = 0; step < call->jump_count; step++) {
+        const struct jump *jump = &calls.jumps.items[call->first_jump + step];
+        uint32_t location = output_location(output, jump->location, 0);
+        PUT(output, RECORD_TAIL_CALL, tail_call,
+            { output->locations.items[call->caller], output->locations.items[call->callee], step, location,
+              jump->is_exact });
+    }
+}
+
 static void write_latest(struct output *output)
 {
     outputs_put_pending();
+    array_each(id, &output->unanswered)
+        if (*id <= calls.answered)
+            write_call(output, &calls.all.items[*id - 1]);
+    array_filter(id, &output->unanswered, *id > calls.answered);
     ARRAY(struct named_frame) frames = { 0 };
     array_each(id, &output->unnamed) {
         const struct location *location = &stacks.locations.items[*id];
@@ -342,8 +376,9 @@ void output_close(struct output *output)
     close(output->fd);
 
     output_withdraw(output);
-    id_table *tables[] = { &output->modules,   &output->locations, &output->nodes, &output->strings,
-                           &output->functions, &output->unnamed,   &output->labels };
+    id_table *tables[] = { &output->modules, &output->locations, &output->nodes,
+                           &output->strings, &output->functions, &output->unnamed,
+                           &output->labels,  &output->calls,     &output->unanswered };
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         array_free(tables[i]);
     idmap_free(&output->members);

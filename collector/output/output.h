@@ -22,8 +22,9 @@ struct output {
     bool is_paused; /* The recording was, when this slice began. */
 
     id_table modules, locations, nodes, strings, functions; /* By the store's id. */
-    id_table labels;
+    id_table labels, calls;
     id_table unnamed;     /* Locations. */
+    id_table unanswered;  /* Calls. */
     struct idmap members; /* By serial. */
     uint32_t process_count, thread_count;
 

@@ -1,5 +1,6 @@
 #include "collector/store/names.h"
 
+#include "collector/store/calls.h"
 #include "collector/store/modules.h"
 #include "collector/store/records.h"
 #include "collector/store/stacks.h"
@@ -23,11 +24,19 @@ struct question {
     bool is_suspect; /* It may be a wrapper's, and has yet to be read for that. */
 };
 
+struct call_question {
+    struct symbol_place caller, callee; /* With no source yet. */
+    uint32_t call, first_tail_call, tail_call_count;
+};
+
 /* Belongs to the naming thread while `is_out` is set and `is_done` is not. */
 static struct {
     ARRAY(struct question) questions;
     ARRAY(struct symbol_frame) frames;
     struct intern strings, problems;
+    ARRAY(struct call_question) calls;
+    ARRAY(struct symbol_tail_call) tail_calls;
+    ARRAY(const struct module *) modules; /* By id. */
 } batch;
 
 static bool is_out;
@@ -121,8 +130,55 @@ static void find_suspects(struct question *run, size_t count)
     idmap_free(&wrappers);
 }
 
+static struct symbol_place open_place(struct symbol_place place)
+{
+    place.source = place.module ? source_for(batch.modules.items[place.module]) : NULL;
+    return place;
+}
+
+static bool find_library(void *searches_left, const char *name, struct symbol_place *library)
+{
+    uint32_t found = 0;
+    for (uint32_t id = 1; id < batch.modules.count; id++)
+        if (strcmp(lbasename(batch.modules.items[id]->identity.path), name) == 0)
+            found = found ? UINT32_MAX : id;
+    /* No more may be opened than stay open. */
+    if (!found || found == UINT32_MAX || batch.modules.items[found]->is_ours ||
+        (*(int *)searches_left)-- <= 0)
+        return false;
+    *library = open_place((struct symbol_place){ .module = found });
+    return true;
+}
+
+static int compare_calls(const void *a, const void *b)
+{
+    const struct call_question *left = a, *right = b;
+    return COMPARE(left->caller.module, right->caller.module)
+               ?: COMPARE(left->caller.address, right->caller.address);
+}
+
+static void answer_call(struct call_question *question)
+{
+    struct symbol_place caller = open_place(question->caller), callee = open_place(question->callee);
+    struct symbol_libraries libraries = { find_library, &(int){ OPEN_SOURCES - 2 } };
+    array_reserve(&batch.tail_calls, batch.tail_calls.count + SYMBOL_MOST_TAIL_CALLS);
+    question->first_tail_call = batch.tail_calls.count;
+    question->tail_call_count =
+        symbol_find_tail_calls(caller, callee, &libraries, batch.tail_calls.items + batch.tail_calls.count);
+    batch.tail_calls.count += question->tail_call_count;
+}
+
+/* A module's calls follow its names, while its source is open. */
+static void answer_calls_up_to(uint32_t module, size_t *next)
+{
+    for (; *next < batch.calls.count && batch.calls.items[*next].caller.module <= module; ++*next)
+        answer_call(&batch.calls.items[*next]);
+}
+
 static void answer_batch(void)
 {
+    size_t next_call = 0;
+    array_sort(&batch.calls, compare_calls);
     array_sort(&batch.questions, compare_questions);
     for (size_t first = 0, count; first < batch.questions.count; first += count) {
         struct question *run = &batch.questions.items[first];
@@ -136,7 +192,9 @@ static void answer_batch(void)
         enum symbol_quality quality = symbol_source_quality(source);
         for (size_t i = 0; i < count; i++)
             run[i].quality = quality;
+        answer_calls_up_to(run->module_id, &next_call);
     }
+    answer_calls_up_to(UINT32_MAX, &next_call);
 }
 
 static void *serve(void *unused)
@@ -181,15 +239,31 @@ void names_give(uint32_t id, enum symbol_quality quality, const struct symbol_fr
                                          intern_add(&names.strings, frame->file), frame->line });
 }
 
+static void take_in_call(const struct call_question *question)
+{
+    struct call *call = &calls.all.items[question->call];
+    call->first_jump = calls.jumps.count;
+    call->jump_count = question->tail_call_count;
+    for (uint32_t i = 0; i < question->tail_call_count; i++) {
+        const struct symbol_tail_call *found = &batch.tail_calls.items[question->first_tail_call + i];
+        uint32_t location = stack_find_location(found->jump.module, found->jump.address);
+        array_push(&calls.jumps, (struct jump){ location, found->is_exact });
+        names_want(location, 0);
+    }
+}
+
 static void take_in_batch(void)
 {
+    array_each(question, &batch.calls)
+        take_in_call(question);
+    calls.answered += batch.calls.count;
     array_each(question, &batch.questions)
         names_give(question->location, question->quality, &batch.frames.items[question->first_frame],
                    question->frame_count);
     static uint32_t noted;
     while (noted < batch.problems.strings.count)
         note_text(NULL, "%s", intern_text(&batch.problems, ++noted));
-    batch.questions.count = batch.frames.count = 0;
+    batch.questions.count = batch.frames.count = batch.calls.count = batch.tail_calls.count = 0;
     intern_free(&batch.strings);
     is_out = false;
     is_done = false;
@@ -225,10 +299,20 @@ static bool take_back_batch(void)
     return !is_out;
 }
 
+static struct symbol_place place_of(uint32_t id)
+{
+    const struct location *location = &stacks.locations.items[id];
+    return (struct symbol_place){ .module = location->module, .address = location->address };
+}
+
 bool names_close_source(uint32_t module)
 {
     if (!take_back_batch())
         return false;
+    for (size_t i = calls.answered; i < calls.all.count; i++)
+        if (place_of(calls.all.items[i].caller).module == module ||
+            place_of(calls.all.items[i].callee).module == module)
+            return false;
     array_each(id, &wanted)
         if (stacks.locations.items[*id].module == module)
             return false;
@@ -274,7 +358,13 @@ bool names_poll(bool thorough)
             array_push(&batch.questions, question_about(*id));
     }
     wanted.count = left;
-    if (batch.questions.count)
-        hand_over();
-    return !is_out;
+    for (size_t i = calls.answered; i < calls.all.count; i++)
+        array_push(&batch.calls, (struct call_question){ place_of(calls.all.items[i].caller),
+                                                         place_of(calls.all.items[i].callee), .call = i });
+    if (!batch.questions.count && !batch.calls.count)
+        return true;
+    for (uint32_t id = batch.modules.count; id <= module_count(); id++)
+        array_push(&batch.modules, id ? module_get(id) : NULL);
+    hand_over();
+    return !is_out && names_poll(thorough); /* Answers bring new locations. */
 }

@@ -273,6 +273,13 @@ struct record_leak {
     uint64_t bytes, blocks;
 };
 
+/* A frame that is missing wherever `callee` follows `caller` in a stack. These and `jump` are locations. */
+struct record_tail_call {
+    uint64_t caller, callee; /* The second is 0 where the stack ends. */
+    uint64_t step;           /* Its place among those of this pair, from 0 for the outermost. */
+    uint64_t jump, is_exact; /* Unless it is, only the function is certain. */
+};
+
 /* Last in a file that was finished. One that has records after it counts for nothing. */
 struct record_end {
     uint64_t time_ns;
@@ -300,6 +307,7 @@ enum record_type {
     RECORD_WAIT,
     RECORD_STATES,
     RECORD_LEAK,
+    RECORD_TAIL_CALL,
     RECORD_TYPE_COUNT,
 };
 
@@ -327,5 +335,6 @@ struct record {
         struct record_wait wait;
         struct record_states states;
         struct record_leak leak;
+        struct record_tail_call tail_call;
     };
 };

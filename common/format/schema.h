@@ -112,5 +112,9 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_LEAK] = { "leak", 0, false, {
         REQUIRED_ID(DELTA, leak.thread, THREAD), ID(NUMBER, leak.timer, TIMER), ID(NUMBER, leak.node, NODE),
         ID(NUMBER, leak.holder, NODE), AMOUNT(leak.bytes), AMOUNT(leak.blocks) } },
+    [RECORD_TAIL_CALL] = { "tail call", 0, false, {
+        REQUIRED_ID(DELTA, tail_call.caller, LOCATION), ID(NUMBER, tail_call.callee, LOCATION),
+        FIELD(NUMBER, tail_call.step, .bits = 4), REQUIRED_ID(DELTA, tail_call.jump, LOCATION),
+        SMALL(tail_call.is_exact) } },
 };
 /* clang-format on */

@@ -108,6 +108,22 @@ static void load_name(struct loader *loader, const struct record_name *from)
     }
 }
 
+/* Several files may have the same. */
+static void load_tail_call(struct loader *loader, const struct record_tail_call *from)
+{
+    struct profile *profile = loader->profile;
+    const uint32_t *locations = loader->file.locations.items;
+    array_reserve(&profile->tail_calls, profile->tail_calls.count + 1);
+    uint32_t *link = idmap_at(&profile->tail_call_ids, locations[from->caller], locations[from->callee]);
+    for (uint64_t step = 0; step < from->step && *link; step++)
+        link = &profile->tail_calls.items[*link].next;
+    if (*link)
+        return;
+    *link = profile->tail_calls.count;
+    array_push(&profile->tail_calls, (struct tail_call){ locations[from->caller], locations[from->jump],
+                                                         .is_exact = from->is_exact });
+}
+
 void load_code(struct loader *loader, const struct record *record)
 {
     const struct bytes *text = &record->string.text;
@@ -130,6 +146,9 @@ void load_code(struct loader *loader, const struct record *record)
         break;
     case RECORD_NAME:
         load_name(loader, &record->name);
+        break;
+    case RECORD_TAIL_CALL:
+        load_tail_call(loader, &record->tail_call);
         break;
     default:
         break;

@@ -45,7 +45,7 @@ static inline struct recording *recording_of(struct loader *loader)
 /* Takes any record. */
 void load_record(struct loader *loader, const struct record *record);
 
-/* Takes a record that describes code: a module, location, node, string, function or name. */
+/* Takes a record that describes code: a module, location, node, string, function, name or call. */
 void load_code(struct loader *loader, const struct record *record);
 
 /* These take what load_run.c passes on: the moments of the latest run, a wait, and a thread's states. */

@@ -39,6 +39,7 @@ void profile_init(struct profile *profile)
     array_push(&profile->functions, (struct function){ .name = none, .linkage = none, .file = none });
     array_push(&profile->frames, (struct frame){ .file = none });
     array_push(&profile->locations, (struct location){ 0 });
+    array_push(&profile->tail_calls, (struct tail_call){ 0 });
     array_push(&profile->slices, (struct slice){ 0 });
     array_push(&profile->timers, (struct timer){ .name = none });
     tree_init(&profile->nodes);
@@ -61,6 +62,7 @@ void profile_free(struct profile *profile)
     array_free(&profile->functions);
     array_free(&profile->frames);
     array_free(&profile->locations);
+    array_free(&profile->tail_calls);
     array_free(&profile->slices);
     array_free(&profile->timers);
     array_free(&profile->chains);
@@ -80,6 +82,7 @@ void profile_free(struct profile *profile)
     idmap_free(&profile->frame_ids);
     idmap_free(&profile->raw_ids);
     idmap_free(&profile->note_ids);
+    idmap_free(&profile->tail_call_ids);
 }
 
 const char *profile_raw_text(struct profile *profile, const char *text, size_t size)
@@ -196,6 +199,21 @@ void profile_name_location(struct profile *profile, uint32_t id, enum symbol_qua
                                .inlined = i + 1 < count };
         array_push(&profile->chains, profile_frame(profile, &frame));
     }
+}
+
+void profile_replace_nodes(struct profile *profile, struct tree *tree, const uint32_t *moved)
+{
+    array_each(cost, &profile->costs)
+        cost->node = moved[cost->node];
+    array_each(leak, &profile->leaks)
+        leak->holder = moved[leak->holder];
+    array_each(wait, &profile->waits) {
+        wait->node = moved[wait->node];
+        wait->ender_node = moved[wait->ender_node];
+    }
+    tree_drop_index(tree);
+    tree_free(&profile->nodes);
+    profile->nodes = *tree;
 }
 
 const char *profile_format(struct profile *profile, const char *format, ...)

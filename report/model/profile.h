@@ -131,6 +131,13 @@ struct location {
     uint32_t wrappers;     /* So many of the last only pass a request for memory on. */
 };
 
+/* As in its record. restore_calls() puts them into the stacks. */
+struct tail_call {
+    uint32_t caller, jump;
+    uint32_t next; /* The one that its jump leads to, or 0. */
+    bool is_exact;
+};
+
 struct slice {
     uint64_t start_ns, end_ns;
     uint64_t resolution_ns; /* Of its moments. 0: it has none. */
@@ -217,6 +224,7 @@ struct profile {
     ARRAY(struct function) functions;
     ARRAY(struct frame) frames;
     ARRAY(struct location) locations;
+    ARRAY(struct tail_call) tail_calls;
     ARRAY(struct slice) slices; /* Those of different recordings may overlap. */
     ARRAY(struct timer) timers; /* In order of first use. */
     struct tree nodes;          /* The stacks as recorded. A node's key is a location. */
@@ -245,6 +253,7 @@ struct profile {
 
     struct intern strings;
     struct idmap function_ids, frame_ids, raw_ids, note_ids;
+    struct idmap tail_call_ids; /* The first, by the locations of a caller and a callee. */
 };
 
 void profile_init(struct profile *profile);
@@ -272,6 +281,9 @@ uint32_t profile_add_location(struct profile *profile, uint32_t module, uint64_t
 /* Gives a location its frames, in place of any that it had. The arguments are those of a symbol_receiver. */
 void profile_name_location(struct profile *profile, uint32_t location, enum symbol_quality quality,
                            const struct symbol_frame *frames, size_t count);
+
+/* Takes over `tree`, in which `moved` gives each present node's place. */
+void profile_replace_nodes(struct profile *profile, struct tree *tree, const uint32_t *moved);
 
 /* Puts `runs` in their order, and drops those of peaks that were surpassed. */
 void profile_sort_runs(struct profile *profile);

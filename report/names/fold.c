@@ -155,17 +155,11 @@ void fold_interpreters(struct profile *profile)
         all[id] = folded;
     }
     note_missing_frames(profile, all);
-    array_each(cost, &profile->costs)
-        cost->node = all[cost->node].shown;
-    array_each(leak, &profile->leaks)
-        leak->holder = all[leak->holder].shown;
-    array_each(wait, &profile->waits) {
-        wait->node = all[wait->node].shown;
-        wait->ender_node = all[wait->ender_node].shown;
-    }
-    tree_drop_index(&tree);
-    tree_free(&profile->nodes);
-    profile->nodes = tree;
+    uint32_t *moved = XNEWVEC(uint32_t, profile->nodes.nodes.count);
+    for (size_t id = 0; id < profile->nodes.nodes.count; id++)
+        moved[id] = all[id].shown;
+    profile_replace_nodes(profile, &tree, moved);
+    free(moved);
     free(all);
     free(roles);
 }

@@ -184,7 +184,7 @@ static void step(struct flow *flow, uint32_t index)
             reach(flow, target.address, &values);
         else /* A `switch`, whose cases are not found. */
             flow->failed |= flow->goal == FLOW_BLOCK;
-    } else if (opcode >> 4 == 7 || opcode >> 4 == (X86_SECOND_MAP | 0x80) >> 4) {
+    } else if (x86_is_conditional(it)) {
         /* Where the block is NULL, there is none to follow. */
         if (!values.has_tested_block || (opcode & 0xf) != IF_NOT_ZERO)
             reach(flow, next, &values);

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "symbolize/elf/bounds.h"
+#include "symbolize/elf/segments.h"
 
 #define NAMES(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
@@ -37,10 +38,10 @@ void machine_init(struct machine *code, struct image *binary)
     plt_init(&code->plt, binary);
     GElf_Ehdr file;
     GElf_Phdr segment;
-    if (binary->file.fd >= 0 && gelf_getehdr(binary->elf, &file) && file.e_machine == EM_X86_64)
-        for (int i = 0; i < file.e_phnum && gelf_getphdr(binary->elf, i, &segment); i++)
-            if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
-                array_push(&code->segments, segment);
+    code->processor = gelf_getehdr(binary->elf, &file) ? file.e_machine : EM_NONE;
+    for (size_t i = 0; binary->file.fd >= 0 && segment_get(&binary->file, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
+            array_push(&code->segments, segment);
 }
 
 void machine_free(struct machine *code)
@@ -69,24 +70,35 @@ static void read_window(struct machine *code, struct window *window, uint64_t ad
     }
 }
 
-struct x86_instruction machine_at(struct machine *code, uint64_t address)
+const uint8_t *machine_bytes(struct machine *code, uint64_t address)
 {
     struct window *window = &code->windows[address / CODE_WINDOW_BYTES % CODE_WINDOWS];
     if (address - window->start >= window->size)
         read_window(code, window, address);
-    return address - window->start < window->size ? x86_decode(window->bytes + (address - window->start))
-                                                  : (struct x86_instruction){ 0 };
+    return address - window->start < window->size ? window->bytes + (address - window->start) : NULL;
+}
+
+struct x86_instruction machine_at(struct machine *code, uint64_t address)
+{
+    const uint8_t *bytes = code->processor == EM_X86_64 ? machine_bytes(code, address) : NULL;
+    return bytes ? x86_decode(bytes) : (struct x86_instruction){ 0 };
+}
+
+struct callee machine_import(const char *name)
+{
+    for (const struct import *import = imports; import < imports + COUNT_OF(imports); import++)
+        for (const char *const *glob = import->globs; *glob; glob++)
+            if ((**glob == *name || **glob == '*') && fnmatch(*glob, name, 0) == 0)
+                return (struct callee){ .kind = import->kind, .sizes = import->sizes };
+    return (struct callee){ .kind = CALLEE_FOREIGN };
 }
 
 static struct callee describe(const struct plt_target *target)
 {
-    for (const struct import *import = imports; target->name && import < imports + COUNT_OF(imports);
-         import++)
-        for (const char *const *glob = import->globs; *glob; glob++)
-            if (fnmatch(*glob, target->name, 0) == 0)
-                return (struct callee){ .kind = import->kind, .sizes = import->sizes };
-    return (struct callee){ target->definition ? CALLEE_LOCAL : CALLEE_FOREIGN,
-                            .address = target->definition };
+    struct callee callee = machine_import(target->name ?: "");
+    return callee.kind == CALLEE_FOREIGN && target->definition
+               ? (struct callee){ CALLEE_LOCAL, .address = target->definition }
+               : callee;
 }
 
 struct callee machine_callee(struct machine *code, const struct x86_instruction *instruction, uint64_t next)

@@ -1,4 +1,4 @@
-/* machine.h: a module's x86-64 instructions, and what its calls lead to. */
+/* machine.h: a module's code, its x86-64 instructions, and what its calls lead to. */
 #pragma once
 
 #include "symbolize/elf/plt.h"
@@ -9,7 +9,8 @@ enum { CODE_WINDOW_BYTES = 1024, CODE_WINDOWS = 8 };
 
 struct machine {
     struct image *binary;
-    ARRAY(GElf_Phdr) segments; /* The executable ones. None on another processor. */
+    uint16_t processor;
+    ARRAY(GElf_Phdr) segments; /* The executable ones. */
     struct plt plt;
     struct spans bounds;
     bool has_bounds;
@@ -44,8 +45,14 @@ struct callee {
 void machine_init(struct machine *code, struct image *binary);
 void machine_free(struct machine *code);
 
-/* Its size is 0 where there is no code. */
+/* X86_MOST_BYTES of them, until the next call. NULL where there is no code. */
+const uint8_t *machine_bytes(struct machine *code, uint64_t address);
+
+/* Its size is 0 where there is no x86-64 code. */
 struct x86_instruction machine_at(struct machine *code, uint64_t address);
+
+/* What the function of that name does, wherever it is. */
+struct callee machine_import(const char *name);
 
 /* For a call or a jump that ends at `next`. */
 struct callee machine_callee(struct machine *code, const struct x86_instruction *instruction, uint64_t next);
@@ -56,6 +63,11 @@ const struct span *machine_function(struct machine *code, uint64_t address);
 static inline bool x86_is_call(const struct x86_instruction *it)
 {
     return it->opcode == 0xe8 || (it->opcode == 0xff && (it->modrm >> 3 & 7) == 2);
+}
+
+static inline bool x86_is_conditional(const struct x86_instruction *it)
+{
+    return it->opcode >> 4 == 7 || it->opcode >> 4 == (X86_SECOND_MAP | 0x80) >> 4;
 }
 
 static inline bool x86_is_jump(const struct x86_instruction *it)

@@ -4,29 +4,24 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "symbolize/elf/bounds.h"
-#include "symbolize/elf/plt.h"
-
 struct symbol {
     const char *name; /* In the image, like `file`. */
     const char *file; /* The source file of a local symbol. */
-    uint64_t address;
+    uint64_t address, size;
     uint64_t reach; /* Of a local one with no size: the end of its section. */
-    bool is_local, is_unsized;
+    bool is_local;
     uint32_t frame; /* From 1, once it has been asked for. */
 };
 
 struct symbols {
-    struct image *binary;
-    struct image *mini;
+    struct image *binary, *debug, *mini;
+    bool is_read;
     struct intern *strings;
     ARRAY(struct symbol) all;
     struct spans spans; /* Items index `all`. */
     ARRAY(struct symbol_frame) frames;
     struct idmap wholes; /* See whole_of(). */
-    struct spans bounds;
-    bool has_bounds;
-    struct plt plt;
+    struct machine code;
 };
 
 /* A piece belongs to the function before the suffix. The others make the names of static functions unique. */
@@ -85,7 +80,7 @@ static void add_vdso_body(struct symbols *symbols, struct image *image, const El
     uint64_t body = plt_jump_target(image, entry);
     if (body) {
         spans_add(&symbols->spans, body, body + 1, symbols->all.count);
-        array_push(&symbols->all, (struct symbol){ .name = name, .address = body, .is_unsized = true });
+        array_push(&symbols->all, (struct symbol){ .name = name, .address = body });
     }
 }
 
@@ -115,9 +110,9 @@ static bool read_table(struct symbols *symbols, struct image *image, const char 
                        .name = name,
                        .file = is_local && ELF64_ST_VISIBILITY(entry->st_other) == STV_DEFAULT ? file : NULL,
                        .address = entry->st_value,
+                       .size = entry->st_size,
                        .reach = home ? home->sh_addr + home->sh_size : 0,
                        .is_local = is_local,
-                       .is_unsized = !entry->st_size,
                    });
         if (is_vdso_entry(name) && table.type == SHT_DYNSYM)
             add_vdso_body(symbols, image, entry, name);
@@ -129,14 +124,25 @@ struct symbols *symbols_create(struct image *binary, struct image *debug, struct
 {
     struct symbols *symbols = xcalloc(1, sizeof *symbols);
     symbols->binary = binary ?: debug;
+    symbols->debug = debug;
     symbols->strings = strings;
-    if (!read_table(symbols, debug, ".symtab") && !read_table(symbols, binary, ".symtab")) {
+    machine_init(&symbols->code, symbols->binary);
+    return symbols;
+}
+
+static void read_tables(struct symbols *symbols)
+{
+    symbols->is_read = true;
+    if (!read_table(symbols, symbols->debug, ".symtab") && !read_table(symbols, symbols->binary, ".symtab")) {
         symbols->mini = image_of_mini_debug_info(symbols->binary);
         read_table(symbols, symbols->mini, ".symtab");
         read_table(symbols, symbols->binary, ".dynsym");
     }
-    plt_init(&symbols->plt, symbols->binary);
-    return symbols;
+}
+
+struct machine *symbols_machine(struct symbols *symbols)
+{
+    return &symbols->code;
 }
 
 void symbols_destroy(struct symbols *symbols)
@@ -147,9 +153,8 @@ void symbols_destroy(struct symbols *symbols)
     array_free(&symbols->all);
     array_free(&symbols->frames);
     spans_free(&symbols->spans);
-    spans_free(&symbols->bounds);
     idmap_free(&symbols->wholes);
-    plt_free(&symbols->plt);
+    machine_free(&symbols->code);
     free(symbols);
 }
 
@@ -162,17 +167,19 @@ static uint64_t alias_rank(const struct symbol *symbol)
         return 0;
     uint64_t underscores = strncmp(name, "_Z", 2) == 0 ? 0 : strspn(name, "_");
     bool is_internal = strncmp(name, "__GI_", 5) == 0 || strncmp(name, "__EI_", 5) == 0;
-    return (uint64_t)symbol->is_unsized << 62 | (uint64_t)symbol->is_local << 61 |
-           (uint64_t)is_internal << 60 | underscores << 32 | strcspn(name, "@");
+    return (uint64_t)!symbol->size << 62 | (uint64_t)symbol->is_local << 61 | (uint64_t)is_internal << 60 |
+           underscores << 32 | strcspn(name, "@");
 }
 
 static struct symbol *best_symbol(struct symbols *symbols, uint64_t address)
 {
+    if (!symbols->is_read)
+        read_tables(symbols);
     struct symbol *best = NULL;
     for (const struct span *span = spans_first(&symbols->spans, address); span;
          span = spans_next(&symbols->spans, span, address)) {
         struct symbol *symbol = &symbols->all.items[span->item];
-        if (best && !best->is_unsized && symbol->address != best->address)
+        if (best && best->size && symbol->address != best->address)
             break;
         int order =
             best ? COMPARE(alias_rank(symbol), alias_rank(best)) ?: strcmp(symbol->name, best->name) : -1;
@@ -248,7 +255,7 @@ static struct symbol_frame describe_stub(struct symbols *symbols, const struct p
 static struct symbol *open_ended_symbol(struct symbols *symbols, uint64_t address)
 {
     const struct span *last = spans_before(&symbols->spans, address);
-    const struct span *table = spans_before(&symbols->bounds, address);
+    const struct span *table = spans_before(&symbols->code.bounds, address);
     struct symbol *symbol = last ? best_symbol(symbols, last->start) : NULL;
     return symbol && address < symbol->reach && (!table || table->start < last->start) ? symbol : NULL;
 }
@@ -256,21 +263,27 @@ static struct symbol *open_ended_symbol(struct symbols *symbols, uint64_t addres
 struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address)
 {
     struct plt_target target;
-    if (plt_find(&symbols->plt, address, &target))
+    if (plt_find(&symbols->code.plt, address, &target))
         return describe_stub(symbols, &target);
     struct symbol *symbol = best_symbol(symbols, address);
-    if (symbol && !symbol->is_unsized)
+    if (symbol && symbol->size)
         return describe(symbols, symbol);
 
-    if (!symbols->has_bounds)
-        bounds_read(symbols->binary, &symbols->bounds);
-    symbols->has_bounds = true;
-    const struct span *function = spans_first(&symbols->bounds, address);
+    const struct span *function = machine_function(&symbols->code, address);
     if (function) /* A symbol with no size is as long as the function that it starts. */
         symbol = best_symbol(symbols, function->start);
     else if (!symbol)
         symbol = open_ended_symbol(symbols, address);
-    if (symbol && symbol->is_unsized)
+    if (symbol && !symbol->size)
         return describe(symbols, symbol);
     return (struct symbol_frame){ .function_address = function ? function->start : 0 };
+}
+
+struct span symbols_bounds(struct symbols *symbols, uint64_t address)
+{
+    const struct symbol *symbol = best_symbol(symbols, address);
+    if (symbol && symbol->size)
+        return (struct span){ .start = symbol->address, .end = symbol->address + symbol->size };
+    const struct span *function = machine_function(&symbols->code, address);
+    return function ? *function : (struct span){ 0 };
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/base/intern.h"
-#include "symbolize/elf/image.h"
+#include "symbolize/elf/machine.h"
 
 struct symbols;
 
@@ -12,6 +12,11 @@ void symbols_destroy(struct symbols *symbols); /* Accepts NULL. */
 
 /* An address outside every symbol gets no name, only the start of its function if that is known. */
 struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address);
+
+/* Of the function, or the piece of one, that has the address. Zeroed if they are not known. */
+struct span symbols_bounds(struct symbols *symbols, uint64_t address);
+
+struct machine *symbols_machine(struct symbols *symbols);
 
 /* The length of a name without its version and the suffixes that compilers give to a function's pieces. */
 size_t symbols_plain_length(const char *name);

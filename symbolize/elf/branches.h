@@ -1,0 +1,18 @@
+/* branches.h: where calls and jumps lead, on x86-64 and AArch64. */
+#pragma once
+
+#include "symbolize/elf/machine.h"
+
+struct branch {
+    uint64_t address;   /* Of its last byte. */
+    uint64_t target;    /* 0: it goes through a pointer, which the loader sets if there is an import. */
+    const char *import; /* In the image. */
+};
+
+typedef ARRAY(struct branch) branch_list;
+
+/* The call whose last byte is at `address`. False unless it has a target or an import. */
+bool branches_find_call(struct machine *code, uint64_t address, struct branch *call);
+
+/* Appends the jumps in a function that may leave it. */
+void branches_find_exits(struct machine *code, uint64_t start, uint64_t end, branch_list *exits);
