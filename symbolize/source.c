@@ -6,6 +6,7 @@
 #include "symbolize/elf/locate.h"
 #include "symbolize/elf/symbols.h"
 #include "symbolize/elf/variables.h"
+#include "symbolize/folded.h"
 #include "symbolize/golang.h"
 #include "symbolize/perfmap.h"
 #include "symbolize/symbolize.h"
@@ -24,6 +25,7 @@ struct symbol_source {
     struct wrappers *wrappers;
     bool skips_wrappers;
     struct code code;
+    struct folded folded;
     struct variables variables;
     struct intern strings; /* Frames point here. */
     symbol_frames frames;
@@ -76,6 +78,7 @@ void symbol_source_close(struct symbol_source *source)
         return;
     variables_free(&source->variables);
     wrappers_destroy(source->wrappers);
+    folded_free(&source->folded);
     array_free(&source->code.ways);
     idmap_free(&source->code.first_ways);
     golang_destroy(source->golang);
@@ -121,11 +124,23 @@ static void check_files(struct symbol_source *source, bool is_thorough)
     }
 }
 
+/* NULL if there is no DWARF, or it has proved damaged. */
+static struct debug *debug_of(struct symbol_source *source)
+{
+    if (source->quality == SYMBOL_DEBUG && !source->debug)
+        source->debug = debug_create(source->best, source->shared, &source->strings);
+    return source->quality == SYMBOL_DEBUG ? source->debug : NULL;
+}
+
+static const struct shared_code *find_sharing(struct symbol_source *source, uint64_t address)
+{
+    source->folded.debug = debug_of(source);
+    return folded_find(&source->folded, address);
+}
+
 static void find_chain(struct symbol_source *source, uint64_t address, const struct symbol_frame *symbol)
 {
-    if (!source->debug)
-        source->debug = debug_create(source->best, source->shared, &source->strings);
-    enum debug_damage damage = debug_find(source->debug, address, symbol, &source->frames);
+    enum debug_damage damage = debug_find(debug_of(source), address, symbol, &source->frames);
     if (damage != DAMAGE_NONE)
         error_set(&source->problem, "the debug information in %s is damaged", source->best->path);
     if (damage == DAMAGE_IN_FILE) {
@@ -184,7 +199,10 @@ static void look_up_in_symbols(struct symbol_source *source, uint64_t address)
     struct symbol_frame symbol = symbols_find(source->symbols, address);
     /* A search for a stub, which no unit has, would open them all. */
     bool is_stub = symbol.name && strstr(symbol.name, "@plt");
-    if (source->quality == SYMBOL_DEBUG && !is_stub)
+    const struct shared_code *sharing = is_stub ? NULL : find_sharing(source, address);
+    if (sharing)
+        symbol = (struct symbol_frame){ .name = sharing->name, .function_address = sharing->start };
+    else if (source->quality == SYMBOL_DEBUG && !is_stub)
         find_chain(source, address, &symbol);
     if (!source->frames.count)
         array_push(&source->frames, symbol);
@@ -207,6 +225,7 @@ static void prepare_for_code(struct symbol_source *source)
     source->symbols = symbols_create(source->binary, source->separate, &source->strings);
     if (may_be_go(source->binary))
         source->golang = golang_create(&source->binary->file, &source->strings);
+    source->folded = (struct folded){ source->symbols, source->best, .strings = &source->strings };
     source->code = (struct code){ source->symbols,
                                   { .binary = source->binary },
                                   .is_loader = strncmp(lbasename(source->path), "ld-", 3) == 0 };
@@ -255,4 +274,47 @@ void symbol_source_resolve(struct symbol_source *source, const uint64_t *address
             array_push(&source->frames, (struct symbol_frame){ .name = name });
         receive(context, i, source->frames.items, source->frames.count);
     }
+}
+
+static const struct shared_code *sharing_at(struct symbol_place place)
+{
+    if (!place.source || place.source->quality == SYMBOL_NOTHING || !place.source->best)
+        return NULL;
+    prepare_for_code(place.source);
+    return find_sharing(place.source, place.address);
+}
+
+static const struct alias *find_called(struct symbol_place caller, bool is_jump, struct symbol_place callee)
+{
+    /* The sites in shared code are those of one function alone. */
+    if (!sharing_at(callee) || sharing_at(caller) || !caller.source->symbols)
+        return NULL;
+    const struct shared_code *sharing = sharing_at(callee);
+    struct symbol_source *from = caller.source;
+    if (from == callee.source)
+        array_each(thunk, &sharing->functions)
+            if (thunk->address == symbols_start(from->symbols, caller.address))
+                return thunk;
+    struct branch call;
+    if (!is_jump && branches_find_call(symbols_machine(from->symbols), caller.address, &call) && call.import)
+        return folded_function(sharing, call.import);
+    struct debug_callee named =
+        debug_of(from) ? debug_find_callee(from->debug, caller.address, is_jump) : (struct debug_callee){ 0 };
+    /* gcc may inline a thunk, and then names its target. */
+    return named.name && !(sharing->has_thunks && named.is_in_unit) ? folded_function(sharing, named.name)
+                                                                    : NULL;
+}
+
+void symbol_choose_callee(struct symbol_place caller, bool is_jump, struct symbol_place callee,
+                          symbol_receiver *receive, void *context)
+{
+    const struct alias *called = find_called(caller, is_jump, callee);
+    if (!called)
+        return;
+    struct symbol_source *source = callee.source;
+    source->frames.count = 0;
+    folded_add_frames(&source->folded, called, callee.address, &source->frames);
+    if (source->binary)
+        mark_wrappers(source, callee.address);
+    receive(context, 0, source->frames.items, source->frames.count);
 }

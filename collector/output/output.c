@@ -312,14 +312,33 @@ void outputs_put_pending(void)
     records.pending.count = 0;
 }
 
+/* With a caller, the name holds only there. */
+static void write_name(struct output *output, uint32_t location, const struct naming *naming, uint32_t caller)
+{
+    static ARRAY(struct named_frame) frames;
+    frames.count = 0;
+    for (uint32_t i = 0; i < naming->frame_count; i++) {
+        struct named_frame frame = names.frames.items[naming->first_frame + i];
+        frame.function = output_function(output, frame.function);
+        frame.file = output_string(output, frame.file);
+        array_push(&frames, frame);
+    }
+    if (frames.count)
+        PUT(output, caller ? RECORD_CHOICE : RECORD_NAME, name,
+            { location, naming->quality, frames.count, frames.items, naming->wrappers, caller });
+}
+
 static void write_call(struct output *output, const struct call *call)
 {
-    for (uint32_t step = 0; step < call->jump_count; step++) {
-        const struct jump *jump = &calls.jumps.items[call->first_jump + step];
-        uint32_t location = output_location(output, jump->location, 0);
-        PUT(output, RECORD_TAIL_CALL, tail_call,
-            { output->locations.items[call->caller], output->locations.items[call->callee], step, location,
-              jump->is_exact });
+    uint32_t caller = output->locations.items[call->caller], previous = caller;
+    for (uint32_t i = 0; i < call->step_count; i++) {
+        const struct call_step *step = &calls.steps.items[call->first_step + i];
+        uint32_t location = step->location ? output_location(output, step->location, 0) : 0;
+        if (i + 1 < call->step_count)
+            PUT(output, RECORD_TAIL_CALL, tail_call,
+                { caller, output->locations.items[call->callee], i, location, step->is_exact });
+        write_name(output, location, &step->choice, previous);
+        previous = location;
     }
 }
 
@@ -330,23 +349,9 @@ static void write_latest(struct output *output)
         if (*id <= calls.answered)
             write_call(output, &calls.all.items[*id - 1]);
     array_filter(id, &output->unanswered, *id > calls.answered);
-    ARRAY(struct named_frame) frames = { 0 };
-    array_each(id, &output->unnamed) {
-        const struct location *location = &stacks.locations.items[*id];
-        frames.count = 0;
-        for (uint32_t i = 0; i < location->frame_count; i++) {
-            struct named_frame frame = names.frames.items[location->first_frame + i];
-            frame.function = output_function(output, frame.function);
-            frame.file = output_string(output, frame.file);
-            array_push(&frames, frame);
-        }
-        if (frames.count)
-            PUT(output, RECORD_NAME, name,
-                { output->locations.items[*id], location->quality, frames.count, frames.items,
-                  location->wrappers });
-    }
-    array_filter(id, &output->unnamed, !stacks.locations.items[*id].frame_count);
-    array_free(&frames);
+    array_each(id, &output->unnamed)
+        write_name(output, output->locations.items[*id], &stacks.locations.items[*id].naming, 0);
+    array_filter(id, &output->unnamed, !stacks.locations.items[*id].naming.frame_count);
 }
 
 bool output_flush(struct output *output, struct error *err)

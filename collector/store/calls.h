@@ -1,25 +1,24 @@
-/* calls.h: the pairs of locations that are neighbours in some stack, and the tail calls between them. */
+/* calls.h: the pairs of locations that are neighbours in some stack, and what really lies between them. */
 #pragma once
 
-#include "common/base/array.h"
-
-#include <stdint.h>
+#include "collector/store/names.h"
 
 struct call {
-    uint32_t caller, callee; /* Locations. The second is 0 where the stack ends. */
-    uint8_t jump_count;
-    uint32_t first_jump;
+    uint32_t caller, callee;         /* Locations. The second is 0 where the stack ends. */
+    uint32_t first_step, step_count; /* None if the stack is right as it is. */
 };
 
-struct jump {
+/* What follows the caller: each tail call, and then the callee. */
+struct call_step {
     uint32_t location;
     bool is_exact;
+    struct naming choice; /* For code that several functions share. */
 };
 
 /* names.c answers them, in order. */
 extern struct calls {
     ARRAY(struct call) all;
-    ARRAY(struct jump) jumps;
+    ARRAY(struct call_step) steps;
     size_t answered;
 } calls;
 

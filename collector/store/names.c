@@ -14,19 +14,29 @@ enum { OPEN_SOURCES = 48 };
 
 struct names names;
 
+struct answer {
+    enum symbol_quality quality;
+    size_t first_frame, frame_count;
+};
+
 struct question {
     const struct module *module;
     uint32_t module_id, location;
     uint64_t address;
-    enum symbol_quality quality;
-    size_t first_frame, frame_count;
+    struct answer answer;
     uint32_t callee; /* A location of the same module: this one can be a wrapper's only if that is. */
     bool is_suspect; /* It may be a wrapper's, and has yet to be read for that. */
 };
 
 struct call_question {
     struct symbol_place caller, callee; /* With no source yet. */
-    uint32_t call, first_tail_call, tail_call_count;
+    uint32_t call, first_step, step_count;
+};
+
+/* Becomes a struct call_step. */
+struct step {
+    struct symbol_tail_call found;
+    struct answer choice;
 };
 
 /* Belongs to the naming thread while `is_out` is set and `is_done` is not. */
@@ -35,7 +45,7 @@ static struct {
     ARRAY(struct symbol_frame) frames;
     struct intern strings, problems;
     ARRAY(struct call_question) calls;
-    ARRAY(struct symbol_tail_call) tail_calls;
+    ARRAY(struct step) steps;
     ARRAY(const struct module *) modules; /* By id. */
 } batch;
 
@@ -76,11 +86,11 @@ static const char *keep(const char *text)
     return intern_text(&batch.strings, id);
 }
 
-static void receive(void *questions, size_t index, const struct symbol_frame *frames, size_t count)
+static void receive(void *answers, size_t index, const struct symbol_frame *frames, size_t count)
 {
-    struct question *question = ((struct question **)questions)[index];
-    question->first_frame = batch.frames.count;
-    question->frame_count = count;
+    struct answer *answer = ((struct answer **)answers)[index];
+    answer->first_frame = batch.frames.count;
+    answer->frame_count = count;
     for (size_t i = 0; i < count; i++) {
         struct symbol_frame frame = frames[i];
         frame.name = keep(frame.name);
@@ -101,11 +111,11 @@ static int compare_questions(const void *a, const void *b)
 static size_t answer(struct symbol_source *source, struct question *run, size_t count, bool suspects)
 {
     ARRAY(uint64_t) addresses = { 0 };
-    ARRAY(struct question *) chosen = { 0 };
+    ARRAY(struct answer *) chosen = { 0 };
     for (struct question *question = run; question < run + count; question++)
         if (question->is_suspect == suspects) {
             array_push(&addresses, question->address);
-            array_push(&chosen, question);
+            array_push(&chosen, &question->answer);
         }
     symbol_source_skip_wrappers(source, !suspects);
     count = addresses.count;
@@ -121,8 +131,8 @@ static void find_suspects(struct question *run, size_t count)
 {
     struct idmap wrappers = { 0 };
     for (const struct question *question = run; question < run + count; question++)
-        if (question->is_suspect && question->frame_count &&
-            batch.frames.items[question->first_frame].is_wrapper)
+        if (question->is_suspect && question->answer.frame_count &&
+            batch.frames.items[question->answer.first_frame].is_wrapper)
             *idmap_at(&wrappers, 0, question->location) = true;
     for (struct question *question = run; question < run + count; question++)
         if ((question->is_suspect = question->callee && idmap_get(&wrappers, 0, question->callee)))
@@ -161,11 +171,21 @@ static void answer_call(struct call_question *question)
 {
     struct symbol_place caller = open_place(question->caller), callee = open_place(question->callee);
     struct symbol_libraries libraries = { find_library, &(int){ OPEN_SOURCES - 2 } };
-    array_reserve(&batch.tail_calls, batch.tail_calls.count + SYMBOL_MOST_TAIL_CALLS);
-    question->first_tail_call = batch.tail_calls.count;
-    question->tail_call_count =
-        symbol_find_tail_calls(caller, callee, &libraries, batch.tail_calls.items + batch.tail_calls.count);
-    batch.tail_calls.count += question->tail_call_count;
+    struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS + 1];
+    size_t jumps = symbol_find_tail_calls(caller, callee, &libraries, found);
+    found[jumps] = (struct symbol_tail_call){ callee, true };
+    question->first_step = batch.steps.count;
+    for (size_t i = 0; i <= jumps; i++) {
+        struct step step = { .found = found[i] };
+        if (!i || found[i - 1].is_exact)
+            symbol_choose_callee(i ? found[i - 1].jump : caller, i, found[i].jump, receive,
+                                 &(struct answer *){ &step.choice });
+        if (step.choice.frame_count)
+            step.choice.quality = symbol_source_quality(found[i].jump.source);
+        if (jumps || step.choice.frame_count)
+            array_push(&batch.steps, step);
+    }
+    question->step_count = batch.steps.count - question->first_step;
 }
 
 /* A module's calls follow its names, while its source is open. */
@@ -191,7 +211,7 @@ static void answer_batch(void)
         intern_add(&batch.problems, symbol_source_problem(source));
         enum symbol_quality quality = symbol_source_quality(source);
         for (size_t i = 0; i < count; i++)
-            run[i].quality = quality;
+            run[i].answer.quality = quality;
         answer_calls_up_to(run->module_id, &next_call);
     }
     answer_calls_up_to(UINT32_MAX, &next_call);
@@ -226,29 +246,44 @@ static uint32_t find_function(uint32_t module, const struct symbol_frame *frame)
     }
 }
 
+static struct naming store_frames(uint32_t module, enum symbol_quality quality,
+                                  const struct symbol_frame *frames, size_t count)
+{
+    struct naming naming = { names.frames.count, count, quality, symbol_count_wrappers(frames, count) };
+    for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
+        array_push(&names.frames,
+                   (struct named_frame){ find_function(module, frame),
+                                         intern_add(&names.strings, frame->file), frame->line });
+    return naming;
+}
+
 void names_give(uint32_t id, enum symbol_quality quality, const struct symbol_frame *frames, size_t count)
 {
     struct location *location = &stacks.locations.items[id];
-    location->quality = quality;
-    location->first_frame = names.frames.count;
-    location->frame_count = count;
-    location->wrappers = symbol_count_wrappers(frames, count);
-    for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
-        array_push(&names.frames,
-                   (struct named_frame){ find_function(location->module, frame),
-                                         intern_add(&names.strings, frame->file), frame->line });
+    location->naming = store_frames(location->module, quality, frames, count);
+}
+
+static struct naming store_answer(uint32_t module, const struct answer *answer)
+{
+    return answer->frame_count ? store_frames(module, answer->quality,
+                                              &batch.frames.items[answer->first_frame], answer->frame_count)
+                               : (struct naming){ 0 };
 }
 
 static void take_in_call(const struct call_question *question)
 {
     struct call *call = &calls.all.items[question->call];
-    call->first_jump = calls.jumps.count;
-    call->jump_count = question->tail_call_count;
-    for (uint32_t i = 0; i < question->tail_call_count; i++) {
-        const struct symbol_tail_call *found = &batch.tail_calls.items[question->first_tail_call + i];
-        uint32_t location = stack_find_location(found->jump.module, found->jump.address);
-        array_push(&calls.jumps, (struct jump){ location, found->is_exact });
-        names_want(location, 0);
+    call->first_step = calls.steps.count;
+    call->step_count = question->step_count;
+    for (uint32_t i = 0; i < question->step_count; i++) {
+        const struct step *step = &batch.steps.items[question->first_step + i];
+        uint32_t location = call->callee;
+        if (i + 1 < question->step_count) {
+            location = stack_find_location(step->found.jump.module, step->found.jump.address);
+            names_want(location, 0);
+        }
+        array_push(&calls.steps, (struct call_step){ location, step->found.is_exact,
+                                                     store_answer(step->found.jump.module, &step->choice) });
     }
 }
 
@@ -258,12 +293,12 @@ static void take_in_batch(void)
         take_in_call(question);
     calls.answered += batch.calls.count;
     array_each(question, &batch.questions)
-        names_give(question->location, question->quality, &batch.frames.items[question->first_frame],
-                   question->frame_count);
+        stacks.locations.items[question->location].naming =
+            store_answer(question->module_id, &question->answer);
     static uint32_t noted;
     while (noted < batch.problems.strings.count)
         note_text(NULL, "%s", intern_text(&batch.problems, ++noted));
-    batch.questions.count = batch.frames.count = batch.calls.count = batch.tail_calls.count = 0;
+    batch.questions.count = batch.frames.count = batch.calls.count = batch.steps.count = 0;
     intern_free(&batch.strings);
     is_out = false;
     is_done = false;
@@ -336,7 +371,7 @@ static struct question question_about(uint32_t id)
     uint32_t modes = recording.settings.modes & ~(MODE_LEAKS | MODE_TIMERS);
     if (modes != MODE_ALLOCATIONS)
         question.is_suspect = !modes || modes & (MODE_ALLOCATIONS | MODE_FAULTS);
-    else if (callee->module != location->module || callee->wrappers)
+    else if (callee->module != location->module || callee->naming.wrappers)
         question.is_suspect = true;
     else
         question.callee = location->callee;

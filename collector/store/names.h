@@ -6,6 +6,12 @@
 #include "common/format/format.h"
 #include "symbolize/symbolize.h"
 
+/* A run of names.frames. */
+struct naming {
+    uint32_t first_frame, frame_count; /* No frames: there is no name yet. */
+    uint8_t quality, wrappers;
+};
+
 /* Ids in these count from 1, and are the store's own. */
 struct names {
     struct intern strings;

@@ -10,7 +10,7 @@
 void scripts_define(uint64_t frame, const void *bytes, size_t size)
 {
     uint32_t id = frame_is_of_runtime(frame) ? stack_locate_frame(frame) : 0;
-    if (!id || stacks.locations.items[id].frame_count)
+    if (!id || stacks.locations.items[id].naming.frame_count)
         return;
     struct runtime_place place;
     size = MIN(size, sizeof place - 2);

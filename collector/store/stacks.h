@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/processes/process.h"
+#include "collector/store/names.h"
 #include "common/base/idmap.h"
 #include "common/format/format.h"
 #include "common/protocol/events.h"
@@ -13,9 +14,8 @@ struct location {
 
     /* Kept by names.c. */
     bool wanted;
-    uint8_t quality, wrappers;
-    uint32_t callee;                   /* The location after it in the first stack that had it. */
-    uint32_t first_frame, frame_count; /* No frames: not named yet. */
+    uint32_t callee; /* The location after it in the first stack that had it. */
+    struct naming naming;
 };
 
 /* A node lists its first few children, the latest first, and the map has the others. Most have one or two,

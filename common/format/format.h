@@ -174,6 +174,7 @@ struct record_name {
     size_t count;
     const struct named_frame *frames; /* Innermost first; all but the last were inlined. */
     uint64_t wrappers;                /* So many of the first only pass a request for memory on. */
+    uint64_t caller; /* Of a RECORD_CHOICE, which names shared code where it follows this location. */
 };
 
 /* Costs, memory and timer totals belong to the latest slice. Slices never overlap, and may leave gaps. */
@@ -308,6 +309,7 @@ enum record_type {
     RECORD_STATES,
     RECORD_LEAK,
     RECORD_TAIL_CALL,
+    RECORD_CHOICE,
     RECORD_TYPE_COUNT,
 };
 

@@ -116,5 +116,8 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
         REQUIRED_ID(DELTA, tail_call.caller, LOCATION), ID(NUMBER, tail_call.callee, LOCATION),
         FIELD(NUMBER, tail_call.step, .bits = 4), REQUIRED_ID(DELTA, tail_call.jump, LOCATION),
         SMALL(tail_call.is_exact) } },
+    [RECORD_CHOICE] = { "choice", 0, false, {
+        REQUIRED_ID(DELTA, name.location, LOCATION), SMALL(name.quality), FIELD(FRAMES, name), SMALL(name.wrappers),
+        REQUIRED_ID(NUMBER, name.caller, LOCATION) } },
 };
 /* clang-format on */

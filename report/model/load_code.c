@@ -79,10 +79,10 @@ static void load_function(struct loader *loader, const struct record_function *f
     array_push(&file->functions, profile_function(loader->profile, &function));
 }
 
-static void load_name(struct loader *loader, const struct record_name *from)
+static void load_name(struct loader *loader, uint32_t id, const struct record_name *from)
 {
     struct profile *profile = loader->profile;
-    struct location *location = &profile->locations.items[loader->file.locations.items[from->location]];
+    struct location *location = &profile->locations.items[id];
     if (!location->module || !from->count || (location->count && location->quality > from->quality))
         return;
     location->quality = MIN(from->quality, SYMBOL_DEBUG);
@@ -106,6 +106,16 @@ static void load_name(struct loader *loader, const struct record_name *from)
         }
         profile->chains.items[location->first + i] = profile_frame(profile, &frame);
     }
+}
+
+static void load_choice(struct loader *loader, const struct record_name *from)
+{
+    struct profile *profile = loader->profile;
+    uint32_t shared = loader->file.locations.items[from->location];
+    uint32_t *id = idmap_at(&profile->choices, loader->file.locations.items[from->caller], shared);
+    const struct location *location = &profile->locations.items[shared];
+    *id = *id ?: profile_add_location(profile, location->module, location->address);
+    load_name(loader, *id, from);
 }
 
 /* Several files may have the same. */
@@ -145,7 +155,10 @@ void load_code(struct loader *loader, const struct record *record)
         load_function(loader, &record->function);
         break;
     case RECORD_NAME:
-        load_name(loader, &record->name);
+        load_name(loader, loader->file.locations.items[record->name.location], &record->name);
+        break;
+    case RECORD_CHOICE:
+        load_choice(loader, &record->name);
         break;
     case RECORD_TAIL_CALL:
         load_tail_call(loader, &record->tail_call);

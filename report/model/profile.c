@@ -83,6 +83,7 @@ void profile_free(struct profile *profile)
     idmap_free(&profile->raw_ids);
     idmap_free(&profile->note_ids);
     idmap_free(&profile->tail_call_ids);
+    idmap_free(&profile->choices);
 }
 
 const char *profile_raw_text(struct profile *profile, const char *text, size_t size)
@@ -181,6 +182,7 @@ void profile_name_location(struct profile *profile, uint32_t id, enum symbol_qua
                        frames[count - 1].signature != SIGNATURE_UNFIT;
     location->wrappers = was_wrapper ? count : symbol_count_wrappers(frames, count);
     location->quality = quality;
+    location->is_named_late = true;
     location->first = profile->chains.count;
     location->count = count;
     for (size_t i = count; i--;) {

@@ -129,6 +129,7 @@ struct location {
     enum symbol_quality quality;
     uint32_t first, count; /* Its frames in profile.chains, outermost first. 0 of them: not named yet. */
     uint32_t wrappers;     /* So many of the last only pass a request for memory on. */
+    bool is_named_late;    /* By the report. */
 };
 
 /* As in its record. restore_calls() puts them into the stacks. */
@@ -253,7 +254,9 @@ struct profile {
 
     struct intern strings;
     struct idmap function_ids, frame_ids, raw_ids, note_ids;
-    struct idmap tail_call_ids; /* The first, by the locations of a caller and a callee. */
+    /* By the locations of a caller and a callee: the first tail call, and the location to show for shared
+     * code. */
+    struct idmap tail_call_ids, choices;
 };
 
 void profile_init(struct profile *profile);

@@ -1,67 +1,154 @@
-/* calls.c: puts the frames that tail calls dropped back into the stacks. */
+/* calls.c: makes each stack say what was called: with the frames that tail calls dropped, and with the right
+ * one of the functions that share some code. */
 #include "report/names/names.h"
+
+enum { HAS_JUMPS = 1, IS_SHARED = 2 };
+
+struct rebuild {
+    struct profile *profile;
+    const struct symbol_search *search;
+    struct symbol_source **sources; /* By module. */
+    uint8_t *marks;                 /* By recorded location. */
+    struct idmap late_choices, wholes;
+    uint32_t chosen;
+    struct tree tree;
+};
 
 static uint32_t function_at(const struct profile *profile, uint32_t location)
 {
     return location ? location_frame(profile, &profile->locations.items[location], 0)->function : 0;
 }
 
-/* The function alone, with no line. */
-static uint32_t whole_function(struct profile *profile, uint32_t id)
+/* By name, as DWARF may know one piece and not the other. */
+static bool are_one_function(const struct profile *profile, uint32_t one, uint32_t other)
 {
-    struct location location = profile->locations.items[id];
-    struct frame frame = { .function = function_at(profile, id) };
-    frame.file = profile->functions.items[frame.function].file;
-    location.wrappers = location.wrappers == location.count;
-    location.first = profile->chains.count;
-    location.count = 1;
-    array_push(&profile->chains, profile_frame(profile, &frame));
-    array_push(&profile->locations, location);
+    const struct function *a = &profile->functions.items[function_at(profile, one)],
+                          *b = &profile->functions.items[function_at(profile, other)];
+    return *a->linkage && a->linkage == b->linkage && a->module == b->module;
+}
+
+static uint32_t copy_location(struct profile *profile, uint32_t id)
+{
+    array_push(&profile->locations, profile->locations.items[id]);
     return profile->locations.count - 1;
 }
 
-struct rebuild {
-    struct profile *profile;
-    struct tree tree;
-    bool *has_jumps; /* By the caller's location. */
-};
-
-/* A jump to another piece of the same function, such as "f.cold", is no call. */
-static uint32_t add_jumps(struct rebuild *rebuild, uint32_t node, uint32_t caller, uint32_t callee)
+/* The function alone, with no line. */
+static uint32_t whole_function(struct rebuild *rebuild, uint32_t id)
 {
-    const struct profile *profile = rebuild->profile;
-    const struct tail_call *all = profile->tail_calls.items;
-    for (uint32_t id = rebuild->has_jumps[caller] ? idmap_get(&profile->tail_call_ids, caller, callee) : 0;
-         id; id = all[id].next) {
-        uint32_t next = all[id].next ? all[all[id].next].jump : callee;
-        if (function_at(profile, all[id].jump) != function_at(profile, next))
-            node = tree_append(&rebuild->tree, node, all[id].jump);
+    struct profile *profile = rebuild->profile;
+    uint32_t *whole = idmap_at(&rebuild->wholes, 0, id);
+    if (!*whole) {
+        *whole = copy_location(profile, id);
+        struct location *location = &profile->locations.items[*whole];
+        struct frame frame = { .function = function_at(profile, id) };
+        frame.file = profile->functions.items[frame.function].file;
+        location->wrappers = location->wrappers == location->count;
+        location->first = profile->chains.count;
+        location->count = 1;
+        array_push(&profile->chains, profile_frame(profile, &frame));
     }
-    return node;
+    return *whole;
 }
 
-void restore_calls(struct profile *profile)
+static struct symbol_place place_of(struct rebuild *rebuild, uint32_t id)
 {
-    if (!profile->tail_call_ids.count)
-        return;
-    struct rebuild rebuild = { profile, .has_jumps = xcalloc(profile->locations.count, sizeof(bool)) };
-    array_each(call, &profile->tail_calls) {
-        rebuild.has_jumps[call->caller] = true;
-        if (call->jump && !call->is_exact)
-            call->jump = whole_function(profile, call->jump);
+    const struct location *location = &rebuild->profile->locations.items[id];
+    struct symbol_source **source = &rebuild->sources[location->module];
+    if (!*source)
+        *source =
+            symbol_source_open(&rebuild->profile->modules.items[location->module].file, -1, rebuild->search);
+    return (struct symbol_place){ *source, location->module, location->address };
+}
+
+static void receive(void *context, size_t index, const struct symbol_frame *frames, size_t count)
+{
+    (void)index;
+    struct rebuild *rebuild = context;
+    struct profile *profile = rebuild->profile;
+    rebuild->chosen = copy_location(profile, rebuild->chosen);
+    profile_name_location(profile, rebuild->chosen, profile->locations.items[rebuild->chosen].quality, frames,
+                          count);
+}
+
+/* Debug information that the recording lacked may settle it. */
+static uint32_t choose(struct rebuild *rebuild, uint32_t caller, bool is_jump, uint32_t callee)
+{
+    if (!(rebuild->marks[callee] & IS_SHARED))
+        return callee;
+    const struct location *locations = rebuild->profile->locations.items;
+    uint32_t recorded = idmap_get(&rebuild->profile->choices, caller, callee) ?: callee;
+    if (!locations[caller].module || !(locations[caller].is_named_late || locations[callee].is_named_late))
+        return recorded;
+    uint32_t *late = idmap_at(&rebuild->late_choices, caller, callee);
+    if (!*late) {
+        rebuild->chosen = callee;
+        symbol_choose_callee(place_of(rebuild, caller), is_jump, place_of(rebuild, callee), receive, rebuild);
+        *late = rebuild->chosen == callee ? recorded : rebuild->chosen;
     }
-    tree_init(&rebuild.tree);
+    return *late;
+}
+
+/* Adds what follows the caller, up to the callee if there is one. A jump to another piece of the same
+ * function, such as "f.cold", is no call. */
+static uint32_t add_call(struct rebuild *rebuild, uint32_t node, uint32_t caller, uint32_t callee)
+{
+    const struct profile *profile = rebuild->profile;
+    uint32_t id = rebuild->marks[caller] & HAS_JUMPS ? idmap_get(&profile->tail_call_ids, caller, callee) : 0;
+    for (uint32_t jump = 0;;) {
+        const struct tail_call *call = &profile->tail_calls.items[id];
+        uint32_t next = choose(rebuild, caller, jump, id ? call->jump : callee);
+        if (jump && !are_one_function(profile, jump, next))
+            node = tree_append(&rebuild->tree, node, jump);
+        if (!id)
+            return next ? tree_append(&rebuild->tree, node, next) : node;
+        jump = call->is_exact ? next : whole_function(rebuild, next);
+        caller = call->is_exact ? call->jump : 0;
+        id = call->next;
+    }
+}
+
+/* Returns whether any location has a mark. */
+static bool mark_locations(const struct profile *profile, uint8_t *marks)
+{
+    bool *is_shared = xcalloc(profile->functions.count, sizeof *is_shared), has_shared = false;
+    for (size_t id = 1; id < profile->functions.count; id++)
+        has_shared |= is_shared[id] = symbol_name_is_shared(profile->functions.items[id].linkage);
+    for (size_t id = 1; has_shared && id < profile->locations.count; id++)
+        marks[id] = is_shared[function_at(profile, id)] ? IS_SHARED : 0;
+    for (size_t id = 1; id < profile->tail_calls.count; id++)
+        marks[profile->tail_calls.items[id].caller] |= HAS_JUMPS;
+    free(is_shared);
+    return has_shared || profile->tail_calls.count > 1;
+}
+
+static void rebuild_stacks(struct rebuild *rebuild)
+{
+    struct profile *profile = rebuild->profile;
     const struct tree_node *nodes = profile->nodes.nodes.items;
     size_t count = profile->nodes.nodes.count;
     uint32_t *moved = xcalloc(count, sizeof *moved);
-    for (size_t id = 1; id < count; id++) {
-        uint32_t parent = nodes[id].parent, key = nodes[id].key;
-        moved[id] =
-            tree_append(&rebuild.tree, add_jumps(&rebuild, moved[parent], nodes[parent].key, key), key);
-    }
+    tree_init(&rebuild->tree);
     for (size_t id = 1; id < count; id++)
-        moved[id] = add_jumps(&rebuild, moved[id], nodes[id].key, 0);
-    profile_replace_nodes(profile, &rebuild.tree, moved);
+        moved[id] = add_call(rebuild, moved[nodes[id].parent], nodes[nodes[id].parent].key, nodes[id].key);
+    for (size_t id = 1; id < count; id++)
+        if (rebuild->marks[nodes[id].key] & HAS_JUMPS)
+            moved[id] = add_call(rebuild, moved[id], nodes[id].key, 0);
+    profile_replace_nodes(profile, &rebuild->tree, moved);
     free(moved);
-    free(rebuild.has_jumps);
+}
+
+void restore_calls(struct profile *profile, const struct symbol_search *search)
+{
+    struct rebuild rebuild = { profile, search,
+                               xcalloc(profile->modules.count, sizeof(struct symbol_source *)),
+                               .marks = xcalloc(profile->locations.count, 1) };
+    if (mark_locations(profile, rebuild.marks))
+        rebuild_stacks(&rebuild);
+    for (size_t id = 0; id < profile->modules.count; id++)
+        symbol_source_close(rebuild.sources[id]);
+    free(rebuild.sources);
+    free(rebuild.marks);
+    idmap_free(&rebuild.late_choices);
+    idmap_free(&rebuild.wholes);
 }

@@ -76,6 +76,7 @@ static void name_locations(struct profile *profile, const word_list *debug_dirs,
         array_free(&batches[id].locations);
     }
     free(batches);
+    restore_calls(profile, &search);
     free(folders);
 }
 
@@ -99,7 +100,6 @@ static const char *name_of(struct profile *profile, const struct function *funct
 void names_prepare(struct profile *profile, const word_list *debug_dirs, bool ask_servers, bool raw)
 {
     name_locations(profile, debug_dirs, ask_servers);
-    restore_calls(profile);
     for (size_t id = MARKER_LIMIT + 1; id < profile->functions.count; id++)
         profile->functions.items[id].name = name_of(profile, &profile->functions.items[id], raw);
     charge_classify(profile);

@@ -22,9 +22,9 @@ uint8_t *names_find_uses(const struct profile *profile);
  * `raw` says that names are whole. */
 void distinct_functions(struct profile *profile, bool raw);
 
-/* A step of names_prepare(). Puts the frames that tail calls dropped back. Every location must have frames.
- */
-void restore_calls(struct profile *profile);
+/* A step of names_prepare(). Puts back the frames that tail calls dropped, and gives shared code the name
+ * that its caller used. Every location must have frames. */
+void restore_calls(struct profile *profile, const struct symbol_search *search);
 
 /* A step of names_prepare(). Says what each wait was for, and unless `raw`, ends the stacks of Rust's waits
  * at the function that the user called. Every function must have its `name` and `origins`. */

@@ -142,11 +142,6 @@ static size_t find_scopes(struct functions *functions, const Dwarf_Die *die, Dwa
     return count;
 }
 
-static bool is_mangled(const char *name)
-{
-    return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
-}
-
 static bool is_call_operator(const char *name)
 {
     return name && strncmp(name, "operator()", 10) == 0;
@@ -163,9 +158,9 @@ static char *qualify(struct functions *functions, const struct facts *facts, int
             continue;
         struct facts scope = gather(functions, &scopes[i]);
         if (tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine) {
-            char *outer = is_mangled(scope.linkage_name) ? symbol_name_short(scope.linkage_name)
-                          : depth < MAX_LINKS            ? qualify(functions, &scope, depth + 1)
-                                                         : xstrdup("");
+            char *outer = symbol_name_is_mangled(scope.linkage_name) ? symbol_name_short(scope.linkage_name)
+                          : depth < MAX_LINKS                        ? qualify(functions, &scope, depth + 1)
+                                                                     : xstrdup("");
             name = reconcat(name, outer, "::", name, NULL);
             free(outer);
             break;
@@ -192,7 +187,7 @@ static struct function describe(struct functions *functions, Dwarf_Die *die)
                       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
                       language == DW_LANG_Fortran08;
     uint32_t name = 0;
-    if (is_mangled(facts.linkage_name)) {
+    if (symbol_name_is_mangled(facts.linkage_name)) {
         name = intern_add_bytes(functions->strings, facts.linkage_name,
                                 symbols_plain_length(facts.linkage_name));
     } else if (facts.name) {
@@ -201,7 +196,7 @@ static struct function describe(struct functions *functions, Dwarf_Die *die)
         free(qualified);
     }
     function.name = name ? intern_text(functions->strings, name) : NULL;
-    function.prefers_symbol = !name || (!is_mangled(function.name) && !is_fortran);
+    function.prefers_symbol = !name || (!symbol_name_is_mangled(function.name) && !is_fortran);
     return function;
 }
 
@@ -218,4 +213,10 @@ struct function functions_describe(struct functions *functions, Dwarf_Die *die)
         *id = functions->known.count;
     }
     return functions->known.items[*id - 1];
+}
+
+const char *functions_linkage(struct functions *functions, Dwarf_Die *die)
+{
+    struct facts facts = gather(functions, die);
+    return symbol_name_is_mangled(facts.linkage_name) ? facts.linkage_name : facts.name;
 }

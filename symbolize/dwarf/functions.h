@@ -30,6 +30,9 @@ void functions_free(struct functions *functions);
 /* `die` is a subprogram or an inlined subroutine. */
 struct function functions_describe(struct functions *functions, Dwarf_Die *die);
 
+/* Its mangled name if it has one, or else the one that it is declared by, or NULL. */
+const char *functions_linkage(struct functions *functions, Dwarf_Die *die);
+
 struct lines *functions_lines(struct functions *functions, Dwarf_CU *unit);
 
 /* A unit in a .dwo file uses the table that functions_lines() has given for its skeleton. */

@@ -185,10 +185,10 @@ const char *lines_file(struct lines *lines, uint64_t index)
 
 static void add_row(struct lines *lines, const struct row *row)
 {
-    struct row *last = lines->rows.count > lines->starts.items[lines->starts.count - 1]
-                           ? &lines->rows.items[lines->rows.count - 1]
-                           : NULL;
-    if (last && last->address == row->address)
+    size_t count = lines->rows.count - lines->starts.items[lines->starts.count - 1];
+    struct row *last = count ? &lines->rows.items[lines->rows.count - 1] : NULL;
+    /* The first row stays, as it says whose the sequence is. */
+    if (count > 1 && last->address == row->address)
         *last = *row;
     else if (!last || last->line != row->line || last->file != row->file)
         array_push(&lines->rows, *row);
@@ -260,16 +260,29 @@ static void run_program(struct lines *lines)
     }
 }
 
-void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame)
+/* How far below the function's first line the sequence starts. */
+static uint32_t distance(struct lines *lines, const struct span *sequence, const struct symbol_frame *frame)
+{
+    const struct row *first = &lines->rows.items[lines->starts.items[sequence->item]];
+    return lines_file(lines, first->file) == frame->function_file ? first->line - frame->function_line
+                                                                  : UINT32_MAX;
+}
+
+bool lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame)
 {
     if (lines->program.at)
         run_program(lines);
     const struct span *sequence = spans_first(&lines->sequences, address);
     if (!sequence)
-        return;
+        return false;
+    for (const struct span *other = sequence;
+         frame->function_line && (other = spans_next(&lines->sequences, other, address));)
+        if (distance(lines, other, frame) < distance(lines, sequence, frame))
+            sequence = other;
     const uint32_t *start = &lines->starts.items[sequence->item];
     const struct row *row = &lines->rows.items[*start];
     row += count_up_to(row + 1, start[1] - start[0] - 1, sizeof *row, address);
     frame->file = lines_file(lines, row->file);
     frame->line = frame->file ? row->line : 0;
+    return true;
 }

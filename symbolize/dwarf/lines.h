@@ -15,5 +15,6 @@ void lines_destroy(struct lines *lines);
 
 const char *lines_file(struct lines *lines, uint64_t index); /* NULL: there is no such file. */
 
-/* Sets the frame's file and line, if the table has the address. */
-void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame);
+/* Sets the frame's file and line, and returns true, if the table has the address. Where folded functions each
+ * have rows for it, the frame's `function_file` and `function_line` choose. */
+bool lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame);

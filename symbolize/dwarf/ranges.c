@@ -15,8 +15,7 @@ static uint64_t indexed_address(const struct ranges *unit, uint64_t index)
     return number_at(unit->own, SECTION_ADDR, unit->address_table + index * ADDRESS_BYTES, ADDRESS_BYTES);
 }
 
-/* False if there is no attribute, or it is no address. */
-static bool read_address(const struct ranges *unit, Dwarf_Attribute *attribute, Dwarf_Addr *address)
+bool ranges_read_address(const struct ranges *unit, Dwarf_Attribute *attribute, Dwarf_Addr *address)
 {
     unsigned form = attribute ? attribute->form : 0;
     if (form != DW_FORM_addrx && form != DW_FORM_GNU_addr_index &&
@@ -35,7 +34,7 @@ struct ranges ranges_of_unit(struct sections *own, Dwarf_Die *top)
         attribute_number(dwarf_attr(top, unit.version < 5 ? DW_AT_GNU_addr_base : DW_AT_addr_base, &found));
     unit.list_table = attribute_number(
         dwarf_attr(top, unit.version < 5 ? DW_AT_GNU_ranges_base : DW_AT_rnglists_base, &found));
-    read_address(&unit, dwarf_attr(top, DW_AT_low_pc, &found), &unit.low_address);
+    ranges_read_address(&unit, dwarf_attr(top, DW_AT_low_pc, &found), &unit.low_address);
     return unit;
 }
 
@@ -98,10 +97,11 @@ bool ranges_add(const struct ranges *unit, Dwarf_Die *die, struct spans *spans, 
     size_t before = spans->all.count;
     Dwarf_Attribute found;
     Dwarf_Addr start, end;
-    if (read_address(unit, dwarf_attr(die, DW_AT_low_pc, &found), &start) &&
+    if (ranges_read_address(unit, dwarf_attr(die, DW_AT_low_pc, &found), &start) &&
         dwarf_attr(die, DW_AT_high_pc, &found))
         ranges_add_one(unit->own, spans, start,
-                       read_address(unit, &found, &end) ? end : start + attribute_number(&found), item);
+                       ranges_read_address(unit, &found, &end) ? end : start + attribute_number(&found),
+                       item);
     else if (dwarf_attr(die, DW_AT_ranges, &found))
         add_list(unit, &found, spans, item);
     return spans->all.count > before;

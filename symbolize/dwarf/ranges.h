@@ -17,6 +17,9 @@ struct ranges {
 /* `top` is the first entry of a unit in `own`. */
 struct ranges ranges_of_unit(struct sections *own, Dwarf_Die *top);
 
+/* False if there is no attribute, or it is no address. */
+bool ranges_read_address(const struct ranges *unit, Dwarf_Attribute *attribute, Dwarf_Addr *address);
+
 /* False if the entry has no code. */
 bool ranges_add(const struct ranges *unit, Dwarf_Die *die, struct spans *spans, uint32_t item);
 

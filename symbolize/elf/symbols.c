@@ -4,12 +4,16 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "symbolize/elf/branches.h"
+
+enum { MOST_THUNK_BYTES = 9 };
+
 struct symbol {
     const char *name; /* In the image, like `file`. */
     const char *file; /* The source file of a local symbol. */
     uint64_t address, size;
     uint64_t reach; /* Of a local one with no size: the end of its section. */
-    bool is_local;
+    bool is_local, is_weak;
     uint32_t frame; /* From 1, once it has been asked for. */
 };
 
@@ -22,6 +26,8 @@ struct symbols {
     ARRAY(struct symbol_frame) frames;
     struct idmap wholes; /* See whole_of(). */
     struct machine code;
+    struct spans thunks; /* At their targets. Items index `all`. */
+    bool has_thunks;
 };
 
 /* A piece belongs to the function before the suffix. The others make the names of static functions unique. */
@@ -113,6 +119,7 @@ static bool read_table(struct symbols *symbols, struct image *image, const char 
                        .size = entry->st_size,
                        .reach = home ? home->sh_addr + home->sh_size : 0,
                        .is_local = is_local,
+                       .is_weak = ELF64_ST_BIND(entry->st_info) == STB_WEAK,
                    });
         if (is_vdso_entry(name) && table.type == SHT_DYNSYM)
             add_vdso_body(symbols, image, entry, name);
@@ -153,6 +160,7 @@ void symbols_destroy(struct symbols *symbols)
     array_free(&symbols->all);
     array_free(&symbols->frames);
     spans_free(&symbols->spans);
+    spans_free(&symbols->thunks);
     idmap_free(&symbols->wholes);
     machine_free(&symbols->code);
     free(symbols);
@@ -286,4 +294,47 @@ struct span symbols_bounds(struct symbols *symbols, uint64_t address)
         return (struct span){ .start = symbol->address, .end = symbol->address + symbol->size };
     const struct span *function = machine_function(&symbols->code, address);
     return function ? *function : (struct span){ 0 };
+}
+
+uint64_t symbols_start(struct symbols *symbols, uint64_t address)
+{
+    if (!symbols->is_read)
+        read_tables(symbols);
+    const struct span *span = spans_first(&symbols->spans, address);
+    return span ? span->start : 0;
+}
+
+static void list_at(struct symbols *symbols, struct spans *spans, uint64_t start, alias_list *list)
+{
+    for (const struct span *span = spans_first(spans, start); span; span = spans_next(spans, span, start)) {
+        struct symbol *symbol = &symbols->all.items[span->item];
+        if (span->start == start && symbol->size && symbol->name[0])
+            array_push(list, (struct alias){ describe(symbols, symbol), symbol->address, symbol->is_weak });
+    }
+}
+
+void symbols_list_aliases(struct symbols *symbols, uint64_t start, alias_list *list)
+{
+    list_at(symbols, &symbols->spans, start, list);
+}
+
+static void find_thunks(struct symbols *symbols)
+{
+    symbols->has_thunks = true;
+    branch_list jumps = { 0 };
+    array_each(span, &symbols->spans.all) {
+        jumps.count = 0;
+        if (span->end - span->start > 1 && span->end - span->start <= MOST_THUNK_BYTES)
+            branches_find_exits(&symbols->code, span->start, span->end, &jumps);
+        if (jumps.count == 1)
+            spans_add(&symbols->thunks, jumps.items->target, jumps.items->target + 1, span->item);
+    }
+    array_free(&jumps);
+}
+
+void symbols_list_thunks(struct symbols *symbols, uint64_t start, alias_list *list)
+{
+    if (!symbols->has_thunks)
+        find_thunks(symbols);
+    list_at(symbols, &symbols->thunks, start, list);
 }

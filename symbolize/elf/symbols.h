@@ -16,6 +16,22 @@ struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address);
 /* Of the function, or the piece of one, that has the address. Zeroed if they are not known. */
 struct span symbols_bounds(struct symbols *symbols, uint64_t address);
 
+/* Where the nearest symbol that holds the address starts, or 0. */
+uint64_t symbols_start(struct symbols *symbols, uint64_t address);
+
+struct alias {
+    struct symbol_frame frame;
+    uint64_t address;
+    bool is_weak;
+};
+
+typedef ARRAY(struct alias) alias_list;
+
+/* These append the symbols with a size that start there, and those that are little more than a jump to there.
+ */
+void symbols_list_aliases(struct symbols *symbols, uint64_t start, alias_list *list);
+void symbols_list_thunks(struct symbols *symbols, uint64_t start, alias_list *list);
+
 struct machine *symbols_machine(struct symbols *symbols);
 
 /* The length of a name without its version and the suffixes that compilers give to a function's pieces. */

@@ -196,8 +196,32 @@ static char *demangle(const char *name, bool whole)
     return plain;
 }
 
+bool symbol_name_is_shared(const char *name)
+{
+    size_t size = strlen(name), suffix = strlen(SHARED_SUFFIX);
+    return size > suffix && strcmp(name + size - suffix, SHARED_SUFFIX) == 0;
+}
+
+static char *convert_each(const char *shared, char *(*convert)(const char *))
+{
+    text out = { 0 };
+    const char *suffix = strstr(shared, SHARED_SUFFIX);
+    for (const char *at = shared, *end;; at = end + strlen(SHARED_SEPARATOR)) {
+        end = memmem(at, suffix - at, SHARED_SEPARATOR, strlen(SHARED_SEPARATOR)) ?: suffix;
+        char *part = xstrndup(at, end - at), *plain = convert(part);
+        append(&out, plain, strlen(plain));
+        append(&out, end, strlen(end == suffix ? SHARED_SUFFIX : SHARED_SEPARATOR));
+        free(plain);
+        free(part);
+        if (end == suffix)
+            return out.items;
+    }
+}
+
 char *symbol_name_whole(const char *name)
 {
+    if (symbol_name_is_shared(name))
+        return convert_each(name, symbol_name_whole);
     return demangle(name, true) ?: xstrdup(name);
 }
 
@@ -214,10 +238,18 @@ static char *unwrap_type(char *name)
 
 char *symbol_name_short(const char *name)
 {
+    if (symbol_name_is_shared(name))
+        return convert_each(name, symbol_name_short);
     char *plain = demangle(name, false);
     char *folded = fold(plain ?: name); /* Names that were made from DWARF have template arguments too. */
     free(plain);
     return unwrap_type(folded);
+}
+
+char *symbol_name_own(const char *name)
+{
+    char *brief = symbol_name_short(name), *colon = strrchr(brief, ':');
+    return colon ? memmove(brief, colon + 1, strlen(colon)) : brief;
 }
 
 char *symbol_name_parameters(const char *name)

@@ -5,7 +5,7 @@ import platform
 
 import pytest
 
-from harness import SOURCE, folded, record, ringprof, run, under
+from harness import folded, record, ringprof, run, under
 from building import PROGRAMS, build, chains, record_allocations
 
 CHAINS = {

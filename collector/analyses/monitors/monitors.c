@@ -111,7 +111,7 @@ static void define_module(uint32_t id)
 
 static void define_line(const struct location *location)
 {
-    const struct named_frame *frame = &names.frames.items[location->first_frame];
+    const struct named_frame *frame = &names.frames.items[location->naming.first_frame];
     const char *name = intern_text(&names.strings, names.functions.items[frame->function - 1].name);
     const char *file = intern_text(&names.strings, frame->file);
     size_t size = strlen(name) + strlen(file) + 2;
@@ -130,7 +130,7 @@ static void define_node(uint32_t id)
     define_node(node->parent);
     if (is_new(&known_modules, location->module))
         define_module(location->module);
-    if (location->frame_count && module_get(location->module)->identity.kind == SYMBOL_SCRIPT &&
+    if (location->naming.frame_count && module_get(location->module)->identity.kind == SYMBOL_SCRIPT &&
         is_new(&known_lines, node->location))
         define_line(location);
     put(WIRE_NODE, id, node->parent, location->module, location->address);
