@@ -17,9 +17,9 @@ struct symbol_source {
     enum symbol_quality quality;
     struct error problem;
     struct perfmap *perfmap;
-    struct image *binary, *separate, *shared; /* Each may be NULL. */
-    struct image *best;                       /* One of the first two. */
-    struct symbols *symbols;                  /* Made for the first address, like `debug`. */
+    struct image *binary, *separate, *shared, *package; /* Each may be NULL. */
+    struct image *best;                                 /* One of the first two. */
+    struct symbols *symbols;                            /* Made for the first address, like `debug`. */
     struct debug *debug;
     struct golang *golang;
     struct wrappers *wrappers;
@@ -53,8 +53,10 @@ static void open_files(struct symbol_source *source, const struct symbol_module 
         source->separate = locate_debug_file(module, source->binary, search, &source->problem);
     struct image *best = source->best = source->separate ?: source->binary;
     enum symbol_quality quality = image_quality(best);
-    if (quality == SYMBOL_DEBUG)
+    if (quality == SYMBOL_DEBUG) {
         source->shared = locate_shared_file(best, search, &source->problem);
+        source->package = locate_package(module->path, best, search);
+    }
     source->quality =
         quality == SYMBOL_EXPORTED && image_bytes(best, ".gnu_debugdata").at ? SYMBOL_TABLE : quality;
 }
@@ -84,6 +86,7 @@ void symbol_source_close(struct symbol_source *source)
     golang_destroy(source->golang);
     debug_destroy(source->debug);
     symbols_destroy(source->symbols);
+    image_close(source->package);
     image_close(source->shared);
     image_close(source->separate);
     image_close(source->binary);
@@ -110,7 +113,7 @@ const char *symbol_source_problem(const struct symbol_source *source)
  * `is_thorough`, only a read that has failed raises the question. */
 static void check_files(struct symbol_source *source, bool is_thorough)
 {
-    struct image *images[] = { source->binary, source->separate, source->shared };
+    struct image *images[] = { source->binary, source->separate, source->shared, source->package };
     for (size_t i = 0; i < COUNT_OF(images) && source->quality > SYMBOL_NOTHING; i++) {
         if (!images[i] || !(is_thorough || images[i]->file.failed))
             continue;
@@ -128,7 +131,7 @@ static void check_files(struct symbol_source *source, bool is_thorough)
 static struct debug *debug_of(struct symbol_source *source)
 {
     if (source->quality == SYMBOL_DEBUG && !source->debug)
-        source->debug = debug_create(source->best, source->shared, &source->strings);
+        source->debug = debug_create(source->best, source->shared, source->package, &source->strings);
     return source->quality == SYMBOL_DEBUG ? source->debug : NULL;
 }
 
@@ -213,9 +216,8 @@ static void look_up_in_symbols(struct symbol_source *source, uint64_t address)
 /* Each Go module has this section, if it has any. */
 static bool may_be_go(const struct image *binary)
 {
-    struct section section = { 0 };
     return binary &&
-           (!image_next_section(binary, &section) || image_find_section(binary, ".noptrdata", &section));
+           (binary->lacks_sections || image_find_section(binary, ".noptrdata", &(struct section){ 0 }));
 }
 
 static void prepare_for_code(struct symbol_source *source)

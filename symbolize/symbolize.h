@@ -36,6 +36,13 @@ static inline uint8_t symbol_count_wrappers(const struct symbol_frame *frames, s
     return wrappers;
 }
 
+/* Of one address's frames, given that of their source. */
+static inline enum symbol_quality symbol_quality_of(const struct symbol_frame *frames,
+                                                    enum symbol_quality quality)
+{
+    return frames->is_partial ? SYMBOL_TABLE : quality;
+}
+
 /* Calls `receive` once for each address, in any order. Addresses are looked up as given: the caller has
  * already moved a return address back into its call. May be called many times on one source. */
 void symbol_source_resolve(struct symbol_source *source, const uint64_t *addresses, size_t count,

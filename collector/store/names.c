@@ -249,7 +249,8 @@ static uint32_t find_function(uint32_t module, const struct symbol_frame *frame)
 static struct naming store_frames(uint32_t module, enum symbol_quality quality,
                                   const struct symbol_frame *frames, size_t count)
 {
-    struct naming naming = { names.frames.count, count, quality, symbol_count_wrappers(frames, count) };
+    struct naming naming = { names.frames.count, count, symbol_quality_of(frames, quality),
+                             symbol_count_wrappers(frames, count) };
     for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
         array_push(&names.frames,
                    (struct named_frame){ find_function(module, frame),

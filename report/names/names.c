@@ -23,10 +23,11 @@ static void receive(void *context, size_t index, const struct symbol_frame *fram
     uint32_t id = batch->locations.items[index];
     const struct location *location = &batch->profile->locations.items[id];
     /* A debug file without its binary knows neither the PLT nor the bounds of functions with no symbol. */
+    enum symbol_quality quality = symbol_quality_of(frames, batch->quality);
     bool says_more =
-        batch->quality > location->quality && (frames[count - 1].name || frames[count - 1].function_address);
+        quality > location->quality && (frames[count - 1].name || frames[count - 1].function_address);
     if (!location->count || says_more)
-        profile_name_location(batch->profile, id, batch->quality, frames, count);
+        profile_name_location(batch->profile, id, quality, frames, count);
 }
 
 static void name_module(struct batch *batch, const struct module *module, const struct symbol_search *search)

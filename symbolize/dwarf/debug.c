@@ -34,7 +34,7 @@ struct unit {
     struct lines *lines;
     enum reach reach;
     struct spans spans; /* Items index the bodies. */
-    bool has_definitions;
+    bool has_definitions, lacks_split;
 };
 
 /* A function that a unit defines, whether or not it was left any code. */
@@ -113,7 +113,8 @@ static void read_other_units(struct debug *debug)
     }
 }
 
-struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings)
+struct debug *debug_create(struct image *image, struct image *shared, struct image *package,
+                           struct intern *strings)
 {
     struct debug *debug = xcalloc(1, sizeof *debug);
     struct dwarf_files *files = &debug->files;
@@ -122,6 +123,8 @@ struct debug *debug_create(struct image *image, struct image *shared, struct int
         sections_read_heads(&files->shared, UINT64_MAX);
         dwarf_setalt(files->own.dwarf, files->shared.dwarf);
     }
+    if (package)
+        sections_find(&files->package, package, ".dwo");
     read_aranges(debug);
     return debug;
 }
@@ -147,6 +150,7 @@ void debug_destroy(struct debug *debug)
     functions_free(&debug->functions);
     sections_close(&debug->files.own);
     sections_close(&debug->files.shared);
+    sections_close(&debug->files.package);
     free(debug);
 }
 
@@ -160,7 +164,7 @@ static bool open_unit(struct debug *debug, struct unit *unit)
     Dwarf_CU *skeleton = unit->top.cu;
     unit->lines = functions_lines(&debug->functions, skeleton);
     unit->ranges = ranges_of_unit(&debug->files.own, &unit->top);
-    unit->ranges.split = files_open_split(&debug->files, &unit->top);
+    unit->ranges.split = files_open_split(&debug->files, &unit->top, &unit->lacks_split);
     if (unit->ranges.split)
         functions_share_lines(&debug->functions, unit->top.cu, skeleton);
     return true;
@@ -303,11 +307,13 @@ enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct
     bool is_readable = !unit || open_unit(debug, unit);
     if (unit && is_readable) {
         lines_find(unit->lines, address, &frame);
+        frame.is_partial = unit->lacks_split;
         body = open_body(debug, unit, first_body(debug, unit, address));
     }
     if (body)
         add_chain(debug, body, address, frame, frames);
-    else
+    else if (!is_readable || !symbol->name ||
+             !debug_find_as(debug, address, symbol, false, frames)) /* A thunk. */
         array_push(frames, frame);
     if (debug->files.own.is_damaged || debug->files.shared.is_damaged)
         return DAMAGE_IN_FILE;
@@ -378,7 +384,8 @@ static struct definition *definition_of(struct debug *debug, const struct unit *
 
 bool debug_can_define(struct debug *debug, uint64_t address, bool anywhere)
 {
-    return find_unit(debug, address) &&
+    struct unit *unit = find_unit(debug, address);
+    return unit && open_unit(debug, unit) && !unit->lacks_split &&
            (!anywhere || cursor_left(&debug->files.own.all[SECTION_INFO].bytes) <= MOST_SEARCHED_BYTES);
 }
 

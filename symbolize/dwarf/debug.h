@@ -7,8 +7,9 @@
 struct debug;
 typedef ARRAY(struct symbol_frame) symbol_frames;
 
-/* `shared` is the dwz file, or NULL. All three must outlive the result. */
-struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings);
+/* `shared` is the dwz file and `package` the .dwp file, or NULL. All must outlive the result. */
+struct debug *debug_create(struct image *image, struct image *shared, struct image *package,
+                           struct intern *strings);
 void debug_destroy(struct debug *debug); /* Accepts NULL. */
 
 enum debug_damage { DAMAGE_NONE, DAMAGE_IN_UNIT, DAMAGE_IN_FILE };

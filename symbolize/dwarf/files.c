@@ -2,12 +2,14 @@
 
 #include <dwarf.h>
 
+#include "symbolize/dwarf/package.h"
+
 void files_close_split(struct sections *split)
 {
     if (!split)
         return;
     sections_close(split);
-    image_close(split->image);
+    image_close(split->view ? NULL : split->image);
     free(split);
 }
 
@@ -52,6 +54,7 @@ const char *attribute_string(struct dwarf_files *files, Dwarf_Attribute *attribu
     const char *text = dwarf_formstring(attribute);
     sections_read_string_at(&files->own, text);
     sections_read_string_at(&files->shared, text);
+    sections_read_string_at(&files->package, text);
     return text;
 }
 
@@ -104,7 +107,16 @@ static struct sections *try_file(const char *module_folder, const char *folder, 
     return split;
 }
 
-struct sections *files_open_split(struct dwarf_files *files, Dwarf_Die *top)
+static struct sections *try_package(struct sections *package, uint64_t id, Dwarf_Die *top)
+{
+    struct sections *split = xcalloc(1, sizeof *split);
+    if (package->image && package_open_unit(package, id, split) && find_unit(split, id, top))
+        return split;
+    files_close_split(split);
+    return NULL;
+}
+
+struct sections *files_open_split(struct dwarf_files *files, Dwarf_Die *top, bool *is_missing)
 {
     Dwarf_Attribute found;
     const char *name = attribute_string(files, dwarf_attr(top, DW_AT_dwo_name, &found)
@@ -118,7 +130,8 @@ struct sections *files_open_split(struct dwarf_files *files, Dwarf_Die *top)
     char *folder = image_real_path(files->own.image);
     folder[lbasename(folder) - folder] = '\0';
     struct sections *split =
-        try_file(folder, ".", name, id, top) ?: try_file(folder, compiler_folder ?: ".", name, id, top);
+        try_package(&files->package, id, top) ?: try_file(folder, ".", name, id, top) ?: try_file(folder, compiler_folder ?: ".", name, id, top);
     free(folder);
+    *is_missing = !split;
     return split;
 }

@@ -5,11 +5,12 @@
 
 struct dwarf_files {
     struct sections own, shared; /* The second is the dwz file's, and zeroed if there is none. */
+    struct sections package;     /* The .dwp file's, likewise. */
 };
 
-/* Reads the .dwo file of the unit that `top` starts, and moves `top` into it. NULL if the unit is not split,
- * or if the file is missing, damaged or another build's. */
-struct sections *files_open_split(struct dwarf_files *files, Dwarf_Die *top);
+/* Reads the split part of the unit that `top` starts, from the package or its .dwo file, and moves `top` into
+ * it. NULL if the unit is not split, or if that `is_missing`, damaged or another build's. */
+struct sections *files_open_split(struct dwarf_files *files, Dwarf_Die *top, bool *is_missing);
 void files_close_split(struct sections *split); /* Accepts NULL. */
 
 /* Reads the rest of the unit that has the entry. */

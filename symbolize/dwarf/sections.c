@@ -18,7 +18,7 @@ static const char *const section_names[SECTION_COUNT] = {
     [SECTION_LINE_STR] = "line_str", [SECTION_STR] = "str",
     [SECTION_ADDR] = "addr",         [SECTION_STR_OFFSETS] = "str_offsets",
     [SECTION_RANGES] = "ranges",     [SECTION_RNGLISTS] = "rnglists",
-    [SECTION_TYPES] = "types",
+    [SECTION_TYPES] = "types",       [SECTION_CU_INDEX] = "cu_index",
 };
 
 struct inflater {
@@ -57,7 +57,7 @@ struct cursor sections_read(struct sections *sections, enum section_kind kind, u
         inflate_to(sections, contents, part.end);
     if (sections->is_damaged)
         return (struct cursor){ 0 };
-    return contents->plain.bytes ? part : copy_fill(&sections->image->file, part);
+    return contents->plain.bytes || sections->view ? part : copy_fill(&sections->image->file, part);
 }
 
 /* With its length. A unit that claims more than there is takes the rest of the section. */
@@ -125,23 +125,50 @@ static bool start_decompressing(struct copy *file, struct contents *contents, bo
     return true;
 }
 
-static bool take_section(struct copy *file, struct contents *contents, struct section *section)
+static bool take_section(struct copy *file, struct contents *contents, const struct section *section)
 {
     bool is_gnu_style = section->name[1] == 'z';
+    contents->index = elf_ndxscn(section->handle);
     contents->bytes = copy_part(file, section->header.sh_offset, section->header.sh_size);
-    if (contents->bytes.failed || ((is_gnu_style || section->header.sh_flags & SHF_COMPRESSED) &&
-                                   !start_decompressing(file, contents, is_gnu_style)))
+    return !contents->bytes.failed && (!(is_gnu_style || section->header.sh_flags & SHF_COMPRESSED) ||
+                                       start_decompressing(file, contents, is_gnu_style));
+}
+
+static bool show_section(Elf *elf, const struct contents *contents)
+{
+    Elf_Scn *handle = elf_getscn(elf, contents->index);
+    GElf_Shdr header;
+    if (!gelf_getshdr(handle, &header))
         return false;
-    section->header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
-    section->header.sh_type = SHT_PROGBITS;
-    gelf_update_shdr(section->handle, &section->header);
+    header.sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+    header.sh_type = SHT_PROGBITS;
+    gelf_update_shdr(handle, &header);
     /* libdw reads the one or the other, depending on its version. */
-    Elf_Data *raw = elf_rawdata(section->handle, NULL), *data = elf_getdata(section->handle, NULL);
+    Elf_Data *raw = elf_rawdata(handle, NULL), *data = elf_getdata(handle, NULL);
     if (!raw || !data)
         return false;
     raw->d_buf = data->d_buf = (void *)contents->bytes.at;
     raw->d_size = data->d_size = cursor_left(&contents->bytes);
     return true;
+}
+
+/* The other sections are hidden, or libdw would inflate them, or follow a link to a file of any build. */
+static bool show_to_libdw(struct sections *sections, Elf *elf)
+{
+    for (struct section section = { 0 }; image_next_section(sections->image, &section);)
+        if (strstr(section.name, "debug_") || strcmp(section.name, ".gnu_debugaltlink") == 0) {
+            section.header.sh_type = SHT_NOBITS;
+            if (strstr(section.name,
+                       "u_index")) /* By that name alone, it would take the file for an unsplit one. */
+                section.header.sh_name = 0;
+            gelf_update_shdr(elf_getscn(elf, elf_ndxscn(section.handle)), &section.header);
+        }
+    for (enum section_kind kind = 0; kind < SECTION_CU_INDEX; kind++)
+        if (sections->all[kind].index && !show_section(elf, &sections->all[kind]))
+            sections->is_damaged = true;
+    if (!sections->is_damaged)
+        sections->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+    return sections->dwarf;
 }
 
 /* SECTION_COUNT if naming has no use for the section. */
@@ -154,13 +181,13 @@ static enum section_kind kind_of(const struct section *section, const char *suff
     for (size_t kind = 0; kind < SECTION_COUNT; kind++) {
         size_t length = strlen(section_names[kind]);
         if (strncmp(name + prefix, section_names[kind], length) == 0 &&
-            strcmp(name + prefix + length, suffix) == 0)
+            strcmp(name + prefix + length, kind == SECTION_CU_INDEX ? "" : suffix) == 0)
             return kind;
     }
     return SECTION_COUNT;
 }
 
-bool sections_open(struct sections *sections, struct image *image, const char *suffix)
+void sections_find(struct sections *sections, struct image *image, const char *suffix)
 {
     *sections = (struct sections){ .image = image, .code_start = UINT64_MAX };
     /* In a .dwo file gcc may give each type a section of the same name. The code's comes last. */
@@ -169,25 +196,35 @@ bool sections_open(struct sections *sections, struct image *image, const char *s
         last[kind_of(&section, suffix)] = section;
         if (section.header.sh_flags & SHF_EXECINSTR && section.header.sh_addr < sections->code_start)
             sections->code_start = section.header.sh_addr;
-        if (strstr(section.name, "debug_") || strcmp(section.name, ".gnu_debugaltlink") == 0) {
-            /* Hidden, or libdw would inflate the one, and follow the other to a file of any build. */
-            section.header.sh_type = SHT_NOBITS;
-            gelf_update_shdr(section.handle, &section.header);
-        }
     }
     for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++)
         if (last[kind].handle && !take_section(&image->file, &sections->all[kind], &last[kind]))
             sections->is_damaged = true;
+}
+
+bool sections_open(struct sections *sections, struct image *image, const char *suffix)
+{
+    sections_find(sections, image, suffix);
     /* Nothing says where a unit's table of abbreviations ends. */
     sections_read(sections, SECTION_ABBREV, 0, UINT64_MAX);
-    if (!sections->is_damaged)
-        sections->dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
-    return sections->dwarf;
+    return show_to_libdw(sections, image->elf);
+}
+
+bool sections_open_parts(struct sections *sections, const struct sections *whole,
+                         const struct cursor parts[SECTION_COUNT])
+{
+    struct image *image = whole->image;
+    *sections = (struct sections){ image, .view = elf_memory((char *)image->file.bytes, image->file.size) };
+    for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++)
+        if (parts[kind].at)
+            sections->all[kind] = (struct contents){ parts[kind], .index = whole->all[kind].index };
+    return sections->view && show_to_libdw(sections, sections->view);
 }
 
 void sections_close(struct sections *sections)
 {
     dwarf_end(sections->dwarf);
+    elf_end(sections->view);
     for (struct contents *contents = sections->all; contents < sections->all + SECTION_COUNT; contents++) {
         free(contents->inflater);
         copy_free(&contents->plain);

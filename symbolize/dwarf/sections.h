@@ -9,6 +9,7 @@
 struct contents {
     struct cursor bytes; /* In the image, or in `plain` if the section is compressed. */
     struct copy plain;
+    size_t index;              /* Of its section. */
     struct inflater *inflater; /* NULL once all is inflated. */
 };
 
@@ -24,11 +25,13 @@ enum section_kind {
     SECTION_RANGES,
     SECTION_RNGLISTS,
     SECTION_TYPES,
+    SECTION_CU_INDEX,
     SECTION_COUNT,
 };
 
 struct sections {
     struct image *image;
+    Elf *view; /* Not NULL: they are parts of the image's, which another has read and owns. */
     Dwarf *dwarf;
     struct contents all[SECTION_COUNT];
     uint64_t code_start; /* The lowest address of code. */
@@ -39,6 +42,12 @@ struct sections {
 /* Changes the image's view of its sections, so call it once. `suffix` ends their names: "" or ".dwo".
  * False if they are damaged, or libdw finds no use for them. */
 bool sections_open(struct sections *sections, struct image *image, const char *suffix);
+
+/* For a package, which libdw is only shown in parts. */
+void sections_find(struct sections *sections, struct image *image, const char *suffix);
+bool sections_open_parts(struct sections *sections, const struct sections *whole,
+                         const struct cursor parts[SECTION_COUNT]);
+
 void sections_close(struct sections *sections); /* Accepts a zeroed one. */
 
 /* Up to `size` bytes from `offset` on. None once there is damage. */

@@ -8,6 +8,8 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "symbolize/elf/headers.h"
+
 enum { MINI_DEBUG_INFO_MAX_BYTES = 1 << 28 };
 
 static struct image *create(const char *path, int fd)
@@ -35,7 +37,9 @@ static void read_headers(struct image *image)
     uint64_t size =
         header->e_shnum ? header->e_shnum * sizeof(Elf64_Shdr) : image->file.size - header->e_shoff;
     read_part(image, header->e_shoff, header->e_shoff ? size : 0);
-    image->elf = elf_memory((char *)image->file.bytes, image->file.size);
+    image->lacks_sections = !header->e_shoff || header->e_shoff >= image->file.size;
+    image->elf = elf_memory((char *)image->file.bytes,
+                            image->lacks_sections ? headers_make_up(&image->file) : image->file.size);
     size_t names;
     if (elf_getshdrstrndx(image->elf, &names) == 0)
         image_data(image, elf_getscn(image->elf, names));
@@ -43,10 +47,6 @@ static void read_headers(struct image *image)
     for (Elf_Scn *handle = NULL; (handle = elf_nextscn(image->elf, handle));)
         if (gelf_getshdr(handle, &section) && section.sh_type == SHT_NOTE)
             image_data(image, handle);
-    GElf_Phdr segment;
-    for (int i = 0; !elf_nextscn(image->elf, NULL) && gelf_getphdr(image->elf, i, &segment); i++)
-        if (segment.p_type == PT_NOTE)
-            read_part(image, segment.p_offset, segment.p_filesz);
 }
 
 static struct image *finish(struct image *image)

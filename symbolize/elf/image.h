@@ -15,6 +15,7 @@ struct image {
     struct copy file;   /* What libelf sees. Its descriptor is -1 for an image in memory. */
     struct stat status; /* When it was opened. */
     struct cursor build_id;
+    bool lacks_sections; /* Those that it seems to have are made up. */
 };
 
 struct section {

@@ -138,3 +138,28 @@ struct image *locate_shared_file(struct image *debug, const struct symbol_search
     };
     return try_everywhere(&lookup, debug, search, problem);
 }
+
+static struct image *open_package(const char *folder, const char *path)
+{
+    size_t size = strlen(path), suffix = strlen(".debug");
+    size -= size > suffix && strcmp(path + size - suffix, ".debug") == 0 ? suffix : 0;
+    char *whole = text_format("%s%s%.*s.dwp", folder, *folder ? "/" : "", (int)size, path);
+    struct image *image = image_open(whole);
+    free(whole);
+    return image;
+}
+
+struct image *locate_package(const char *path, const struct image *debug, const struct symbol_search *search)
+{
+    /* A split unit's addresses stay in the module. */
+    if (!image_find_section(debug, ".debug_addr", &(struct section){ 0 }) &&
+        !image_find_section(debug, ".zdebug_addr", &(struct section){ 0 }))
+        return NULL;
+    struct image *found = NULL;
+    for (const char *const *root = search->debug_dirs; !found && root && *root; root++)
+        found = open_package(*root, lbasename(path)) ?: open_package(*root, path);
+    char *real = image_real_path(debug);
+    found = found ?: open_package("", real) ?: open_package("", path) ?: open_package(SYSTEM_FOLDER, path);
+    free(real);
+    return found;
+}

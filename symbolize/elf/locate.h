@@ -8,6 +8,10 @@
 struct image *locate_debug_file(const struct symbol_module *module, struct image *binary,
                                 const struct symbol_search *search, struct error *problem);
 
+/* The first .dwp file that has the module's name, or that of its debug file. Its units are yet to be checked.
+ */
+struct image *locate_package(const char *path, const struct image *debug, const struct symbol_search *search);
+
 /* The file into which dwz moved what `debug` shares with others. */
 struct image *locate_shared_file(struct image *debug, const struct symbol_search *search,
                                  struct error *problem);

@@ -1,5 +1,7 @@
 #include "symbolize/elf/plt.h"
 
+#include "symbolize/elf/segments.h"
+
 /* What code starts with where indirect jumps are checked. */
 #define X86_64_ENDBR 0xfa1e0ff3
 #define AARCH64_BTI 0xd503245f
@@ -23,14 +25,18 @@ void plt_free(struct plt *plt)
 static void read_relocations(struct plt *plt)
 {
     array_reserve(&plt->relocations, 1);
+    struct copy *file = &plt->binary->file;
+    struct cursor dynamic = dynamic_entries(file);
     for (struct section section = { 0 }; image_next_section(plt->binary, &section);) {
         if (section.header.sh_type != SHT_RELA || !(section.header.sh_flags & SHF_ALLOC))
             continue;
         if (section.header.sh_link)
             plt->symbol_section = section.header.sh_link;
-        Elf_Data *data = image_data(plt->binary, section.handle);
+        struct cursor in = copy_part(file, section.header.sh_offset, section.header.sh_size);
+        if (section.header.sh_addr == dynamic_value(dynamic, DT_RELA)) /* Nearly all are relative. */
+            cursor_skip(&in, dynamic_value(dynamic, DT_RELACOUNT) * sizeof(GElf_Rela));
         GElf_Rela relocation;
-        for (int i = 0; gelf_getrela(data, i, &relocation); i++) {
+        for (copy_fill(file, in); relocation_next(&in, &relocation);) {
             uint32_t type = GELF_R_TYPE(relocation.r_info);
             if (type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE)
                 continue;

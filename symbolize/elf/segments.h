@@ -18,6 +18,12 @@ static inline uint64_t dynamic_value(struct cursor entries, uint64_t tag)
     return dynamic_next(&entries, tag);
 }
 
+static inline bool relocation_next(struct cursor *in, Elf64_Rela *relocation)
+{
+    const void *found = cursor_take(in, sizeof *relocation).at;
+    return found && memcpy(relocation, found, sizeof *relocation);
+}
+
 /* The index of the exported symbols. */
 struct gnu_hash {
     uint32_t bucket_count, first_symbol;

@@ -10,7 +10,7 @@ enum { PAGE_BYTES = 1 << 12, HUGE_PAGE_BYTES = 1 << 21, LARGE_BYTES = 1 << 19 };
 /* The kernel aligns a mapping for huge pages if its size suits them. */
 static size_t mapped_size(size_t size)
 {
-    size_t needed = size + PAGE_BYTES + size / PAGE_BYTES + 1;
+    size_t needed = size + COPY_SPARE_BYTES + size / PAGE_BYTES + 1;
     return size < LARGE_BYTES ? needed : roundup(needed, HUGE_PAGE_BYTES);
 }
 
@@ -29,7 +29,8 @@ bool copy_init(struct copy *copy, int fd, size_t size)
                                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (bytes == MAP_FAILED)
         return false;
-    *copy = (struct copy){ .bytes = bytes, .size = size, .fd = fd, .has_page = bytes + size + PAGE_BYTES };
+    *copy =
+        (struct copy){ .bytes = bytes, .size = size, .fd = fd, .has_page = bytes + size + COPY_SPARE_BYTES };
     madvise(bytes, mapped_size(size), MADV_NOHUGEPAGE);
     prepare_to_write(copy, 0, fd < 0 ? size : 0);
     return true;

@@ -1,8 +1,11 @@
 /* copy.h: a private copy of a file, of which only the pages that are asked for are read. Unlike a mapping, it
- * neither faults nor changes when the file does. Unread bytes are zero, and so is a page after the end. */
+ * neither faults nor changes when the file does. Unread bytes are zero, and so are the spare ones after the
+ * end. */
 #pragma once
 
 #include "common/base/cursor.h"
+
+enum { COPY_SPARE_BYTES = 1 << 12 };
 
 struct copy {
     uint8_t *bytes;

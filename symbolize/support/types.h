@@ -53,6 +53,7 @@ struct symbol_frame {
     uint32_t function_line;
     uint64_t function_address; /* Its start, if name and function_file do not identify it; else 0. */
     uint8_t signature;         /* enum symbol_signature */
+    bool is_partial;           /* The .dwo or .dwp file with the rest of its DWARF is missing. */
     bool is_wrapper; /* If its call here allocates, it only passes the request on. So do the frames inside it.
                       */
 };

@@ -28,8 +28,8 @@ CPP_CHAINS = {
 RUST_CHAINS = {5001: ("known::work", "known::Table::reserve"), 5002: ("known::work", "known::repeat")}
 
 
-def check_chains(expected):
-    found = chains()
+def check_chains(expected, *flags):
+    found = chains(*flags)
     assert {size: found.get(size, ())[-len(chain):] for size, chain in expected.items()} == expected
 
 

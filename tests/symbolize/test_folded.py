@@ -5,17 +5,13 @@ import os
 import pytest
 
 from harness import ringprof, run
-from building import PROGRAMS, build, chains, record_allocations
+from building import PROGRAMS, build, record_allocations
+from test_builds import check_chains
 
 FOLDING = "-ffunction-sections -Wl,--icf=all,--build-id"
 SHARED = "busy or elsewhere or idle (shared code)"
 BY_LINKER = {8001: ("main", "idle"), 8002: ("main", "busy"), 8003: ("main", "elsewhere"), 8004: ("jumps", "busy"),
              8005: ("main", SHARED), 8006: ("main", "named")}
-
-
-def check(expected, *flags):
-    found = chains(*flags)
-    assert {size: found.get(size, ())[-len(chain):] for size, chain in expected.items()} == expected
 
 
 @pytest.mark.parametrize("command", [
@@ -29,7 +25,7 @@ def check(expected, *flags):
 def test_the_call_site_chooses_the_function_and_its_lines(command):
     record_allocations(build(f"{command} {FOLDING}", "equal.c", "equal_other.c"))
     os.remove("app")
-    check(BY_LINKER)
+    check_chains(BY_LINKER)
     rows = ringprof("report", "--view", "lines", "-n", "100", "out.rprof").stdout.splitlines()
     for source, function in ("equal.c", "idle"), ("equal.c", "busy"), ("equal_other.c", "elsewhere"):
         line = (PROGRAMS / source).read_text().split(f"{function}'s")[0].count("\n") + 1
@@ -39,7 +35,7 @@ def test_the_call_site_chooses_the_function_and_its_lines(command):
 @pytest.mark.parametrize("command", ["clang -O2 -fuse-ld=lld", "gcc -O2 -fuse-ld=gold"])
 def test_without_dwarf_one_row_names_them_all(command):
     record_allocations(build(f"{command} {FOLDING}", "equal.c", "equal_other.c"))
-    check({8001 + 8002 + 8003 + 8005: ("main", SHARED), 8004: ("jumps", SHARED)})
+    check_chains({8001 + 8002 + 8003 + 8005: ("main", SHARED), 8004: ("jumps", SHARED)})
 
 
 def test_an_import_chooses_without_dwarf():
@@ -48,7 +44,7 @@ def test_an_import_chooses_without_dwarf():
     run(*"gcc -x c - -x none ./libequal.so -o app".split(),
         input="void idle(long), busy(long); int main(void) { idle(8001); busy(8002); }")
     record_allocations("./app")
-    check({size: BY_LINKER[size] for size in (8001, 8002)})
+    check_chains({size: BY_LINKER[size] for size in (8001, 8002)})
 
 
 def test_a_debug_folder_chooses_later():
@@ -58,7 +54,7 @@ def test_a_debug_folder_chooses_later():
     run("strip", "app")
     record_allocations("./app")
     os.remove("app")
-    check(BY_LINKER, "--debug-dir", "debug")
+    check_chains(BY_LINKER, "--debug-dir", "debug")
 
 
 @pytest.mark.parametrize("flags, chain", [
@@ -67,11 +63,11 @@ def test_a_debug_folder_chooses_later():
 ])
 def test_what_gcc_folds(flags, chain):
     record_allocations(build(f"gcc -O2 -g {flags}", "equal.c", "equal_other.c"))
-    check({8007: ("main", "first_local"), 8008: ("main", "second_local"), 8006: ("main", "named"), 8009: chain})
+    check_chains({8007: ("main", "first_local"), 8008: ("main", "second_local"), 8006: ("main", "named"), 8009: chain})
 
 
 @pytest.mark.parametrize("command", ["clang++ -O2 -g -fuse-ld=lld", "g++ -O2 -g -fuse-ld=gold"])
 def test_cpp(command):
     record_allocations(build(f"{command} {FOLDING}", "equal.cpp"))
-    check({8101: ("Cat::Cat",), 8102: ("Cat::feed",), 8103: ("Dog::feed",),
+    check_chains({8101: ("Cat::Cat",), 8102: ("Cat::feed",), 8103: ("Dog::feed",),
            8104: ("Cat::feed or Dog::feed (shared code)",)})
