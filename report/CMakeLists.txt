@@ -57,6 +57,7 @@ add_library(report STATIC
     query/runtime_blocks.c
     query/selection.c
     query/shares.c
+    query/source_file.c
     query/spans.c
     query/stacks.c
     query/states.c

@@ -1,15 +1,11 @@
 /* source.c: a function's source text, with the cost of each line. */
-#include "report/text/text.h"
+#include "report/query/source_file.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
-
-#include <sys/stat.h>
 
 enum {
     CONTEXT_LINES = 3,
     LONGEST_GAP = 12, /* More lines than this with no cost are left out. */
-    TAB_STOP = 8,
-    LARGEST_SOURCE = 256 << 20,
 };
 
 struct source_line {
@@ -42,73 +38,10 @@ static line_list *collect_lines(const struct stacks *stacks)
     return lines;
 }
 
-/* The profile chooses the path, so it may name a device or a pipe. */
-static FILE *open_regular(const char *path, struct stat *status)
-{
-    return stat(path, status) == 0 && S_ISREG(status->st_mode) && status->st_size &&
-                   status->st_size <= LARGEST_SOURCE
-               ? fopen(path, "re")
-               : NULL;
-}
-
-/* Tries ever shorter ends of the path below the folder. */
-static FILE *open_below(const char *folder, const char *path, struct stat *status)
-{
-    FILE *in = NULL;
-    for (const char *end = path; !in && end; end = strchr(end + 1, '/')) {
-        char *joined = concat(folder, "/", end, NULL);
-        in = open_regular(joined, status);
-        free(joined);
-    }
-    return in;
-}
-
-static FILE *open_source(const struct stacks *stacks, const char *file)
-{
-    struct profile *profile = stacks->profile;
-    const word_list *folders = &stacks->query->source_dirs;
-    const char *path = profile_original_text(profile, file);
-    struct stat status;
-    FILE *in = NULL;
-    for (size_t i = 0; !in && i < folders->count; i++)
-        in = open_below(folders->items[i], path, &status);
-    if (!in && !(in = open_regular(path, &status)) && (in = open_below(".", path, &status)))
-        profile_note(profile, "%s is not there, so this is the file of that name below this folder", file);
-    if (!in)
-        profile_note(profile, "cannot read %s: --source-dir names a folder to look in", file);
-    else if ((uint64_t)status.st_mtim.tv_sec > profile->recordings.items[1].start_unix_ns / 1000000000)
-        profile_note(profile, "%s was modified after the recording, so its lines may have moved", file);
-    return in;
-}
-
-struct source_file {
-    FILE *in;        /* NULL: the text is missing. */
-    uint32_t number; /* Of the line in `text`. */
-    char *text;
-    size_t capacity;
-};
-
-/* Returns the line, cleaned and with its tabs expanded, or NULL past the end. The caller frees the result. */
-static char *read_line(struct source_file *file, uint32_t number)
-{
-    for (; !file->text || file->number < number; file->number++)
-        if (!file->in || getline(&file->text, &file->capacity, file->in) < 0)
-            return NULL;
-    ARRAY(char) line = { 0 };
-    for (const char *at = file->text; *at && *at != '\n' && *at != '\r'; at++) {
-        do
-            array_push(&line, *at == '\t' ? ' ' : *at);
-        while (*at == '\t' && line.count % TAB_STOP);
-    }
-    char *clean = text_clean(line.items, line.count);
-    array_free(&line);
-    return clean;
-}
-
 static void add_line(struct table *table, const struct stacks *stacks, struct source_file *file,
                      uint32_t number, struct sum sum)
 {
-    char *text = read_line(file, number), digits[16];
+    char *text = source_file_line(file, number), digits[16];
     if (text || sum.total) {
         snprintf(digits, sizeof digits, "%u", number);
         table_share(table, stacks, sum.self);
@@ -130,7 +63,7 @@ static void print_file(const struct stacks *stacks, const struct source_line *fi
                        const struct source_line *end, const struct terminal *terminal)
 {
     const struct function *function = &stacks->profile->functions.items[first->function];
-    struct source_file file = { .in = open_source(stacks, first->file) };
+    struct source_file file = source_file_open(stacks->profile, stacks->query, first->file);
     struct table table = TABLE(SHARES("self"), SHARES("total"), NUMBERS("line"), TEXTS(NULL));
     uint64_t next = first->line > CONTEXT_LINES ? first->line - CONTEXT_LINES : 1;
     if (function->file == first->file && function->line && function->line <= first->line)
@@ -148,9 +81,7 @@ static void print_file(const struct stacks *stacks, const struct source_line *fi
     add_plain_lines(&table, stacks, &file, next, next + CONTEXT_LINES);
     terminal_print(terminal, STYLE_CYAN, "%s\n", first->file);
     table_print(&table, terminal);
-    if (file.in)
-        fclose(file.in);
-    free(file.text);
+    source_file_close(&file);
 }
 
 static void print_function(const struct stacks *stacks, const struct row *row, line_list *lines, FILE *out)
