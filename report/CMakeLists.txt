@@ -14,15 +14,21 @@ add_library(report STATIC
     exports/firefox.c
     exports/folded.c
     exports/formats.c
-    exports/html.c
+    exports/html/catalog.c
+    exports/html/cells.c
+    exports/html/document.c
+    exports/html/html.c
+    exports/html/lanes.c
+    exports/html/lists.c
+    exports/html/measure.c
+    exports/html/outline.c
+    exports/html/steps.c
     exports/json.c
-    exports/lanes.c
     exports/paths.c
     exports/pprof.c
     exports/protobuf.c
     exports/samples.c
     exports/speedscope.c
-    exports/steps.c
     exports/timed.c
     model/load.c
     model/load_code.c
@@ -57,6 +63,7 @@ add_library(report STATIC
     query/runtime_blocks.c
     query/selection.c
     query/shares.c
+    query/sizes.c
     query/source_file.c
     query/spans.c
     query/stacks.c
@@ -101,11 +108,11 @@ add_library(report STATIC
 target_link_libraries(report PUBLIC protocol symbolize m)
 
 pkg_check_modules(ISAL REQUIRED IMPORTED_TARGET libisal)
-target_link_libraries(report PRIVATE PkgConfig::ISAL)
+target_link_libraries(report PRIVATE PkgConfig::ISAL resolv)
 
 add_subdirectory(page)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page/page.html)
-set_source_files_properties(exports/html.c PROPERTIES COMPILE_DEFINITIONS PAGE_FILE="${page}" OBJECT_DEPENDS ${page})
+set_source_files_properties(exports/html/html.c PROPERTIES COMPILE_DEFINITIONS PAGE_FILE="${page}" OBJECT_DEPENDS ${page})
 
 add_executable(ringprof main.c)
 target_link_libraries(ringprof PRIVATE report)

@@ -5,10 +5,7 @@
 
 const struct diff_format diff_formats[] = {
     { .name = "text", .summary = "the functions that changed most", .write = diff_text_write },
-    { .name = "html",
-      .summary = "one page with a differential flame graph",
-      .write = diff_html_write,
-      .with_tree = true },
+    { .name = "html", .summary = "one page with a differential flame graph", .write = diff_html_write },
     { 0 },
 };
 
@@ -47,7 +44,7 @@ static enum outcome write_comparison(struct stacks sides[SIDE_COUNT], const stru
                                      struct error *err)
 {
     struct comparison comparison;
-    comparison_build(&comparison, &sides[SIDE_BASE], &sides[SIDE_NEW], options->diff_format->with_tree);
+    comparison_build(&comparison, &sides[SIDE_BASE], &sides[SIDE_NEW]);
     FILE *out = output_open(options, err);
     if (out)
         options->diff_format->write(&comparison, out);
@@ -69,7 +66,7 @@ static enum outcome compare(struct profile profiles[SIDE_COUNT], const struct op
     struct stacks sides[SIDE_COUNT] = { 0 };
     bool ok = true;
     for (int side = 0; ok && side < SIDE_COUNT; side++)
-        ok = stacks_build(&sides[side], &profiles[side], &options->query, shared ?: first, PER_FUNCTION, err);
+        ok = stacks_build(&sides[side], &profiles[side], &options->query, shared ?: first, PER_CHARGED, err);
     ok = ok && (!options->has_threshold || check_comparable(sides, err));
     enum outcome outcome = ok ? write_comparison(sides, options, err) : OUTCOME_FAILED;
     for (int side = 0; side < SIDE_COUNT; side++)

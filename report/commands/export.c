@@ -41,5 +41,9 @@ enum outcome export_run(const struct options *options, struct error *err)
 {
     if (!options->format)
         return misused(err, "export needs a format, such as -f %s", formats[0].name);
+    if ((options->query.with_source || options->query.source_dirs.count) && !options->format->shows_source)
+        return misused(err, "only -f html can hold source text");
+    if (options->query.source_dirs.count && !options->query.with_source)
+        return misused(err, "--source-dir needs --source, which puts the text into the page");
     return with_profile(options, 0, write_export, err);
 }

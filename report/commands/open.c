@@ -89,6 +89,7 @@ bool profile_prepare(struct profile *profile, const struct query *query, struct 
     notes_on_recordings(profile);
     progress_phase("naming functions");
     names_prepare(profile, &query->debug_dirs, query->ask_servers, query->raw);
+    profile->standing_notes = profile->notes.count;
     progress_phase("adding up");
     return leaks_suppress(profile, &query->suppressions, err) && check_inlining(profile, err);
 }

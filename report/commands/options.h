@@ -17,7 +17,6 @@ enum {
 struct diff_format {
     const char *name, *summary;
     void (*write)(const struct comparison *comparison, FILE *out);
-    bool with_tree; /* It needs comparison.nodes. */
 };
 
 extern const struct diff_format diff_formats[]; /* The first is the default. Ends with a NULL name. */

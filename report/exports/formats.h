@@ -15,6 +15,7 @@ struct format {
     enum granularity granularity;
     bool binary;       /* Never written to a terminal. */
     bool shows_timers; /* So it also takes a profile that has nothing else. */
+    bool shows_source;
 };
 
 extern const struct format formats[]; /* Ends with a NULL name. */
@@ -23,12 +24,6 @@ format_writer folded_write, html_write, pprof_write, speedscope_write, firefox_w
     json_write;
 
 void diff_html_write(const struct comparison *comparison, FILE *out);
-
-/* As json_write(). `for_page` adds every other metric under the same query, and what only the page needs. */
-void json_write_document(const struct stacks *stacks, bool for_page, FILE *out);
-
-/* The members of the type Units in report/page/types.d.ts. */
-void json_write_units(struct json *json);
 
 /* The program that was recorded. */
 static inline const char *export_title(const struct profile *profile)

@@ -16,6 +16,7 @@ const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_UNSEEN_RELEASE] = "[unseen release]",
     [MARKER_HIDDEN] = "[hidden]",
     [MARKER_UNKNOWN] = "[unknown]",
+    [MARKER_MERGED] = "[merged]",
     [MARKER_ELIDED] = "[frames omitted]",
     [MARKER_KERNEL] = "[kernel]",
     [MARKER_GIL] = "[GIL]",

@@ -90,7 +90,7 @@ struct module {
 };
 
 /* Markers that only reports have. They carry on from enum marker. */
-enum { MARKER_OTHER = MARKER_COUNT, MARKER_HIDDEN, MARKER_UNKNOWN, MARKER_LIMIT };
+enum { MARKER_OTHER = MARKER_COUNT, MARKER_HIDDEN, MARKER_UNKNOWN, MARKER_MERGED, MARKER_LIMIT };
 
 extern const char *const marker_names[MARKER_LIMIT];
 
@@ -233,6 +233,7 @@ struct profile {
     ARRAY(struct timer_total) timer_totals;
     ARRAY(struct monitor_result) monitors;
     ARRAY(const char *) notes; /* What the reader should know about the numbers, one line each. */
+    size_t standing_notes;     /* So many of the first hold for every metric. */
 
     uint32_t modes;            /* Of all the recordings. */
     uint64_t begin_ns, end_ns; /* Likewise. */

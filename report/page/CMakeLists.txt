@@ -1,7 +1,8 @@
 # Joins the sources into page.html. The modules become one script, so their top-level names must differ, and
 # each comes after those that it imports.
-set(modules dom.js data.js units.js colours.js stacks.js sources.js boxes.js flame.js lanes.js states.js
-    timeline.js table.js words.js menus.js views.js main.js)
+set(modules dom.js data.js units.js colours.js pattern.js state.js stacks.js costs.js boxes.js figures.js words.js
+    flame.js lanes.js states.js timeline.js table.js functions.js leaks.js waits.js processes.js details.js tabs.js
+    heading.js menus.js main.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS style.css ${modules})
 
 file(READ style.css STYLE)

@@ -18,9 +18,10 @@ export function palette() {
         plain,
         match: themeValue('match'),
 
-        /** @param {FunctionInfo} info */
-        ofFunction({ name, module, library }) {
-            if (!module) return plain;
+        /** @param {FunctionInfo | undefined} info */
+        ofFunction(info) {
+            if (!info?.module) return plain;
+            const { name, module, library } = info;
             const shade = hashOf(name);
             const hue = library ? 150 + 65 * hashOf(module) + 14 * shade : 12 + 34 * shade;
             const light = lightness + 6 * (((shade * 97) % 1) - 0.5);

@@ -1,5 +1,33 @@
-// What report/exports/html.c has put after the page.
+// What report/exports/html has put after the page: JSON, through gzip and base64.
 import { byId } from './dom.js';
 
-/** @type {Profile | Comparison} */
-export const pageData = JSON.parse(byId('data', HTMLScriptElement).text);
+async function unpack() {
+    const packed = atob(byId('data', HTMLScriptElement).text);
+    const bytes = new Uint8Array(packed.length);
+    for (let i = 0; i < bytes.length; i++) bytes[i] = packed.charCodeAt(i);
+    return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream('gzip'))).json();
+}
+
+/** @type {Page} */
+export const page = await unpack();
+
+for (const { size, nodes } of page.metrics.flatMap(({ tables }) => tables)) {
+    for (let group = 0, first = 0; group < size.length; first += size[group++])
+        for (let cell = first + 1; cell < first + size[group]; cell++) nodes[cell] += nodes[cell - 1];
+}
+
+/**
+ * Keeps the last result for as long as the arguments are the same.
+ * @template {unknown[]} Arguments
+ * @template Result
+ * @param {(...given: Arguments) => Result} work
+ * @returns {(...given: Arguments) => Result}
+ */
+export function remember(work) {
+    /** @type {{ given: Arguments, result: Result } | undefined} */
+    let last;
+    return (...given) => {
+        if (!last?.given.every((value, index) => value === given[index])) last = { given, result: work(...given) };
+        return last.result;
+    };
+}

@@ -1,6 +1,9 @@
 // The flame graph: layout, drawing, pointer and keys. Only the rows in view are drawn.
-import { findLike, groupBox, pathTo } from './boxes.js';
+import { boxKey, groupBox, keptOf, pathTo } from './boxes.js';
+import { palette } from './colours.js';
+import { page, remember } from './data.js';
 import { byId, freshContext, showTip, themeValue } from './dom.js';
+import { boxName, describeBox, fitName, relativeChange } from './words.js';
 
 const ROW_HEIGHT = 19;
 const NARROWEST = 1;
@@ -8,14 +11,7 @@ const GROUP_MEMBERS = 200;
 const GROUP_WIDTH = 40;
 const PADDING = 4;
 
-/**
- * @typedef {{ box: Box, x: number, width: number }} Placed
- * @typedef {object} Looks
- * @property {(box: Box) => string} name
- * @property {(box: Box) => string} colour
- * @property {(box: Box) => boolean} faint
- * @property {(box: Box) => HTMLElement[]} describe
- */
+/** @typedef {{ box: Box, x: number, width: number }} Placed */
 
 /**
  * Narrow children go into groups, which are small enough that zooming to one shows what is in it.
@@ -32,7 +28,8 @@ function placeChildren(row, { box: parent, x }, scale) {
         const full = index - first >= GROUP_MEMBERS && width >= GROUP_WIDTH;
         width += span;
         if (width < NARROWEST || (span < NARROWEST && !full && index < children.length - 1)) return;
-        const box = index === first ? child : groupBox(child.parent ?? parent, children.slice(first, index + 1));
+        const count = index + 1 - first;
+        const box = count === 1 ? child : groupBox(child.parent ?? parent, (parent.first ?? 0) + first, count);
         row.push({ box, x, width });
         x += width;
         width = 0;
@@ -46,16 +43,17 @@ function placeChildren(row, { box: parent, x }, scale) {
  * @returns {Placed[][]} By depth, from left to right.
  */
 function layOut(zoomed, width) {
+    if (!zoomed.values[0]) return [];
     const rows = pathTo(zoomed).map((box) => [{ box, x: 0, width }]);
     let parents = rows[rows.length - 1];
-    if (zoomed.members) rows.pop();
+    if (zoomed.first !== undefined) rows.pop();
     for (;;) {
         /** @type {Placed[]} */
         const row = [];
         for (const parent of parents) placeChildren(row, parent, width / zoomed.values[0]);
         if (!row.length) return rows;
         rows.push(row);
-        parents = row.filter(({ box }) => !box.members);
+        parents = row.filter(({ box }) => box.first === undefined);
     }
 }
 
@@ -63,77 +61,83 @@ export class Flame {
     scroller = byId('flame', HTMLElement);
     canvas = byId('boxes', HTMLCanvasElement);
     outline = byId('outline', HTMLElement);
+    layOut = remember(layOut);
     /** @type {Placed[][]} */
     rows = [];
+    /** What the graph was last scrolled to. */
+    aim = '';
 
     /**
-     * @param {Box} root
-     * @param {Looks} looks
-     * @param {() => void} onZoom
+     * @param {Figures} figures
+     * @param {(changes: Partial<State>) => void} change
      */
-    constructor(root, looks, onZoom) {
-        this.looks = looks;
-        this.onZoom = onZoom;
-        this.root = this.zoomed = this.cursor = root;
+    constructor(figures, change) {
+        this.figures = figures;
+        this.change = change;
+        /** The keyboard's place. */
+        this.cursor = figures.root;
         this.canvas.addEventListener('mousemove', (event) => this.hover(event, this.boxAt(event)));
         this.canvas.addEventListener('mouseleave', (event) => this.hover(event, null));
         this.canvas.addEventListener('click', (event) => {
-            this.zoom(this.boxAt(event) ?? this.zoomed);
+            this.zoom(this.boxAt(event));
             this.hover(event, null);
         });
         this.scroller.addEventListener('scroll', () => this.draw());
         this.scroller.addEventListener('keydown', (event) => this.press(event));
-        new ResizeObserver(() => this.arrange()).observe(this.scroller);
+        new ResizeObserver(() => this.show(this.figures)).observe(this.scroller);
     }
 
-    /**
-     * @param {Box} root
-     * @param {boolean} keepZoom
-     */
-    show(root, keepZoom) {
-        this.root = root;
-        if (!keepZoom) this.scroller.scrollTop = 0;
-        this.zoom(keepZoom ? findLike(root, this.zoomed) : root);
-    }
-
-    /** @param {Box} box */
+    /** @param {Box | null} box */
     zoom(box) {
-        this.zoomed = box;
-        this.arrange();
-        this.point(box.members ? this.rows[box.depth][0].box : box);
-        this.onZoom();
+        if (box) this.change({ zoom: boxKey(box), details: box.func + 1, match: 0 });
     }
 
-    arrange() {
-        this.rows = this.root.values[0] ? layOut(this.zoomed, this.scroller.clientWidth) : [];
+    /** @param {Figures} figures */
+    show(figures) {
+        const { zoomed, found, state } = (this.figures = figures);
+        const { clientWidth, clientHeight } = this.scroller;
+        this.rows = this.layOut(zoomed, clientWidth);
         byId('extent', HTMLElement).style.height = `${this.rows.length * ROW_HEIGHT}px`;
+        const isPlaced = (/** @type {Box} */ box) => Boolean(this.placed(box)) && box.depth >= zoomed.depth;
+        const match = state.match ? found[state.match - 1] : found.find(isPlaced);
+        const target = match ?? (zoomed.first === undefined ? zoomed : this.rows[zoomed.depth][0].box);
+        const aim = `${state.inverted} ${boxKey(target)}`;
+        const top = target.depth * ROW_HEIGHT;
+        if (aim !== this.aim) this.scroller.scrollTop = top > clientHeight * 0.75 ? top - clientHeight / 4 : 0;
+        this.aim = aim;
+        this.scroller.classList.toggle('searching', Boolean(match));
+        this.point(target);
         this.draw();
-        this.placeOutline(this.cursor);
     }
 
     draw() {
         const { clientWidth, clientHeight, scrollTop } = this.scroller;
+        const { zoomed, matches } = this.figures;
         const context = freshContext(this.canvas, clientWidth, clientHeight);
         context.font = `12px ${themeValue('code-font')}`;
         const letterWidth = context.measureText('m').width;
-        const [ink, narrow] = [themeValue('box-ink'), themeValue('box-narrow')];
+        const [colours, ink, narrow] = [palette(), themeValue('box-ink'), themeValue('box-narrow')];
+        /** @param {Box} box */
+        const colourOf = (box) => {
+            if (box.first !== undefined) return narrow;
+            if (page.comparison) return colours.ofChange(relativeChange(box.values, !box.parent));
+            return matches?.[box.func] ? colours.match : colours.ofFunction(page.functions[box.func]);
+        };
         const end = Math.min(this.rows.length, Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT));
         for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < end; depth++) {
             const y = depth * ROW_HEIGHT - scrollTop;
             for (const { box, x, width } of this.rows[depth]) {
-                const faint = depth < this.zoomed.depth || this.looks.faint(box);
+                const faint = depth < zoomed.depth || !keptOf(box);
                 const left = Math.round(x);
-                context.globalAlpha = faint ? 0.4 : 1;
-                context.fillStyle = box.members ? narrow : this.looks.colour(box);
+                context.globalAlpha = faint ? 0.3 : 1;
+                context.fillStyle = colourOf(box);
                 context.fillRect(left, y, Math.max(1, Math.round(x + width) - left - 1), ROW_HEIGHT - 1);
 
                 const room = Math.floor((width - 2 * PADDING) / letterWidth);
                 if (room < 3) continue;
-                const name = this.looks.name(box);
-                context.globalAlpha = faint || box.members ? 0.7 : 1;
+                context.globalAlpha = faint || box.first !== undefined ? 0.7 : 1;
                 context.fillStyle = ink;
-                const fitted = name.length > room ? `${name.slice(0, room - 1)}…` : name;
-                context.fillText(fitted, left + PADDING, y + ROW_HEIGHT / 2, width - PADDING);
+                context.fillText(fitName(boxName(box), room), left + PADDING, y + ROW_HEIGHT / 2, width - PADDING);
             }
         }
     }
@@ -151,12 +155,17 @@ export class Flame {
     hover(event, box) {
         this.scroller.classList.toggle('hovering', Boolean(box));
         this.placeOutline(box ?? this.cursor);
-        showTip(event, box ? this.looks.describe(box) : []);
+        showTip(event, box ? describeBox(this.figures, box) : []);
+    }
+
+    /** @param {Box} box */
+    placed(box) {
+        return this.rows[box.depth]?.find((candidate) => candidate.box === box);
     }
 
     /** @param {Box} box */
     placeOutline(box) {
-        const placed = this.rows[box.depth]?.find((candidate) => candidate.box === box);
+        const placed = this.placed(box);
         this.outline.hidden = !placed;
         Object.assign(this.outline.style, {
             left: `${placed?.x}px`,
@@ -166,30 +175,36 @@ export class Flame {
         });
     }
 
-    /** @param {Box} box Becomes the keyboard's place. */
+    /** @param {Box} box */
     point(box) {
         this.cursor = box;
         this.placeOutline(box);
+        byId('status', HTMLElement).replaceChildren(...describeBox(this.figures, box));
+    }
+
+    /** @param {Box | null | undefined} box */
+    move(box) {
+        if (!box) return;
         const { scrollTop, clientHeight } = this.scroller;
         const top = box.depth * ROW_HEIGHT;
         this.scroller.scrollTop = Math.min(top, Math.max(scrollTop, top + 3 * ROW_HEIGHT - clientHeight));
-        byId('status', HTMLElement).replaceChildren(...this.looks.describe(box));
+        this.point(box);
     }
 
     /** @param {KeyboardEvent} event */
     press(event) {
-        const { cursor, zoomed } = this;
+        const { cursor } = this;
         /** @param {number} depth */
         const boxes = (depth) => this.rows[depth]?.map(({ box }) => box) ?? [];
         const row = boxes(cursor.depth);
         /** @type {Record<string, (() => void) | undefined>} */
         const actions = {
-            ArrowLeft: () => this.point(row[row.indexOf(cursor) - 1] ?? cursor),
-            ArrowRight: () => this.point(row[row.indexOf(cursor) + 1] ?? cursor),
-            ArrowUp: () => this.point(cursor.parent ?? cursor),
-            ArrowDown: () => this.point(boxes(cursor.depth + 1).find(({ parent }) => parent === cursor) ?? cursor),
+            ArrowLeft: () => this.move(row[row.indexOf(cursor) - 1]),
+            ArrowRight: () => this.move(row[row.indexOf(cursor) + 1]),
+            ArrowUp: () => this.move(cursor.parent),
+            ArrowDown: () => this.move(boxes(cursor.depth + 1).find(({ parent }) => parent === cursor)),
             Enter: () => this.zoom(cursor),
-            Backspace: () => this.zoom(zoomed.parent ?? zoomed),
+            Backspace: () => this.zoom(this.figures.zoomed.parent),
         };
         const action = actions[event.key];
         if (!action || event.altKey || event.metaKey || event.ctrlKey) return;

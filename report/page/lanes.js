@@ -1,6 +1,9 @@
 // What the timeline charts: costs and memory sizes, as one height for each column of pixels.
-import { chosenCosts } from './sources.js';
+import { chosenProcesses, eachGroup, groupSpan, sumCells } from './costs.js';
+import { page } from './data.js';
+import { treeOf } from './figures.js';
 import { matchStacks } from './stacks.js';
+import { NO_RANGE } from './state.js';
 import { amount } from './units.js';
 
 /** Mapped or pool memory gets a lane once it passes this share of the resident size. */
@@ -8,7 +11,7 @@ const SLIGHT_SHARE = 0.01;
 
 /**
  * Calls `visit` with each column that a span touches, and the part of the column that it covers.
- * @param {Profile} profile
+ * @param {Run} run
  * @param {Span} span
  * @param {number} width
  * @param {(column: number, part: number) => void} visit
@@ -24,37 +27,37 @@ function eachColumn({ begin_ns, end_ns }, span, width, visit) {
 /** @typedef {Span & { thread: number, all: number, matched: number }} Stretch A thread's cost in a span. */
 
 /**
- * One for each thread and slice: by thread, and the latest first.
- * @param {Profile} profile
+ * One for each thread and step: by thread, and the latest first.
+ * @param {Run} run
  * @param {Metric} metric
- * @param {Choice} choice
+ * @param {State} state
  * @param {Uint8Array | null} matched By node.
  */
-function stretchesOf(profile, metric, choice, matched) {
-    /** @type {Map<number, Stretch>} */
+function stretchesOf(run, metric, state, matched) {
+    /** @type {Map<string, Stretch>} */
     const found = new Map();
-    for (const { thread, slice, nodes, values } of chosenCosts(profile, metric, choice)) {
-        if (slice === null) continue;
-        const key = thread * profile.slices.length + slice;
-        const { start_ns, end_ns } = profile.slices[slice];
-        const stretch = found.get(key) ?? { start_ns, end_ns, thread, all: 0, matched: 0 };
+    /** @type {Parameters<typeof eachGroup>[2]} */
+    const add = (table, group, first, end) => {
+        const thread = table.thread[group];
+        const key = `${thread} ${table.step[group]}`;
+        const stretch = found.get(key) ?? Object.assign(groupSpan(run, table, group), { thread, all: 0, matched: 0 });
         found.set(key, stretch);
-        for (let i = 0; i < nodes.length; i++) {
-            stretch.all += values[i];
-            if (matched?.[nodes[i]]) stretch.matched += values[i];
-        }
-    }
+        stretch.all += sumCells(table, first, end, null);
+        if (matched) stretch.matched += sumCells(table, first, end, matched);
+    };
+    eachGroup(metric, { ...state, ...NO_RANGE }, add, 0);
     return [...found.values()].sort((a, b) => a.thread - b.thread || b.end_ns - a.end_ns);
 }
 
 /**
  * Time is recorded when a sample is taken or a wait ends, so what does not fit in its slice was spent before it.
- * @param {Profile} profile
+ * @param {Run} run
  * @param {Stretch[]} stretches
  */
-function moveSurplusBack({ threads }, stretches) {
+function moveSurplusBack({ threads, end_ns }, stretches) {
     stretches.forEach((stretch, index) => {
-        if (!threads[stretch.thread].tid) return; // It stands for any number of threads.
+        if (!threads[stretch.thread].label) return; // It stands for any number of threads.
+        stretch.end_ns = Math.min(stretch.end_ns, end_ns);
         const later = stretches[index - 1];
         if (later?.thread === stretch.thread) stretch.end_ns = Math.min(stretch.end_ns, later.start_ns);
         stretch.start_ns = Math.min(stretch.start_ns, stretch.end_ns - stretch.all);
@@ -62,40 +65,40 @@ function moveSurplusBack({ threads }, stretches) {
 }
 
 /**
- * @param {Profile} profile
+ * @param {Run} run
  * @param {Stretch[]} stretches
  * @param {'all' | 'matched'} cost
  * @param {number} width
  * @returns {Float64Array} The cost per second.
  */
-function rates(profile, stretches, cost, width) {
+function rates(run, stretches, cost, width) {
     const heights = new Float64Array(width);
     for (const stretch of stretches) {
         if (stretch.end_ns <= stretch.start_ns) continue;
         const rate = (stretch[cost] * 1e9) / (stretch.end_ns - stretch.start_ns);
-        eachColumn(profile, stretch, width, (column, part) => (heights[column] += rate * part));
+        eachColumn(run, stretch, width, (column, part) => (heights[column] += rate * part));
     }
     return heights;
 }
 
 /**
- * @param {Profile} profile
+ * @param {Run} run
  * @param {Metric} metric
- * @param {Choice} choice
- * @param {Uint8Array | null} matches
+ * @param {Figures} figures
  * @param {number} width
  * @returns {Lane}
  */
-function costLane(profile, metric, choice, matches, width) {
-    const stretches = stretchesOf(profile, metric, choice, matches && matchStacks(metric.nodes, matches));
-    if (metric.exact ? metric.name === 'time' : metric.unit === 'nanoseconds') moveSurplusBack(profile, stretches);
-    const heights = rates(profile, stretches, 'all', width);
+function costLane(run, metric, { state, matches, keptNodes, metric: chosen }, width) {
+    const matched = metric === chosen ? keptNodes : matches && matchStacks(treeOf(metric), matches);
+    const stretches = stretchesOf(run, metric, state, matched);
     const isCpu = metric.name === 'time';
+    if (metric.by_slice ? metric.unit === 'nanoseconds' : isCpu) moveSurplusBack(run, stretches);
+    const heights = rates(run, stretches, 'all', width);
     return {
         label: isCpu ? 'CPU' : metric.title,
         colour: isCpu ? 'lane-cpu' : 'lane-cost',
         heights,
-        matched: matches && rates(profile, stretches, 'matched', width),
+        matched: matches && rates(run, stretches, 'matched', width),
         describe: (column) =>
             isCpu ? `${(heights[column] / 1e9).toFixed(2)} cores` : `${amount(metric.unit, heights[column])}/s`,
     };
@@ -103,25 +106,25 @@ function costLane(profile, metric, choice, matches, width) {
 
 /**
  * Sizes are maxima, which cannot be added: with several processes these are the largest one's.
- * @param {Profile} profile
- * @param {Choice} choice
+ * @param {Run} run
+ * @param {Set<number> | null} chosen Processes.
  * @param {number} width
  * @returns {Lane[]}
  */
-function memoryLanes(profile, choice, width) {
-    const chosen = choice.thread < 0 ? choice.process : profile.threads[choice.thread].process;
-    const samples = profile.memory.filter(({ process }) => chosen < 0 || process === chosen);
-    const whose = chosen < 0 && profile.processes.length > 1 ? ' (largest)' : '';
-    const kinds = [...profile.memory_kinds, 'resident'];
-    const resident = profile.memory.reduce((most, sample) => Math.max(most, sample.resident), 0);
-    const shown = kinds.filter((kind) => {
-        const least = kind === 'heap' ? 0 : resident * SLIGHT_SHARE;
-        return profile.memory.some((sample) => sample[kind] > least);
-    });
-    return shown.map((kind) => {
+function memoryLanes(run, chosen, width) {
+    const { process, start_ns, end_ns, bytes } = run.sizes;
+    const whose = !chosen && run.processes.length > 2 ? ' (largest)' : '';
+    const slight = bytes.resident.reduce((most, size) => Math.max(most, size), 0) * SLIGHT_SHARE;
+    const shown = Object.entries(bytes).filter(([kind, sizes]) =>
+        sizes.some((size) => size > (kind === 'heap' ? 0 : slight)),
+    );
+    return shown.map(([kind, sizes]) => {
         const heights = new Float64Array(width);
-        for (const { slice, [kind]: size } of samples)
-            eachColumn(profile, profile.slices[slice], width, (at) => (heights[at] = Math.max(heights[at], size)));
+        sizes.forEach((size, i) => {
+            if (chosen && !chosen.has(process[i])) return;
+            const span = { start_ns: start_ns[i], end_ns: end_ns[i] };
+            eachColumn(run, span, width, (column) => (heights[column] = Math.max(heights[column], size)));
+        });
         return {
             label: kind + whose,
             colour: kind === 'resident' ? 'lane-resident' : 'lane-heap',
@@ -133,19 +136,17 @@ function memoryLanes(profile, choice, width) {
 }
 
 /**
- * CPU time if it was recorded, the chosen metric if it runs over time, and memory.
- * @param {Profile} profile
- * @param {Choice} choice
- * @param {Uint8Array | null} matches By function.
+ * CPU time if it was recorded, the chosen metric if it is spent over time, and memory.
+ * @param {Run} run
+ * @param {Figures} figures
  * @param {number} width
  */
-export function makeLanes(profile, choice, matches, width) {
-    const metrics = profile.metrics.filter(({ name, over_time }, id) =>
-        id === choice.measure ? over_time : name === 'time',
-    );
-    metrics.sort((a, b) => Number(b.name === 'time') - Number(a.name === 'time'));
+export function makeLanes(run, figures, width) {
+    const { metric, state } = figures;
+    const isSpent = !metric.peaks && !['time', 'live', 'lost'].includes(metric.name);
+    const metrics = [...page.metrics.filter(({ name }) => name === 'time'), ...(isSpent ? [metric] : [])];
     return [
-        ...metrics.map((metric) => costLane(profile, metric, choice, matches, width)),
-        ...memoryLanes(profile, choice, width),
+        ...metrics.map((each) => costLane(run, each, figures, width)),
+        ...memoryLanes(run, chosenProcesses(state), width),
     ];
 }

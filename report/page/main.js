@@ -1,80 +1,78 @@
-// Reads the document that follows the page, and connects the controls and the keys.
-import { pageData } from './data.js';
+// Draws everything from the state, and connects the buttons and the keys to it.
+import { page } from './data.js';
 import { byId } from './dom.js';
-import { setUpMenus } from './menus.js';
-import { comparisonSource, profileSource } from './sources.js';
-import { Views } from './views.js';
+import { figuresOf } from './figures.js';
+import { Flame } from './flame.js';
+import { showHeading, showTitle } from './heading.js';
+import { setUpMenus, showMenus, stepMatch } from './menus.js';
+import { METRIC_NAMES, NO_RANGE, Store } from './state.js';
+import { nextTab, setUpTabs } from './tabs.js';
+import { Timeline } from './timeline.js';
 
-/** @param {Source} source */
-function showHeading({ title, subtitle, comparison }) {
-    document.title = `${title} · ringprof`;
-    byId('title', HTMLElement).textContent = title;
-    byId('subtitle', HTMLElement).textContent = subtitle;
-    byId(comparison ? 'change-legend' : 'code-legend', HTMLElement).hidden = false;
+const systemDark = matchMedia('(prefers-color-scheme: dark)');
+
+/** @param {State} state */
+function isDark({ theme }) {
+    return theme ? theme === 'dark' : systemDark.matches;
 }
 
-/** @param {Views} views */
-function followTheme(views) {
-    const system = matchMedia('(prefers-color-scheme: dark)');
-    /** @param {boolean} [dark] Left out: the other one. */
-    const setDark = (dark) => {
-        document.documentElement.classList.toggle('dark', dark);
-        views.repaint();
-    };
-    system.addEventListener('change', () => setDark(system.matches));
-    byId('theme', HTMLElement).addEventListener('click', () => setDark());
-    if (system.matches) setDark(true);
+/**
+ * @param {State} state
+ * @returns {Partial<State>} What undoes the narrowest choice.
+ */
+function stepBack({ search, zoom, details, to }) {
+    if (search) return { search: '', match: 0 };
+    if (zoom || details) return { zoom: '', details: 0 };
+    return to ? NO_RANGE : { thread: 0, lane: 0 };
 }
 
-/** @param {Views} views Undoes the search, or else the zoom, or else the range. */
-function stepBack(views) {
-    if (views.searchField.value) views.toggleSearch('');
-    else if (views.flame.zoomed.parent) views.flame.zoom(views.flame.root);
-    else views.timeline?.select(null);
-}
-
-function foldTable() {
-    const table = byId('functions', HTMLElement);
-    table.hidden = !table.hidden;
-    byId('fold', HTMLElement).ariaExpanded = String(!table.hidden);
-}
-
-function nextMeasure() {
-    const menu = byId('measure', HTMLSelectElement);
-    menu.selectedIndex = (menu.selectedIndex + 1) % menu.length;
-    menu.dispatchEvent(new Event('change'));
-}
-
-/** @param {Views} views */
-function connectControls(views) {
+/** @param {Store} store */
+function connectControls(store) {
     const help = byId('help', HTMLDialogElement);
+    const field = byId('search', HTMLInputElement);
+    /** @type {(changes: (state: State) => Partial<State>) => () => void} */
+    const edit = (changes) => () => store.change(changes(store.state));
+    const step = (/** @type {number} */ direction) => () =>
+        store.change(stepMatch(figuresOf(store.state), direction), 'match');
+    const turn = (/** @type {boolean} */ inverted) => ({ inverted, zoom: '', match: 0 });
     /** @type {Record<string, () => void>} */
     const buttons = {
-        upright: () => views.invert(false),
-        inverted: () => views.invert(true),
-        zoom: () => views.flame.zoom(views.flame.root),
-        range: () => views.timeline?.select(null),
-        fold: foldTable,
+        upright: edit(() => turn(false)),
+        inverted: edit(() => turn(true)),
+        zoom: edit(() => ({ zoom: '', match: 0 })),
+        previous: step(-1),
+        next: step(1),
+        fold: edit(({ folded }) => ({ folded: !folded })),
+        close: edit(() => ({ details: 0 })),
+        theme: edit((state) => ({ theme: isDark(state) ? 'light' : 'dark' })),
         keys: () => help.showModal(),
         help: () => help.close(),
     };
     for (const [id, action] of Object.entries(buttons)) byId(id, HTMLElement).addEventListener('click', action);
-    views.searchField.addEventListener('input', () => views.search());
 
     /** @type {Record<string, (() => void) | undefined>} */
     const keys = {
-        '/': () => views.searchField.select(),
+        '/': () => field.select(),
         '?': buttons.keys,
-        i: () => views.invert(!views.inverted),
-        f: foldTable,
-        m: nextMeasure,
-        t: () => byId('theme', HTMLElement).click(),
-        Escape: () => stepBack(views),
+        n: buttons.next,
+        N: buttons.previous,
+        i: edit(({ inverted }) => turn(!inverted)),
+        f: buttons.fold,
+        m: edit(({ metric }) => ({
+            metric: METRIC_NAMES[(METRIC_NAMES.indexOf(metric) + 1) % METRIC_NAMES.length],
+            match: 0,
+        })),
+        v: edit((state) => ({ tab: nextTab(state), sort: '', folded: false })),
+        t: buttons.theme,
+        Escape: edit(stepBack),
     };
-    /** @type {typeof keys} */
-    const fieldKeys = { Escape: keys.Escape, Enter: () => views.flame.scroller.focus() };
     addEventListener('keydown', (event) => {
-        const action = (event.target === views.searchField ? fieldKeys : keys)[event.key];
+        /** @type {typeof keys} */
+        const fieldKeys = {
+            Escape: store.state.search ? keys.Escape : () => byId('flame', HTMLElement).focus(),
+            Enter: event.shiftKey ? buttons.previous : buttons.next,
+        };
+        const action = (event.target === field ? fieldKeys : keys)[event.key];
         if (!action || help.open || event.ctrlKey || event.metaKey || event.altKey) return;
         if (event.target instanceof HTMLSelectElement && event.key !== '/') return;
         event.preventDefault();
@@ -83,13 +81,28 @@ function connectControls(views) {
 }
 
 function start() {
-    const source = pageData.format === 'ringprof' ? profileSource(pageData) : comparisonSource(pageData);
-    showHeading(source);
-    const views = new Views(source);
-    setUpMenus(source, views.choice, () => views.update());
-    followTheme(views);
-    connectControls(views);
-    views.flame.scroller.focus();
+    const { run } = page;
+    const store = new Store((state) => {
+        document.documentElement.classList.toggle('dark', isDark(state));
+        const figures = figuresOf(state);
+        showHeading(figures);
+        showMenus(figures);
+        showTabs(figures);
+        byId('empty', HTMLElement).hidden = figures.root.values[0] > 0;
+        timeline?.show(figures);
+        flame.show(figures);
+    });
+    const change = store.change.bind(store);
+    const showTabs = setUpTabs(change);
+    const flame = new Flame(figuresOf(store.state), change);
+    const timeline = run && run.end_ns > run.begin_ns ? new Timeline(run, figuresOf(store.state), change) : null;
+    showTitle();
+    setUpMenus(store);
+    connectControls(store);
+    systemDark.addEventListener('change', () => change({}));
+    document.body.ariaBusy = null;
+    change({});
+    flame.scroller.focus({ preventScroll: true });
 }
 
 start();

@@ -1,122 +1,100 @@
 // Sums over a tree of stacks. Nothing here recurses, because stacks may be thousands of frames deep.
+import { page } from './data.js';
 
 /**
- * @param {Nodes} nodes
+ * @param {Metric[]} metrics The nodes of each follow those of the one before, under one root.
  * @returns {Tree}
  */
-export function linkTree(nodes) {
-    const firstChild = new Int32Array(nodes.parent.length);
-    const nextSibling = new Int32Array(nodes.parent.length);
-    for (let node = nodes.parent.length - 1; node > 0; node--) {
-        nextSibling[node] = firstChild[nodes.parent[node]];
-        firstChild[nodes.parent[node]] = node;
+export function buildTree(metrics) {
+    const count = metrics.reduce((sum, { keys }) => sum + keys.length, 1);
+    const [parent, end, func, line] = [0, count, -1, -1].map((first) => new Int32Array(count).fill(first));
+    const open = new Int32Array(metrics.reduce((most, { depths }) => Math.max(most, depths.length), 0) + 1);
+    const functionOf = page.lines.function;
+    let node = 1;
+    let deepest = 0;
+    for (const { depths, keys } of metrics) {
+        for (let i = 0; i < keys.length; i++, node++) {
+            for (; deepest >= depths[i]; deepest--) end[open[deepest]] = node;
+            parent[node] = open[deepest];
+            open[++deepest] = node;
+            if (keys[i] >= 0) func[node] = functionOf[(line[node] = keys[i])];
+            else func[node] = -2 - keys[i];
+        }
     }
-    return { ...nodes, firstChild, nextSibling };
+    return { parent, end, func, line };
 }
 
 /**
+ * A stack that has shrunk counts as 0, and what is not shown is charged to its caller.
  * @param {Tree} tree
- * @param {Float64Array[]} selves
+ * @param {Float64Array[]} channels
+ * @param {Uint8Array | null} kept By node.
  * @returns {Stacks}
  */
-export function weighTree(tree, selves) {
-    const parent = tree.parent;
-    const totals = selves.map((self) => {
-        const total = self.slice();
-        for (let node = total.length - 1; node > 0; node--) total[parent[node]] += total[node];
+export function weighTree(tree, channels, kept) {
+    const { parent, line } = tree;
+    const selves = channels.map(({ length }) => new Float64Array(length));
+    const totals = channels.map((values, channel) => {
+        const self = selves[channel];
+        const total = new Float64Array(self.length);
+        for (let node = self.length - 1; node > 0; node--) {
+            if (values[node] > 0 && (!kept || kept[node])) self[node] += values[node];
+            if (line[node] >= 0) {
+                total[parent[node]] += total[node] += self[node];
+            } else {
+                self[parent[node]] += self[node];
+                self[node] = 0;
+            }
+        }
         return total;
     });
     return { tree, selves, totals };
 }
 
 /**
- * The nodes whose function is not among their callers: a recursive function counts once in its total.
- * @param {Tree} tree
- * @param {number} functionCount
- */
-function outermostNodes({ parent, function: func, firstChild, nextSibling }, functionCount) {
-    const outermost = new Uint8Array(parent.length);
-    const running = new Int32Array(functionCount);
-    for (let node = firstChild[0]; node;) {
-        outermost[node] = Number(running[func[node]]++ === 0);
-        let next = firstChild[node];
-        for (; !next && node; node = parent[node]) {
-            running[func[node]]--;
-            next = nextSibling[node];
-        }
-        node = next;
-    }
-    return outermost;
-}
-
-/**
+ * A stack that passes through a group twice counts once in its total.
  * @param {Stacks} stacks
- * @param {number} functionCount
- * @returns {Sum[]} Those functions that have a cost, the largest total first.
+ * @param {ArrayLike<number>} groups Each node's, from 0 to below `count`.
+ * @param {number} count
+ * @param {number[] | null} nodes In rising order; null for all.
+ * @returns {Sum[]} Those groups that have a cost.
  */
-export function sumFunctions({ tree, selves, totals }, functionCount) {
-    const outermost = outermostNodes(tree, functionCount);
-    const func = tree.function;
+export function sumGroups({ tree: { end }, selves, totals }, groups, count, nodes = null) {
     const channels = selves.map((selfOf, channel) => {
         const totalOf = totals[channel];
-        const self = new Float64Array(functionCount);
-        const total = new Float64Array(functionCount);
-        for (let node = 1; node < func.length; node++) {
-            self[func[node]] += selfOf[node];
-            if (outermost[node]) total[func[node]] += totalOf[node];
+        const [self, total] = [new Float64Array(count), new Float64Array(count)];
+        const countedUntil = new Int32Array(count);
+        for (let i = nodes ? 0 : 1; i < groups.length; i++) {
+            const node = nodes ? nodes[i] : i;
+            if (!totalOf[node]) continue;
+            const group = groups[i];
+            self[group] += selfOf[node];
+            if (node < countedUntil[group]) continue;
+            total[group] += totalOf[node];
+            countedUntil[group] = end[node];
         }
         return { self, total };
     });
     const sums = [];
-    for (let id = 0; id < functionCount; id++) {
+    for (let id = 0; id < count; id++) {
         if (channels.some(({ total }) => total[id]))
-            sums.push({ func: id, self: channels.map((c) => c.self[id]), total: channels.map((c) => c.total[id]) });
+            sums.push({
+                id,
+                self: channels.map(({ self }) => self[id]),
+                total: channels.map(({ total }) => total[id]),
+            });
     }
-    return sums.sort((a, b) => b.total[0] - a.total[0]);
+    return sums;
 }
 
 /**
- * A name matches if it holds the text, or the text as a regular expression, in either case. Text in double
- * quotes is a whole name.
- * @param {FunctionInfo[]} functions
- * @param {string} text
- */
-export function matchFunctions(functions, text) {
-    const whole = /^"(.*)"$/.exec(text)?.[1];
-    const part = text.toLowerCase();
-    /** @type {RegExp | undefined} */
-    let pattern;
-    try {
-        pattern = new RegExp(text, 'i');
-    } catch {
-        // Half-typed patterns and names such as "operator[" are plain text.
-    }
-    return Uint8Array.from(functions, ({ name }) =>
-        Number(name === whole || name.toLowerCase().includes(part) || Boolean(pattern?.test(name))),
-    );
-}
-
-/**
- * @param {Nodes} nodes
+ * @param {Tree} tree
  * @param {Uint8Array} matches By function.
  * @returns {Uint8Array} By node: whether its stack passes through a match.
  */
-export function matchStacks({ parent, function: func }, matches) {
+export function matchStacks({ parent, func }, matches) {
     const matched = new Uint8Array(parent.length);
-    for (let node = 1; node < parent.length; node++) matched[node] = matched[parent[node]] | matches[func[node]];
+    for (let node = 1; node < parent.length; node++)
+        matched[node] = matched[parent[node]] || (func[node] >= 0 ? matches[func[node]] : 0);
     return matched;
-}
-
-/**
- * @param {Stacks} stacks
- * @param {Uint8Array} matches By function.
- * @returns {number[]} By channel.
- */
-export function matchedValues({ tree, selves }, matches) {
-    const matched = matchStacks(tree, matches);
-    return selves.map((self) => {
-        let sum = 0;
-        for (let node = 1; node < self.length; node++) sum += matched[node] * self[node];
-        return sum;
-    });
 }

@@ -12,7 +12,7 @@ const STATES = /** @type {const} */ ([
 
 /**
  * @param {CanvasRenderingContext2D} context
- * @param {Profile} profile
+ * @param {Run} run
  * @param {ThreadLane} lane
  * @param {number} top
  * @param {number} width
@@ -33,7 +33,7 @@ export function drawStates(context, { begin_ns, end_ns, step_ns }, lane, top, wi
 }
 
 /**
- * @param {Profile} profile
+ * @param {Run} run
  * @param {ThreadLane} lane
  * @param {number} time
  */

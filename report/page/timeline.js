@@ -1,6 +1,9 @@
 // The charts over time, and the range that the reader selects in them.
+import { chosenPeak } from './costs.js';
 import { byId, element, freshContext, showTip, themeValue } from './dom.js';
-import { isInRange } from './sources.js';
+import { choiceOf } from './figures.js';
+import { makeLanes } from './lanes.js';
+import { METRIC_NAMES, NO_RANGE, PROCESS_CHOICES, rangeOf, stepBounds } from './state.js';
 import { describeStates, drawStates, STATE_LANE_HEIGHT, statesLegend } from './states.js';
 import { amount } from './units.js';
 
@@ -39,42 +42,42 @@ export class Timeline {
     canvas = byId('lanes', HTMLCanvasElement);
     /** @type {Lane[]} */
     lanes = [];
-    /** @type {Span | null} */
-    range = null;
-    /** @type {number | null} Where a drag began. */
+    /** What the lanes were made for. */
+    lanesKey = '';
+    /** @type {{ x: number, y: number } | null} Where a drag began. */
     anchor = null;
-    /** @type {ThreadLane | null} The one in which the latest drag began. */
-    lane = null;
 
     /**
-     * @param {Profile} profile
-     * @param {(width: number) => Lane[]} makeLanes
-     * @param {(range: Span | null, lane: ThreadLane | null) => void} onRange
+     * @param {Run} run
+     * @param {Figures} figures
+     * @param {(changes: Partial<State>, gesture?: string) => void} change
      */
-    constructor(profile, makeLanes, onRange) {
-        this.profile = profile;
-        this.length = profile.end_ns - profile.begin_ns;
-        this.makeLanes = makeLanes;
-        this.onRange = onRange;
+    constructor(run, figures, change) {
+        this.run = run;
+        this.figures = figures;
+        this.length = run.end_ns - run.begin_ns;
+        this.change = change;
+        byId('timeline', HTMLElement).hidden = false;
+        byId('state-legend', HTMLElement).replaceChildren(...(run.lanes.length ? statesLegend() : []));
         this.canvas.addEventListener('pointerdown', (event) => {
             if (event.button) return;
-            this.anchor = event.offsetX;
-            this.lane = this.laneAt(event.offsetY);
+            this.anchor = { x: event.offsetX, y: event.offsetY };
             this.canvas.setPointerCapture(event.pointerId);
         });
         this.canvas.addEventListener('pointermove', (event) => this.move(event));
         this.canvas.addEventListener('pointerleave', (event) => showTip(event, []));
-        this.canvas.addEventListener('pointerup', (event) => {
-            if (this.anchor !== null) this.select(this.dragged(this.anchor, event.offsetX));
+        this.canvas.addEventListener('pointerup', (event) => this.drop(event.offsetX));
+        this.canvas.addEventListener('pointercancel', () => {
             this.anchor = null;
+            this.shade(rangeOf(this.figures.state));
         });
         this.area.addEventListener('keydown', (event) => this.press(event));
-        addEventListener('resize', () => this.draw());
+        new ResizeObserver(() => this.show(this.figures)).observe(this.area);
     }
 
     /** @param {number} x */
     timeAt(x) {
-        return this.profile.begin_ns + this.length * Math.max(0, Math.min(1, x / this.area.clientWidth));
+        return this.run.begin_ns + this.length * Math.max(0, Math.min(1, x / this.area.clientWidth));
     }
 
     /** Where the threads' lanes begin. */
@@ -84,7 +87,7 @@ export class Timeline {
 
     /** @param {number} y */
     laneAt(y) {
-        return this.profile.lanes[Math.floor((y - this.statesTop) / STATE_LANE_HEIGHT)] ?? null;
+        return this.run.lanes[Math.floor((y - this.statesTop) / STATE_LANE_HEIGHT)] ?? null;
     }
 
     /**
@@ -98,32 +101,36 @@ export class Timeline {
     }
 
     /**
-     * The range becomes whole steps. Where costs are only known by slice, it becomes the slices in it, or the one
-     * around it.
-     * @param {Span} range
-     * @returns {Span}
+     * A lane's stretch may have no CPU time at all, so it is shown in wall time.
+     * @param {ThreadLane | null | undefined} lane
+     * @returns {Partial<State>}
      */
-    snap(range) {
-        const { slices, step_ns } = this.profile;
-        if (step_ns) {
-            const start_ns = Math.round(range.start_ns / step_ns) * step_ns;
-            return { start_ns, end_ns: Math.max(Math.round(range.end_ns / step_ns) * step_ns, start_ns + step_ns) };
-        }
-        let chosen = slices.filter((slice) => isInRange(slice, range));
-        if (!chosen.length) chosen = slices.filter((slice) => isInRange(range, slice));
-        if (!chosen.length) return range;
-        return chosen.reduce((a, b) => ({
-            start_ns: Math.min(a.start_ns, b.start_ns),
-            end_ns: Math.max(a.end_ns, b.end_ns),
-        }));
+    choose(lane) {
+        if (!lane) return { thread: 0, lane: 0 };
+        const { metric, process } = this.figures.state;
+        const isOne = lane.threads.length === 1;
+        return {
+            process: lane.threads.some((id) => PROCESS_CHOICES[this.run.threads[id].process] === process) ? process : 0,
+            thread: isOne ? lane.threads[0] : 0,
+            lane: isOne ? 0 : this.run.lanes.indexOf(lane) + 1,
+            metric: metric === 'time' && METRIC_NAMES.includes('wall') ? 'wall' : metric,
+        };
     }
 
-    /** @param {Span | null} range */
-    select(range) {
-        this.range = range && this.snap(range);
-        this.lane = range && this.lane;
-        this.shade(this.range);
-        this.onRange(this.range, this.lane);
+    /** That of the chosen threads, or -1. */
+    get chosenLane() {
+        const { lane, thread } = this.figures.state;
+        return lane ? lane - 1 : this.run.lanes.findIndex(({ threads }) => threads.includes(thread));
+    }
+
+    /** @param {number} x */
+    drop(x) {
+        if (!this.anchor) return;
+        const range = this.dragged(this.anchor.x, x);
+        const lane = this.laneAt(this.anchor.y);
+        this.anchor = null;
+        const changes = range && { from: range.start_ns / 1e9, to: range.end_ns / 1e9, ...(lane && this.choose(lane)) };
+        this.change({ ...(changes ?? NO_RANGE), match: 0 });
     }
 
     /** @param {Span | null} range */
@@ -131,17 +138,17 @@ export class Timeline {
         const marked = byId('marked', HTMLElement);
         marked.hidden = !range;
         if (!range) return;
-        marked.style.left = `${(100 * (range.start_ns - this.profile.begin_ns)) / this.length}%`;
+        marked.style.left = `${(100 * (range.start_ns - this.run.begin_ns)) / this.length}%`;
         marked.style.width = `${(100 * (range.end_ns - range.start_ns)) / this.length}%`;
     }
 
     /** @param {PointerEvent} event */
     move(event) {
-        if (this.anchor !== null) this.shade(this.dragged(this.anchor, event.offsetX));
+        if (this.anchor !== null) this.shade(this.dragged(this.anchor.x, event.offsetX));
         const column = Math.max(0, Math.min(this.area.clientWidth - 1, Math.floor(event.offsetX)));
         const threads = this.laneAt(event.offsetY);
         const lines = threads
-            ? describeStates(this.profile, threads, this.timeAt(column))
+            ? describeStates(this.run, threads, this.timeAt(column))
             : this.lanes.map((lane) => element('span', '', `${lane.label}: ${lane.describe(column)}`));
         showTip(event, [element('strong', '', amount('nanoseconds', this.timeAt(column))), ...lines]);
     }
@@ -149,37 +156,46 @@ export class Timeline {
     /** @param {KeyboardEvent} event The arrows move the range, or with Shift its end, and choose a lane. */
     press(event) {
         const down = Number(event.key === 'ArrowDown') - Number(event.key === 'ArrowUp');
-        if (down && this.range) {
-            event.preventDefault();
-            const { lanes } = this.profile;
-            this.lane = lanes[Math.min(lanes.length - 1, (this.lane ? lanes.indexOf(this.lane) : -1) + down)] ?? null;
-            this.select(this.range);
-        }
-        const direction = Number(event.key === 'ArrowRight') - Number(event.key === 'ArrowLeft');
-        if (!direction || event.altKey || event.metaKey) return;
+        const across = Number(event.key === 'ArrowRight') - Number(event.key === 'ArrowLeft');
+        if (!(down || across) || event.altKey || event.metaKey) return;
         event.preventDefault();
-        const { begin_ns, end_ns, slices } = this.profile;
-        const step = this.length / Math.max(1, Math.min(KEY_STEPS, slices.length));
-        let start = this.range?.start_ns ?? begin_ns;
-        let length = this.range ? this.range.end_ns - start : step;
-        if (this.range && event.shiftKey) length = Math.max(step, length + direction * step);
-        else if (this.range) start = Math.max(begin_ns, Math.min(end_ns - length, start + direction * step));
-        this.select({ start_ns: start, end_ns: Math.min(end_ns, start + length) });
+        const { lanes, step_ns } = this.run;
+        if (down) {
+            this.change(this.choose(lanes[Math.min(lanes.length - 1, this.chosenLane + down)]), 'keyed');
+            return;
+        }
+        const [first, last] = stepBounds(this.run);
+        const stride = Math.ceil((last - first) / KEY_STEPS);
+        const range = rangeOf(this.figures.state);
+        let start = range ? range.start_ns / step_ns : first;
+        let length = range ? range.end_ns / step_ns - start : stride;
+        if (range && event.shiftKey) length = Math.max(1, length + across * stride);
+        else if (range) start = Math.max(first, Math.min(last - length, start + across * stride));
+        this.change({ from: (start * step_ns) / 1e9, to: ((start + length) * step_ns) / 1e9, match: 0 }, 'keyed');
     }
 
-    draw() {
+    /** @param {Figures} figures */
+    show(figures) {
+        const { state, metric } = (this.figures = figures);
         const width = this.area.clientWidth;
-        this.lanes = this.makeLanes(width);
-        const threads = this.profile.lanes;
+        const key = [width, state.metric, state.search, choiceOf({ ...state, ...NO_RANGE })].join();
+        if (key !== this.lanesKey) this.lanes = makeLanes(this.run, figures, width);
+        this.lanesKey = key;
+        this.shade(rangeOf(state));
+        const threads = this.run.lanes;
         const axisTop = this.statesTop + (threads.length ? threads.length * STATE_LANE_HEIGHT - 2 : -LANE_GAP);
         const context = freshContext(this.canvas, width, axisTop + AXIS_HEIGHT);
         this.lanes.forEach((lane, index) => drawLane(context, lane, index * (LANE_HEIGHT + LANE_GAP)));
         threads.forEach((lane, index) => {
-            context.globalAlpha = !this.lane || this.lane === lane ? 1 : 0.3;
-            drawStates(context, this.profile, lane, this.statesTop + index * STATE_LANE_HEIGHT, width);
+            context.globalAlpha = this.chosenLane < 0 || this.chosenLane === index ? 1 : 0.3;
+            drawStates(context, this.run, lane, this.statesTop + index * STATE_LANE_HEIGHT, width);
         });
         context.globalAlpha = 1;
         this.drawAxis(context, width, axisTop);
+        const peak = chosenPeak(metric, state);
+        context.fillStyle = themeValue('ink');
+        if (peak?.time_ns)
+            context.fillRect((width * (peak.time_ns - this.run.begin_ns)) / this.length, 0, 1.5, this.statesTop);
         const labels = this.lanes.map((lane) => {
             const most = element('span', 'muted', `up to ${lane.describe(tallestColumn(lane.heights))}`);
             const label = element('div', '', element('span', '', lane.label), most);
@@ -193,7 +209,6 @@ export class Timeline {
             return name;
         });
         byId('lane-labels', HTMLElement).replaceChildren(...labels, ...names);
-        byId('state-legend', HTMLElement).replaceChildren(...(threads.length ? statesLegend() : []));
     }
 
     /**
@@ -202,7 +217,7 @@ export class Timeline {
      * @param {number} top
      */
     drawAxis(context, width, top) {
-        const { begin_ns, end_ns } = this.profile;
+        const { begin_ns, end_ns } = this.run;
         const least = (this.length * TICK_SPACING) / width;
         const power = 10 ** Math.floor(Math.log10(least));
         const step = power * ([1, 2, 5].find((factor) => factor * power >= least) ?? 10);

@@ -1,27 +1,33 @@
-// The documents that report/exports writes into the page, and the types that the modules share.
+// The document that report/exports/html writes into the page, and the types that the modules share.
 
 type Unit = 'nanoseconds' | 'bytes' | 'count';
-
-/** Node 0 is the root, with -1 for both. A parent comes before its children. */
-interface Nodes {
-    parent: number[];
-    function: number[];
-}
 
 interface FunctionInfo {
     name: string;
     module: string;
-    file: string;
-    line: number;
-    library?: boolean;
+    file: number;
+    library: boolean;
 }
 
-interface Costs {
-    thread: number;
-    slice: number | null;
-    timer: number | null;
+/** Groups of cells. The last two arrays are by cell, and a node is its difference from the one before in its group. */
+interface Table {
+    thread: number[];
+    timer: number[];
+    /** Counted from the run's first. A peak has 0 for a process's own moment, and 1 for the tree's. */
+    step: number[];
+    /** A chart spreads the group over `length_ns`, from so long before its step. */
+    early_ns: number[];
+    length_ns: number[];
+    size: number[];
     nodes: number[];
     values: number[];
+}
+
+/** The costs that make a peak: those of these processes, in this step of the table. */
+interface Peak {
+    step: number;
+    time_ns: number;
+    processes: number[];
 }
 
 interface Metric {
@@ -29,27 +35,26 @@ interface Metric {
     title: string;
     unit: Unit;
     memory: string;
-    total: number;
     estimated: boolean;
-    over_time: boolean;
-    /** Its costs fall evenly in their slices, which are steps or longer, and may overlap. */
-    exact?: boolean;
-    process: number | null;
-    nodes: Nodes;
-    costs: Costs[];
-    /** The first metric also has those on the profile as a whole. */
+    /** Its costs are known only by time slice. */
+    by_slice: boolean;
     notes: string[];
+    /** So many of the first notes hold only until a choice is made. */
+    passing_notes: number;
+    /** `shared` is for all threads and then for each lane's, and the others are by process. */
+    peaks?: { shared: Peak[]; own_bytes: number[]; own_ns: number[] };
+    /** The nodes but for the root, depth first. A key is a line, or -2 less a function that is not shown, or -1. */
+    depths: number[];
+    keys: number[];
+    /** By step. Where that had to be merged: then by thread and timer, and likewise then by node alone. */
+    tables: Table[];
+    /** If stacks were merged: each function with its true self and total, for the whole run. */
+    sums?: number[];
 }
 
 interface Span {
     start_ns: number;
     end_ns: number;
-}
-
-interface Units {
-    /** For each unit, the size of each of its multiples, in ascending order. */
-    scales: Record<Unit, Record<string, number>>;
-    memory_kinds: string[];
 }
 
 /** A thread, or several that are alike. By step: the percentage of their time in each state. */
@@ -61,63 +66,128 @@ interface ThreadLane {
     blocked: number[];
 }
 
-/** As docs/exports.md describes it, but that functions have no sums, and with the last two members. */
-interface Profile extends Units {
-    format: 'ringprof';
-    title: string;
+/** A stack: the lines that are shown, innermost first, and all the functions that a search sees. */
+interface Path {
+    lines: number[];
+    functions: number[];
+}
+
+interface Leak {
+    kind: string;
+    /** Otherwise only its bytes are counted. */
+    listed: boolean;
+    thread: number;
+    timer: number;
+    bytes: number;
+    blocks: number;
+    /** Null for what was merged. */
+    path: Path | null;
+    holder: Path | null;
+}
+
+interface Wait extends Span {
+    thread: number;
+    timer: number;
+    ending: string;
+    path: Path | null;
+    ender: Path | null;
+}
+
+interface WaitRow {
+    name: string;
+    stall: boolean;
+    summary: string;
+    longest: Wait[];
+}
+
+interface Process {
+    label: string;
+    arguments: string;
+    host: string;
+    ending: string;
+    elapsed_ns: number;
+}
+
+/** Threads, processes and timers count from 1. A thread that cannot be chosen has no label. */
+interface Run {
     start_unix_ms: number;
     begin_ns: number;
     end_ns: number;
-    filtered: boolean;
-    metrics: Metric[];
-    functions: FunctionInfo[];
-    /** Each also has the bytes of each of `memory_kinds`. */
-    memory: { process: number; slice: number; resident: number; [kind: string]: number }[];
-    threads: { name: string; tid: number; process: number }[];
-    processes: { label: string; arguments: string; host: string }[];
-    slices: Span[];
-    timers: { name: string; parent: number | null }[];
-    /** A range is a whole number of these, from time 0. It is 0 if costs are only known by slice. */
+    /** A range is a whole number of these, from time 0. */
     step_ns: number;
-    lanes: ThreadLane[];
-}
-
-interface Side {
-    path: string;
-    /** What one sample stands for; 0 if the side is exact. */
-    sample_weight: number;
-    /** By node. */
-    self: number[];
     notes: string[];
+    threads: { label: string; process: number }[];
+    processes: (Process | null)[];
+    timers: { name: string; parent: number }[];
+    lanes: ThreadLane[];
+    /** `bytes` is by kind of memory. */
+    sizes: { process: number[]; start_ns: number[]; end_ns: number[]; bytes: Record<string, number[]> };
+    leaks?: Leak[];
+    waits?: WaitRow[];
+    waits_left_out?: number;
 }
 
-interface Comparison extends Units {
-    format: 'ringprof-diff';
-    title: string;
-    metric: string;
-    unit: Unit;
+interface Comparison {
     /** Sampling alone may explain this much of a change in the total, and this many deviations elsewhere. */
     total_noise: number;
     deviations: number;
-    names: string[];
-    nodes: Nodes;
-    sides: [Side, Side];
+    /** `sample_weight` is what one sample stands for, or 0 if the side is exact. */
+    sides: { path: string; sample_weight: number; notes: string[] }[];
 }
 
-/** What the reader has picked in the menus and the timeline. -1 means all. */
-interface Choice {
-    measure: number;
+/** It has a run, or else a comparison, whose two sides are the metrics. */
+interface Page {
+    title: string;
+    filters: string;
+    /** For each unit, the size of each of its multiples, in ascending order. */
+    scales: Record<Unit, Record<string, number>>;
+    /** The parts of names that stand for themselves in a pattern. */
+    plain_texts: string[];
+    run?: Run;
+    comparison?: Comparison;
+    metrics: Metric[];
+    functions: FunctionInfo[];
+    lines: { function: number[]; file: number[]; line: number[] };
+    files: string[];
+    /** By file and line. `doubt` says if the text is missing, or may not be what was compiled. */
+    sources: Record<number, (Record<number, string> & { doubt: string }) | undefined>;
+}
+
+/** All that the reader has chosen. The address has each member that is not as at first. */
+interface State {
+    /** In a comparison, whose widths are shown. */
+    metric: string;
+    /** Each stands for all that have its label, as before and after an exec, and is the first of those. */
     process: number;
     thread: number;
-    timer: number;
-    lane: ThreadLane | null;
-    range: Span | null;
+    /** One more than its index. */
+    lane: number;
+    timer: string;
+    /** In seconds. With `to` 0 there is no range. */
+    from: number;
+    to: number;
+    search: string;
+    /** Which of the search's boxes is pointed at, from 1. */
+    match: number;
+    inverted: boolean;
+    /** As boxKey() gives it. */
+    zoom: string;
+    /** One more than the function whose details are shown. */
+    details: number;
+    tab: string;
+    /** A column's title, after a minus to reverse it. */
+    sort: string;
+    folded: boolean;
+    theme: string;
 }
 
-/** Nodes linked both ways. 0 ends a list. */
-interface Tree extends Nodes {
-    firstChild: Int32Array;
-    nextSibling: Int32Array;
+/** Depth first, from the root. A node's descendants come before its `end`. */
+interface Tree {
+    parent: Int32Array;
+    end: Int32Array;
+    func: Int32Array;
+    /** -1 for a function that is folded or hidden: only a search sees it. */
+    line: Int32Array;
 }
 
 /** Values by node, in channels: the first gives widths, and a comparison adds base and new. */
@@ -127,22 +197,33 @@ interface Stacks {
     totals: Float64Array[];
 }
 
-/** A function's values, by channel. */
+/** The values of a function or a line, by channel. */
 interface Sum {
-    func: number;
+    id: number;
     self: number[];
     total: number[];
 }
 
-/** A profile or a comparison, as the views need it. */
-interface Source {
-    title: string;
-    subtitle: string;
-    functions: FunctionInfo[];
-    measures: { name: string; title: string; unit: Unit; notes: string[] }[];
-    profile: Profile | null;
-    comparison: Comparison | null;
-    stacks(choice: Choice): Stacks;
+/** What a state comes to. */
+interface Figures {
+    state: State;
+    metric: Metric;
+    /** By function; null with no search. */
+    matches: Uint8Array | null;
+    /** By node, likewise: whether its stack passes through a match. */
+    keptNodes: Uint8Array | null;
+    /** Before and after the search. */
+    all: Stacks;
+    kept: Stacks;
+    /** Of `kept`, in the order of a report. */
+    sums: Sum[];
+    /** How much of `all` is on merged stacks, and whether that leaves the totals in `sums` short. */
+    merged: number;
+    isShort: boolean;
+    root: Box;
+    zoomed: Box;
+    /** The first boxes that the search keeps. */
+    found: Box[];
 }
 
 /** One rectangle of a flame graph. */
@@ -150,12 +231,14 @@ interface Box {
     func: number;
     parent: Box | null;
     depth: number;
-    /** By channel. */
+    /** By channel. The last is how much of the first the search keeps. */
     values: number[];
-    /** Set if it stands for this many siblings that are too narrow to draw. They are its children. */
-    members?: number;
+    /** Set if it stands for siblings that are too narrow to draw, from this one of them on. They are its children. */
+    first?: number;
     /** Heaviest first. Finds them on first use. */
     children(): Box[];
+    /** The one that costs most here, or -1. */
+    line(): number;
 }
 
 /** One chart of the timeline: a height for each column, and for the part that matches the search. */
@@ -167,12 +250,24 @@ interface Lane {
     describe(column: number): string;
 }
 
-interface Column {
+interface Column<Row> {
     title: string;
-    /** To sort by, largest first; text sorts from A. */
-    key(sum: Sum): number | string;
-    text(sum: Sum): string;
-    style(sum: Sum): string;
+    /** Its classes: `number`, `name`, `path`, `place` or `text`, and `optional` if a phone goes without it. */
+    kind: string;
+    text(row: Row): string;
+    /** To sort by, largest first; without it the text sorts from A. */
+    key?(row: Row): number;
+    style?(row: Row): string;
     /** How much of the cell a bar fills, from 0 to 1. */
-    bar?(sum: Sum): number;
+    bar?(row: Row): number;
+}
+
+/** What a tab shows. */
+interface Listing<Row> {
+    summary: string;
+    columns: Column<Row>[];
+    rows: Row[];
+    /** What a click on the row changes. */
+    pick(row: Row): Partial<State>;
+    isPicked?(row: Row, state: State): boolean;
 }

@@ -1,128 +1,107 @@
-// How values read in the table, the tip and the headline: plain for a profile, as changes for a comparison.
+// How names, places and values read: plain for a profile, as changes for a comparison.
+import { page } from './data.js';
 import { element } from './dom.js';
-import { BASE, NEW, noiseOf } from './sources.js';
+import { BASE, NEW } from './figures.js';
 import { amount, percentage, signed } from './units.js';
 
 /** @param {number[]} values */
-function changeOf(values) {
+export function changeOf(values) {
     return values[NEW] - values[BASE];
+}
+
+/**
+ * How large a change sampling alone may explain. The weights cross over, as in report/query/comparison.c.
+ * @param {number[]} values By channel.
+ */
+export function noiseOf(values, isTotal = false) {
+    if (!page.comparison) return 0;
+    const { sides, deviations, total_noise } = page.comparison;
+    if (isTotal) return total_noise;
+    return deviations * Math.sqrt(sides[0].sample_weight * values[NEW] + sides[1].sample_weight * values[BASE]);
 }
 
 /**
  * From -1 to 1, and 0 for a change that may be noise.
  * @param {number[]} values
- * @param {number} noise
  */
-export function relativeChange(values, noise) {
-    return Math.abs(changeOf(values)) > noise ? changeOf(values) / Math.max(values[BASE], values[NEW]) : 0;
+export function relativeChange(values, isTotal = false) {
+    const change = changeOf(values);
+    return Math.abs(change) > noiseOf(values, isTotal) ? change / Math.max(values[BASE], values[NEW]) : 0;
 }
 
 /**
- * @param {Unit} unit
+ * "300 ms (30.0%)", or "300 ms → 900 ms (+200.0%)".
+ * @param {Figures} figures
  * @param {number[]} values
- * @param {number} noise
  */
-export function changeText(unit, values, noise) {
+export function valueText({ metric: { unit }, all }, values, isTotal = false) {
+    if (!page.comparison) return `${amount(unit, values[0])} (${percentage(values[0], all.totals[0][0])})`;
     const change = changeOf(values);
     const share = values[BASE] ? signed(change, percentage(change, values[BASE])) : 'new';
-    const verdict = !change ? 'no change' : Math.abs(change) > noise ? share : `${share}, within noise`;
+    const verdict = !change ? 'no change' : relativeChange(values, isTotal) ? share : `${share}, within noise`;
     return `${amount(unit, values[BASE])} → ${amount(unit, values[NEW])} (${verdict})`;
 }
 
-/** @param {FunctionInfo} info */
-function placeOf({ file, line }) {
-    return line ? `${file}:${line}` : file;
+/** @param {number} line Gives "/src/parse.c:12", or nothing. */
+export function placeOf(line) {
+    const { file, line: numbers } = page.lines;
+    return line < 0 ? '' : page.files[file[line]] + (numbers[line] ? `:${numbers[line]}` : '');
+}
+
+/** @param {number} line */
+export function shortPlaceOf(line) {
+    return placeOf(line).replace(/.*\//, '');
 }
 
 /**
- * @param {FunctionInfo} info
- * @param {string} figures
+ * From the innermost outwards.
+ * @param {Path | null} path
+ * @param {number} most
  */
-export function describeFunction(info, figures) {
-    const where = [placeOf(info), info.module].filter(Boolean).join(' · ');
-    return [element('code', '', info.name), element('strong', '', figures), element('span', 'muted', where)];
+export function pathText(path, most) {
+    if (!path) return '[merged]';
+    const frames = path.lines.slice(0, most).map((line) => {
+        const { name } = page.functions[page.lines.function[line]];
+        return shortPlaceOf(line) ? `${name} (${shortPlaceOf(line)})` : name;
+    });
+    return frames.join(' < ') + (most > 1 && path.lines.length > most ? ' < …' : '');
 }
 
 /**
- * @param {string} title
- * @param {string} style
- * @param {(sum: Sum) => string} text
- * @returns {Column}
+ * A qualified name keeps its end, where the function itself is, and gives up its parameters first.
+ * @param {string} name
+ * @param {number} room In letters.
  */
-function textColumn(title, style, text) {
-    return { title, key: text, text, style: () => style };
+export function fitName(name, room) {
+    if (name.length <= room) return name;
+    if (!name.includes('::')) return `${name.slice(0, room - 1)}…`;
+    let end = name.length;
+    for (let depth = 0, at = name.search(/\)[ a-z&]*$/); at > 0; at--) {
+        depth += Number(name[at] === ')') - Number(name[at] === '(');
+        if (depth) continue;
+        if (!name.endsWith('operator', at)) end = at;
+        break;
+    }
+    const bare = name.slice(0, end).trimEnd();
+    return bare.length <= room ? bare : `…${bare.slice(1 - room)}`;
+}
+
+/** @param {Box} box */
+export function boxName(box) {
+    return box.first !== undefined
+        ? `${amount('count', box.children().length)} more`
+        : (page.functions[box.func]?.name ?? 'all');
 }
 
 /**
- * @param {FunctionInfo[]} functions
- * @param {Unit} unit
- * @param {number} whole
- * @returns {Column[]}
+ * @param {Figures} figures
+ * @param {Box} box
  */
-export function profileColumns(functions, unit, whole) {
-    /**
-     * @param {string} title
-     * @param {(sum: Sum) => number} key
-     * @returns {Column[]}
-     */
-    const pair = (title, key) => [
-        { title, key, text: (sum) => amount(unit, key(sum)), style: () => 'number' },
-        {
-            title: `${title} share`,
-            key,
-            text: (sum) => percentage(key(sum), whole),
-            style: () => 'number bar',
-            bar: (sum) => key(sum) / whole,
-        },
-    ];
+export function describeBox(figures, box) {
+    const where = [placeOf(box.line()), page.functions[box.func]?.module].filter(Boolean).join(' · ');
     return [
-        ...pair('Self', (sum) => sum.self[0]),
-        ...pair('Total', (sum) => sum.total[0]),
-        textColumn('Function', 'name', ({ func }) => functions[func].name),
-        textColumn('Source', 'muted', ({ func }) => placeOf(functions[func]).replace(/.*\//, '')),
-        textColumn('Module', 'muted', ({ func }) => functions[func].module),
-    ];
-}
-
-/**
- * @param {FunctionInfo[]} functions
- * @param {Comparison} comparison
- * @returns {Column[]}
- */
-export function comparisonColumns(functions, comparison) {
-    const { unit } = comparison;
-    /**
-     * @param {string} title
-     * @param {(sum: Sum) => number[]} values
-     * @returns {Column[]}
-     */
-    const trio = (title, values) => {
-        /** @param {Sum} sum */
-        const change = (sum) => changeOf(values(sum));
-        /** @param {Sum} sum */
-        const trend = (sum) => Math.sign(relativeChange(values(sum), noiseOf(comparison, values(sum))));
-        /** @type {(name: string, channel: number) => Column} */
-        const side = (name, channel) => ({
-            title: `${title} ${name}`,
-            key: (sum) => values(sum)[channel],
-            text: (sum) => amount(unit, values(sum)[channel]),
-            style: () => 'number',
-        });
-        return [
-            {
-                title: `${title} change`,
-                key: (sum) => Math.abs(change(sum)),
-                text: (sum) =>
-                    (change(sum) && !trend(sum) ? '~ ' : '') + signed(change(sum), amount(unit, change(sum))),
-                style: (sum) => `number ${['shrank', 'muted', 'grew'][trend(sum) + 1]}`,
-            },
-            side('base', BASE),
-            side('new', NEW),
-        ];
-    };
-    return [
-        ...trio('Self', (sum) => sum.self),
-        ...trio('Total', (sum) => sum.total),
-        textColumn('Function', 'name', ({ func }) => functions[func].name),
+        element('code', 'name', element('bdi', '', boxName(box))),
+        element('strong', '', valueText(figures, box.values, !box.parent)),
+        element('span', 'muted name', element('bdi', '', where)),
     ];
 }

@@ -34,9 +34,8 @@ int64_t comparison_noise(const struct comparison *comparison, const int64_t valu
     return (int64_t)fmin(COMPARISON_DEVIATIONS * sqrt(variance), 0x1p62);
 }
 
-/* A name's id is its entry in comparison.functions. Returns those by function. The caller frees the result.
- */
-static uint32_t *match_functions(struct comparison *comparison, enum side side, struct intern *names)
+/* A name's id is its entry in comparison.functions. */
+static void match_functions(struct comparison *comparison, enum side side, struct intern *names)
 {
     const struct stacks *stacks = comparison->sides[side];
     uint32_t *entries = xcalloc(stacks->profile->functions.count, sizeof *entries);
@@ -47,41 +46,17 @@ static uint32_t *match_functions(struct comparison *comparison, enum side side, 
             array_push(&comparison->functions, (struct change){ .name = stacks_name(stacks, id) });
         comparison->functions.items[*entry].self[side] += stacks->nodes.items[id].self;
     }
-    return entries;
+    free(entries);
 }
 
-static void match_nodes(struct comparison *comparison, enum side side, struct tree *tree,
-                        const uint32_t *entries)
-{
-    const struct stacks *stacks = comparison->sides[side];
-    uint32_t *places = xcalloc(stacks->nodes.count, sizeof *places); /* In the joint tree. */
-    for (uint32_t id = 0; id < stacks->nodes.count; id++) {
-        const struct stack_node *node = &stacks->nodes.items[id];
-        uint32_t function = entries[node->function], parent = places[node->parent];
-        places[id] = id ? tree_child(tree, parent, function) : 0;
-        if (places[id] == comparison->nodes.count)
-            array_push(&comparison->nodes, (struct change_node){ .parent = parent, .function = function });
-        comparison->nodes.items[places[id]].self[side] += node->self;
-    }
-    free(places);
-}
-
-void comparison_build(struct comparison *comparison, const struct stacks *base, const struct stacks *changed,
-                      bool with_tree)
+void comparison_build(struct comparison *comparison, const struct stacks *base, const struct stacks *changed)
 {
     *comparison = (struct comparison){ .sides = { base, changed },
                                        .sample_weights = { sample_weight(base), sample_weight(changed) } };
     array_push(&comparison->functions, (struct change){ "TOTAL", { base->total, changed->total } });
     struct intern names = { 0 };
-    struct tree tree;
-    tree_init(&tree);
-    for (int side = 0; side < SIDE_COUNT; side++) {
-        uint32_t *entries = match_functions(comparison, side, &names);
-        if (with_tree)
-            match_nodes(comparison, side, &tree, entries);
-        free(entries);
-    }
-    tree_free(&tree);
+    for (int side = 0; side < SIDE_COUNT; side++)
+        match_functions(comparison, side, &names);
     intern_free(&names);
     /* Samples share time out, but a clock measures the whole. */
     const struct query *query = base->query;
@@ -96,5 +71,4 @@ void comparison_build(struct comparison *comparison, const struct stacks *base, 
 void comparison_free(struct comparison *comparison)
 {
     array_free(&comparison->functions);
-    array_free(&comparison->nodes);
 }

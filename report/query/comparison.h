@@ -18,24 +18,15 @@ static inline int64_t change_growth(const struct change *change)
     return change->self[SIDE_NEW] - change->self[SIDE_BASE];
 }
 
-/* A node of either tree. Node 0 is the root, and a parent comes before its children. */
-struct change_node {
-    uint32_t parent;
-    uint32_t function; /* In comparison.functions. */
-    int64_t self[SIDE_COUNT];
-};
-
 struct comparison {
     const struct stacks *sides[SIDE_COUNT];
-    ARRAY(struct change) functions; /* One for each name; entry 0 has the totals. */
-    ARRAY(struct change_node) nodes;
+    ARRAY(struct change) functions;    /* One for each name; entry 0 has the totals. */
     double sample_weights[SIDE_COUNT]; /* What one sample stands for. 0: the side is exact. */
     int64_t total_noise;               /* As comparison_noise(), for the totals. */
 };
 
-/* Both are of one metric, and must outlive the result. `nodes` stays empty unless `with_tree` is set. */
-void comparison_build(struct comparison *comparison, const struct stacks *base, const struct stacks *changed,
-                      bool with_tree);
+/* Both are of one metric, and must outlive the result. */
+void comparison_build(struct comparison *comparison, const struct stacks *base, const struct stacks *changed);
 void comparison_free(struct comparison *comparison);
 
 /* How large a difference between these two values sampling alone may explain. */

@@ -1,5 +1,7 @@
-/* lost.c: what the metric `lost` leaves out. */
+/* lost.c: what the metric `lost` leaves out, and what to call the blocks that a process has left. */
 #include "report/query/leaks.h"
+
+const char *const left_kind_names[] = { "Lost", "Not freed", "Still live", "Suppressed", "Set apart" };
 
 bool leaks_suppress(struct profile *profile, const word_list *paths, struct error *err)
 {
@@ -43,4 +45,30 @@ const char *leaks_find_unscanned(struct profile *profile, const struct selection
                                   process_label(profile, id), leaks_why_unscanned(profile, id));
     }
     return NULL;
+}
+
+const char *leaks_why_still_live(struct profile *profile, const struct query *query, uint32_t id)
+{
+    const struct process *process = &profile->processes.items[id];
+    if (query->from_ns || query->to_ns || process->unseen_frees.partial)
+        return "was seen for only a part of its run";
+    if (process->ending == ENDING_QUICK)
+        return "ended by _exit, without cleaning up";
+    if (process->ending != ENDING_EXIT)
+        return process_ending_text(profile, id);
+    if (process->unseen_frees.paused)
+        return "was not recorded while paused";
+    if (process->unseen_frees.lost_events)
+        return "lost events";
+    return profile->recordings.items[process->recording].state == RECORDING_CUT
+               ? "is in a file that was cut short"
+               : NULL;
+}
+
+enum left_kind leaks_set_aside(const struct profile *profile, const struct query *query,
+                               const bool *suppressed, uint32_t node, enum left_kind otherwise)
+{
+    return !query->raw && runtime_keeps(profile, node) ? LEFT_SET_APART
+           : suppressed[node]                          ? LEFT_SUPPRESSED
+                                                       : otherwise;
 }

@@ -125,6 +125,17 @@ static void note_peak(const struct stacks *stacks)
             "resident memory was not measured: the run was too brief, or an older ringprof recorded it");
 }
 
+void notes_on_moment(const struct stacks *stacks)
+{
+    struct profile *profile = stacks->profile;
+    if (metric_is_peak(stacks->metric))
+        note_peak(stacks);
+    if (stacks->metric->column == COLUMN_LIVE && (stacks->query->from_ns || profile->begin_ns))
+        profile_note(profile, "this is what grew from %s to %s; other stacks shrank by %s",
+                     duration(stacks->selection.begin_ns).text, duration(stacks->selection.end_ns).text,
+                     byte_size(stacks->shrunk).text);
+}
+
 /* Memory that the chosen space does not show, in the process that has the most. */
 static void note_other_memory(const struct stacks *stacks)
 {
@@ -174,16 +185,11 @@ static void note_memory(const struct stacks *stacks)
     if (stacks->estimated)
         profile_note(profile, "heap figures are estimates, from one allocation sampled in about every %s",
                      byte_size(sample_bytes).text);
-    if (metric_is_peak(stacks->metric))
-        note_peak(stacks);
+    notes_on_moment(stacks);
     const char *unscanned =
         stacks->metric->column == COLUMN_LOST ? leaks_find_unscanned(profile, &stacks->selection) : NULL;
     if (unscanned)
         profile_note(profile, "%s: `--view leaks` has what was not freed", unscanned);
-    if (stacks->metric->column == COLUMN_LIVE && (stacks->query->from_ns || profile->begin_ns))
-        profile_note(profile, "this is what grew from %s to %s; other stacks shrank by %s",
-                     duration(stacks->selection.begin_ns).text, duration(stacks->selection.end_ns).text,
-                     byte_size(stacks->shrunk).text);
     if (stacks->query->space == SPACE_HEAP && stacks->metric->column != COLUMN_RESIDENT &&
         stacks->metric->column != COLUMN_LOST)
         note_other_memory(stacks);

@@ -8,6 +8,9 @@ void notes_on_recordings(struct profile *profile);
 
 void notes_on_stacks(const struct stacks *stacks);
 
+/* The part of those that says which moment a peak is, or since when live bytes grew. */
+void notes_on_moment(const struct stacks *stacks);
+
 /* Which modules lack names, if they matter to these stacks. */
 void notes_on_missing_names(const struct stacks *stacks);
 

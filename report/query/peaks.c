@@ -13,7 +13,7 @@ static uint32_t *place_of(struct idmap *places, const struct profile *profile, u
 struct high_point peaks_choose(const struct profile *profile, enum column column, enum space space,
                                bool *chosen)
 {
-    enum column of_tree = column == COLUMN_PEAK ? COLUMN_TREE_PEAK : COLUMN_TREE_RESIDENT;
+    enum column of_tree = peaks_tree_column(column);
     unsigned own_kind = peak_kind(column, space), tree_kind = peak_kind(of_tree, space);
     const struct process *all = profile->processes.items;
     struct high_point *moments = xcalloc(profile->processes.count, sizeof *moments),

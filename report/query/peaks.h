@@ -14,3 +14,8 @@ struct high_point {
  */
 struct high_point peaks_choose(const struct profile *profile, enum column column, enum space space,
                                bool *chosen);
+
+static inline enum column peaks_tree_column(enum column column)
+{
+    return column == COLUMN_PEAK ? COLUMN_TREE_PEAK : COLUMN_TREE_RESIDENT;
+}

@@ -21,13 +21,80 @@ const struct metric *query_metric(const struct query *query, const struct profil
     return query_next_metric(query, profile, NULL) ?: metrics;
 }
 
-/* As an expression, "[lost]" would match any name with one of those letters. */
-static bool is_bracketed_name(const char *text)
+static const char *add_option(struct profile *profile, const char *text, const char *name, const char *value)
 {
-    for (unsigned marker = 0; marker < MARKER_LIMIT; marker++)
-        if (strcmp(text, marker_names[marker]) == 0)
-            return true;
-    return strcmp(text, JIT_NAME) == 0;
+    const char *quote =
+        value && value[strspn(value, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-:.,")]
+            ? "'"
+            : "";
+    return profile_format(profile, "%s%s--%s%s%s%s%s", text, *text ? " " : "", name, value ? " " : "", quote,
+                          value ?: "", quote);
+}
+
+const char *query_text(const struct query *query, struct profile *profile)
+{
+    const char *text = query->space ? add_option(profile, "", "memory", memory_kinds[query->space].name) : "";
+    const struct {
+        const char *name;
+        const word_list *words;
+    } choices[] = { { "process", &query->processes },
+                    { "thread", &query->threads },
+                    { "timer", &query->timers },
+                    { "suppressions", &query->suppressions } };
+    for (size_t i = 0; i < COUNT_OF(choices); i++)
+        array_each(word, choices[i].words)
+            text = add_option(profile, text, choices[i].name, *word);
+    const struct {
+        const char *name;
+        const pattern_list *patterns;
+    } lists[] = { { "focus", &query->focus }, { "ignore", &query->ignore }, { "hide", &query->hide } };
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        array_each(pattern, lists[i].patterns)
+            text = add_option(profile, text, lists[i].name, pattern->text);
+    if (query->from_ns)
+        text =
+            add_option(profile, text, "from", profile_format(profile, "%.9g", (double)query->from_ns / 1e9));
+    if (query->to_ns)
+        text = add_option(profile, text, "to", profile_format(profile, "%.9g", (double)query->to_ns / 1e9));
+    if (query->rows && query->rows < INT32_MAX)
+        text = add_option(profile, text, "rows", profile_format(profile, "%zu", query->rows));
+    text = query->own ? add_option(profile, text, "own", NULL) : text;
+    return query->raw ? add_option(profile, text, "raw", NULL) : text;
+}
+
+/* As expressions, "[lost]" would match any name with one of those letters, and "operator||" any name at all.
+ */
+const char *patterns_plain_text(size_t index)
+{
+    static const char *const others[] = { JIT_NAME,     "operator||", "operator|=", "operator()",
+                                          "operator[]", "operator++", "operator+",  "operator*",
+                                          "operator^",  "operator->*" };
+    if (index < MARKER_LIMIT)
+        return marker_names[index];
+    return index - MARKER_LIMIT < COUNT_OF(others) ? others[index - MARKER_LIMIT] : NULL;
+}
+
+static size_t plain_size(const char *text)
+{
+    const char *plain;
+    for (size_t i = 0; (plain = patterns_plain_text(i)); i++)
+        if (strncmp(text, plain, strlen(plain)) == 0)
+            return strlen(plain);
+    return strcmp(text, "operator|") == 0 ? strlen(text) : 0;
+}
+
+/* The caller frees the result. */
+static char *quote_plain_texts(const char *text)
+{
+    char *quoted = xmalloc(2 * strlen(text) + 1), *to = quoted;
+    for (size_t left = 0; *text; left -= left > 0) {
+        left = left ?: plain_size(text);
+        if (left ? strchr("[()|+*^", *text) != NULL : *text == '\\' && text[1])
+            *to++ = left ? '\\' : *text++;
+        *to++ = *text++;
+    }
+    *to = 0;
+    return quoted;
 }
 
 /* What makes a name that was copied from a report no valid expression. */
@@ -45,8 +112,10 @@ bool patterns_add(pattern_list *patterns, const char *text, struct error *err)
 {
     if (!*text)
         return error_set(err, "an empty pattern would match every function");
-    struct pattern pattern = { text, is_bracketed_name(text) ? NULL : XNEW(regex_t) };
-    int problem = pattern.regex ? regcomp(pattern.regex, text, REG_EXTENDED | REG_NOSUB) : 0;
+    struct pattern pattern = { text, XNEW(regex_t) };
+    char *quoted = quote_plain_texts(text);
+    int problem = regcomp(pattern.regex, quoted, REG_EXTENDED | REG_NOSUB);
+    free(quoted);
     if (problem) {
         char reason[128];
         regerror(problem, pattern.regex, reason, sizeof reason);

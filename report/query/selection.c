@@ -12,11 +12,13 @@ static bool is_number(const char *word, int64_t number)
     return *word && strtoll(word, &end, 10) == number && !*end;
 }
 
-/* The kernel keeps 15 bytes of a thread's name, but people type the whole. */
+/* The kernel keeps 15 bytes of a thread's name, but people type the whole. A label, "name (12)", is one
+ * thread's. */
 static bool is_name(const char *word, const char *name)
 {
     return strcasecmp(word, name) == 0 || fnmatch(word, name, FNM_CASEFOLD) == 0 ||
-           (strlen(name) == 15 && strncasecmp(word, name, 15) == 0);
+           (strlen(name) == 15 && strncasecmp(word, name, 15) == 0 &&
+            fnmatch(" ([0-9]*)", word + 15, 0) != 0);
 }
 
 /* A process that has renamed itself, as in "postgres: checkpointer", is also known by each part. */

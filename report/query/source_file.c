@@ -35,13 +35,17 @@ struct source_file source_file_open(struct profile *profile, const struct query 
     FILE *in = NULL;
     for (size_t i = 0; !in && i < folders->count; i++)
         in = open_below(folders->items[i], path, &status);
+    const char *doubt = NULL;
     if (!in && !(in = open_regular(path, &status)) && (in = open_below(".", path, &status)))
-        profile_note(profile, "%s is not there, so this is the file of that name below this folder", file);
+        doubt = profile_format(profile, "%s is not there, so this is the file of that name below this folder",
+                               file);
     if (!in)
-        profile_note(profile, "cannot read %s: --source-dir names a folder to look in", file);
+        doubt = profile_format(profile, "cannot read %s: --source-dir names a folder to look in", file);
     else if ((uint64_t)status.st_mtim.tv_sec > profile->recordings.items[1].start_unix_ns / 1000000000)
-        profile_note(profile, "%s was modified after the recording, so its lines may have moved", file);
-    return (struct source_file){ .in = in };
+        doubt =
+            profile_format(profile, "%s%s%s was modified after the recording, so its lines may have moved",
+                           doubt ?: "", doubt ? "; " : "", file);
+    return (struct source_file){ .in = in, .doubt = doubt };
 }
 
 char *source_file_line(struct source_file *file, uint32_t number)

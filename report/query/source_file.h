@@ -6,13 +6,13 @@
 #include <stdio.h>
 
 struct source_file {
-    FILE *in;        /* NULL: the text is missing. */
-    uint32_t number; /* Of the line in `text`. */
+    FILE *in;          /* NULL: the text is missing. */
+    const char *doubt; /* For a note: that it is missing, or may not be what was compiled. Or NULL. */
+    uint32_t number;   /* Of the line in `text`. */
     char *text;
     size_t capacity;
 };
 
-/* Notes if it is missing, or may have changed. */
 struct source_file source_file_open(struct profile *profile, const struct query *query, const char *file);
 void source_file_close(struct source_file *file);
 

@@ -181,3 +181,25 @@ uint32_t waits_ender(const struct waits *waits, const struct one_wait *wait)
     uint32_t process = waits->waiters.profile->threads.items[wait->thread].process;
     return wait->ender ? idmap_get(&waits->threads, process, wait->ender) : 0;
 }
+
+const char *waits_ending_text(const struct waits *waits, const struct one_wait *wait)
+{
+    struct profile *profile = waits->waiters.profile;
+    uint32_t thread = waits_ender(waits, wait);
+    const char *state = wait->flags & WAIT_UNFINISHED ? "not over" : "";
+    if (!wait->ender)
+        return state;
+    const char *verb = !(wait->flags & WAIT_HELD) ? "ended by" : wait->is_lock ? "held by" : "that of";
+    return profile_format(profile, "%s%s%s %s", state, *state ? ", " : "", verb,
+                          thread ? thread_label(profile, thread)
+                                 : profile_format(profile, "thread %u", wait->ender));
+}
+
+const char *waits_row_text(const struct waits *waits, const struct wait_row *row)
+{
+    const char *mark = row->is_estimate ? "~" : "";
+    return profile_format(waits->waiters.profile, "%s%s, median %s%s, longest %s%s, in all %s%s", mark,
+                          plural((int64_t)row->count, "wait").text, mark, duration(row->median_ns).text, mark,
+                          duration(wait_length_ns(row->waits.items[0])).text, mark,
+                          duration(row->total_ns).text);
+}

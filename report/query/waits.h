@@ -40,5 +40,11 @@ static inline uint64_t wait_length_ns(const struct one_wait *wait)
 /* The thread that ended or held up the wait, or 0 if the profile lacks it. */
 uint32_t waits_ender(const struct waits *waits, const struct one_wait *wait);
 
+/* "ended by flusher (12)", "not over", or nothing. */
+const char *waits_ending_text(const struct waits *waits, const struct one_wait *wait);
+
+/* "12 waits, median 1.00 ms, …", for a row that has a single wait. */
+const char *waits_row_text(const struct waits *waits, const struct wait_row *row);
+
 /* Notes each cycle of threads that waited for each other to the end. */
 void waits_note_deadlocks(const struct waits *waits);

@@ -9,29 +9,9 @@ struct leak_report {
     struct profile *profile;
     const struct query *query;
     struct terminal terminal;
-    bool shows_lost;  /* In place of all this, for the processes that were scanned. */
     bool *suppressed; /* By recorded stack. */
     struct blocks kept_by_runtime, kept_quiet;
 };
-
-/* Why the process's last blocks cannot be called "not freed", or NULL if they can. */
-static const char *why_not_leaks(const struct leak_report *report, uint32_t id)
-{
-    const struct process *process = &report->profile->processes.items[id];
-    if (report->query->from_ns || report->query->to_ns || process->unseen_frees.partial)
-        return "was seen for only a part of its run";
-    if (process->ending == ENDING_QUICK)
-        return "ended by _exit, without cleaning up";
-    if (process->ending != ENDING_EXIT)
-        return process_ending_text(report->profile, id);
-    if (process->unseen_frees.paused)
-        return "was not recorded while paused";
-    if (process->unseen_frees.lost_events)
-        return "lost events";
-    return report->profile->recordings.items[process->recording].state == RECORDING_CUT
-               ? "is in a file that was cut short"
-               : NULL;
-}
 
 /* Returns the program's own blocks by node, and counts the others in the report. The caller frees the result.
  */
@@ -43,10 +23,11 @@ static struct blocks *sort_blocks(struct leak_report *report, const struct stack
     for (uint32_t id = 1; id < report->profile->nodes.nodes.count; id++) {
         if (!stacks->node_of[id])
             continue;
-        bool is_runtime = !report->query->raw && runtime_keeps(report->profile, id);
-        add_blocks(is_runtime               ? &report->kept_by_runtime
-                   : report->suppressed[id] ? &report->kept_quiet
-                                            : &own[stacks->node_of[id]],
+        enum left_kind kind =
+            leaks_set_aside(report->profile, report->query, report->suppressed, id, LEFT_LIVE);
+        add_blocks(kind == LEFT_SET_APART    ? &report->kept_by_runtime
+                   : kind == LEFT_SUPPRESSED ? &report->kept_quiet
+                                             : &own[stacks->node_of[id]],
                    bytes[id], counts[id]);
     }
     free(bytes);
@@ -66,7 +47,8 @@ static void print_section(struct leak_report *report, const struct stacks *stack
             array_push(&rows, (struct row){ stacks_name(stacks, id), id, own[id].bytes, own[id].count });
     }
     if (rows.count)
-        terminal_print(&report->terminal, STYLE_BOLD, "%s: %s%s", reason ? "Still live" : "Not freed",
+        terminal_print(&report->terminal, STYLE_BOLD, "%s: %s%s",
+                       left_kind_names[reason ? LEFT_LIVE : LEFT_NOT_FREED],
                        stacks->estimated ? "about " : "", blocks_text(profile, all));
     else
         terminal_print(&report->terminal, STYLE_BOLD, "%s%s", reason ? "No live blocks" : "No leaks",
@@ -103,8 +85,8 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
     bool *kept = stacks.selection.processes;
     uint32_t first = 0, count = 0;
     for (uint32_t id = profile->processes.count; id--;) {
-        kept[id] &= id && !(report->shows_lost && profile->processes.items[id].is_scanned) &&
-                    exited == !why_not_leaks(report, id);
+        kept[id] &= id && !leaks_lists_lost(profile, report->query, id) &&
+                    exited == !leaks_why_still_live(profile, report->query, id);
         first = kept[id] ? id : first;
         count += kept[id];
     }
@@ -115,7 +97,7 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
             count > 1 ? profile_format(profile, ", and %u more did not exit normally", count - 1) : "";
         notes_on_stacks(&stacks);
         if ((exited || profile->processes.items[first].ending == ENDING_QUICK) &&
-            profile->modes & MODE_LEAKS && report->shows_lost)
+            profile->modes & MODE_LEAKS && leaks_can_list_lost(report->query))
             profile_note(profile,
                          "%s %s, so it was not scanned: blocks that are not freed may still be reachable",
                          process_label(profile, first), leaks_why_unscanned(profile, first));
@@ -123,7 +105,7 @@ static bool show_processes(struct leak_report *report, bool exited, bool after_a
         print_section(report, &stacks,
                       exited ? NULL
                              : profile_format(profile, "%s %s%s", process_label(profile, first),
-                                              why_not_leaks(report, first), others));
+                                              leaks_why_still_live(profile, report->query, first), others));
     }
     stacks_free(&stacks);
     return count;
@@ -137,8 +119,7 @@ bool leaks_show(struct profile *profile, const struct query *query, FILE *out, s
     struct leak_report report = { .profile = profile, .query = query, .terminal = terminal_of(out) };
     if (!ok || !(report.suppressed = suppressions_apply(&query->suppressions, profile, err)))
         return false;
-    report.shows_lost = !query->from_ns && !query->to_ns && query->space == SPACE_HEAP;
-    bool has_shown = report.shows_lost && lost_show(profile, query, &report.terminal);
+    bool has_shown = leaks_can_list_lost(query) && lost_show(profile, query, &report.terminal);
     has_shown |= show_processes(&report, true, has_shown);
     show_processes(&report, false, has_shown);
     if (report.kept_by_runtime.bytes || report.kept_quiet.bytes)

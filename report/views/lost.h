@@ -1,19 +1,10 @@
 /* lost.h: the part of the view `leaks` for processes that were scanned, and what it shares with the rest. */
 #pragma once
 
+#include "report/query/leaks.h"
 #include "report/views/parts.h"
 
 enum { USUAL_STACKS = 10 };
-
-struct blocks {
-    int64_t bytes, count;
-};
-
-static inline void add_blocks(struct blocks *to, int64_t bytes, int64_t count)
-{
-    to->bytes += bytes;
-    to->count += count;
-}
 
 const char *blocks_text(struct profile *profile, struct blocks blocks);
 

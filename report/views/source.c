@@ -64,6 +64,8 @@ static void print_file(const struct stacks *stacks, const struct source_line *fi
 {
     const struct function *function = &stacks->profile->functions.items[first->function];
     struct source_file file = source_file_open(stacks->profile, stacks->query, first->file);
+    if (file.doubt)
+        profile_add_note(stacks->profile, file.doubt);
     struct table table = TABLE(SHARES("self"), SHARES("total"), NUMBERS("line"), TEXTS(NULL));
     uint64_t next = first->line > CONTEXT_LINES ? first->line - CONTEXT_LINES : 1;
     if (function->file == first->file && function->line && function->line <= first->line)

@@ -1,4 +1,5 @@
 #include "report/query/groups.h"
+#include "report/query/sizes.h"
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
@@ -8,10 +9,6 @@ enum { USUAL_ROWS = 25, MOST_ROWS = 10000, BAR_WIDTH = 12, LEAST_STEP_NS = 10000
 struct axis {
     uint64_t origin_ns, step_ns;
     size_t count;
-};
-
-struct sizes {
-    uint64_t resident, allocated;
 };
 
 static struct axis choose_axis(const struct stacks *stacks)
@@ -78,25 +75,23 @@ static struct group *spread_shares(const struct stacks *stacks, const struct axi
 }
 
 /* Of the largest process: the sizes are maxima, which cannot be added. */
-static struct sizes *find_sizes(const struct stacks *stacks, const struct axis *axis)
+static struct size *find_sizes(const struct stacks *stacks, const struct axis *axis)
 {
-    const struct profile *profile = stacks->profile;
-    struct sizes *sizes = xcalloc(axis->count, sizeof *sizes);
+    struct size *rows = xcalloc(axis->count, sizeof *rows);
+    size_list sizes = sizes_over_time(stacks->profile, stacks->selection.processes);
     uint32_t process = 0;
-    array_each(sample, &profile->memory) {
-        const struct slice *slice = &profile->slices.items[sample->slice];
-        if (slice->end_ns <= stacks->selection.begin_ns || slice->start_ns >= stacks->selection.end_ns ||
-            !stacks->selection.processes[sample->process])
+    array_each(size, &sizes) {
+        if (size->end_ns <= stacks->selection.begin_ns || size->start_ns >= stacks->selection.end_ns)
             continue;
-        for (size_t row = row_at(axis, slice->start_ns); row <= last_row(axis, slice); row++) {
-            sizes[row].resident = MAX(sizes[row].resident, sample->resident_bytes);
-            sizes[row].allocated = MAX(sizes[row].allocated, sample->bytes[stacks->query->space]);
-        }
-        if (process && process != sample->process)
+        size_t last = last_row(axis, &(struct slice){ size->start_ns, size->end_ns, 0 });
+        for (size_t row = row_at(axis, size->start_ns); row <= last; row++)
+            sizes_raise(&rows[row], size);
+        if (process && process != size->process)
             profile_note(stacks->profile, "memory sizes are the largest process's; --process chooses one");
-        process = sample->process;
+        process = size->process;
     }
-    return sizes;
+    array_free(&sizes);
+    return rows;
 }
 
 static void size_cell(struct table *table, uint64_t bytes)
@@ -110,7 +105,7 @@ void timeline_show(const struct stacks *stacks, FILE *out)
     const struct metric *metric = stacks->metric;
     struct axis axis = choose_axis(stacks);
     struct group *groups = spread_shares(stacks, &axis);
-    struct sizes *sizes = find_sizes(stacks, &axis);
+    struct size *sizes = find_sizes(stacks, &axis);
     int64_t most = 0;
     for (size_t row = 0; row < axis.count; row++)
         most = MAX(groups[row].value, most);
@@ -127,8 +122,8 @@ void timeline_show(const struct stacks *stacks, FILE *out)
         table_cell(&table, STYLE_PLAIN,
                    (metric->column == COLUMN_LIVE ? signed_amount : amount)(metric->unit, value).text);
         table_cell(&table, STYLE_YELLOW, bar(value, most, BAR_WIDTH).text);
-        size_cell(&table, sizes[row].allocated);
-        size_cell(&table, sizes[row].resident);
+        size_cell(&table, sizes[row].bytes[stacks->query->space]);
+        size_cell(&table, sizes[row].resident_bytes);
         table_cell(&table, STYLE_CYAN, group_hottest_text(profile, &groups[row]));
     }
     print_table(stacks, &table, out);

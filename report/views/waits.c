@@ -45,15 +45,8 @@ static const char *path_text(const struct stacks *stacks, uint32_t node, size_t 
 
 static const char *ender_text(const struct waits *waits, const struct one_wait *wait, size_t frames)
 {
-    struct profile *profile = waits->waiters.profile;
-    uint32_t thread = waits_ender(waits, wait), node = waits->enders.node_of[wait->ender_node];
-    const char *state = wait->flags & WAIT_UNFINISHED ? "not over" : "";
-    if (!wait->ender)
-        return state;
-    const char *verb = !(wait->flags & WAIT_HELD) ? "ended by" : wait->is_lock ? "held by" : "that of";
-    return profile_format(profile, "%s%s%s %s%s%s", state, *state ? ", " : "", verb,
-                          thread ? thread_label(profile, thread)
-                                 : profile_format(profile, "thread %u", wait->ender),
+    uint32_t node = wait->ender ? waits->enders.node_of[wait->ender_node] : 0;
+    return profile_format(waits->waiters.profile, "%s%s%s", waits_ending_text(waits, wait),
                           node ? " in " : "", node ? path_text(&waits->enders, node, frames) : "");
 }
 
@@ -106,14 +99,10 @@ static event_list find_events(const struct wait_row *row, size_t most)
 static void print_row(const struct waits *waits, const struct wait_row *row, const struct terminal *terminal)
 {
     struct profile *profile = waits->waiters.profile;
-    const char *mark = row->is_estimate ? "~" : "";
     fputc('\n', terminal->out);
     terminal_print(terminal, row->stall ? STYLE_RED : STYLE_BOLD, "%s%s", row->stall ? "Stall: " : "",
                    row->name);
-    fprintf(terminal->out, ": %s%s, median %s%s, longest %s%s, in all %s%s\n", mark,
-            plural((int64_t)row->count, "wait").text, mark, duration(row->median_ns).text, mark,
-            duration(wait_length_ns(row->waits.items[0])).text, mark, duration(row->total_ns).text);
-
+    fprintf(terminal->out, ": %s\n", waits_row_text(waits, row));
     size_t asked = MIN(waits->waiters.query->rows, MOST_LINES);
     event_list events =
         find_events(row, MAX(row->stall ? STALL_LINES : USUAL_LINES, asked > USUAL_ROWS ? asked : 0));

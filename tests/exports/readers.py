@@ -1,8 +1,11 @@
 """Reads each export back as {stack: value}, outermost frame first, in nanoseconds, bytes or counts."""
 
+import base64
+import gzip
 import json
 import re
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 from harness import ringprof, run
@@ -54,12 +57,30 @@ def read_json(path):
 
 
 def page_document(path):
-    return json.loads(re.search(r'id="data">([^<]*)</script>\n\Z', path.read_bytes().decode())[1])
+    packed = re.search(r'id="data">([^<]*)</script>\n\Z', path.read_bytes().decode())[1]
+    return json.loads(gzip.decompress(base64.b64decode(packed, validate=True)))
+
+
+def page_stacks(document, metric):
+    """As the page opens on that metric."""
+    paths, path = [()], []
+    for depth, key in zip(metric["depths"], metric["keys"]):
+        path[depth - 1:] = [key >= 0 and document["functions"][document["lines"]["function"][key]]["name"]]
+        paths.append(tuple(name for name in path if name))
+    [table], peak, values = metric["tables"], metric.get("peaks", {"shared": [None]})["shared"][0], Counter()
+    cells = zip(table["nodes"], table["values"])
+    for thread, step, size in zip(table["thread"], table["step"], table["size"]):
+        node = 0
+        for change, value in islice(cells, size):
+            node += change
+            if not peak or step == peak["step"] and document["run"]["threads"][thread]["process"] in peak["processes"]:
+                values[node] += value
+    return sum((Counter({paths[node]: max(value, 0)}) for node, value in values.items()), Counter())
 
 
 def read_html(path):
     document = page_document(path)
-    return metric_stacks(document, document["metrics"][0])
+    return page_stacks(document, document["metrics"][0])
 
 
 def speedscope_profiles(path):

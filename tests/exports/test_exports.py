@@ -8,7 +8,7 @@ from collections import Counter
 import jsonschema
 import pytest
 from harness import BUILD, SOURCE, SUBJECTS, folded, listing, record, ringprof
-from readers import (READERS, annotate, export, load, metric_stacks, page_document, pprof, read_json,
+from readers import (READERS, annotate, export, load, page_document, page_stacks, pprof, read_json,
                      speedscope_profiles)
 from report.forge import MEMORY, MS, PEAK, TIMER, TIMER_TOTAL, Forge, simple
 from report.reading import choices, on_terminal
@@ -165,7 +165,7 @@ def test_the_page_holds_every_metric_under_the_same_filter():
     assert sorted(metric["name"] for metric in document["metrics"]) == sorted(choices("export", "metric"))
     for metric in document["metrics"]:
         alone = read_json(export("json", "--thread", "worker", "--metric", metric["name"]))
-        assert metric_stacks(document, metric) == alone
+        assert page_stacks(document, metric) == alone
 
 
 @pytest.mark.skipif(not SPEEDSCOPE_SCHEMA.exists(), reason="needs `npm ci` in report/page")

@@ -10,7 +10,7 @@ from installed import install
 
 pytestmark = pytest.mark.skipif(not WITH_BUNDLE, reason="this is not the portable build")
 
-GLIBC = {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "librt.so.1"}
+GLIBC = {"libc.so.6", "libdl.so.2", "libm.so.6", "libpthread.so.0", "libresolv.so.2", "librt.so.1"}
 MAIN = """
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,40 +1,15 @@
-"""The page in a real browser. Every test also fails on a console message or on any request but the file's."""
+"""How the page looks, and what the pointer and the keys do in it."""
 
 import os
 import re
 from pathlib import Path
 
 import pytest
-from browser import SHIFT, Browser, find_chromium, has_sandbox
+from exports.readers import page_document
 from harness import BUILD, SUBJECTS, listing, record, ringprof
 from report.forge import MEMORY, MS, PEAK, TIMER, Forge, everything, simple
 
-pytestmark = pytest.mark.skipif(not find_chromium(), reason="needs chromium on PATH, or CHROMIUM")
 ROW = 19  # Pixels.
-
-
-@pytest.fixture(scope="module")
-def browser():
-    try:
-        opened = Browser()
-    except (OSError, RuntimeError):
-        if has_sandbox():
-            raise
-        pytest.skip("Chromium's sandbox needs user namespaces or its setuid helper")
-    yield opened
-    opened.close()
-
-
-@pytest.fixture
-def show(browser):
-    def open_page(*command):
-        ringprof(*(command or ["export"]), "-f", "html", "-o", "out.html")
-        browser.open("out.html")
-        return browser
-
-    yield open_page
-    assert browser.problems == []
-    assert browser.requests == [Path("out.html").resolve().as_uri()]
 
 
 @pytest.fixture
@@ -49,8 +24,8 @@ def page(show):
     forge.cost("main parse", bytes=3072, calls=3, peak=2048)
     forge.put(MEMORY, 1, 2**20, 2048, 0, 0)
     forge.slice(500 * MS)
-    forge.time("main solve", 400, thread=2)
-    forge.time("main solve hash", 200)
+    forge.time("main:7 solve:21", 400, thread=2)
+    forge.time("main:8 solve:22 hash", 200)
     forge.time("main emit", 100, thread=3)
     forge.cost("main solve", bytes=1024, calls=1)
     forge.note("text", text="mind the gap")
@@ -102,7 +77,7 @@ def test_a_click_zooms_and_the_zoom_outlasts_a_change_of_metric(page):
     page.click("#boxes", 0.7, 2 * ROW + 9)
     assert page.text("#zoom") == "parse"
     assert box_at(page, 0.01, 4) == box_at(page, 0.99, 4) == ["hash", "300 ms (30.0%)"]
-    page.choose("measure", "bytes")
+    page.choose("metric", "bytes")
     assert box_at(page, 0.99, 2) == ["parse", "3.00 KiB (75.0%)"]
     page.click("#zoom")
     assert page.text("#zoom") == "" and box_at(page, 0.99, 2)[0] == "solve"
@@ -114,28 +89,84 @@ def test_the_inverse_starts_at_the_innermost_functions(page):
     assert [box_at(page, 0.4, depth)[0] for depth in (2, 3)] == ["solve", "main"]
 
 
-@pytest.mark.parametrize("text, matched", [("HASH", "500 ms (50.0%) in 1 function"),
-                                           ("parse|hash", "500 ms (50.0%) in 2 functions"),
-                                           ('"solve"', "600 ms (60.0%) in 1 function"), ("(", "no match")])
-def test_search_counts_each_stack_once(page, text, matched):
-    before = colour_at(page, 0.5, 2)
+@pytest.mark.parametrize("text, total, matched", [
+    ("hash", "500 ms", "1 function, box 1 of 2"), ("parse|hash", "500 ms", "2 functions, box 1 of 3"),
+    ("HASH", "0", "no match with these capitals"), ("(", "0", "no match")])
+def test_search_counts_each_stack_once(page, text, total, matched):
+    before = colour_at(page, 0.95, 2)
     page.press("/", *text)
-    assert page.text("#matched") == matched and colour_at(page, 0.5, 2) != before
+    assert (page.text(".headline"), page.text("#matched")) == (f"{total} CPU time, of 1.00 s", matched)
+    assert colour_at(page, 0.95, 2) != before
     page.press("Escape")
-    assert page.text("#matched") == "" and colour_at(page, 0.5, 2) == before
+    assert page.text("#matched") == "" and colour_at(page, 0.95, 2) == before
+
+
+@pytest.mark.both
+def test_a_search_scrolls_to_its_matches_and_steps_through_them(show):
+    forge = simple(BUILD)
+    forge.time(["main", *["recurse"] * 300, "leaf_deep"], 900)
+    forge.time("main other leaf_thin", 0.01)
+    forge.save()
+    page = show()
+    page.press("/", *"leaf")
+    assert page.place("#flame")[1] < page.place("#outline")[1] < page.place("footer")[1]
+    seen = []
+    for shift in False, False, False, True:
+        page.press("Enter", shift=shift)
+        assert page.text("#status code") == page.text("#details-name") and page.texts("#outline") == [""]
+        seen.append((page.text("#details-name"), page.text("#matched")[-6:]))
+    assert seen == [("leaf_deep", "1 of 2"), ("leaf_thin", "2 of 2")] * 2
+
+
+def test_a_function_shows_its_callers_callees_and_lines(page):
+    assert page.rows()[1][-2:] == ["solve", "app.c:21"]
+    page.click("#boxes", 0.1, 2 * ROW + 9)
+    assert page.texts("#status > *")[2] == "/src/app.c:21 · app"
+    assert page.text("#details .costs") == "self 400 ms (40.0%), total 600 ms (60.0%) · app"
+    assert page.rows(".line.bar") == [["400 ms", "400 ms", "21", ""], ["", "200 ms", "22", ""]]
+    assert page.rows(".callers button") == [["600 ms (60.0%)", "main"]]
+    page.click(".callees button")
+    assert page.rows(".callers button") == [["300 ms (30.0%)", "parse"], ["200 ms (20.0%)", "solve"]]
+    page.click(".callers button")
+    assert page.rows(".callers button") == [["300 ms (30.0%)", "main"], ["300 ms (30.0%)", "parse"]]
+
+
+def test_source_text_is_there_only_when_asked_for(show):
+    Path("app.c").write_text("".join(f"text <b>{number}\n" for number in range(1, 99)))
+    forge = simple(BUILD)
+    forge.time("main:50", 5)
+    forge.save()
+    for flags, texts in ([], [""]), (["--source", "--source-dir", "."], [f"text <b>{n}" for n in range(47, 54)]):
+        page = show("export", *flags)
+        page.click("td.name")
+        assert [row[3] for row in page.rows(".line.bar")] == texts
+        assert re.findall(r"b>(\d+)", str(page_document(Path("out.html")))) == [text[8:] for text in texts if text]
+    assert "only -f html" in ringprof("export", "-f", "json", "--source", status=2).stderr
+
+
+def test_a_long_name_keeps_its_end(show):
+    forge = simple(BUILD)
+    forge.time(["_ZN" + "9wordiness" * 30 + "6finishEv"], 5)
+    forge.save()
+    page = show()
+    page.evaluate("window.drawn = []; CanvasRenderingContext2D.prototype.fillText = text => drawn.push(text); 0")
+    page.press("t")
+    assert any(re.fullmatch("….*::finish", text) for text in page.evaluate("drawn"))
+    assert page.place("td.name bdi", 0)[0] < page.place("td.name", 0)[0]
+    assert page.place("td.name", 0)[0] < page.place("td.name bdi", 1)[0] <= page.place("td.name", 1)[0]
 
 
 def test_the_table_sorts_and_picks(page):
     assert names(page) == ["hash", "solve", "emit", "main", "parse"]
     assert page.texts("tbody tr:last-child td")[:4] == ["0", "0.0%", "300 ms", "30.0%"]
-    page.click("th.total")
+    page.click("[data-title=Total]")
     assert names(page) == ["main", "solve", "hash", "parse", "emit"]
-    page.click("th.function")
+    page.click("th.name")
     assert names(page) == sorted(names(page))
-    page.click("th.function")
+    page.click("th.name")
     assert names(page) == sorted(names(page), reverse=True)
     page.click("td.name")
-    assert names(page) == ["solve"]
+    assert page.text("#details-name") == "solve"
 
 
 def test_menus_narrow_as_the_filters_do(page):
@@ -144,23 +175,85 @@ def test_menus_narrow_as_the_filters_do(page):
                                ("process", "child (200)", ["--process", "child"])]:
         page.choose(menu, label)
         assert page.text("#total") == (f"{listing(*flags)['TOTAL']} ms" if flags else "1.00 s")
-    page.choose("measure", "calls")
+    page.choose("metric", "calls")
     assert page.text("#total") == "0" and page.text("#empty")
 
 
-def test_a_range_of_time_is_dragged_or_keyed(page):
+def test_a_range_of_time_is_dragged(page):
     page.drag(page.place("#lanes", 0.55), page.place("#lanes", 0.95))
-    assert (page.text("#total"), page.text("#range")) == ("700 ms", "0.50 s to 1.00 s")
-    page.press("ArrowLeft")
-    assert page.text("#total") == "300 ms"
-    page.press("ArrowRight", modifiers=SHIFT)
-    assert page.text("#range") == "0.00 s to 1.00 s"
-    page.choose("measure", "peak")
+    assert (page.text("#total"), page.text("#range")) == ("700 ms", "0.550 s to 0.950 s")
+    page.choose("metric", "peak")
     assert "no effect on peak" in page.text("#range")
     page.press("Escape")
     assert page.text("#range") == ""
 
 
+def test_the_keys_move_a_range_evenly_across_an_idle_gap(show):
+    forge = simple(BUILD)
+    forge.time("main early", 100)
+    forge.now += 18000 * MS
+    forge.slice()
+    forge.time("main late", 200)
+    forge.save()
+    page = show()
+    page.click("#lanes")
+    for second in range(20):
+        page.press("ArrowRight")
+        assert page.text("#range") == f"{second}.000 s to {second + 1}.000 s"
+        assert names(page)[:1] == {0: ["early"], 19: ["late"]}.get(second, [])
+    page.press("ArrowRight", "ArrowLeft")
+    page.press("ArrowRight", shift=True)
+    assert page.text("#range") == "18.000 s to 20.000 s"
+
+
+@pytest.mark.both
+def test_back_and_forward_restore_the_menus_with_the_graph(page):
+    def seen():
+        return page.evaluate("[...document.querySelectorAll('select, input')].map(each => each.value)"), \
+            page.text(".headline"), page.text("#zoom")
+
+    steps = [seen()]
+    for action in (lambda: page.choose("thread", "worker (101)"), lambda: page.click("#boxes", 0.5, 2 * ROW + 9),
+                   lambda: page.press("/", *"sol"), lambda: page.choose("metric", "bytes")):
+        action()
+        assert seen() not in steps
+        steps.append(seen())
+    for direction, states in (-1, steps[-2::-1]), (1, steps[1:]):
+        for state in states:
+            page.go(direction)
+            assert seen() == state
+
+
+def test_an_address_that_makes_no_sense_opens_what_it_can(page):
+    page.open("out.html", "#metric=x&process=9&thread=2&lane=1e9&zoom=9_9.x&details=.5&from=-1&to=x&tab=%&sort=x")
+    assert page.text(".headline") == "400 ms CPU time" and names(page) == ["solve", "main"]
+
+
+@pytest.mark.both
+@pytest.mark.parametrize("width", [390, 1024, 1920])
+def test_every_control_has_room_and_the_tab_key_reaches_it(show, width):
+    everything(BUILD).save()
+    page = show()
+    page.resize(width, 800)
+    page.open("out.html", "#search=solve&from=1&to=2")
+    page.press("ArrowDown", "ArrowDown", "Enter")
+    controls = "[...document.querySelectorAll('button, select, input, #charts, #flame, #rows tr:first-child')]" \
+               ".filter(each => each.checkVisibility())"
+    boxes = page.evaluate(f"{controls}.map(each => each.getBoundingClientRect().toJSON())")
+    assert len(boxes) > 20 and page.evaluate("document.documentElement.scrollWidth") <= width
+    assert all(0 <= box["left"] and box["right"] <= width and min(box["width"], box["height"]) >= 22 for box in boxes)
+    assert min(page.evaluate("[...document.querySelectorAll('select')].map(each => each.offsetWidth)")) >= 100
+    page.evaluate(f"window.unseen = new Set({controls}); document.getElementById('theme').focus();"
+                  "unseen.delete(document.activeElement);"
+                  "addEventListener('focusin', event => unseen.delete(event.target))")
+    for _ in range(len(boxes) + 10):
+        if not page.evaluate("unseen.size"):
+            break
+        page.press("Tab")
+    assert page.evaluate("[...unseen].map(each => each.outerHTML)") == []
+
+
+@pytest.mark.both
 def test_the_keys_reach_everything(page):
     page.press("ArrowDown", "ArrowDown", "ArrowRight", "Enter")
     assert page.text("#zoom") == "parse" and page.text("#status strong") == "300 ms (30.0%)"
@@ -169,21 +262,36 @@ def test_the_keys_reach_everything(page):
     page.press("i", "m", "ArrowDown")
     assert page.texts("#status > *")[:2] == ["parse", "3.00 KiB (75.0%)"]
     light = colour_at(page, 0.5, 1)
+    page.press("v")
+    assert page.text("#summary") == "No leaks"
     page.press("t", "f", "?")
     assert sum(colour_at(page, 0.5, 1)) < sum(light) and names(page) == [] and "zoom out" in page.text("#help")
 
 
-def test_a_peak_says_whose_it_is_only_while_it_is_shown(show):
+def test_a_peak_and_its_notes_follow_the_choice(show):
     forge = Forge(BUILD, "allocations")
     forge.slice()
     for pid, size in (1, 100), (2, 200):
         forge.put(PEAK, forge.process(pid=pid), 0, MS, size)
         forge.cost("main", forge.thread(process=pid), bytes=size, peak=size)
     forge.save()
-    page = show()
+    page = show("export", "--metric", "peak")
+    assert page.text(".headline") == "200 B bytes at the peak of app (2)" and "app (2)" in page.text("#notes")
+    page.choose("metric", "bytes")
     assert "peak" not in page.text("#notes")
-    page.choose("measure", "peak")
-    assert page.text(".headline") == "200 B bytes at the peak of app (2)" and "peak" in page.text("#notes")
+    page.choose("metric", "peak")
+    page.choose("process", "app (1)")
+    assert page.text(".headline") == "100 B bytes at the peak of app (1)" and "app (2)" not in page.text("#notes")
+
+
+def test_the_thread_menu_lists_only_threads(show):
+    forge = Forge(BUILD)
+    forge.slice()
+    for pid in 1, 2:
+        forge.time("main", 5, forge.thread("app", pid, forge.process(pid=pid)))
+        forge.time("[unsampled]", 5, forge.thread("[other]", 0, pid))
+    forge.save()
+    assert show().options("thread") == ["all threads", "app (1)", "app (2)"]
 
 
 def test_a_diff_marks_growth_loss_and_noise(show):
@@ -220,14 +328,19 @@ def test_hostile_names_stay_text(show, command):
     assert page.text("#title") == box_at(page, 0.5, 1)[0] == cleaned and names(page) == [cleaned]
     assert cleaned in page.text("#notes")
     page.click("td.name")
-    assert "in 1 function" in page.text("#matched")
+    page.search(cleaned)
+    assert page.text("#details-name") == cleaned and "1 function" in page.text("#matched")
+    page.open("out.html", page.evaluate("location.hash"))
+    assert "1 function" in page.text("#matched")
     assert page.evaluate("[document.images.length, document.scripts.length]") == [0, 2]
 
 
-def test_the_heading_owns_up_to_filters(show):
+@pytest.mark.parametrize("command", [["export"], ["diff", "out.rprof", "out.rprof"]])
+def test_the_heading_owns_up_to_filters(show, command):
     everything(BUILD).save()
-    page = show("export", "--memory", "mapped", "--process", "child")
-    assert page.text(".headline") == "12.0 KiB bytes allocated (mapped)" and "filtered" in page.text("#subtitle")
+    page = show(*command, "--memory", "mapped", "--process", "child", "--ignore", "a b|c", "--to", "2500ms", "--own")
+    assert page.text("#measure-title") == "bytes allocated (mapped)" and page.text("#total").startswith("8.00 KiB")
+    assert page.text("#subtitle").startswith("with --memory mapped --process child --ignore 'a b|c' --to 2.5 --own · ")
 
 
 def test_an_empty_profile_says_so(show):
@@ -276,8 +389,9 @@ def test_a_stretch_of_a_threads_lane_gives_its_flame_graph(show):
     assert page.texts("#tip > *")[1] == flusher and page.texts("#tip > *")[4].startswith("blocked: ")
 
     page.drag(page.place("#lanes", 0.2, down), page.place("#lanes", 0.6, down))
-    start, end = re.fullmatch(rf"([\d.]+) s to ([\d.]+) s, {re.escape(flusher)}", page.text("#range")).groups()
+    start, end = re.fullmatch(r"([\d.]+) s to ([\d.]+) s", page.text("#range")).groups()
     assert page.text("#measure-title") == "wall time"
+    assert page.evaluate("document.getElementById('thread').selectedOptions[0].text") == flusher
     heading = ringprof("report", "-v", "top", "-m", "wall", "--thread", "flusher", "--from", start, "--to", end).stdout
     assert heading.startswith(f"Wall time: {page.text('#total')}")
     page.press("Escape")

@@ -193,3 +193,12 @@ def test_a_closed_pipe_is_quiet(ignored):
     os.close(reader)
     result = subprocess.run([RINGPROF, "report"], stdout=writer, stderr=subprocess.PIPE, restore_signals=not ignored)
     assert result.stderr == b"" and result.returncode == (0 if ignored else -signal.SIGPIPE)
+
+
+def test_a_label_is_one_threads_even_if_its_name_fills_the_kernels_room():
+    forge = simple(BUILD)
+    for tid, ms in (1, 10), (2, 20):
+        forge.time("main", ms, forge.thread("fifteen_letters", tid))
+    forge.save()
+    totals = [listing("--thread", f"fifteen_letters{end}")["TOTAL"] for end in (" (1)", " (2)", "_and_more")]
+    assert totals == [10, 20, 30]

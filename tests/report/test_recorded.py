@@ -4,6 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
+from exports.readers import page_document
 from harness import RINGPROF, SUBJECTS, folded, listing, preload, record, ringprof
 from reading import view
 
@@ -13,7 +14,7 @@ def test_record_ends_with_a_summary_whose_next_commands_work():
     assert re.search(r"%  solve +\S*steps.c:\d+\n", summary) and "hottest path: main > solve" in summary
     commands = re.findall(r"^(?:Next:)? +ringprof (.*)", summary, re.M)
     outputs = [subprocess.check_output(f"'{RINGPROF}' {command}", shell=True, text=True) for command in commands]
-    assert re.search(r"% +\d+ +STEPS\(millions", outputs[0]) and "solve" in Path("profile.html").read_text()
+    assert re.search(r"% +\d+ +STEPS\(millions", outputs[0]) and "solve" in str(page_document(Path("profile.html")))
 
 
 def test_report_right_after_a_bare_preload_sees_the_whole_run():

@@ -1,57 +1,95 @@
-"""The HTML page in headless Chromium, on a large profile"""
+"""The HTML page in headless browsers, on large profiles"""
 
+import random
 import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from page.browser import Browser, find_chromium
+from page.browser import Browser
+from page.chromium import Chromium, find_chromium
+from page.firefox import Firefox, find_firefox
+from report.forge import COLUMNS, COSTS, MS, Forge
 
-from ..measure import RINGPROF, Failure, run
-from ..results import Options, Row, at_most, number, size
-from .reports import large_profile
+from ..measure import BUILD, RINGPROF, Failure, run
+from ..results import Options, Row, at_most, number
+from .reports import large_profile, random_stacks
 
 ROW_PIXELS = 19
+RANKS = 500
+
+# From the event to the end of the next frame, by the page's own clock: driving a browser has delays of its own.
+STOPWATCH = """window.slowest = 0;
+for (const kind of ['click', 'pointerup', 'keydown', 'input', 'change', 'popstate'])
+    addEventListener(kind, () => {
+        const start = performance.now();
+        requestAnimationFrame(() => setTimeout(() => slowest = Math.max(slowest, performance.now() - start)));
+    }, true);"""
 
 
-def ms_of(action: Callable[[], object]) -> float:
-    """Each action returns once the page has been painted."""
-    start = time.perf_counter()
-    action()
-    return 1000 * (time.perf_counter() - start)
-
-
-def zoom_ms(browser: Browser) -> float:
-    """The slowest of three steps in, and the step back out."""
-    times = [ms_of(lambda: browser.click("#boxes", 0.0005, (depth + 0.5) * ROW_PIXELS)) for depth in (1, 2, 3)]
-    if not browser.text("#zoom"):
-        raise Failure("the page did not zoom")
-    return max(*times, ms_of(lambda: browser.click("#zoom")))
+def merged_profiles() -> list[str]:
+    """The same 10,000 stacks in each, with costs that differ to the nanosecond."""
+    chance = random.Random(2)
+    stacks = Forge(BUILD)
+    leaves = random_stacks(stacks, 10_000, chance)
+    for rank in range(RANKS):
+        forge = Forge(BUILD, rank=rank, start=2**60 + rank)
+        forge.numbers += stacks.numbers[1:]
+        forge.thread(tid=100 + rank, process=forge.process(pid=100 + rank, end=10_000 * MS), main=True)
+        for first in range(0, len(leaves), 1000):
+            forge.slice()
+            forge.put(COSTS, 1, 0, 0, COLUMNS.index("time"),
+                      [(node, chance.randrange(MS, 3 * MS)) for node in leaves[first:first + 1000]])
+        forge.save(f"rank{rank}.rprof")
+    return [f"rank{rank}.rprof" for rank in range(RANKS)]
 
 
 def visit(browser: Browser) -> dict[str, float]:
-    times = {"open": ms_of(lambda: browser.open("large.html")), "zoom": zoom_ms(browser)}
-    times["invert"] = ms_of(lambda: browser.click("#inverted"))
-    times["choose a thread"] = ms_of(lambda: browser.choose("thread", "worker (100)"))
-    browser.press("/")
-    times["search"] = ms_of(lambda: browser.press("7"))
-    if browser.problems:
-        raise Failure(f"the page had errors: {browser.problems}")
+    """Milliseconds."""
+    start = time.perf_counter()
+    browser.open("large.html")
+    times = {"open": 1000 * (time.perf_counter() - start)}
+    browser.evaluate(STOPWATCH)
+    actions: dict[str, Callable[[], object]] = {
+        "zoom in": lambda: browser.click("#boxes", 0.0005, 1.5 * ROW_PIXELS),
+        "zoom further": lambda: browser.click("#boxes", 0.0005, 3.5 * ROW_PIXELS),
+        "zoom out": lambda: browser.click("#zoom"),
+        "invert": lambda: browser.click("#inverted"),
+        "search": lambda: browser.press("/", "7"),
+        "next match": lambda: browser.press("Enter"),
+        "end the search": lambda: browser.press("Escape", "Escape", "i"),
+        "range": lambda: browser.drag(browser.place("#lanes", 0.1), browser.place("#lanes", 0.9)),
+        "thread": lambda: browser.choose("thread", browser.options("thread")[-1]),
+        "back": lambda: browser.go(-1),
+        "details": lambda: browser.click("td.name"),
+    }
+    for name, action in actions.items():
+        address = browser.evaluate("slowest = 0, location.hash")
+        action()
+        times[name] = browser.evaluate("new Promise(done => setTimeout(() => done(slowest), 50))")
+        if browser.problems or browser.evaluate("location.hash") == address:
+            raise Failure(f"{name} did not work in the page: {browser.problems}")
     return times
+
+
+def page_rows(what: str, profiles: list[str], options: Options) -> Iterator[Row]:
+    wall_s = run([RINGPROF, "export", "-f", "html", "-o", "large.html", *profiles]).wall_s
+    yield at_most(f"{what}: size", Path("large.html").stat().st_size / 1e6, 10, "MB", f"made in {number(wall_s)} s")
+    for maker in [Chromium, Firefox] if find_firefox() else [Chromium]:
+        browser: Browser = maker()
+        try:
+            visits = [visit(browser) for _ in range(options.rounds)]
+        finally:
+            browser.close()
+        times = {step: statistics.median(each[step] for each in visits) for step in visits[0]}
+        yield at_most(f"{what}, {maker.__name__}: open", times.pop("open") / 1000, 2, "s")
+        yield at_most(f"{what}, {maker.__name__}: slowest action", max(times.values()), 100, "ms",
+                      ", ".join(f"{step} {ms:.0f}" for step, ms in times.items()))
 
 
 def rows(options: Options) -> Iterator[Row]:
     if not find_chromium():
         raise Failure("chromium is not installed")
-    large_profile("large.rprof", 100_000, 1_000_000)
-    run([RINGPROF, "export", "-f", "html", "-o", "large.html", "large.rprof"])
-    browser = Browser()
-    try:
-        visits = [visit(browser) for _ in range(options.rounds)]
-    finally:
-        browser.close()
-    times = {step: statistics.median(each[step] for each in visits) for step in visits[0]}
-    what = "page of 1 million samples on 100,000 stacks"
-    yield at_most(f"{what}: open", times.pop("open") / 1000, 2, "s", size(Path("large.html").stat().st_size))
-    yield at_most(f"{what}: zoom", times.pop("zoom"), 100, "ms")
-    yield Row(f"{what}: {', '.join(times)}", ", ".join(f"{number(ms)} ms" for ms in times.values()))
+    large_profile("large.rprof", 1_000_000, 1_000_000)
+    yield from page_rows("page of a million stacks", ["large.rprof"], options)
+    yield from page_rows(f"page of {RANKS} profiles of 10,000 stacks", merged_profiles(), options)

@@ -15,13 +15,8 @@ FUNCTIONS = 5000
 THREADS = 8
 
 
-def large_profile(path: str, stacks: int, samples: int) -> None:
-    """Stacks about 30 deep that branch off at random, and no two samples of a thread and slice on one stack."""
-    chance = random.Random(1)
-    forge = Forge(BUILD)
-    forge.process(end=samples // THREADS * MS, user=samples * MS)
-    for thread in range(THREADS):
-        forge.thread("worker", 100 + thread)
+def random_stacks(forge: Forge, stacks: int, chance: random.Random) -> list[int]:
+    """About 30 deep, and branching off at random."""
     places = [forge.location((f"function_{index}:{line}",)) for index in range(FUNCTIONS) for line in range(1, 5)]
     paths: list[list[int]] = [[]]
     for _ in range(stacks):
@@ -30,7 +25,17 @@ def large_profile(path: str, stacks: int, samples: int) -> None:
         for _ in range(chance.randint(1, 10)):
             nodes.append(forge.put(NODE, nodes[-1] if nodes else 0, chance.choice(places)))
         paths.append(nodes)
-    leaves = [nodes[-1] for nodes in paths[1:]] * (samples // stacks)
+    return [nodes[-1] for nodes in paths[1:]]
+
+
+def large_profile(path: str, stacks: int, samples: int) -> None:
+    """No two samples of a thread and slice are on one stack."""
+    chance = random.Random(1)
+    forge = Forge(BUILD)
+    forge.process(end=samples // THREADS * MS, user=samples * MS)
+    for thread in range(THREADS):
+        forge.thread("worker", 100 + thread)
+    leaves = random_stacks(forge, stacks, chance) * (samples // stacks)
     chance.shuffle(leaves)
     for run_number, first in enumerate(range(0, samples, 100)):
         if run_number % THREADS == 0:

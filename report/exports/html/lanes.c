@@ -1,4 +1,4 @@
-#include "report/exports/lanes.h"
+#include "report/exports/html/lanes.h"
 
 #include "report/query/clusters.h"
 #include "report/query/states.h"
@@ -6,17 +6,6 @@
 #include <math.h>
 
 enum { MOST_LANES = 10 };
-
-/* By step, in nanoseconds of all a lane's threads. */
-enum { ALIVE, SAMPLED, RUNNING, READY, SERIES_COUNT };
-
-struct lane {
-    id_list threads;
-    int64_t weight; /* How much it ran, or wanted to. */
-    double *series[SERIES_COUNT];
-};
-
-typedef ARRAY(struct lane) lane_list;
 
 /* Wall time shows which threads do the same. Without it their names must serve. */
 static uint32_t *find_likeness(const struct stacks *stacks)
@@ -59,8 +48,7 @@ static int eldest_first(const void *left, const void *right, void *threads)
     return COMPARE(a->process, b->process) ?: COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a, b);
 }
 
-/* One for each thread if they are few, and otherwise for each kind. The lightest kinds share the last. */
-static lane_list make_lanes(const struct stacks *stacks)
+lane_list lanes_make(const struct stacks *stacks)
 {
     struct profile *profile = stacks->profile;
     struct states *states = states_of_threads(profile, &stacks->selection);
@@ -110,8 +98,6 @@ static const char *label_of(struct profile *profile, id_list threads)
 static void spread(const struct steps *steps, double *series, uint64_t start_ns, uint64_t end_ns,
                    double value)
 {
-    if (!steps->step_ns)
-        return;
     end_ns = MAX(end_ns, start_ns + 1);
     uint64_t last = MIN((end_ns - 1) / steps->step_ns, steps->first + steps->count - 1);
     for (uint64_t step = MAX(start_ns / steps->step_ns, steps->first); step <= last; step++) {
@@ -174,13 +160,10 @@ static void write_lane(struct json *json, const struct lane *lane, const struct 
                 json_integer(json, NULL, lround((alive[i] - running[i] - ready[i]) / whole)));
 }
 
-void lanes_write(struct json *json, const struct stacks *stacks, const struct steps *steps,
-                 struct numbering *threads)
+void lanes_write(lane_list *lanes, struct profile *profile, const struct steps *steps, struct json *json)
 {
-    struct profile *profile = stacks->profile;
-    lane_list lanes = steps->step_ns ? make_lanes(stacks) : (lane_list){ 0 };
     struct lane **lane_of = xcalloc(profile->threads.count, sizeof(struct lane *));
-    array_each(lane, &lanes) {
+    array_each(lane, lanes) {
         for (int i = 0; i < SERIES_COUNT; i++)
             lane->series[i] = xcalloc(steps->count, sizeof(double));
         array_each(id, &lane->threads) {
@@ -192,18 +175,23 @@ void lanes_write(struct json *json, const struct stacks *stacks, const struct st
     }
     fill_series(profile, steps, lane_of);
     json_array(json, "lanes");
-    array_each(lane, &lanes) {
+    array_each(lane, lanes) {
         json_object(json, NULL);
         json_string(json, "label", label_of(profile, lane->threads));
         json_column(json, "threads", i, lane->threads.count,
-                    json_integer(json, NULL, number_of(threads, lane->threads.items[i])));
+                    json_integer(json, NULL, lane->threads.items[i]));
         write_lane(json, lane, steps, profile->modes);
         json_object_end(json);
         for (int i = 0; i < SERIES_COUNT; i++)
             free(lane->series[i]);
-        array_free(&lane->threads);
     }
     json_array_end(json);
-    array_free(&lanes);
     free(lane_of);
+}
+
+void lanes_free(lane_list *lanes)
+{
+    array_each(lane, lanes)
+        array_free(&lane->threads);
+    array_free(lanes);
 }

@@ -1,0 +1,119 @@
+// From a state to all the numbers that are drawn. Each part is worked out again only when what it needs has changed.
+import { findBox, findMatches, rootBox } from './boxes.js';
+import { addCosts } from './costs.js';
+import { page, remember } from './data.js';
+import { matchFunctions } from './pattern.js';
+import { buildTree, matchStacks, sumGroups, weighTree } from './stacks.js';
+import { METRIC_NAMES } from './state.js';
+
+/** The channels of a comparison. */
+export const BASE = 1;
+export const NEW = 2;
+
+const TREES = page.comparison ? [buildTree(page.metrics)] : page.metrics.map((metric) => buildTree([metric]));
+
+/** @param {Metric} metric */
+export function treeOf(metric) {
+    return TREES[page.comparison ? 0 : page.metrics.indexOf(metric)];
+}
+
+/** @param {State} state What tells its costs from another's under the same metric, or nothing for all of them. */
+export function choiceOf({ process, thread, lane, timer, from, to }) {
+    return process || thread || lane || timer || to ? JSON.stringify([process, thread, lane, timer, from, to]) : '';
+}
+
+/**
+ * @param {Metric} metric
+ * @param {State} state
+ * @returns {Float64Array[]} By channel and node.
+ */
+function channelsOf(metric, state) {
+    const zeros = () => new Float64Array(treeOf(metric).end.length);
+    const first = zeros();
+    if (!page.comparison) {
+        addCosts(metric, state, first);
+        return [first];
+    }
+    const second = zeros();
+    addCosts(page.metrics[0], state, first);
+    addCosts(page.metrics[1], state, second.subarray(page.metrics[0].keys.length));
+    // The first shows what is gone as well as what is new.
+    const both = state.metric === 'both' ? first.map((value, node) => value + second[node]) : first;
+    return [state.metric === 'new' ? second : both, first, second];
+}
+
+/** @type {{ key: string, channels: Float64Array[] } | undefined} */
+let lastChoice;
+
+/**
+ * @param {Stacks} stacks
+ * @param {number[] | undefined} known As Metric.sums.
+ */
+function rankFunctions(stacks, known) {
+    const sums = known ? [] : sumGroups(stacks, stacks.tree.func, page.functions.length);
+    for (let i = 0; known && i < known.length; i += 3)
+        sums.push({ id: known[i], self: [known[i + 1]], total: [known[i + 2]] });
+    const nameOf = (/** @type {Sum} */ sum) => page.functions[sum.id].name;
+    return sums.sort((a, b) => b.self[0] - a.self[0] || b.total[0] - a.total[0] || (nameOf(a) < nameOf(b) ? -1 : 1));
+}
+
+const MERGED = matchFunctions('^[merged]$');
+
+/**
+ * @param {Tree} tree
+ * @param {Float64Array[]} channels
+ */
+function mergedCost(tree, [values]) {
+    const isMerged = (mergedNodes[TREES.indexOf(tree)] ??= matchStacks(tree, MERGED));
+    let sum = 0;
+    for (let node = 1; node < values.length; node++) if (isMerged[node] && values[node] > 0) sum += values[node];
+    return sum;
+}
+
+/** @type {Uint8Array[]} By tree. */
+const mergedNodes = [];
+
+const remembered = {
+    all: remember(weighTree),
+    kept: remember(weighTree),
+    matches: remember(matchFunctions),
+    keptNodes: remember(matchStacks),
+    sums: remember(rankFunctions),
+    merged: remember(mergedCost),
+    root: remember(rootBox),
+    zoomed: remember(findBox),
+    found: remember(findMatches),
+};
+
+/**
+ * @param {State} state
+ * @returns {Figures}
+ */
+export function figuresOf(state) {
+    const metric = page.metrics[page.comparison ? 1 : METRIC_NAMES.indexOf(state.metric)];
+    const tree = treeOf(metric);
+    const key = state.metric + choiceOf(state);
+    if (lastChoice?.key !== key) lastChoice = { key, channels: channelsOf(metric, state) };
+    const { channels } = lastChoice;
+    const matches = state.search ? remembered.matches(state.search) : null;
+    const keptNodes = matches && remembered.keptNodes(tree, matches);
+    const all = remembered.all(tree, channels, null);
+    const kept = keptNodes ? remembered.kept(tree, channels, keptNodes) : all;
+    const known = page.comparison || matches || choiceOf(state) ? undefined : metric.sums;
+    const merged = MERGED.includes(1) ? remembered.merged(tree, channels) : 0;
+    const root = remembered.root(all, kept, state.inverted);
+    return {
+        state,
+        metric,
+        matches,
+        keptNodes,
+        all,
+        kept,
+        sums: remembered.sums(kept, known),
+        merged,
+        isShort: merged > 0 && !known,
+        root,
+        zoomed: remembered.zoomed(root, state.zoom),
+        found: remembered.found(root, matches),
+    };
+}
