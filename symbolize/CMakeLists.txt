@@ -4,7 +4,7 @@ find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 add_library(symbolize STATIC
     golang.c perfmap.c scopes.c source.c wrappers.c
     dwarf/debug.c dwarf/files.c dwarf/functions.c dwarf/lines.c dwarf/ranges.c dwarf/sections.c
-    dwarf/package.c dwarf/signatures.c
+    dwarf/definitions.c dwarf/package.c dwarf/signatures.c dwarf/sites.c
     elf/bounds.c elf/machine.c elf/flow.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c elf/variables.c
     elf/branches.c elf/exports.c elf/headers.c elf/segments.c folded.c tail_calls.c
     support/copy.c support/demangle.c support/spans.c support/values.c support/x86.c)

@@ -37,6 +37,14 @@ static bool are_variants(const char *a, const char *b)
            strchr("012", b[same]) && strcmp(a + same + 1, b + same + 1) == 0;
 }
 
+static bool is_same_text(char *one, char *other)
+{
+    bool is_same = strcmp(one, other) == 0;
+    free(one);
+    free(other);
+    return is_same;
+}
+
 /* The instances of a template are one row anyway. */
 static bool are_one_row(const char *a, const char *b)
 {
@@ -44,11 +52,10 @@ static bool are_one_row(const char *a, const char *b)
         return a == b;
     if (are_variants(a, b))
         return true;
-    char *one = symbol_name_short(a), *other = symbol_name_short(b);
-    bool is_same = strcmp(one, other) == 0 && strstr(one, "<…>");
-    free(one);
-    free(other);
-    return is_same;
+    char *brief = symbol_name_short(a);
+    bool is_instance = strstr(brief, "<…>");
+    return is_same_text(brief, symbol_name_short(b)) &&
+           (is_instance || is_same_text(symbol_name_parameters(a), symbol_name_parameters(b)));
 }
 
 /* Only DWARF can tell a function from an alias. Without it, go by how aliases are usually made. */

@@ -233,13 +233,17 @@ static void prepare_for_code(struct symbol_source *source)
                                   .is_loader = strncmp(lbasename(source->path), "ld-", 3) == 0 };
 }
 
+static bool is_named_by_symbols(struct symbol_source *source, uint64_t address)
+{
+    if (source->quality == SYMBOL_NOTHING)
+        return false;
+    prepare_for_code(source);
+    return !source->golang || !golang_find(source->golang, address, &(const struct symbol_frame *){ NULL });
+}
+
 struct code *source_code(struct symbol_source *source, uint64_t address)
 {
-    if (!source->binary || source->quality == SYMBOL_NOTHING)
-        return NULL;
-    prepare_for_code(source);
-    const struct symbol_frame *frames;
-    return source->golang && golang_find(source->golang, address, &frames) ? NULL : &source->code;
+    return source->binary && is_named_by_symbols(source, address) ? &source->code : NULL;
 }
 
 /* Go's table comes before DWARF, so that stripping changes no name. */
@@ -278,21 +282,15 @@ void symbol_source_resolve(struct symbol_source *source, const uint64_t *address
     }
 }
 
-static const struct shared_code *sharing_at(struct symbol_place place)
-{
-    if (!place.source || place.source->quality == SYMBOL_NOTHING || !place.source->best)
-        return NULL;
-    prepare_for_code(place.source);
-    return find_sharing(place.source, place.address);
-}
-
 static const struct alias *find_called(struct symbol_place caller, bool is_jump, struct symbol_place callee)
 {
-    /* The sites in shared code are those of one function alone. */
-    if (!sharing_at(callee) || sharing_at(caller) || !caller.source->symbols)
-        return NULL;
-    const struct shared_code *sharing = sharing_at(callee);
     struct symbol_source *from = caller.source;
+    /* The sites in shared code are those of one function alone. */
+    if (!callee.source || !is_named_by_symbols(callee.source, callee.address) ||
+        !find_sharing(callee.source, callee.address) || !is_named_by_symbols(from, caller.address) ||
+        find_sharing(from, caller.address))
+        return NULL;
+    const struct shared_code *sharing = find_sharing(callee.source, callee.address);
     if (from == callee.source)
         array_each(thunk, &sharing->functions)
             if (thunk->address == symbols_start(from->symbols, caller.address))

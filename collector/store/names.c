@@ -164,7 +164,7 @@ static int compare_calls(const void *a, const void *b)
 {
     const struct call_question *left = a, *right = b;
     return COMPARE(left->caller.module, right->caller.module)
-               ?: COMPARE(left->caller.address, right->caller.address);
+               ?: COMPARE(left->callee.module, right->callee.module) ?: COMPARE(left->caller.address, right->caller.address);
 }
 
 static void answer_call(struct call_question *question)

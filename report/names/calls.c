@@ -90,7 +90,7 @@ static uint32_t choose(struct rebuild *rebuild, uint32_t caller, bool is_jump, u
 }
 
 /* Adds what follows the caller, up to the callee if there is one. A jump to another piece of the same
- * function, such as "f.cold", is no call. */
+ * function, such as "f.cold", is no call, and one in a file that proved damaged is not to be trusted. */
 static uint32_t add_call(struct rebuild *rebuild, uint32_t node, uint32_t caller, uint32_t callee)
 {
     const struct profile *profile = rebuild->profile;
@@ -98,7 +98,7 @@ static uint32_t add_call(struct rebuild *rebuild, uint32_t node, uint32_t caller
     for (uint32_t jump = 0;;) {
         const struct tail_call *call = &profile->tail_calls.items[id];
         uint32_t next = choose(rebuild, caller, jump, id ? call->jump : callee);
-        if (jump && !are_one_function(profile, jump, next))
+        if (profile->locations.items[jump].quality > SYMBOL_NOTHING && !are_one_function(profile, jump, next))
             node = tree_append(&rebuild->tree, node, jump);
         if (!id)
             return next ? tree_append(&rebuild->tree, node, next) : node;

@@ -1,60 +1,7 @@
-#include "symbolize/dwarf/debug.h"
-
+/* debug.c: finds the unit, the function and the inlined copies that have an address. */
 #include <dwarf.h>
 
-#include "symbolize/dwarf/functions.h"
-#include "symbolize/dwarf/ranges.h"
-#include "symbolize/support/demangle.h"
-
-enum { MAX_DEPTH = 512, MOST_SEARCHED_BYTES = 32 << 20, MOST_JUMP_BYTES = 6 };
-
-/* A function's own code, or a copy of a function that was inlined into it. */
-struct scope {
-    Dwarf_Die die;
-    uint32_t parent;
-    bool is_described;
-    struct function function;
-    const char *call_file;
-    uint32_t call_line;
-};
-
-struct body {
-    Dwarf_Die die;
-    ARRAY(struct scope) scopes; /* The function, then its inlined copies, each after its parent. */
-    struct spans spans;         /* Items index `scopes`. */
-};
-
-/* How much of a unit has been searched for functions. Few are nested in types or in other functions. */
-enum reach { REACH_NONE, REACH_NAMESPACES, REACH_ALL };
-
-struct unit {
-    Dwarf_Off offset;
-    Dwarf_Die top; /* In the .dwo file, if there is one. */
-    struct ranges ranges;
-    struct lines *lines;
-    enum reach reach;
-    struct spans spans; /* Items index the bodies. */
-    bool has_definitions, lacks_split;
-};
-
-/* A function that a unit defines, whether or not it was left any code. */
-struct definition {
-    Dwarf_Die die;
-    uint32_t unit;
-    uint32_t namesake; /* The one before it that has its name, from 1. */
-};
-
-struct debug {
-    struct dwarf_files files;
-    struct functions functions;
-    ARRAY(struct unit) units;
-    struct idmap unit_ids;
-    struct spans spans; /* Items index `units`. */
-    bool has_all_units;
-    ARRAY(struct body) bodies;
-    ARRAY(struct definition) definitions;
-    struct idmap definition_ids; /* The latest, from 1, by its name's id. */
-};
+#include "symbolize/dwarf/units.h"
 
 static uint32_t unit_at(struct debug *debug, Dwarf_Off offset)
 {
@@ -97,7 +44,7 @@ static bool find_top(struct debug *debug, Dwarf_Off offset, Dwarf_Off *next, Dwa
 }
 
 /* clang leaves its units out of the index. */
-static void read_other_units(struct debug *debug)
+void debug_read_other_units(struct debug *debug)
 {
     debug->has_all_units = true;
     if (!debug->spans.all.count) /* Their ranges then reach all over this table, and one read is quicker. */
@@ -154,7 +101,7 @@ void debug_destroy(struct debug *debug)
     free(debug);
 }
 
-static bool open_unit(struct debug *debug, struct unit *unit)
+bool debug_open_unit(struct debug *debug, struct unit *unit)
 {
     if (unit->lines)
         return true;
@@ -206,7 +153,7 @@ static void find_scopes(const struct ranges *ranges, struct body *body, Dwarf_Di
     }
 }
 
-static const struct span *first_body(struct debug *debug, struct unit *unit, uint64_t address)
+const struct span *debug_first_body(struct debug *debug, struct unit *unit, uint64_t address)
 {
     const struct span *span;
     while (!(span = spans_first(&unit->spans, address)) && unit->reach < REACH_ALL) {
@@ -217,7 +164,7 @@ static const struct span *first_body(struct debug *debug, struct unit *unit, uin
     return span;
 }
 
-static struct body *open_body(struct debug *debug, struct unit *unit, const struct span *span)
+struct body *debug_open_body(struct debug *debug, struct unit *unit, const struct span *span)
 {
     struct body *body = span ? &debug->bodies.items[span->item] : NULL;
     if (body && !body->scopes.count) {
@@ -248,8 +195,8 @@ static bool is_own_piece(const struct scope *scope, const struct scope *parent)
 }
 
 /* `frame` comes with the file and line of the address. */
-static void add_chain(struct debug *debug, struct body *body, uint64_t address, struct symbol_frame frame,
-                      symbol_frames *frames)
+void debug_add_chain(struct debug *debug, struct body *body, uint64_t address, struct symbol_frame frame,
+                     symbol_frames *frames)
 {
     const struct span *innermost = spans_latest(&body->spans, address);
     for (uint32_t index = innermost ? innermost->item : 0;;) {
@@ -281,12 +228,12 @@ static void add_chain(struct debug *debug, struct body *body, uint64_t address, 
     }
 }
 
-static struct unit *find_unit(struct debug *debug, uint64_t address)
+struct unit *debug_unit_of(struct debug *debug, uint64_t address)
 {
     if (!debug->files.own.dwarf)
         return NULL;
     if (!debug->has_all_units && !spans_first(&debug->spans, address))
-        read_other_units(debug);
+        debug_read_other_units(debug);
     /* Of the units that each hold a copy of an inline function, the linker kept the first one's. */
     struct unit *unit = NULL;
     for (const struct span *span = spans_first(&debug->spans, address); span;
@@ -301,200 +248,21 @@ enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct
 {
     if (!debug->files.own.dwarf)
         return DAMAGE_IN_FILE;
-    struct unit *unit = find_unit(debug, address);
+    struct unit *unit = debug_unit_of(debug, address);
     struct symbol_frame frame = *symbol;
     struct body *body = NULL;
-    bool is_readable = !unit || open_unit(debug, unit);
+    bool is_readable = !unit || debug_open_unit(debug, unit);
     if (unit && is_readable) {
         lines_find(unit->lines, address, &frame);
         frame.is_partial = unit->lacks_split;
-        body = open_body(debug, unit, first_body(debug, unit, address));
+        body = debug_open_body(debug, unit, debug_first_body(debug, unit, address));
     }
     if (body)
-        add_chain(debug, body, address, frame, frames);
+        debug_add_chain(debug, body, address, frame, frames);
     else if (!is_readable || !symbol->name ||
              !debug_find_as(debug, address, symbol, false, frames)) /* A thunk. */
         array_push(frames, frame);
     if (debug->files.own.is_damaged || debug->files.shared.is_damaged)
         return DAMAGE_IN_FILE;
     return is_readable ? DAMAGE_NONE : DAMAGE_IN_UNIT;
-}
-
-static void find_definitions(struct debug *debug, uint32_t unit, Dwarf_Die *parent, int depth, void **last)
-{
-    Dwarf_Die die;
-    for (int end = dwarf_child(parent, &die); !end && die.addr > *last; end = dwarf_siblingof(&die, &die)) {
-        *last = die.addr;
-        int tag = dwarf_tag(&die);
-        const char *name = tag == DW_TAG_subprogram && !dwarf_hasattr(&die, DW_AT_declaration)
-                               ? functions_linkage(&debug->functions, &die)
-                               : NULL;
-        if (name) {
-            uint32_t *id = idmap_at(&debug->definition_ids, 0, intern_add(debug->functions.strings, name));
-            array_push(&debug->definitions, (struct definition){ die, unit, *id });
-            *id = debug->definitions.count;
-        }
-        if (depth < MAX_DEPTH && (tag == DW_TAG_namespace || tag == DW_TAG_module))
-            find_definitions(debug, unit, &die, depth + 1, last);
-    }
-}
-
-/* The assembler makes a function of each alias. */
-static void read_definitions(struct debug *debug, struct unit *unit)
-{
-    if (!unit->has_definitions && open_unit(debug, unit) &&
-        dwarf_srclang(&unit->top) != DW_LANG_Mips_Assembler)
-        find_definitions(debug, unit - debug->units.items, &unit->top, 0, &(void *){ NULL });
-    unit->has_definitions = true;
-}
-
-static bool had_code(struct definition *definition)
-{
-    return dwarf_hasattr(&definition->die, DW_AT_low_pc) || dwarf_hasattr(&definition->die, DW_AT_ranges);
-}
-
-/* Linkers move the lines of a folded function to the copy that they keep, whatever they do with its entry. */
-static struct definition *definition_named(struct debug *debug, const struct unit *home, uint64_t address,
-                                           const char *name, bool anywhere)
-{
-    struct definition *best = NULL;
-    for (uint32_t id = idmap_get(&debug->definition_ids, 0, intern_add(debug->functions.strings, name));
-         id;) {
-        struct definition *one = &debug->definitions.items[id - 1];
-        const struct unit *unit = &debug->units.items[one->unit];
-        if (unit == home
-                ? !best || had_code(one)
-                : anywhere && had_code(one) && lines_find(unit->lines, address, &(struct symbol_frame){ 0 }))
-            best = one;
-        id = one->namesake;
-    }
-    return best;
-}
-
-/* gcc leaves out the mangled name of a static function. */
-static struct definition *definition_of(struct debug *debug, const struct unit *home, uint64_t address,
-                                        const char *symbol, bool anywhere)
-{
-    char *own = symbol_name_own(symbol);
-    struct definition *found = definition_named(debug, home, address, symbol, anywhere)
-                                   ?: definition_named(debug, home, address, own, anywhere);
-    free(own);
-    return found;
-}
-
-bool debug_can_define(struct debug *debug, uint64_t address, bool anywhere)
-{
-    struct unit *unit = find_unit(debug, address);
-    return unit && open_unit(debug, unit) && !unit->lacks_split &&
-           (!anywhere || cursor_left(&debug->files.own.all[SECTION_INFO].bytes) <= MOST_SEARCHED_BYTES);
-}
-
-static struct definition *find_definition(struct debug *debug, uint64_t address, const char *symbol,
-                                          bool anywhere)
-{
-    anywhere = anywhere && debug_can_define(debug, address, true);
-    if (anywhere && !debug->has_all_units)
-        read_other_units(debug);
-    struct unit *home = find_unit(debug, address);
-    if (!home)
-        return NULL;
-    read_definitions(debug, home);
-    struct definition *found = definition_of(debug, home, address, symbol, false);
-    if (!anywhere || (found && had_code(found)))
-        return found;
-    array_each(unit, &debug->units)
-        read_definitions(debug, unit);
-    return definition_of(debug, home, address, symbol, true);
-}
-
-bool debug_defines(struct debug *debug, uint64_t address, const char *symbol, bool anywhere)
-{
-    return find_definition(debug, address, symbol, anywhere);
-}
-
-bool debug_find_as(struct debug *debug, uint64_t address, const struct symbol_frame *symbol, bool anywhere,
-                   symbol_frames *frames)
-{
-    struct definition *definition = find_definition(debug, address, symbol->name, anywhere);
-    if (!definition)
-        return false;
-    struct unit *unit = &debug->units.items[definition->unit];
-    struct scope whole = { .die = definition->die };
-    struct symbol_frame frame = *symbol;
-    frame.file = frame.function_file = described(debug, &whole)->function.file;
-    frame.function_line = whole.function.line;
-    if (had_code(definition))
-        lines_find(unit->lines, address, &frame);
-    const struct span *span = first_body(debug, unit, address);
-    while (span && debug->bodies.items[span->item].die.addr != definition->die.addr)
-        span = spans_next(&unit->spans, span, address);
-    struct body bare = { .scopes = { &whole, 1, 1 } };
-    add_chain(debug, open_body(debug, unit, span) ?: &bare, address, frame, frames);
-    return true;
-}
-
-bool debug_lacks_code(struct debug *debug, uint64_t address, uint64_t other)
-{
-    const struct span *span = spans_first(&debug->spans, other);
-    uint32_t claimant = span ? span->item + 1 : 0;
-    struct unit *unit = find_unit(debug, address);
-    return unit && (!claimant || unit == &debug->units.items[claimant - 1]) && open_unit(debug, unit) &&
-           !first_body(debug, unit, other);
-}
-
-struct site_search {
-    const struct ranges *ranges;
-    uint64_t end;
-    bool is_jump;
-    Dwarf_Die site;
-    uint64_t distance; /* From where the nearest so far says it is. */
-    void *last;
-};
-
-/* A site gives where its instruction ends, except that clang gives where a jump starts. */
-static void find_site(struct site_search *search, Dwarf_Die *parent, int depth)
-{
-    Dwarf_Die die;
-    for (int end = dwarf_child(parent, &die); !end && die.addr > search->last;
-         end = dwarf_siblingof(&die, &die)) {
-        search->last = die.addr;
-        int tag = dwarf_tag(&die);
-        if (tag != DW_TAG_call_site && tag != DW_TAG_GNU_call_site) {
-            if (depth < MAX_DEPTH)
-                find_site(search, &die, depth + 1);
-            continue;
-        }
-        Dwarf_Attribute found;
-        Dwarf_Addr address;
-        int name = tag == DW_TAG_call_site ? DW_AT_call_return_pc : DW_AT_low_pc;
-        bool fits = ranges_read_address(search->ranges, dwarf_attr(&die, name, &found), &address)
-                        ? address == search->end
-                        : search->is_jump &&
-                              ranges_read_address(search->ranges, dwarf_attr(&die, DW_AT_call_pc, &found),
-                                                  &address) &&
-                              address < search->end;
-        if (fits && search->end - address < search->distance) {
-            search->site = die;
-            search->distance = search->end - address;
-        }
-    }
-}
-
-struct debug_callee debug_find_callee(struct debug *debug, uint64_t address, bool is_jump)
-{
-    struct unit *unit = find_unit(debug, address);
-    const struct span *span = unit && open_unit(debug, unit) ? first_body(debug, unit, address) : NULL;
-    if (!span)
-        return (struct debug_callee){ 0 };
-    struct site_search search = { &unit->ranges, address + 1, is_jump, .distance = MOST_JUMP_BYTES + 1 };
-    find_site(&search, &debug->bodies.items[span->item].die, 0);
-    Dwarf_Attribute found;
-    Dwarf_Die origin;
-    if (!search.site.addr || !attribute_follow(&debug->files,
-                                               dwarf_attr(&search.site, DW_AT_call_origin, &found)
-                                                   ?: dwarf_attr(&search.site, DW_AT_abstract_origin, &found),
-                                               &origin))
-        return (struct debug_callee){ 0 };
-    return (struct debug_callee){ functions_linkage(&debug->functions, &origin),
-                                  !dwarf_hasattr(&origin, DW_AT_declaration) };
 }

@@ -70,4 +70,4 @@ def test_what_gcc_folds(flags, chain):
 def test_cpp(command):
     record_allocations(build(f"{command} {FOLDING}", "equal.cpp"))
     check_chains({8101: ("Cat::Cat",), 8102: ("Cat::feed",), 8103: ("Dog::feed",),
-           8104: ("Cat::feed or Dog::feed (shared code)",)})
+                  8104: ("Cat::feed or Dog::feed (shared code)",)})

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from building import LIBRARY_ROWS, NAME_ADDRESSES, build, build_caller, name_addresses, record_allocations, run_tool, sections
+from building import (LIBRARY_ROWS, NAME_ADDRESSES, build, build_caller, name_addresses, record_allocations, run_tool,
+                      sections)
 from harness import listing, run
 from test_builds import C_CHAINS, CPP_CHAINS, check_chains, check_lines
 from test_damage import ROUNDS, all_code, damage
@@ -87,8 +88,8 @@ def test_a_file_without_section_headers_has_the_names_of_a_stripped_one(command)
         pytest.skip("no such compiler")
     library = build(f"{command} -O1 -shared -fPIC -s", "library.c")
     found = sections(library)
-    addresses = [address for start, _, size in (found[".plt"], found[".text"]) for address in range(start, start + size)]
-    question = "".join(f"{address:x}\n" for address in addresses)
+    code = found[".plt"], found[".text"]
+    question = "".join(f"{address:x}\n" for start, _, size in code for address in range(start, start + size))
     stripped = run(NAME_ADDRESSES, library, input=question).stdout
     assert "before\t" in stripped and "malloc@plt\t" in stripped
     drop_section_headers(library)
