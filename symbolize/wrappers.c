@@ -7,13 +7,14 @@
 enum { MOST_FUNCTION_BYTES = 2048, MOST_LINKS = 16, DIRECT_CALL_BYTES = 5, MOST_CALL_BYTES = 7 };
 
 /* Beside the bits of arguments: at the end of the chain, the allocator is called through a pointer. */
-enum { BY_POINTER = 1 << ARGUMENT_COUNT };
+enum { BY_POINTER = 1 << ARGUMENT_COUNT, ANY_SIZE = BY_POINTER - 1 };
 
 struct wrappers {
     struct machine *code;
     struct idmap sizes; /* By a function's entry: as sizes_of(), plus one. */
-    struct idmap calls; /* By its entry and a return address: those that pass a request on. */
-    int links;          /* Of the chain that is being followed. */
+    /* By its entry and the end of a call or a jump: the arguments by which that may pass a request on. */
+    struct idmap calls;
+    int links; /* Of the chain that is being followed. */
 };
 
 static const struct value block = { .kind = VALUE_BLOCK };
@@ -90,6 +91,15 @@ static uint8_t arguments_in(const struct point *call, uint8_t bits)
     return passed;
 }
 
+/* The reverse: those of the call that any of the function's go into. */
+static uint8_t holders_of_arguments(const struct point *call)
+{
+    uint8_t bits = 0;
+    for (int i = 0; i < ARGUMENT_COUNT; i++)
+        bits |= arguments_in(call, 1 << i) ? 1 << i : 0;
+    return bits;
+}
+
 static uint8_t sizes_of(struct wrappers *wrappers, uint64_t entry);
 
 /* Which of the function's arguments make the size in a call. 0 if the call passes no request on. */
@@ -101,7 +111,7 @@ static uint8_t sizes_passed(struct wrappers *wrappers, const struct point *call)
     uint8_t sizes = is_unread ? guess_sizes(call) : callee.sizes;
     bool is_call = x86_is_call(&call->instruction), is_local = callee.kind == CALLEE_LOCAL;
     sizes |= sizes && callee.kind == CALLEE_INDIRECT ? BY_POINTER : 0;
-    if ((!sizes && !is_local) || !arguments_in(call, is_local ? BY_POINTER - 1 : sizes) ||
+    if ((!sizes && !is_local) || !arguments_in(call, is_local ? ANY_SIZE : sizes) ||
         (is_call ? !hands_block_back(wrappers, call, callee, is_local || sizes & BY_POINTER)
                  : callee.kind == CALLEE_MEMALIGN))
         return 0;
@@ -141,11 +151,15 @@ static uint8_t sizes_of(struct wrappers *wrappers, uint64_t entry)
     array_each(point, &flow.points) {
         const struct x86_instruction *it = &point->instruction;
         uint64_t next = point->address + it->size;
-        bool is_call = x86_is_call(it) || flow_is_tail_call(&flow, point) ||
-                       (!point->values.registers[RSP].number && leaves(function, it, next));
-        uint8_t passed = is_call && !flow.failed ? sizes_passed(wrappers, point) : 0;
-        if (passed)
-            *idmap_at(&wrappers->calls, entry, next) = true;
+        if (flow.failed)
+            break;
+        bool is_call = x86_is_call(it) || flow_is_tail_call(&flow, point);
+        uint8_t passed = is_call ? sizes_passed(wrappers, point) : 0;
+        uint8_t given = passed                                   ? ANY_SIZE
+                        : !is_call && leaves(function, it, next) ? holders_of_arguments(point)
+                                                                 : 0;
+        if (given)
+            *idmap_at(&wrappers->calls, entry, next) = given;
         sizes |= passed;
     }
     wrappers->links--;
@@ -185,12 +199,18 @@ bool wrappers_pass_on(struct wrappers *wrappers, uint64_t address)
     const struct span *function = machine_function(wrappers->code, address);
     if (!function || function->end - function->start > MOST_FUNCTION_BYTES)
         return false;
-    bool is_likely = find_call(wrappers, NULL, address + 1, &callee)
-                         ? callee.kind == CALLEE_MEMALIGN ||
-                               (callee.kind < CALLEE_MEMALIGN && may_return_block(wrappers, address + 1))
-                         : find_call(wrappers, function, address + 1, &callee);
-    return is_likely && sizes_of(wrappers, function->start) &&
-           idmap_get(&wrappers->calls, function->start, address + 1);
+    uint8_t sizes = 0;
+    if (find_call(wrappers, NULL, address + 1, &callee)) {
+        if (callee.kind == CALLEE_MEMALIGN ||
+            (callee.kind < CALLEE_MEMALIGN && may_return_block(wrappers, address + 1)))
+            sizes = ANY_SIZE;
+    } else if (find_call(wrappers, function, address + 1, &callee)) {
+        sizes = callee.kind == CALLEE_LOCAL     ? sizes_of(wrappers, callee.address)
+                : callee.kind <= CALLEE_FOREIGN ? ANY_SIZE
+                                                : callee.sizes;
+    }
+    return sizes && sizes_of(wrappers, function->start) &&
+           idmap_get(&wrappers->calls, function->start, address + 1) & sizes;
 }
 
 bool wrappers_leave_alone(struct wrappers *wrappers, uint64_t address, bool (*is_own)(void *, uint64_t),

@@ -278,11 +278,11 @@ static void take_in_call(const struct call_question *question)
     call->step_count = question->step_count;
     for (uint32_t i = 0; i < question->step_count; i++) {
         const struct step *step = &batch.steps.items[question->first_step + i];
-        uint32_t location = call->callee;
-        if (i + 1 < question->step_count) {
-            location = stack_find_location(step->found.jump.module, step->found.jump.address);
-            names_want(location, 0);
-        }
+        uint32_t location = i + 1 < question->step_count
+                                ? stack_find_location(step->found.jump.module, step->found.jump.address)
+                                : call->callee;
+        if (i)
+            names_want(calls.steps.items[calls.steps.count - 1].location, location);
         array_push(&calls.steps, (struct call_step){ location, step->found.is_exact,
                                                      store_answer(step->found.jump.module, &step->choice) });
     }

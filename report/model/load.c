@@ -30,6 +30,17 @@ static void reset_file(struct load_file *file, const char *none)
     }
 }
 
+static void load_node(struct loader *loader, const struct record_node *from)
+{
+    struct load_file *file = &loader->file;
+    struct tree *nodes = &loader->profile->nodes;
+    uint32_t parent = load_node_id(loader, from->parent), location = file->locations.items[from->location];
+    if (loader->merges)
+        array_push(&file->nodes, tree_child(nodes, parent, location));
+    else
+        tree_append(nodes, parent, location);
+}
+
 static bool read_records(struct loader *loader, int fd, struct error *err)
 {
     struct stat status;
@@ -39,8 +50,12 @@ static bool read_records(struct loader *loader, int fd, struct error *err)
     enum profile_read result;
     bool has_end = false;
     while ((result = profile_reader_next(reader, &record, err)) == PROFILE_RECORD) {
-        load_record(loader, &record);
         has_end = record.type == RECORD_END;
+        if (record.type == RECORD_NODE) { /* Most are. */
+            load_node(loader, &record.node);
+            continue;
+        }
+        load_record(loader, &record);
         if (record.type == RECORD_COSTS)
             progress_advance(profile_reader_position(reader), size);
         if (loader->profile->costs.count > INT32_MAX || loader->profile->chains.count > INT32_MAX ||

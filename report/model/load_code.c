@@ -51,17 +51,6 @@ static void load_location(struct loader *loader, const struct record_location *f
     array_push(&loader->file.locations, *id);
 }
 
-static void load_node(struct loader *loader, const struct record_node *from)
-{
-    struct load_file *file = &loader->file;
-    struct tree *nodes = &loader->profile->nodes;
-    uint32_t parent = load_node_id(loader, from->parent), location = file->locations.items[from->location];
-    if (loader->merges)
-        array_push(&file->nodes, tree_child(nodes, parent, location));
-    else
-        tree_append(nodes, parent, location);
-}
-
 void load_unknown_node(struct loader *loader)
 {
     tree_child(&loader->profile->nodes, 0, profile_add_location(loader->profile, 0, MARKER_UNKNOWN));
@@ -130,8 +119,8 @@ static void load_tail_call(struct loader *loader, const struct record_tail_call 
     if (*link)
         return;
     *link = profile->tail_calls.count;
-    array_push(&profile->tail_calls, (struct tail_call){ locations[from->caller], locations[from->jump],
-                                                         .is_exact = from->is_exact });
+    array_push(&profile->tail_calls, (struct tail_call){ locations[from->caller], locations[from->callee],
+                                                         locations[from->jump], .is_exact = from->is_exact });
 }
 
 void load_code(struct loader *loader, const struct record *record)
@@ -143,9 +132,6 @@ void load_code(struct loader *loader, const struct record *record)
         break;
     case RECORD_LOCATION:
         load_location(loader, &record->location);
-        break;
-    case RECORD_NODE:
-        load_node(loader, &record->node);
         break;
     case RECORD_STRING:
         array_push(&loader->file.raw_strings, profile_raw_text(loader->profile, text->data, text->size));

@@ -42,10 +42,10 @@ static inline struct recording *recording_of(struct loader *loader)
     return &loader->profile->recordings.items[loader->file.recording];
 }
 
-/* Takes any record. */
+/* Takes any record but a node. */
 void load_record(struct loader *loader, const struct record *record);
 
-/* Takes a record that describes code: a module, location, node, string, function, name or call. */
+/* Takes a record that describes code: a module, location, string, function, name or call. */
 void load_code(struct loader *loader, const struct record *record);
 
 /* These take what load_run.c passes on: the moments of the latest run, a wait, and a thread's states. */

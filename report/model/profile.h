@@ -134,7 +134,7 @@ struct location {
 
 /* As in its record. restore_calls() puts them into the stacks. */
 struct tail_call {
-    uint32_t caller, jump;
+    uint32_t caller, callee, jump;
     uint32_t next; /* The one that its jump leads to, or 0. */
     bool is_exact;
 };

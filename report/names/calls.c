@@ -2,7 +2,8 @@
  * one of the functions that share some code. */
 #include "report/names/names.h"
 
-enum { HAS_JUMPS = 1, IS_SHARED = 2 };
+/* Of a location. They spare most nodes a search. */
+enum { BEFORE_JUMPS = 1, AFTER_JUMPS = 2, ENDS_IN_JUMPS = 4, IS_SHARED = 8 };
 
 struct rebuild {
     struct profile *profile;
@@ -94,7 +95,7 @@ static uint32_t choose(struct rebuild *rebuild, uint32_t caller, bool is_jump, u
 static uint32_t add_call(struct rebuild *rebuild, uint32_t node, uint32_t caller, uint32_t callee)
 {
     const struct profile *profile = rebuild->profile;
-    uint32_t id = rebuild->marks[caller] & HAS_JUMPS ? idmap_get(&profile->tail_call_ids, caller, callee) : 0;
+    uint32_t id = idmap_get(&profile->tail_call_ids, caller, callee);
     for (uint32_t jump = 0;;) {
         const struct tail_call *call = &profile->tail_calls.items[id];
         uint32_t next = choose(rebuild, caller, jump, id ? call->jump : callee);
@@ -116,8 +117,10 @@ static bool mark_locations(const struct profile *profile, uint8_t *marks)
         has_shared |= is_shared[id] = symbol_name_is_shared(profile->functions.items[id].linkage);
     for (size_t id = 1; has_shared && id < profile->locations.count; id++)
         marks[id] = is_shared[function_at(profile, id)] ? IS_SHARED : 0;
-    for (size_t id = 1; id < profile->tail_calls.count; id++)
-        marks[profile->tail_calls.items[id].caller] |= HAS_JUMPS;
+    array_each(call, &profile->tail_calls) {
+        marks[call->caller] |= call->callee ? BEFORE_JUMPS : ENDS_IN_JUMPS;
+        marks[call->callee] |= AFTER_JUMPS;
+    }
     free(is_shared);
     return has_shared || profile->tail_calls.count > 1;
 }
@@ -127,12 +130,18 @@ static void rebuild_stacks(struct rebuild *rebuild)
     struct profile *profile = rebuild->profile;
     const struct tree_node *nodes = profile->nodes.nodes.items;
     size_t count = profile->nodes.nodes.count;
+    const uint8_t *marks = rebuild->marks;
     uint32_t *moved = xcalloc(count, sizeof *moved);
     tree_init(&rebuild->tree);
+    array_reserve(&rebuild->tree.nodes, 2 * count);
+    for (size_t id = 1; id < count; id++) {
+        uint32_t parent = nodes[id].parent, caller = nodes[parent].key, key = nodes[id].key;
+        moved[id] = (marks[caller] & BEFORE_JUMPS && marks[key] & AFTER_JUMPS) || marks[key] & IS_SHARED
+                        ? add_call(rebuild, moved[parent], caller, key)
+                        : tree_append(&rebuild->tree, moved[parent], key);
+    }
     for (size_t id = 1; id < count; id++)
-        moved[id] = add_call(rebuild, moved[nodes[id].parent], nodes[nodes[id].parent].key, nodes[id].key);
-    for (size_t id = 1; id < count; id++)
-        if (rebuild->marks[nodes[id].key] & HAS_JUMPS)
+        if (marks[nodes[id].key] & ENDS_IN_JUMPS)
             moved[id] = add_call(rebuild, moved[id], nodes[id].key, 0);
     profile_replace_nodes(profile, &rebuild->tree, moved);
     free(moved);

@@ -343,12 +343,19 @@ struct touch values_step(struct values *values, const struct x86_instruction *in
     return step.touch;
 }
 
-static bool join(struct value *value, struct value other)
+static inline bool is_same(struct value a, struct value b)
+{
+    return a.kind == b.kind && a.number == b.number && a.arguments == b.arguments &&
+           a.is_leftover == b.is_leftover;
+}
+
+static inline bool join(struct value *value, struct value other)
 {
     struct value old = *value;
+    if (is_same(old, other)) /* Most are. */
+        return false;
     *value = either(old, other);
-    return value->kind != old.kind || value->number != old.number || value->arguments != old.arguments ||
-           value->is_leftover != old.is_leftover;
+    return !is_same(*value, old);
 }
 
 bool values_join(struct values *values, const struct values *other)

@@ -59,6 +59,29 @@ static void take_operand(const uint8_t **at, struct x86_instruction *found)
     found->displacement = take_number(at, mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
 }
 
+static int immediate_bytes(char letter, bool is_wide, bool is_narrow)
+{
+    int usual = is_narrow && !is_wide ? 2 : 4;
+    switch (letter) {
+    case 'b':
+    case 'B':
+        return 1;
+    case 'w':
+        return 2;
+    case 'e':
+        return 3;
+    case 'z':
+    case 'Z':
+        return usual;
+    case 'v':
+        return is_wide ? 8 : usual;
+    case 'q':
+        return 8;
+    default:
+        return 0;
+    }
+}
+
 struct x86_instruction x86_decode(const uint8_t *code)
 {
     struct x86_instruction found = { 0 };
@@ -69,18 +92,11 @@ struct x86_instruction x86_decode(const uint8_t *code)
         found.rex = *at >> 4 == 4 ? *at : 0;
     }
     char letter = take_opcode(&at, &found);
-    if (strchr("mBZT", letter))
+    if (letter == 'm' || (letter >= 'A' && letter <= 'Z'))
         take_operand(&at, &found);
     if (letter == 'T')
         letter = (char)(found.modrm & 0x30 ? '.' : found.opcode & 1 ? 'z' : 'b');
-    bool is_wide = found.rex & 8;
-    int usual = is_narrow && !is_wide ? 2 : 4;
-    found.immediate = take_number(&at, strchr("bB", letter)                          ? 1
-                                       : letter == 'w'                               ? 2
-                                       : letter == 'e'                               ? 3
-                                       : letter == 'q' || (letter == 'v' && is_wide) ? 8
-                                       : strchr("zZv", letter)                       ? usual
-                                                                                     : 0);
+    found.immediate = take_number(&at, immediate_bytes(letter, found.rex & 8, is_narrow));
     found.size = at - code;
     return found;
 }

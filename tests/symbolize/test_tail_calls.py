@@ -5,8 +5,9 @@ import platform
 
 import pytest
 
-from harness import folded, record, ringprof, run, under
+from harness import SOURCE, folded, record, ringprof, run, under
 from building import PROGRAMS, build, chains, record_allocations
+from test_folded import BY_LINKER
 
 CHAINS = {
     7001: ("block",),
@@ -102,3 +103,10 @@ def test_merged_files_restore_each_frame_once():
     record_allocations("./app")
     record_allocations("./app", output="other.rprof")
     assert chains("other.rprof")[2 * 7002][-5:] == ("main", *CHAINS[7002])
+
+
+def test_the_sample_keeps_its_tail_calls_and_its_choices():
+    """`sh -c './tails; ./equal'` under `-m allocations`, on x86-64."""
+    found = {size: stack for stack, size in folded(profile=SOURCE / "tests/samples/version1-calls.rprof").items()}
+    for size, chain in (CHAINS | BY_LINKER).items():
+        assert found[size][-len(chain):] == chain
