@@ -1,61 +1,73 @@
 // The boxes of a flame graph and of its inverse. They are made only as they come into view, so the work
 // follows the size of the window and not of the profile.
 import { page } from './data.js';
+import { zeros } from './stacks.js';
 
 const MOST_FOUND = 100;
 
 /** Under a match all is kept, so the hunt for more goes only through boxes that are this wide. */
 const LEAST_INNER_SHARE = 0.005;
 
-/** By function: one more than its place among the boxes that are being made. Otherwise all 0. */
-const SLOTS = new Int32Array(page.functions.length);
-
-/**
- * @param {Box | null} parent
- * @param {number} func
- * @param {number[]} values
- * @param {(box: Box) => Box[]} findChildren
- * @param {() => number} line
- * @returns {Box}
- */
-function lazyBox(parent, func, values, findChildren, line) {
-    /** @type {Box[] | undefined} */
-    let found;
-    return {
-        func,
-        parent,
-        depth: parent ? parent.depth + 1 : 0,
-        values,
-        line,
-        children() {
-            return (found ??= findChildren(this).sort((a, b) => b.values[0] - a.values[0] || a.func - b.func));
-        },
-    };
-}
+/** By function: where its walks go, while boxesOf() sorts them. Otherwise all 0. */
+const PLACES = new Int32Array(page.functions.length);
 
 /**
  * @typedef {object} Graph
  * @property {Tree} tree
- * @property {Float64Array[]} channels By node.
- * @property {(walks: Int32Array) => Int32Array} onward From a box's walks to those of all its children.
+ * @property {(stacks: Stacks) => Float64Array[]} channelsOf The values of a walk's first node.
+ * @property {Float64Array[]} channels Those before the search.
+ * @property {(box: Box, walks: Int32Array) => Int32Array} onward From a box's walks to those of all its children.
  */
 
-/**
- * A walk is a pair of nodes: one that has its values, and the one that it has reached.
- * @param {Graph} graph
- * @param {Int32Array} walks
- */
-function hottestLine({ tree, channels }, walks) {
-    /** @type {Map<number, number>} */
-    const costs = new Map([[-1, 0]]);
-    let hottest = -1;
-    for (let i = 0; i < walks.length; i += 2) {
-        const line = tree.line[walks[i + 1]];
-        const cost = (costs.get(line) ?? 0) + channels[0][walks[i]];
-        costs.set(line, cost);
-        if (cost > (costs.get(hottest) ?? 0)) hottest = line;
+/** Its walks are pairs of nodes: one that has the values, and the one of this function that it has reached. */
+class WalkedBox {
+    /** @type {Box[] | undefined} */
+    found;
+
+    /**
+     * @param {Graph} graph
+     * @param {Box | null} parent
+     * @param {number} func
+     * @param {number[]} values
+     * @param {Int32Array} walks Those of its siblings too.
+     * @param {number} start
+     * @param {number} end
+     */
+    constructor(graph, parent, func, values, walks, start, end) {
+        this.graph = graph;
+        this.parent = parent;
+        this.depth = parent ? parent.depth + 1 : 0;
+        this.func = func;
+        this.values = values;
+        this.walks = walks;
+        this.start = start;
+        this.end = end;
     }
-    return hottest;
+
+    /** @returns {Box[]} */
+    children() {
+        const { graph, walks, start, end } = this;
+        return (this.found ??= boxesOf(graph, this, graph.onward(this, walks.subarray(start, end))));
+    }
+
+    line() {
+        const { graph, walks } = this;
+        const costs = zeros('lines', page.lines.line.length);
+        let hottest = -1;
+        for (let i = this.start; this.parent && i < this.end; i += 2) {
+            const line = graph.tree.line[walks[i + 1]];
+            costs[line] += graph.channels[0][walks[i]];
+            if (hottest < 0 || costs[line] > costs[hottest]) hottest = line;
+        }
+        return hottest;
+    }
+
+    /** @param {Stacks} kept */
+    isIn(kept) {
+        const [values] = this.parent ? this.graph.channelsOf(kept) : kept.totals;
+        for (let i = this.start; i < this.end; i += 2) if (values[this.walks[i]]) return true;
+        return false;
+    }
 }
 
 /**
@@ -69,88 +81,96 @@ function boxesOf(graph, parent, walks) {
     const { func } = graph.tree;
     /** @type {number[]} */
     const functions = [];
-    const ends = [0];
-    const slots = new Int32Array(walks.length / 2);
-    for (let i = 0; i < slots.length; i++) {
-        const reached = func[walks[2 * i + 1]];
-        if (!SLOTS[reached]) ends[(SLOTS[reached] = functions.push(reached))] = 0;
-        ends[(slots[i] = SLOTS[reached] - 1) + 1] += 2;
-    }
-    for (const reached of functions) SLOTS[reached] = 0;
-    for (let slot = 1; slot < ends.length; slot++) ends[slot] += ends[slot - 1];
+    for (let i = 1; i < walks.length; i += 2) if ((PLACES[func[walks[i]]] += 2) === 2) functions.push(func[walks[i]]);
+    let end = 0;
+    for (const reached of functions) PLACES[reached] = (end += PLACES[reached]) - PLACES[reached];
     const sorted = new Int32Array(walks.length);
-    for (let i = 0; i < slots.length; i++) {
-        sorted[ends[slots[i]]++] = walks[2 * i];
-        sorted[ends[slots[i]]++] = walks[2 * i + 1];
+    for (let i = 0; i < walks.length; i += 2) {
+        const place = (PLACES[func[walks[i + 1]]] += 2);
+        sorted[place - 2] = walks[i];
+        sorted[place - 1] = walks[i + 1];
     }
-    const sums = graph.channels.map((values) => {
-        const sum = functions.map(() => 0);
-        for (let i = 0; i < slots.length; i++) sum[slots[i]] += values[walks[2 * i]];
-        return sum;
+    const boxes = functions.map((reached, index) => {
+        const start = index ? PLACES[functions[index - 1]] : 0;
+        const values = graph.channels.map((channel) => sumWalks(channel, sorted, start, PLACES[reached]));
+        return new WalkedBox(graph, parent, reached, values, sorted, start, PLACES[reached]);
     });
-    const boxes = functions.map((reached, slot) => {
-        const own = () => sorted.subarray(slot ? ends[slot - 1] : 0, ends[slot]);
-        const values = sums.map((sum) => sum[slot]);
-        const children = (/** @type {Box} */ box) => boxesOf(graph, box, graph.onward(own()));
-        return lazyBox(parent, reached, values, children, () => hottestLine(graph, own()));
-    });
-    return boxes.filter(({ values }) => values[0]);
+    for (const reached of functions) PLACES[reached] = 0;
+    return boxes.filter(({ values }) => values[0]).sort((a, b) => b.values[0] - a.values[0] || a.func - b.func);
 }
 
-/** @type {Int32Array} Holds the next walks until boxesOf() has sorted them. */
-let spareWalks = new Int32Array(0);
+/**
+ * @param {Float64Array} values
+ * @param {Int32Array} walks
+ * @param {number} start
+ * @param {number} end
+ */
+function sumWalks(values, walks, start, end) {
+    let sum = 0;
+    for (let i = start; i < end; i += 2) sum += values[walks[i]];
+    return sum;
+}
+
+/** Holds the next walks until boxesOf() has sorted them. */
+const NEXT = new Int32Array(2 * page.metrics.reduce((sum, { keys }) => sum + keys.length, 1));
 
 /**
- * @param {Float64Array[]} channels
- * @param {number} node
+ * @param {Tree} tree
+ * @param {Int32Array} walks
  */
-function hasValue(channels, node) {
-    for (let channel = 0; channel < channels.length; channel++) if (channels[channel][node]) return true;
-    return false;
+function toCallees({ end, line }, walks) {
+    let count = 0;
+    for (let i = 0; i < walks.length; i += 2) {
+        for (let child = walks[i] + 1; child < end[walks[i]]; child = end[child])
+            if (line[child] >= 0) NEXT[count++] = NEXT[count++] = child;
+    }
+    return NEXT.subarray(0, count);
+}
+
+/**
+ * @param {Tree} tree
+ * @param {Int32Array} walks
+ */
+function toCallers({ parent }, walks) {
+    let count = 0;
+    for (let i = 0; i < walks.length; i += 2) {
+        NEXT[count] = walks[i];
+        if ((NEXT[count + 1] = parent[walks[i + 1]])) count += 2;
+    }
+    return NEXT.subarray(0, count);
+}
+
+/** @param {Float64Array[]} selves */
+function toCharged([first, base = first, changed = first]) {
+    let count = 0;
+    for (let node = 1; node < base.length; node++)
+        if (base[node] || changed[node]) NEXT[count++] = NEXT[count++] = node;
+    return NEXT.subarray(0, count);
 }
 
 /**
  * A box's children are the functions that it calls. Inverted, the root's children are the functions that are
  * charged, and a box's children are its callers.
  * @param {Stacks} all
- * @param {Stacks} kept
  * @param {boolean} inverted
+ * @returns {Box}
  */
-export function rootBox(all, kept, inverted) {
+export function rootBox(all, inverted) {
     const { tree } = all;
-    const { parent, end } = tree;
-    const channels = inverted ? [...all.selves, kept.selves[0]] : [...all.totals, kept.totals[0]];
-    if (spareWalks.length < 2 * end.length) spareWalks = new Int32Array(2 * end.length);
-    const next = spareWalks;
-    /** @param {Int32Array} walks */
-    const toCallees = (walks) => {
-        let count = 0;
-        for (let i = 0; i < walks.length; i += 2) {
-            for (let child = walks[i] + 1; child < end[walks[i]]; child = end[child])
-                if (hasValue(channels, child)) next[count++] = next[count++] = child;
-        }
-        return next.subarray(0, count);
-    };
-    /** @param {Int32Array} walks */
-    const toCallers = (walks) => {
-        let count = 0;
-        for (let i = 0; i < walks.length; i += 2) {
-            next[count] = walks[i];
-            if ((next[count + 1] = parent[walks[i + 1]])) count += 2;
-        }
-        return next.subarray(0, count);
-    };
-    const toCharged = () => {
-        let count = 0;
-        for (let node = 1; node < end.length; node++)
-            if (hasValue(channels, node)) next[count++] = next[count++] = node;
-        return next.subarray(0, count);
-    };
-    const graph = { tree, channels, onward: inverted ? toCallers : toCallees };
-    const values = [...all.totals, kept.totals[0]].map((total) => total[0]);
-    const children = (/** @type {Box} */ root) =>
-        boxesOf(graph, root, inverted ? toCharged() : toCallees(Int32Array.of(0, 0)));
-    return lazyBox(null, -1, values, children, () => -1);
+    const channelsOf = (/** @type {Stacks} */ stacks) => (inverted ? stacks.selves : stacks.totals);
+    /** @type {Graph['onward']} */
+    const onward = (box, walks) =>
+        !inverted ? toCallees(tree, walks) : box.parent ? toCallers(tree, walks) : toCharged(all.selves);
+    const graph = { tree, channelsOf, channels: channelsOf(all), onward };
+    return new WalkedBox(
+        graph,
+        null,
+        -1,
+        all.totals.map((total) => total[0]),
+        Int32Array.of(0, 0),
+        0,
+        2,
+    );
 }
 
 /**
@@ -161,16 +181,15 @@ export function rootBox(all, kept, inverted) {
  */
 export function groupBox(parent, first, count) {
     const members = parent.children().slice(first, first + count);
-    const values = parent.values.map((_, channel) => members.reduce((sum, box) => sum + box.values[channel], 0));
     return {
-        ...lazyBox(
-            parent,
-            -1,
-            values,
-            () => members,
-            () => -1,
-        ),
+        func: -1,
+        parent,
+        depth: parent.depth + 1,
+        values: parent.values.map((_, channel) => members.reduce((sum, box) => sum + box.values[channel], 0)),
         first,
+        children: () => members,
+        line: () => -1,
+        isIn: (kept) => members.some((box) => box.isIn(kept)),
     };
 }
 
@@ -208,24 +227,20 @@ export function findBox(root, key) {
     return box;
 }
 
-/** @param {Box} box How much of it the search keeps. */
-export function keptOf({ values }) {
-    return values[values.length - 1];
-}
-
 /**
  * From left to right: the boxes that match, but for a recursion, and those that were charged for a match that is not
  * shown. One past the limit says that there are more.
  * @param {Box} root
  * @param {Uint8Array | null} matches
+ * @param {Stacks} kept
  */
-export function findMatches(root, matches) {
+export function findMatches(root, matches, kept) {
     const found = [];
     for (const waiting = matches ? [root] : []; waiting.length && found.length <= MOST_FOUND;) {
         const box = /** @type {Box} */ (waiting.pop());
         const above = pathTo(box).filter(({ func }) => matches?.[func]);
-        const least = above.length ? root.values[0] * LEAST_INNER_SHARE : 0;
-        const children = box.children().filter((child) => keptOf(child) > least);
+        const least = root.values[0] * LEAST_INNER_SHARE;
+        const children = box.children().filter((child) => (above.length ? child.values[0] > least : child.isIn(kept)));
         const isFirst = above.find(({ func }) => func === box.func) === box;
         if (above.length ? isFirst : !children.length && box.parent) found.push(box);
         for (const child of children.reverse()) waiting.push(child);

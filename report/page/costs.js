@@ -71,9 +71,17 @@ export function eachGroup(metric, state, visit, detail = 2) {
  * @param {Float64Array} values By node, from the one before the metric's first.
  */
 export function addCosts(metric, state, values) {
-    eachGroup(metric, state, ({ nodes, values: costs }, _, first, end) => {
-        for (let cell = first; cell < end; cell++) values[nodes[cell]] += costs[cell];
-    });
+    eachGroup(metric, state, (table, _, first, end) => addCells(table, first, end, values));
+}
+
+/**
+ * @param {Table} table
+ * @param {number} first
+ * @param {number} end
+ * @param {Float64Array} sums By node.
+ */
+function addCells({ nodes, values }, first, end, sums) {
+    for (let cell = first; cell < end; cell++) sums[nodes[cell]] += values[cell];
 }
 
 /**
@@ -84,7 +92,7 @@ export function addCosts(metric, state, values) {
  */
 export function sumCells({ nodes, values }, first, end, kept) {
     let sum = 0;
-    for (let cell = first; cell < end; cell++) if (!kept || kept[nodes[cell]]) sum += values[cell];
+    for (let cell = first; cell < end; cell++) sum += values[cell] * (kept ? kept[nodes[cell]] : 1);
     return sum;
 }
 

@@ -11,7 +11,11 @@ async function unpack() {
 /** @type {Page} */
 export const page = await unpack();
 
-for (const { size, nodes } of page.metrics.flatMap(({ tables }) => tables)) {
+// A cell's node is written as its difference from the one before in its group.
+for (const table of page.metrics.flatMap(({ tables }) => tables)) {
+    const { size } = table;
+    const nodes = (table.nodes = new Int32Array(table.nodes));
+    table.values = new Float64Array(table.values);
     for (let group = 0, first = 0; group < size.length; first += size[group++])
         for (let cell = first + 1; cell < first + size[group]; cell++) nodes[cell] += nodes[cell - 1];
 }

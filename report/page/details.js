@@ -5,7 +5,7 @@ import { sumGroups } from './stacks.js';
 import { amount, counted } from './units.js';
 import { valueText } from './words.js';
 
-const MOST_RELATIVES = 50;
+const MOST_RELATIVES = 20;
 const MOST_LINES = 300;
 const NEAR_LINES = 3;
 
@@ -82,7 +82,7 @@ function fileLines({ metric }, file, sums) {
 
 /**
  * @param {Figures} figures
- * @param {number[]} nodes The function's.
+ * @param {Int32Array} nodes The function's.
  */
 function lineSections(figures, nodes) {
     const { kept } = figures;
@@ -112,6 +112,20 @@ function lineSections(figures, nodes) {
 }
 
 /**
+ * @param {Tree} tree
+ * @param {number} chosen
+ * @returns {Int32Array[]} The function's own, and their children. Both are in rising order.
+ */
+function nodesOf({ func, end, line }, chosen) {
+    const [own, children] = /** @type {number[][]} */ ([[], []]);
+    for (let node = func.indexOf(chosen); node >= 0; node = func.indexOf(chosen, node + 1)) {
+        if (line[node] >= 0) own.push(node);
+        for (let child = node + 1; child < end[node]; child = end[child]) if (line[child] >= 0) children.push(child);
+    }
+    return [Int32Array.from(own), Int32Array.from(children).sort()];
+}
+
+/**
  * @param {Figures} figures
  * @param {number} chosen A function, or -1.
  * @param {(changes: Partial<State>) => void} change
@@ -121,12 +135,8 @@ export function showDetails(figures, chosen, change) {
     panel.hidden = chosen < 0;
     if (panel.hidden) return;
     const { kept, sums, isShort } = figures;
-    const { func, parent, line } = kept.tree;
-    const [nodes, callees] = /** @type {number[][]} */ ([[], []]);
-    for (let node = 1; node < func.length; node++) {
-        if (func[node] === chosen && line[node] >= 0) nodes.push(node);
-        if (func[parent[node]] === chosen && line[node] >= 0) callees.push(node);
-    }
+    const { func, parent } = kept.tree;
+    const [nodes, callees] = nodesOf(kept.tree, chosen);
     const called = nodes.filter((node) => parent[node]);
     const count = page.functions.length;
     const { name, module } = page.functions[chosen];
@@ -161,5 +171,5 @@ export function showDetails(figures, chosen, change) {
             change,
         ),
     );
-    panel.scrollTop = 0;
+    requestAnimationFrame(() => panel.scrollTo(0, 0));
 }

@@ -3,7 +3,7 @@ import { findBox, findMatches, rootBox } from './boxes.js';
 import { addCosts } from './costs.js';
 import { page, remember } from './data.js';
 import { matchFunctions } from './pattern.js';
-import { buildTree, matchStacks, sumGroups, weighTree } from './stacks.js';
+import { buildTree, matchStacks, sumGroups, weighTree, zeros } from './stacks.js';
 import { METRIC_NAMES } from './state.js';
 
 /** The channels of a comparison. */
@@ -28,13 +28,13 @@ export function choiceOf({ process, thread, lane, timer, from, to }) {
  * @returns {Float64Array[]} By channel and node.
  */
 function channelsOf(metric, state) {
-    const zeros = () => new Float64Array(treeOf(metric).end.length);
-    const first = zeros();
+    const { length } = treeOf(metric).end;
+    const first = zeros('first', length);
     if (!page.comparison) {
         addCosts(metric, state, first);
         return [first];
     }
-    const second = zeros();
+    const second = zeros('second', length);
     addCosts(page.metrics[0], state, first);
     addCosts(page.metrics[1], state, second.subarray(page.metrics[0].keys.length));
     // The first shows what is gone as well as what is new.
@@ -59,19 +59,21 @@ function rankFunctions(stacks, known) {
 
 const MERGED = matchFunctions('^[merged]$');
 
-/**
- * @param {Tree} tree
- * @param {Float64Array[]} channels
- */
-function mergedCost(tree, [values]) {
-    const isMerged = (mergedNodes[TREES.indexOf(tree)] ??= matchStacks(tree, MERGED));
-    let sum = 0;
-    for (let node = 1; node < values.length; node++) if (isMerged[node] && values[node] > 0) sum += values[node];
-    return sum;
-}
+/** By tree. No stack has two of them. */
+const MERGED_NODES = TREES.map(({ func }) => {
+    const nodes = [];
+    for (let merged = MERGED.indexOf(1), node = -1; merged >= 0 && (node = func.indexOf(merged, node + 1)) > 0;)
+        nodes.push(node);
+    return nodes;
+});
 
-/** @type {Uint8Array[]} By tree. */
-const mergedNodes = [];
+/**
+ * @param {Stacks} all
+ * @param {Float64Array} values By node, for one that is not shown: that has no total.
+ */
+function mergedCost({ tree, totals: [total] }, values) {
+    return MERGED_NODES[TREES.indexOf(tree)].reduce((sum, node) => sum + (total[node] || Math.max(values[node], 0)), 0);
+}
 
 const remembered = {
     all: remember(weighTree),
@@ -100,8 +102,8 @@ export function figuresOf(state) {
     const all = remembered.all(tree, channels, null);
     const kept = keptNodes ? remembered.kept(tree, channels, keptNodes) : all;
     const known = page.comparison || matches || choiceOf(state) ? undefined : metric.sums;
-    const merged = MERGED.includes(1) ? remembered.merged(tree, channels) : 0;
-    const root = remembered.root(all, kept, state.inverted);
+    const merged = remembered.merged(all, channels[0]);
+    const root = remembered.root(all, state.inverted);
     return {
         state,
         metric,
@@ -114,6 +116,6 @@ export function figuresOf(state) {
         isShort: merged > 0 && !known,
         root,
         zoomed: remembered.zoomed(root, state.zoom),
-        found: remembered.found(root, matches),
+        found: remembered.found(root, matches, kept),
     };
 }

@@ -1,5 +1,5 @@
 // The flame graph: layout, drawing, pointer and keys. Only the rows in view are drawn.
-import { boxKey, groupBox, keptOf, pathTo } from './boxes.js';
+import { boxKey, groupBox, pathTo } from './boxes.js';
 import { palette } from './colours.js';
 import { page, remember } from './data.js';
 import { byId, freshContext, showTip, themeValue } from './dom.js';
@@ -112,7 +112,7 @@ export class Flame {
 
     draw() {
         const { clientWidth, clientHeight, scrollTop } = this.scroller;
-        const { zoomed, matches } = this.figures;
+        const { zoomed, matches, kept } = this.figures;
         const context = freshContext(this.canvas, clientWidth, clientHeight);
         context.font = `12px ${themeValue('code-font')}`;
         const letterWidth = context.measureText('m').width;
@@ -127,7 +127,7 @@ export class Flame {
         for (let depth = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT)); depth < end; depth++) {
             const y = depth * ROW_HEIGHT - scrollTop;
             for (const { box, x, width } of this.rows[depth]) {
-                const faint = depth < zoomed.depth || !keptOf(box);
+                const faint = depth < zoomed.depth || (matches && !box.isIn(kept));
                 const left = Math.round(x);
                 context.globalAlpha = faint ? 0.3 : 1;
                 context.fillStyle = colourOf(box);

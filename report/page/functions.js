@@ -1,23 +1,23 @@
 // The tab of functions.
 import { page } from './data.js';
 import { BASE, NEW } from './figures.js';
-import { sumGroups } from './stacks.js';
+import { sumChannel } from './stacks.js';
 import { numberColumn, textColumn } from './table.js';
 import { amount, percentage, signed } from './units.js';
 import { changeOf, relativeChange, shortPlaceOf } from './words.js';
 
 /**
  * @param {Stacks} stacks
- * @returns {(Sum | undefined)[]} By function: the line with the most self, or else with the most in all.
+ * @returns {Int32Array} By function: the line with the most self, or else with the most in all, or -1.
  */
 function hottestLines(stacks) {
-    /** @type {(Sum | undefined)[]} */
-    const hottest = new Array(page.functions.length);
-    for (const sum of sumGroups(stacks, stacks.tree.line, page.lines.line.length)) {
-        const func = page.lines.function[sum.id];
-        const best = hottest[func];
-        if (page.lines.file[sum.id] && (!best || (sum.self[0] - best.self[0] || sum.total[0] - best.total[0]) > 0))
-            hottest[func] = sum;
+    const { function: functions, file } = page.lines;
+    const { self, total } = sumChannel(stacks, 0, stacks.tree.line, file.length);
+    const hottest = new Int32Array(page.functions.length).fill(-1);
+    for (let line = 0; line < file.length; line++) {
+        const best = hottest[functions[line]];
+        if (file[line] && total[line] && (best < 0 || (self[line] - self[best] || total[line] - total[best]) > 0))
+            hottest[functions[line]] = line;
     }
     return hottest;
 }
@@ -87,7 +87,7 @@ export function functionListing(figures) {
         rows = [...sums].sort((a, b) => Math.abs(changeOf(b.self)) - Math.abs(changeOf(a.self)));
     } else {
         const hottest = hottestLines(kept);
-        const where = (/** @type {Sum} */ { id }) => shortPlaceOf(hottest[id]?.id ?? -1) || page.functions[id].module;
+        const where = (/** @type {Sum} */ { id }) => shortPlaceOf(hottest[id]) || page.functions[id].module;
         columns.push(textColumn('Where', 'place optional', where));
     }
     return {

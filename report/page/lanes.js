@@ -34,13 +34,14 @@ function eachColumn({ begin_ns, end_ns }, span, width, visit) {
  * @param {Uint8Array | null} matched By node.
  */
 function stretchesOf(run, metric, state, matched) {
-    /** @type {Map<string, Stretch>} */
+    /** @type {Map<number, Stretch>} */
     const found = new Map();
     /** @type {Parameters<typeof eachGroup>[2]} */
     const add = (table, group, first, end) => {
         const thread = table.thread[group];
-        const key = `${thread} ${table.step[group]}`;
-        const stretch = found.get(key) ?? Object.assign(groupSpan(run, table, group), { thread, all: 0, matched: 0 });
+        const key = table.step[group] * run.threads.length + thread;
+        const { start_ns, end_ns } = groupSpan(run, table, group);
+        const stretch = found.get(key) ?? { start_ns, end_ns, thread, all: 0, matched: 0 };
         found.set(key, stretch);
         stretch.all += sumCells(table, first, end, null);
         if (matched) stretch.matched += sumCells(table, first, end, matched);

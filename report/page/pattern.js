@@ -109,5 +109,5 @@ export function matchFunctions(text, flags = '') {
     } catch {
         pattern = new RegExp(literal(bytes), flags);
     }
-    return Uint8Array.from(NAME_BYTES, (name) => Number(name === bytes || pattern.test(name)));
+    return new Uint8Array(NAME_BYTES.map((name) => Number(name === bytes || pattern.test(name))));
 }

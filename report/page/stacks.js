@@ -24,57 +24,96 @@ export function buildTree(metrics) {
     return { parent, end, func, line };
 }
 
+/** @param {number} value With no branch, which would go either way at random. */
+function atLeastZero(value) {
+    return (value + Math.abs(value)) / 2;
+}
+
+/** @type {Map<string, Float64Array>} */
+const SPARE = new Map();
+
 /**
- * A stack that has shrunk counts as 0, and what is not shown is charged to its caller.
+ * Zeros, in the memory that was last given for the same use: fresh pages take longer than the sums in them.
+ * @param {string} use
+ * @param {number} length
+ */
+export function zeros(use, length) {
+    const spare = SPARE.get(use);
+    if (spare && spare.length >= length) return spare.subarray(0, length).fill(0);
+    SPARE.set(use, new Float64Array(length));
+    return /** @type {Float64Array} */ (SPARE.get(use));
+}
+
+/**
+ * @param {Tree} tree
+ * @param {Float64Array} values
+ * @param {Uint8Array | null} kept
+ * @param {Float64Array} self
+ * @param {Float64Array} total
+ */
+function weighChannel({ parent, line }, values, kept, self, total) {
+    for (let node = self.length - 1; node > 0; node--) {
+        const own = self[node] + atLeastZero(values[node]) * (kept === null ? 1 : kept[node]);
+        if (line[node] >= 0) {
+            self[node] = own;
+            total[parent[node]] += total[node] += own;
+        } else {
+            self[parent[node]] += own;
+            self[node] = 0;
+        }
+    }
+}
+
+/**
+ * A stack that has shrunk counts as 0, and what is not shown is charged to its caller. The result lasts until the
+ * next with `kept`, or the next without.
  * @param {Tree} tree
  * @param {Float64Array[]} channels
  * @param {Uint8Array | null} kept By node.
  * @returns {Stacks}
  */
 export function weighTree(tree, channels, kept) {
-    const { parent, line } = tree;
-    const selves = channels.map(({ length }) => new Float64Array(length));
-    const totals = channels.map((values, channel) => {
-        const self = selves[channel];
-        const total = new Float64Array(self.length);
-        for (let node = self.length - 1; node > 0; node--) {
-            if (values[node] > 0 && (!kept || kept[node])) self[node] += values[node];
-            if (line[node] >= 0) {
-                total[parent[node]] += total[node] += self[node];
-            } else {
-                self[parent[node]] += self[node];
-                self[node] = 0;
-            }
-        }
-        return total;
-    });
+    const [selves, totals] = ['self', 'total'].map((use) =>
+        channels.map(({ length }, channel) => zeros(`${use} ${channel} ${!kept}`, length)),
+    );
+    channels.forEach((values, channel) => weighChannel(tree, values, kept, selves[channel], totals[channel]));
     return { tree, selves, totals };
 }
 
 /**
  * A stack that passes through a group twice counts once in its total.
  * @param {Stacks} stacks
- * @param {ArrayLike<number>} groups Each node's, from 0 to below `count`.
+ * @param {number} channel
+ * @param {Int32Array} groups Each node's, below `count`, or -1.
  * @param {number} count
- * @param {number[] | null} nodes In rising order; null for all.
+ * @param {Int32Array | null} nodes In rising order; null for all.
+ */
+export function sumChannel({ tree: { end }, selves, totals }, channel, groups, count, nodes = null) {
+    const [selfOf, totalOf] = [selves[channel], totals[channel]];
+    const [self, total] = [new Float64Array(count), new Float64Array(count)];
+    const countedUntil = new Int32Array(count);
+    for (let i = nodes ? 0 : 1; i < groups.length; i++) {
+        const node = nodes ? nodes[i] : i;
+        const group = groups[i];
+        if (group < 0) continue;
+        self[group] += selfOf[node];
+        if (node < countedUntil[group]) continue;
+        total[group] += totalOf[node];
+        countedUntil[group] = end[node];
+    }
+    return { self, total };
+}
+
+/**
+ * The same in every channel.
+ * @param {Stacks} stacks
+ * @param {Int32Array} groups
+ * @param {number} count
+ * @param {Int32Array | null} nodes
  * @returns {Sum[]} Those groups that have a cost.
  */
-export function sumGroups({ tree: { end }, selves, totals }, groups, count, nodes = null) {
-    const channels = selves.map((selfOf, channel) => {
-        const totalOf = totals[channel];
-        const [self, total] = [new Float64Array(count), new Float64Array(count)];
-        const countedUntil = new Int32Array(count);
-        for (let i = nodes ? 0 : 1; i < groups.length; i++) {
-            const node = nodes ? nodes[i] : i;
-            if (!totalOf[node]) continue;
-            const group = groups[i];
-            self[group] += selfOf[node];
-            if (node < countedUntil[group]) continue;
-            total[group] += totalOf[node];
-            countedUntil[group] = end[node];
-        }
-        return { self, total };
-    });
+export function sumGroups(stacks, groups, count, nodes = null) {
+    const channels = stacks.selves.map((_, channel) => sumChannel(stacks, channel, groups, count, nodes));
     const sums = [];
     for (let id = 0; id < count; id++) {
         if (channels.some(({ total }) => total[id]))
@@ -95,6 +134,6 @@ export function sumGroups({ tree: { end }, selves, totals }, groups, count, node
 export function matchStacks({ parent, func }, matches) {
     const matched = new Uint8Array(parent.length);
     for (let node = 1; node < parent.length; node++)
-        matched[node] = matched[parent[node]] || (func[node] >= 0 ? matches[func[node]] : 0);
+        matched[node] = matched[parent[node]] | (func[node] >= 0 ? matches[func[node]] : 0);
     return matched;
 }

@@ -1,7 +1,7 @@
 // The sortable table under the graph, for every tab. Rows are made a batch at a time, as the reader scrolls.
 import { byId, element } from './dom.js';
 
-const BATCH_ROWS = 60;
+const BATCH_ROWS = 40;
 
 export class RowTable {
     scroller = byId('rows-scroller', HTMLElement);
@@ -57,8 +57,8 @@ export class RowTable {
         });
         this.head.replaceChildren(...headings);
         this.body.replaceChildren();
-        this.scroller.scrollTop = 0;
         this.addBatch();
+        requestAnimationFrame(() => this.scroller.scrollTo(0, 0)); // Now, it would lay the page out twice.
         byId('summary', HTMLElement).textContent = listing.summary;
         if (focused instanceof HTMLButtonElement) headings[columns.indexOf(column)].querySelector('button')?.focus();
         else if (focused) this.body.rows[0]?.focus();

@@ -42,8 +42,8 @@ export class Timeline {
     canvas = byId('lanes', HTMLCanvasElement);
     /** @type {Lane[]} */
     lanes = [];
-    /** What the lanes were made for. */
-    lanesKey = '';
+    /** What the charts were last drawn for. */
+    drawnKey = '';
     /** @type {{ x: number, y: number } | null} Where a drag began. */
     anchor = null;
 
@@ -178,10 +178,12 @@ export class Timeline {
     show(figures) {
         const { state, metric } = (this.figures = figures);
         const width = this.area.clientWidth;
-        const key = [width, state.metric, state.search, choiceOf({ ...state, ...NO_RANGE })].join();
-        if (key !== this.lanesKey) this.lanes = makeLanes(this.run, figures, width);
-        this.lanesKey = key;
+        const { className } = document.documentElement;
+        const key = [width, className, state.metric, state.search, choiceOf({ ...state, ...NO_RANGE })].join();
         this.shade(rangeOf(state));
+        if (key === this.drawnKey) return;
+        this.drawnKey = key;
+        this.lanes = makeLanes(this.run, figures, width);
         const threads = this.run.lanes;
         const axisTop = this.statesTop + (threads.length ? threads.length * STATE_LANE_HEIGHT - 2 : -LANE_GAP);
         const context = freshContext(this.canvas, width, axisTop + AXIS_HEIGHT);

@@ -9,7 +9,7 @@ interface FunctionInfo {
     library: boolean;
 }
 
-/** Groups of cells. The last two arrays are by cell, and a node is its difference from the one before in its group. */
+/** Groups of cells. The last two arrays are by cell, and data.js makes them of plain ones. */
 interface Table {
     thread: number[];
     timer: number[];
@@ -19,8 +19,8 @@ interface Table {
     early_ns: number[];
     length_ns: number[];
     size: number[];
-    nodes: number[];
-    values: number[];
+    nodes: Int32Array;
+    values: Float64Array;
 }
 
 /** The costs that make a peak: those of these processes, in this step of the table. */
@@ -231,7 +231,7 @@ interface Box {
     func: number;
     parent: Box | null;
     depth: number;
-    /** By channel. The last is how much of the first the search keeps. */
+    /** By channel. */
     values: number[];
     /** Set if it stands for siblings that are too narrow to draw, from this one of them on. They are its children. */
     first?: number;
@@ -239,6 +239,8 @@ interface Box {
     children(): Box[];
     /** The one that costs most here, or -1. */
     line(): number;
+    /** Whether the search keeps any of it. */
+    isIn(kept: Stacks): boolean;
 }
 
 /** One chart of the timeline: a height for each column, and for the part that matches the search. */

@@ -165,7 +165,9 @@ void document_write(const struct document *document, struct draft *draft)
     draft->catalog.by_name = document->comparison;
     json_object(json, NULL);
     json_string(json, "title", export_title(profile));
-    json_string(json, "filters", query_text(run.query, profile));
+    struct query heeded = *run.query;
+    heeded.rows = document->comparison ? 0 : heeded.rows;
+    json_string(json, "filters", query_text(&heeded, profile));
     write_scales(json);
     json_array(json, "plain_texts");
     for (size_t i = 0; patterns_plain_text(i); i++)

@@ -21,8 +21,7 @@ RANKS = 500
 # From the event to the end of the next frame, by the page's own clock: driving a browser has delays of its own.
 STOPWATCH = """window.slowest = 0;
 for (const kind of ['click', 'pointerup', 'keydown', 'input', 'change', 'popstate'])
-    addEventListener(kind, () => {
-        const start = performance.now();
+    addEventListener(kind, ({ timeStamp: start }) => {
         requestAnimationFrame(() => setTimeout(() => slowest = Math.max(slowest, performance.now() - start)));
     }, true);"""
 
@@ -57,7 +56,9 @@ def visit(browser: Browser) -> dict[str, float]:
         "invert": lambda: browser.click("#inverted"),
         "search": lambda: browser.press("/", "7"),
         "next match": lambda: browser.press("Enter"),
-        "end the search": lambda: browser.press("Escape", "Escape", "i"),
+        "end the search": lambda: browser.press("Escape"),
+        "turn upright": lambda: browser.click("#upright"),
+        "search upright": lambda: browser.press("/", "1"),
         "range": lambda: browser.drag(browser.place("#lanes", 0.1), browser.place("#lanes", 0.9)),
         "thread": lambda: browser.choose("thread", browser.options("thread")[-1]),
         "back": lambda: browser.go(-1),
