@@ -3,8 +3,6 @@
 #include "report/exports/html/cells.h"
 #include "report/query/notes.h"
 
-enum { CELLS_PER_NODE = 4 }; /* A node takes more room and more time than a cell. */
-
 /* A process's own peak and a range's growth may be on stacks that the whole run leaves with nothing. */
 static void take_in_every_choice(struct stacks *stacks)
 {
@@ -135,7 +133,9 @@ static void write_costs(const struct measure *measure, struct draft *draft)
 {
     struct json *json = &draft->json;
     struct outline outline;
-    outline_make(&outline, &measure->stacks, draft->most / CELLS_PER_NODE);
+    /* Once there is merging, most of the room goes to the charged frames of the merged stacks. */
+    bool fits = measure->stacks.nodes.count <= draft->most / 3 * 2;
+    outline_make(&outline, &measure->stacks, fits ? draft->most : draft->most / 4);
     struct cost_table tables[BY_STEP + 1];
     int finest = measure->is_fixed ? BY_NODE : BY_STEP, detail = finest;
     while (!cells_make(&tables[detail], &outline, &draft->steps, detail, draft->most) && detail > BY_NODE &&
