@@ -63,7 +63,7 @@ static void show_metric(struct profile *profile, const struct options *options, 
             view->show_metric(&trees[view->granularity], out);
     for (const struct diff_format *format = diff_formats; ok && format->name; format++) {
         struct comparison comparison;
-        comparison_build(&comparison, trees, trees, format->with_tree);
+        comparison_build(&comparison, trees, trees);
         format->write(&comparison, out);
         comparison_free(&comparison);
     }

@@ -253,7 +253,7 @@ def check_merged(page, *flags):
 
 
 def test_too_many_frames_are_merged_and_marked(show):
-    forge_wide("out.rprof", 41_000, 25)
+    forge_wide("out.rprof", 44_000, 25)
     page = show()
     assert check_figures(page) and "[merged]" in page.text("#notes")
     page.open("out.html", "#from=0.2&to=0.8")
