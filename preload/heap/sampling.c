@@ -12,6 +12,11 @@ static _Atomic(bucket *) levels[LEVELS];
 
 _Atomic uint8_t sampling_filter[1 << SAMPLING_FILTER_BITS];
 
+static uint64_t sampling_hash(uint64_t key)
+{
+    return key * 0x9e3779b97f4a7c15;
+}
+
 static uint64_t draw_bits(void)
 {
     uint64_t bits = local.random += 0x9e3779b97f4a7c15;
@@ -40,7 +45,7 @@ static uint64_t draw_distance(void)
 /* A count that has reached the top stays there. */
 static void count(uint64_t key, int change)
 {
-    _Atomic uint8_t *counter = &sampling_filter[sampling_hash(key) >> (64 - SAMPLING_FILTER_BITS)];
+    _Atomic uint8_t *counter = sampling_counter(key);
     for (uint8_t seen = atomic_load(counter); seen < UINT8_MAX;)
         if (atomic_compare_exchange_weak(counter, &seen, seen + change))
             break;

@@ -7,20 +7,16 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { SAMPLING_FILTER_BITS = 15 };
+enum { SAMPLING_FILTER_BITS = 21, SAMPLING_GRAIN_BITS = 7 };
 
-/* How many picked blocks have each hash. */
+/* How many picked blocks are at each place. Near addresses have near places, so a small heap touches little.
+ */
 extern _Atomic uint8_t sampling_filter[1 << SAMPLING_FILTER_BITS];
 
 /* A pool's first block has the address of the heap block that it was cut from. */
 static inline uint64_t sampling_key(const void *block, enum space space)
 {
     return (uintptr_t)block ^ (uint64_t)space << 54;
-}
-
-static inline uint64_t sampling_hash(uint64_t key)
-{
-    return key * 0x9e3779b97f4a7c15;
 }
 
 /* Counts the bytes. If it returns false, call sampling_pick(). Each allocation counts one byte more than its
@@ -36,10 +32,15 @@ static inline bool sampling_passes_over(size_t size)
 /* Whether to record this allocation. `block` is NULL if it failed. */
 bool sampling_pick(const void *block, size_t size, enum space space);
 
+static inline _Atomic uint8_t *sampling_counter(uint64_t key)
+{
+    uint64_t grain = key >> SAMPLING_GRAIN_BITS;
+    return &sampling_filter[(grain ^ grain >> SAMPLING_FILTER_BITS) % (1 << SAMPLING_FILTER_BITS)];
+}
+
 static inline bool sampling_may_hold(const void *block, enum space space)
 {
-    uint64_t hash = sampling_hash(sampling_key(block, space));
-    return atomic_load_explicit(&sampling_filter[hash >> (64 - SAMPLING_FILTER_BITS)], memory_order_relaxed);
+    return atomic_load_explicit(sampling_counter(sampling_key(block, space)), memory_order_relaxed);
 }
 
 /* Fails only when memory has run out, which counts as a lost event. */

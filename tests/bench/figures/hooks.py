@@ -16,11 +16,14 @@ def rows(options: Options) -> Iterator[Row]:
     ns = in_turns(options.rounds, {
         "bare": pairs(PAIRS),
         "exact": recorded(pairs(PAIRS), "allocations"),
-        "sampled": recorded(pairs(PAIRS), "allocations", "--sample-bytes", "512k"),
     }, printed)
     yield Row("a malloc/free pair, bare", f"{number(ns['bare'])} ns")
     yield Row("added to a pair, with every allocation recorded", f"{number(ns['exact'] - ns['bare'])} ns")
-    yield at_most("added to a pair, sampled at 512k", ns["sampled"] - ns["bare"], 3, "ns")
+    for live_mib in 1, 16384:
+        command: Command = [subject("blocks"), "spread", PAIRS, 1, live_mib]
+        ns = in_turns(options.rounds, {"bare": command,
+                                       "sampled": recorded(command, "allocations", "--sample-bytes", "512k")}, printed)
+        yield at_most(f"added to a sampled pair, with {live_mib:,} MiB live", ns["sampled"] - ns["bare"], 2, "ns")
 
     counts = (PAIRS // 4, 10 * PAIRS // 4)
     few, many = in_turns(options.rounds, {n: recorded(pairs(n), "allocations") for n in counts}, wall_s).values()
