@@ -7,7 +7,7 @@ if(RINGPROF_TOOLCHAIN)
     install(DIRECTORY ${bundle}/ DESTINATION ${RINGPROF_BUNDLE})
 
     set(licenses share/doc/ringprof/licenses)
-    foreach(package binutils_impl_* bzip2 elfutils isa-l liblzma libunwind libzlib xxhash zstd)
+    foreach(package binutils_impl_* bzip2 elfutils isa-l libcapstone liblzma libunwind libzlib xxhash zstd)
         file(GLOB folder ${RINGPROF_TOOLCHAIN}/licenses/${package}-[0-9]*.*)
         install(DIRECTORY "${folder}" DESTINATION ${licenses})
     endforeach()
@@ -16,8 +16,9 @@ if(RINGPROF_TOOLCHAIN)
     set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.17)")
 else()
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-    # It is loaded with dlopen(), where dpkg-shlibdeps cannot see it.
-    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8 (>= 1.3)")
+    # These are loaded with dlopen(), where dpkg-shlibdeps cannot see them.
+    string(REGEX MATCH "^[0-9]+" capstone ${CAPSTONE_VERSION})
+    set(CPACK_DEBIAN_PACKAGE_DEPENDS "libunwind8 (>= 1.3), libcapstone${capstone}")
 endif()
 
 string(REPLACE x86_64 amd64 architecture ${CMAKE_SYSTEM_PROCESSOR})

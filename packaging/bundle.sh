@@ -7,7 +7,7 @@ prefix=$3
 PATH=$1/bin:$1/$(uname -m)-conda-linux-gnu/bin:$PATH
 
 mkdir -p "$folder"
-for name in libdw.so.1 libelf.so.1 libisal.so.2 libzstd.so.1 liblzma.so.5 libz.so.1 libbz2.so.1.0; do
+for name in libdw.so.1 libelf.so.1 libisal.so.2 libzstd.so.1 liblzma.so.5 libz.so.1 libbz2.so.1.0 libcapstone.so.5; do
     strip -o "$folder/$name" "$libraries/$name"
 done
 

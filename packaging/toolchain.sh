@@ -18,5 +18,5 @@ shift
 check "$folder"
 platform=linux-$(uname -m | sed s/x86_64/64/)
 "$here/conda.sh" "$folder" "gcc_impl_$platform=14" "sysroot_$platform=2.17" cmake make pkg-config patchelf python \
-    libunwind=1.8 elfutils isa-l zstd xz zlib bzip2 xxhash "$@"
+    libunwind=1.8 elfutils isa-l zstd xz zlib bzip2 xxhash libcapstone=5 "$@"
 cmp -s "$here/toolchain.cmake" "$folder/toolchain.cmake" || cp "$here/toolchain.cmake" "$folder"

@@ -42,6 +42,7 @@ add_library(report STATIC
     names/twins.c names/wait_rules.c
     names/waits.c
     names/wrappers.c
+    query/assembly.c
     query/categories.c
     query/clusters.c
     query/comparison.c
@@ -79,6 +80,7 @@ add_library(report STATIC
     text/terminal.c
     text/text.c
     text/units.c
+    views/assembly.c
     views/blocked.c
     views/branches.c
     views/callers.c

@@ -40,12 +40,13 @@ static const struct command commands[] = {
       .examples = "  ringprof export -f html -o profile.html\n"
                   "  ringprof export -f pprof --metric peak -o heap.pb.gz\n"
                   "  ringprof export -f folded --thread main | flamegraph.pl > main.svg\n" },
-    { "annotate", "show a function's source, with the cost of each line",
+    { "annotate", "show the cost of each line or instruction of a function",
       .run = annotate_run, .options = FOR_ANNOTATE, .failure_status = STATUS_FAILED,
       .usage = "[OPTIONS] FUNCTION [FILE...]",
-      .about = "Shows a function's source, with the cost of each line. FUNCTION is a name or a\n"
-               "regular expression.\n" ABOUT_FILES,
+      .about = "Shows a function's source, with the cost of each line. With --asm, or where there\n"
+               "are no lines, it shows the instructions. FUNCTION is a name or a regular expression.\n" ABOUT_FILES,
       .examples = "  ringprof annotate solve\n"
+                  "  ringprof annotate --asm solve\n"
                   "  ringprof annotate --metric bytes 'Parser::.*' app.1234.rprof\n" },
     { "diff", "show what changed between two profiles, or fail on a regression",
       .run = diff_run, .options = FOR_DIFF, .failure_status = STATUS_MISUSED,

@@ -10,3 +10,8 @@ add_library(symbolize STATIC
 target_link_libraries(symbolize
     PUBLIC base
     PRIVATE unwinding PkgConfig::SYMBOLIZE Threads::Threads ${CMAKE_DL_LIBS})
+
+# Only its header: support/decode.c loads it.
+pkg_check_modules(CAPSTONE REQUIRED capstone>=4)
+target_include_directories(symbolize SYSTEM PRIVATE ${CAPSTONE_INCLUDE_DIRS})
+target_sources(symbolize PRIVATE disassembly.c elf/layout.c support/decode.c)

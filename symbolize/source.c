@@ -7,7 +7,7 @@
 #include "symbolize/elf/variables.h"
 #include "symbolize/golang.h"
 #include "symbolize/perfmap.h"
-#include "symbolize/symbolize.h"
+#include "symbolize/source.h"
 #include "symbolize/wrappers.h"
 
 struct symbol_source {
@@ -196,6 +196,15 @@ static bool may_be_go(const struct image *binary)
            (!image_next_section(binary, &section) || image_find_section(binary, ".noptrdata", &section));
 }
 
+static void read_symbols(struct symbol_source *source)
+{
+    if (!source->symbols) {
+        source->symbols = symbols_create(source->binary, source->separate, &source->strings);
+        if (may_be_go(source->binary))
+            source->golang = golang_create(&source->binary->file, &source->strings);
+    }
+}
+
 /* Go's table comes before DWARF, so that stripping changes no name. */
 static void look_up_in_files(struct symbol_source *source, uint64_t address)
 {
@@ -205,11 +214,7 @@ static void look_up_in_files(struct symbol_source *source, uint64_t address)
         check_files(source, false);
         return;
     }
-    if (!source->symbols) {
-        source->symbols = symbols_create(source->binary, source->separate, &source->strings);
-        if (may_be_go(source->binary))
-            source->golang = golang_create(&source->binary->file, &source->strings);
-    }
+    read_symbols(source);
     const struct symbol_frame *frames;
     size_t count = source->golang ? golang_find(source->golang, address, &frames) : 0;
     for (size_t i = 0; i < count; i++)
@@ -234,4 +239,16 @@ void symbol_source_resolve(struct symbol_source *source, const uint64_t *address
             array_push(&source->frames, (struct symbol_frame){ .name = name });
         receive(context, i, source->frames.items, source->frames.count);
     }
+}
+
+struct image *symbol_source_code(struct symbol_source *source)
+{
+    struct section text; /* What was found as debug information may be a whole copy. */
+    return source->binary ?: image_find_section(source->separate, ".text", &text) ? source->separate : NULL;
+}
+
+struct extent symbol_source_extent(struct symbol_source *source, uint64_t address)
+{
+    read_symbols(source);
+    return symbols_extent(source->symbols, address);
 }

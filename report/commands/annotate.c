@@ -1,3 +1,4 @@
+#include "report/views/annotate.h"
 #include "report/commands/commands.h"
 
 enum { USUAL_FUNCTIONS = 5 };
@@ -27,6 +28,103 @@ static bool find_functions(const struct stacks *stacks, const char *wanted, row_
     return ok;
 }
 
+struct annotator {
+    const struct stacks *stacks; /* Of PER_LINE. */
+    struct sum *line_sums;       /* NULL: instructions are wanted. */
+    struct stacks by_address;    /* Filled when it is first needed. */
+    struct assembly assembly;
+    struct terminal terminal;
+    size_t shown;
+};
+
+static void print_heading(struct annotator *annotator, const struct row *row)
+{
+    const struct stacks *stacks = annotator->stacks;
+    enum unit unit = stacks->metric->unit;
+    fputs(annotator->shown++ ? "\n" : "", annotator->terminal.out);
+    terminal_print(&annotator->terminal, STYLE_BOLD, "%s", row->name);
+    fprintf(annotator->terminal.out, ": self %s, total %s, of %s%s (%s)\n", amount(unit, row->second).text,
+            amount(unit, row->value).text, stacks->estimated ? "about " : "",
+            amount(unit, stacks->total).text, stacks->metric->title);
+}
+
+static bool show_lines(struct annotator *annotator, const struct row *row)
+{
+    line_list lines = source_find_lines(annotator->stacks->profile, annotator->line_sums, row->id);
+    bool has_lines = lines.count;
+    if (has_lines) {
+        print_heading(annotator, row);
+        source_show(annotator->stacks, &lines, &annotator->terminal);
+    }
+    array_free(&lines);
+    return has_lines;
+}
+
+static bool show_instructions(struct annotator *annotator, const struct row *row, struct error *err)
+{
+    const struct stacks *stacks = annotator->stacks;
+    if (!annotator->assembly.stacks) {
+        if (!stacks_select(&annotator->by_address, stacks->profile, stacks->query, stacks->metric, err))
+            return false;
+        stacks_fill(&annotator->by_address, PER_ADDRESS);
+        annotator->assembly.stacks = &annotator->by_address;
+    }
+    annotated_list list = { 0 };
+    bool ok = assembly_annotate(&annotator->assembly, row->id, &list, err);
+    if (list.count) {
+        print_heading(annotator, row);
+        assembly_show(stacks, row->id, &list, &annotator->terminal);
+    }
+    annotated_free(&list);
+    return ok;
+}
+
+static bool show_function(struct annotator *annotator, const struct row *row, struct error *err)
+{
+    struct profile *profile = annotator->stacks->profile;
+    const struct function *function = &profile->functions.items[row->id];
+    const struct module *module = &profile->modules.items[function->module];
+    if (!function->module)
+        return error_set(err, "%s is not a function, so it has no source", row->name);
+    if (annotator->line_sums && show_lines(annotator, row))
+        return true;
+    struct error cause;
+    size_t before = annotator->shown;
+    if (!show_instructions(annotator, row, &cause))
+        return error_set(err, "%s %s: %s", row->name,
+                         annotator->shown > before ? "has more instructions, which cannot be shown"
+                         : annotator->line_sums    ? "has no line information, and cannot be disassembled"
+                                                   : "cannot be disassembled",
+                         cause.message);
+    if (!function->line && module->file.kind == SYMBOL_ELF)
+        profile_note(profile, "to see the source too, build %s with -g, or install its debug information",
+                     module->name);
+    return true;
+}
+
+/* Fails if nothing can be shown. */
+static bool show_functions(const struct stacks *stacks, const row_list *rows, bool as_instructions, FILE *out,
+                           struct error *err)
+{
+    struct annotator annotator = { .stacks = stacks,
+                                   .line_sums = as_instructions ? NULL : stacks_sum_lines(stacks),
+                                   .terminal = terminal_of(out) };
+    bool ok = true;
+    struct error later;
+    array_each(row, rows) {
+        if (row->id)
+            ok &= show_function(&annotator, row, ok ? err : &later);
+        else
+            profile_note(stacks->profile, "more functions match; -n all shows them");
+    }
+    if (!ok && annotator.shown)
+        profile_note(stacks->profile, "%s", err->message);
+    assembly_free(&annotator.assembly);
+    stacks_free(&annotator.by_address);
+    free(annotator.line_sums);
+    return annotator.shown;
+}
+
 static enum outcome annotate(struct profile *profile, const struct options *options, struct error *err)
 {
     struct stacks stacks;
@@ -37,7 +135,8 @@ static enum outcome annotate(struct profile *profile, const struct options *opti
     if (ok) {
         rows_rank(&rows, rows_limit(&options->query, USUAL_FUNCTIONS));
         FILE *out = output_open(options, err);
-        ok = output_close(out, options, out && source_show(&stacks, &rows, out, err), err);
+        ok = output_close(out, options, out && show_functions(&stacks, &rows, options->assembly, out, err),
+                          err);
     }
     array_free(&rows);
     stacks_free(&stacks);

@@ -168,6 +168,7 @@ static const struct option_row rows[] = {
     { "debug-dir", 0, "DIR", "also look here for debug information",
       FOR_ALL, take_word, .offset = AT(query.debug_dirs) },
     { "source-dir", 0, "DIR", "also look here for source files", FOR_ANNOTATE, take_word, .offset = AT(query.source_dirs) },
+    { "asm", 0, NULL, "show the instructions, with the source beside them", FOR_ANNOTATE, take_flag, .offset = AT(assembly) },
     { "suppressions", 0, "FILE", "leak:PATTERN lines for the view leaks and the metric lost",
       FOR_ALL, take_word, .offset = AT(query.suppressions) },
     { "pid", 'p', "PIDS", "sample these running processes, and keep no file", FOR_TOP, take_word, .offset = AT(pids) },

@@ -32,7 +32,7 @@ struct options {
     double fail_above;  /* with this percentage. */
     uint64_t interval_ns;
     size_t screens; /* 0: not chosen. */
-    bool help;
+    bool assembly, help;
     word_list pids, arguments;
 };
 

@@ -1,4 +1,5 @@
 /* order.c: puts the nodes of stacks in depth-first order, the heaviest child first. */
+#include "report/query/sites.h"
 #include "report/query/stacks.h"
 
 struct ordering {
@@ -11,6 +12,8 @@ struct ordering {
 
 static uint32_t function_of(const struct stacks *stacks, uint32_t key)
 {
+    if (stacks->granularity == PER_ADDRESS)
+        return site_function(stacks->profile, key);
     return stacks->granularity == PER_LINE ? stacks->profile->frames.items[key].function : key;
 }
 
@@ -95,16 +98,16 @@ void stacks_order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selve
     uint32_t *positions = find_positions(stacks, tree, totals);
     array_reserve(&stacks->nodes, stacks->nodes.count);
     struct stack_node *nodes = stacks->nodes.items;
+    bool has_frames = stacks->granularity == PER_LINE || stacks->granularity == PER_ADDRESS;
     for (size_t id = 0; id < tree->nodes.count; id++) {
         const struct tree_node *from = &tree->nodes.items[id];
         if (totals[id] || !id)
-            nodes[positions[id]] =
-                (struct stack_node){ .parent = positions[from->parent],
-                                     .end = positions[id] + 1,
-                                     .function = function_of(stacks, from->key),
-                                     .frame = stacks->granularity == PER_LINE ? from->key : 0,
-                                     .self = totals[id],
-                                     .total = totals[id] };
+            nodes[positions[id]] = (struct stack_node){ .parent = positions[from->parent],
+                                                        .end = positions[id] + 1,
+                                                        .function = function_of(stacks, from->key),
+                                                        .frame = has_frames ? from->key : 0,
+                                                        .self = totals[id],
+                                                        .total = totals[id] };
     }
     for (size_t id = stacks->nodes.count; --id;) {
         struct stack_node *parent = &nodes[nodes[id].parent];

@@ -46,9 +46,20 @@ struct source_file source_file_open(struct profile *profile, const struct query 
 
 char *source_file_line(struct source_file *file, uint32_t number)
 {
-    for (; !file->text || file->number < number; file->number++)
-        if (!file->in || getline(&file->text, &file->capacity, file->in) < 0)
+    if (!file->in || !number)
+        return NULL;
+    array_extend(&file->starts, 1);
+    if (number <= file->number) {
+        file->number = number - 1;
+        fseek(file->in, file->starts.items[file->number], SEEK_SET);
+    }
+    for (; file->number < number; file->number++) {
+        ssize_t size = getline(&file->text, &file->capacity, file->in);
+        if (size < 0)
             return NULL;
+        if (file->number + 1 == file->starts.count)
+            array_push(&file->starts, file->starts.items[file->number] + size);
+    }
     ARRAY(char) line = { 0 };
     for (const char *at = file->text; *at && *at != '\n' && *at != '\r'; at++) {
         do
@@ -64,5 +75,6 @@ void source_file_close(struct source_file *file)
 {
     if (file->in)
         fclose(file->in);
+    array_free(&file->starts);
     free(file->text);
 }

@@ -6,8 +6,9 @@
 #include <stdio.h>
 
 struct source_file {
-    FILE *in;        /* NULL: the text is missing. */
-    uint32_t number; /* Of the line in `text`. */
+    FILE *in;               /* NULL: the text is missing. */
+    uint32_t number;        /* Of the line in `text`. */
+    ARRAY(uint32_t) starts; /* Of the lines that have been reached. */
     char *text;
     size_t capacity;
 };
@@ -16,6 +17,5 @@ struct source_file {
 struct source_file source_file_open(struct profile *profile, const struct query *query, const char *file);
 void source_file_close(struct source_file *file);
 
-/* Returns the line, cleaned and with its tabs expanded, or NULL past the end. Ask in rising order. The caller
- * frees the result. */
+/* Returns the line, cleaned and with its tabs expanded, or NULL past the end. The caller frees the result. */
 char *source_file_line(struct source_file *file, uint32_t number);

@@ -3,6 +3,7 @@
 #include "report/names/charge.h"
 #include "report/names/wrappers.h"
 #include "report/query/notes.h"
+#include "report/query/sites.h"
 
 enum {
     /* Of a function or a frame, and, for the first two, of any stack through it. */
@@ -28,7 +29,7 @@ struct place {
 struct builder {
     struct stacks *stacks;
     struct tree tree;
-    bool folds_recursion;
+    bool folds_recursion, has_sites;
     bool is_flat;       /* A place then has the node of its first frame, and the charged frame's key. */
     struct step *steps; /* By frame. */
     uint8_t *marks;     /* By function. */
@@ -64,14 +65,18 @@ static const struct step *step_of(struct builder *builder, uint32_t id)
 static struct place descend(struct builder *builder, struct place place, const struct location *location)
 {
     const uint32_t *frames = builder->stacks->profile->chains.items + location->first;
+    uint32_t caller = place.node;
     for (uint32_t i = 0; i < location->count; i++) {
         const struct step *step = step_of(builder, frames[i]);
         place.marks |= step->marks;
         if (step->marks & MARK_HIDDEN)
             continue;
-        if (builder->is_flat
-                ? !place.node
-                : !builder->folds_recursion || builder->tree.nodes.items[place.node].key != step->key)
+        if (builder->has_sites)
+            place.node =
+                tree_child(&builder->tree, step->restarts ? place.charged : caller, site_at(location, i));
+        else if (builder->is_flat
+                     ? !place.node
+                     : !builder->folds_recursion || builder->tree.nodes.items[place.node].key != step->key)
             place.node = tree_child(&builder->tree, step->restarts ? place.charged : place.node, step->key);
         if (step->restarts || (step->rank && step->rank >= place.rank)) {
             place.charged = builder->is_flat ? step->key : place.node;
@@ -157,6 +162,7 @@ void stacks_fill_with(struct stacks *stacks, enum granularity granularity, int64
     size_t count = profile->nodes.nodes.count;
     struct builder builder = { .stacks = stacks,
                                .folds_recursion = granularity == PER_CALLER && !stacks->query->raw,
+                               .has_sites = granularity == PER_ADDRESS,
                                .steps = xcalloc(profile->frames.count, sizeof *builder.steps),
                                .marks = xcalloc(profile->functions.count, sizeof *builder.marks) };
     /* The note on ranks looks at whole stacks. */
@@ -179,12 +185,17 @@ void stacks_fill_with(struct stacks *stacks, enum granularity granularity, int64
     stacks_order_nodes(stacks, &builder.tree, selves);
 }
 
+int64_t *stacks_sum_metric(struct stacks *stacks)
+{
+    if (metric_is_peak(stacks->metric))
+        choose_peak(stacks);
+    return stacks_sum_recorded(stacks, stacks->metric->column);
+}
+
 void stacks_fill(struct stacks *stacks, enum granularity granularity)
 {
     const struct profile *profile = stacks->profile;
-    if (metric_is_peak(stacks->metric))
-        choose_peak(stacks);
-    stacks_fill_with(stacks, granularity, stacks_sum_recorded(stacks, stacks->metric->column));
+    stacks_fill_with(stacks, granularity, stacks_sum_metric(stacks));
     stacks->estimated = stacks->metric->charge == CHARGE_WAIT && stacks_sum_estimates(stacks);
     for (size_t id = 1; id < profile->processes.count; id++)
         stacks->estimated |= stacks->metric->charge == CHARGE_ALLOCATION &&

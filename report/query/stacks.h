@@ -10,6 +10,7 @@ enum granularity {
     PER_CALLER,  /* As PER_FUNCTION, and a function that calls itself is one node, unless --raw is given.
                   */
     PER_CHARGED, /* A stack may be cut down to its first frame and the function that is charged. */
+    PER_ADDRESS, /* See sites.h. */
     GRANULARITY_COUNT,
 };
 
@@ -19,7 +20,7 @@ struct stack_node {
     uint32_t parent;
     uint32_t end; /* Its descendants are the nodes after it and before `end`. */
     uint32_t function;
-    uint32_t frame; /* 0 unless PER_LINE. */
+    uint32_t frame; /* 0 unless PER_LINE or PER_ADDRESS. */
     int64_t self, total;
 };
 
@@ -52,6 +53,9 @@ void stacks_free(struct stacks *stacks);
 bool stacks_select(struct stacks *stacks, struct profile *profile, const struct query *query,
                    const struct metric *metric, struct error *err);
 void stacks_fill(struct stacks *stacks, enum granularity granularity);
+
+/* The metric's value for each of profile.nodes, as stacks_fill() takes it. The caller frees the result. */
+int64_t *stacks_sum_metric(struct stacks *stacks);
 
 /* Fills them from a value for each of profile.nodes, in place of the metric's. Frees `values`. */
 void stacks_fill_with(struct stacks *stacks, enum granularity granularity, int64_t *values);

@@ -1,20 +1,12 @@
 /* source.c: a function's source text, with the cost of each line. */
 #include "report/query/source_file.h"
+#include "report/views/annotate.h"
 #include "report/views/parts.h"
-#include "report/views/views.h"
 
 enum {
     CONTEXT_LINES = 3,
     LONGEST_GAP = 12, /* More lines than this with no cost are left out. */
 };
-
-struct source_line {
-    const char *file;
-    uint32_t function, line;
-    struct sum sum;
-};
-
-typedef ARRAY(struct source_line) line_list;
 
 static int in_source_order(const void *left, const void *right)
 {
@@ -22,19 +14,15 @@ static int in_source_order(const void *left, const void *right)
     return strcmp(a->file, b->file) ?: COMPARE(a->line, b->line);
 }
 
-/* The lines that have a cost, by function. The caller frees them and the array. */
-static line_list *collect_lines(const struct stacks *stacks)
+line_list source_find_lines(const struct profile *profile, const struct sum *sums, uint32_t function)
 {
-    const struct profile *profile = stacks->profile;
-    struct sum *sums = stacks_sum_lines(stacks);
-    line_list *lines = xcalloc(profile->functions.count, sizeof *lines);
+    line_list lines = { 0 };
     for (uint32_t id = 1; id < profile->frames.count; id++) {
         const struct frame *frame = &profile->frames.items[id];
-        if (sums[id].total && *frame->file && frame->line)
-            array_push(&lines[frame->function],
-                       (struct source_line){ frame->file, frame->function, frame->line, sums[id] });
+        if (frame->function == function && sums[id].total && *frame->file && frame->line)
+            array_push(&lines, (struct source_line){ frame->file, function, frame->line, sums[id] });
     }
-    free(sums);
+    array_sort(&lines, in_source_order);
     return lines;
 }
 
@@ -84,61 +72,12 @@ static void print_file(const struct stacks *stacks, const struct source_line *fi
     source_file_close(&file);
 }
 
-static void print_function(const struct stacks *stacks, const struct row *row, line_list *lines, FILE *out)
+void source_show(const struct stacks *stacks, const line_list *lines, const struct terminal *terminal)
 {
-    enum unit unit = stacks->metric->unit;
-    struct terminal terminal = terminal_of(out);
-    terminal_print(&terminal, STYLE_BOLD, "%s", row->name);
-    fprintf(out, ": self %s, total %s, of %s%s (%s)\n", amount(unit, row->second).text,
-            amount(unit, row->value).text, stacks->estimated ? "about " : "",
-            amount(unit, stacks->total).text, stacks->metric->title);
-    array_sort(lines, in_source_order);
     const struct source_line *end = lines->items + lines->count;
     for (const struct source_line *first = lines->items, *last; first < end; first = last) {
         for (last = first; last < end && last->file == first->file;)
             last++;
-        print_file(stacks, first, last, &terminal);
+        print_file(stacks, first, last, terminal);
     }
-}
-
-static void explain_no_lines(const struct profile *profile, const struct function *function,
-                             struct error *err)
-{
-    const struct module *module = &profile->modules.items[function->module];
-    if (!function->module)
-        error_set(err, "%s is not a function, so it has no source", function->name);
-    else if (module->file.kind == SYMBOL_JIT)
-        error_set(err, "%s is generated code, and a perf map has names but no lines", function->name);
-    else if (module->file.kind == SYMBOL_VDSO)
-        error_set(err, "%s is the kernel's code, in the vDSO, which has no line information", function->name);
-    else
-        error_set(err, "%s has no line information: build %s with -g, or install its debug information",
-                  function->name, module->name);
-}
-
-bool source_show(const struct stacks *stacks, const row_list *rows, FILE *out, struct error *err)
-{
-    struct profile *profile = stacks->profile;
-    line_list *lines = collect_lines(stacks);
-    size_t shown = 0;
-    const struct function *first_lacking = NULL;
-    array_each(row, rows) {
-        if (!row->id) {
-            profile_note(profile, "more functions match; -n all shows them");
-        } else if (lines[row->id].count) {
-            fputs(shown++ ? "\n" : "", out);
-            print_function(stacks, row, &lines[row->id], out);
-        } else if (!first_lacking) {
-            first_lacking = &profile->functions.items[row->id];
-        }
-    }
-    for (size_t id = 0; id < profile->functions.count; id++)
-        array_free(&lines[id]);
-    free(lines);
-    if (!first_lacking)
-        return true;
-    explain_no_lines(profile, first_lacking, err);
-    if (shown)
-        profile_note(profile, "%s", err->message);
-    return shown;
 }

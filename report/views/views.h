@@ -31,7 +31,3 @@ profile_view summary_show, waits_show, blocked_show, locks_show, leaks_show, cat
 bool waits_note_stall(struct profile *profile, const struct query *query);
 
 void diff_text_write(const struct comparison *comparison, FILE *out);
-
-/* The source of these functions, from stacks of PER_LINE. A row's `value` is its total and `second` its self.
- * Fails if none has lines. */
-bool source_show(const struct stacks *stacks, const row_list *rows, FILE *out, struct error *err);

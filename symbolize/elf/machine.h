@@ -52,13 +52,3 @@ struct callee machine_callee(struct machine *code, const struct x86_instruction 
 
 /* By the unwind tables. NULL: they lack it. */
 const struct span *machine_function(struct machine *code, uint64_t address);
-
-static inline bool x86_is_call(const struct x86_instruction *it)
-{
-    return it->opcode == 0xe8 || (it->opcode == 0xff && (it->modrm >> 3 & 7) == 2);
-}
-
-static inline bool x86_is_jump(const struct x86_instruction *it)
-{
-    return it->opcode == 0xe9 || it->opcode == 0xeb || (it->opcode == 0xff && (it->modrm >> 3 & 7) == 4);
-}

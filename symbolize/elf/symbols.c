@@ -274,3 +274,21 @@ struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address)
         return describe(symbols, symbol);
     return (struct symbol_frame){ .function_address = function ? function->start : 0 };
 }
+
+struct extent symbols_extent(struct symbols *symbols, uint64_t address)
+{
+    struct plt_target target;
+    if (plt_find(&symbols->plt, address, &target)) /* One entry covers all the stubs. */
+        return (struct extent){ 0 };
+    const struct symbol *symbol = best_symbol(symbols, address);
+    const struct span *span = spans_first(&symbols->spans, address);
+    if (symbol && !symbol->is_unsized) {
+        while (&symbols->all.items[span->item] != symbol)
+            span = spans_next(&symbols->spans, span, address);
+        const char *suffix = symbol->name + length_before_suffix(symbol->name, true);
+        return (struct extent){ span->start, span->end, *suffix == '.' ? suffix : NULL };
+    }
+    symbols_find(symbols, address); /* It reads the bounds. */
+    span = spans_first(&symbols->bounds, address);
+    return span ? (struct extent){ span->start, span->end, NULL } : (struct extent){ 0 };
+}

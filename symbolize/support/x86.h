@@ -16,3 +16,13 @@ struct x86_instruction {
 
 /* Reads at most X86_MOST_BYTES. */
 struct x86_instruction x86_decode(const uint8_t *code);
+
+static inline bool x86_is_call(const struct x86_instruction *it)
+{
+    return it->opcode == 0xe8 || (it->opcode == 0xff && (it->modrm >> 3 & 7) == 2);
+}
+
+static inline bool x86_is_jump(const struct x86_instruction *it)
+{
+    return it->opcode == 0xe9 || it->opcode == 0xeb || (it->opcode == 0xff && (it->modrm >> 3 & 7) == 4);
+}

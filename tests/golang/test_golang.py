@@ -87,6 +87,7 @@ def test_a_stripped_program_has_lines_and_a_standard_library(build):
     record(build("lld"), "leaves", "clock")
     assert "stripped" not in ringprof("report", "out.rprof").stderr
     assert re.search(r"%.*// in leaf", ringprof("annotate", "main.leaf", "out.rprof").stdout)
+    assert re.search(r"%.* [│└] ", ringprof("annotate", "--asm", "main.leaf", "out.rprof").stdout)
     charged = {stack[-1] for stack in folded("--own") if "main.readClock" in stack}
     assert charged == {"main.readClock"}
 

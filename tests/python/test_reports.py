@@ -58,6 +58,7 @@ def test_raw_shows_the_interpreter(app):
 @pytest.mark.parametrize("name", ["Store.fill", "Store.fill (my app.py)", "fill"])
 def test_annotate(app, name):
     assert re.search(r"978 KiB .* 6 +return bytes\(1_001_000\)", ringprof("annotate", name, "out.rprof").stdout)
+    assert "it is interpreted" in ringprof("annotate", "--asm", name, "out.rprof", status=None).stderr
 
 
 @pytest.mark.parametrize("kind", READERS)

@@ -92,7 +92,7 @@ def test_advice_on_generated_code_fits_it():
     forge.time("[unsampled]", 10)
     forge.save()
     assert "-XX:+PreserveFramePointer" in notes()
-    assert "fib is generated code" in ringprof("annotate", "fib", status=1).stderr
+    assert "it is generated code" in ringprof("annotate", "fib", status=1).stderr
     assert "is not a function" in ringprof("annotate", "[unsampled]", status=1).stderr
 
 
