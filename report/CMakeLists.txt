@@ -15,6 +15,7 @@ add_library(report STATIC
     exports/folded.c
     exports/formats.c
     exports/html.c
+    exports/joint.c
     exports/json.c
     exports/lanes.c
     exports/paths.c

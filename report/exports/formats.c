@@ -8,7 +8,7 @@ const struct format formats[] = {
     { .name = "pprof",
       .summary = "for pprof, Pyroscope and Parca",
       .write = pprof_write,
-      .granularity = PER_LINE,
+      .granularity = PER_ADDRESS,
       .binary = true },
     { .name = "speedscope", .summary = "for speedscope", .write = speedscope_write, .shows_timers = true },
     { .name = "firefox",

@@ -1,10 +1,12 @@
-/* pprof.c: pprof's profile.proto, through gzip. A location is one frame, with its names and no address. */
+/* pprof.c: pprof's profile.proto, through gzip. */
 #include "report/exports/formats.h"
+#include "report/exports/joint.h"
 #include "report/exports/numbering.h"
 #include "report/exports/paths.h"
 #include "report/exports/protobuf.h"
-#include "report/exports/samples.h"
+#include "report/query/sites.h"
 #include "report/text/text.h"
+#include "symbolize/elf/layout.h"
 
 /* The field numbers of each message. */
 enum {
@@ -19,12 +21,22 @@ enum {
     PROFILE_PERIOD_TYPE,
     PROFILE_PERIOD,
     PROFILE_COMMENT,
+    PROFILE_DEFAULT_TYPE,
 };
 enum { TYPE_NAME = 1, TYPE_UNIT };
 enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUE, SAMPLE_LABEL };
 enum { LABEL_KEY = 1, LABEL_TEXT };
-enum { MAPPING_ID = 1, MAPPING_FILE = 5, MAPPING_HAS_FUNCTIONS = 7, MAPPING_HAS_INLINE_FRAMES = 10 };
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_LINE = 4 };
+enum {
+    MAPPING_ID = 1,
+    MAPPING_START,
+    MAPPING_END,
+    MAPPING_OFFSET,
+    MAPPING_FILE,
+    MAPPING_BUILD_ID,
+    MAPPING_HAS_FUNCTIONS,
+    MAPPING_HAS_INLINE_FRAMES = 10
+};
+enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
 enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE, FUNCTION_LINE };
 
@@ -39,12 +51,19 @@ static const char *const type_names[COLUMN_COUNT] = {
     [COLUMN_FAULTS] = "faulted_space",
 };
 
+/* No module's own addresses reach this far. */
+#define MODULE_ROOM (UINT64_C(1) << 40)
+
 struct writer {
     struct profile *profile;
+    const struct query *query;
     struct gzip *gzip;
     message top, entry, part;
     struct intern strings;
-    struct numbering frames, functions, modules;
+    struct numbering sites, functions, modules;
+    uint32_t *locations;            /* By site. */
+    ARRAY(uint64_t) bases;          /* By a module's number: what is added to its addresses. */
+    ARRAY(struct code_range) taken; /* By the modules whose base is 0. */
 };
 
 /* pprof's ids count from 1. */
@@ -71,12 +90,22 @@ static void write_type(struct writer *writer, unsigned field, const char *name, 
     end_entry(writer, field);
 }
 
-static void write_heading(struct writer *writer, const struct stacks *stacks)
+static const char *type_name(const struct metric *metric)
 {
+    return type_names[metric->column] ?: metric->name;
+}
+
+static void write_heading(struct writer *writer, const struct joint *joint)
+{
+    for (size_t i = 0; i < joint->count; i++) {
+        const struct metric *metric = joint->metrics[i].stacks.metric;
+        write_type(writer, PROFILE_SAMPLE_TYPE, type_name(metric), unit_table[metric->unit].name);
+    }
+    const struct stacks *stacks = &joint->metrics[0].stacks;
     const struct metric *metric = stacks->metric;
     const struct recording *recording = &writer->profile->recordings.items[1];
-    const char *name = type_names[metric->column] ?: metric->name;
-    write_type(writer, PROFILE_SAMPLE_TYPE, name, unit_table[metric->unit].name);
+    const char *name = type_name(metric);
+    put_text(writer, &writer->top, PROFILE_DEFAULT_TYPE, name);
     uint64_t period = 1;
     if (metric->charge == CHARGE_ALLOCATION) {
         write_type(writer, PROFILE_PERIOD_TYPE, "space", "bytes");
@@ -119,46 +148,106 @@ static void start_sample(struct writer *writer, uint32_t thread, uint32_t timer)
 static char *encode_frame(void *context, const struct stack_node *node, char *end)
 {
     struct writer *writer = context;
-    uint32_t id = id_of(&writer->frames, node->frame);
+    uint32_t id = id_of(&writer->sites, node->frame);
     char *start = end - 1 - (31 - __builtin_clz(id)) / 7;
     leb_store((uint8_t *)start, id);
     return start;
 }
 
-static void write_samples(struct writer *writer, const struct stacks *stacks)
+static void write_samples(struct writer *writer, struct joint *joint)
 {
-    struct paths paths = {
-        .stacks = stacks, .encode = encode_frame, .context = writer, .innermost_first = true
-    };
-    struct samples samples;
-    for (samples_begin(&samples, stacks, false); samples_next_thread(&samples);) {
-        size_t labels_size = 0;
-        array_each(sample, &samples.list) {
-            if (sample == samples.list.items || sample->timer != sample[-1].timer) {
-                start_sample(writer, samples.thread, sample->timer);
-                labels_size = writer->entry.count;
-            }
-            writer->entry.count = labels_size;
-            struct bytes path = paths_spell(&paths, sample->node);
-            message_bytes(&writer->entry, SAMPLE_LOCATIONS, path.data, path.size);
-            message_integer(&writer->entry, SAMPLE_VALUE, sample->value);
-            end_entry(writer, PROFILE_SAMPLE);
+    struct paths paths = { .stacks = &joint->metrics[0].stacks,
+                           .encode = encode_frame,
+                           .context = writer,
+                           .innermost_first = true };
+    size_t labels_size = 0;
+    for (uint32_t thread = UINT32_MAX, timer = 0; joint_next(joint);) {
+        if (joint->thread != thread || joint->timer != timer) {
+            start_sample(writer, thread = joint->thread, timer = joint->timer);
+            labels_size = writer->entry.count;
         }
+        writer->entry.count = labels_size;
+        struct bytes path = paths_spell(&paths, joint->node);
+        message_bytes(&writer->entry, SAMPLE_LOCATIONS, path.data, path.size);
+        message_integers(&writer->entry, SAMPLE_VALUE, joint->values, joint->count);
+        end_entry(writer, PROFILE_SAMPLE);
     }
-    samples_end(&samples);
     paths_free(&paths);
 }
 
-static void write_location(struct writer *writer, uint32_t id)
+static bool has_addresses(const struct module *module)
 {
-    const struct frame *frame = &writer->profile->frames.items[id];
-    const struct function *function = &writer->profile->functions.items[frame->function];
-    message_integer(&writer->entry, LOCATION_ID, id_of(&writer->frames, id));
-    if (function->module)
-        message_integer(&writer->entry, LOCATION_MAPPING, id_of(&writer->modules, function->module));
-    message_integer(&writer->part, LINE_FUNCTION, id_of(&writer->functions, frame->function));
-    message_integer(&writer->part, LINE_NUMBER, frame_own_line(writer->profile, frame));
+    return module->file.kind == SYMBOL_ELF || module->file.kind == SYMBOL_VDSO;
+}
+
+/* pprof gives a function all the samples at its addresses, whatever their mapping, so no two may overlap. A
+ * module stays at its file's own addresses where it can, since the pprof of an older Go knows no others. */
+static uint64_t choose_base(struct writer *writer, struct code_range range)
+{
+    array_each(taken, &writer->taken)
+        if (range.start < taken->end && taken->start < range.end)
+            return writer->modules.ids.count * MODULE_ROOM;
+    array_push(&writer->taken, range);
+    return 0;
+}
+
+static uint64_t put_range(struct writer *writer, const struct module *module)
+{
+    struct code_range range = layout_find_code(&module->file);
+    bool is_known = range.end;
+    range.end = range.end ?: MODULE_ROOM;
+    uint64_t base = choose_base(writer, range);
+    message_integer(&writer->entry, MAPPING_START, base + range.start);
+    /* A mapping of all memory tells pprof that the addresses are the file's own. */
+    message_integer(&writer->entry, MAPPING_END, is_known || base ? base + range.end : UINT64_MAX);
+    message_integer(&writer->entry, MAPPING_OFFSET, range.offset);
+    return base;
+}
+
+/* Writes it when it is first used. The flags keep readers from looking for the file to name its code again.
+ */
+static uint32_t mapping_of(struct writer *writer, uint32_t id)
+{
+    const struct module *module = &writer->profile->modules.items[id];
+    uint32_t mapping = id_of(&writer->modules, id);
+    if (mapping <= writer->bases.count)
+        return mapping;
+    message_integer(&writer->entry, MAPPING_ID, mapping);
+    array_push(&writer->bases, has_addresses(module) ? put_range(writer, module) : 0);
+    put_text(writer, &writer->entry, MAPPING_FILE, module->path);
+    char *build_id = text_hex(module->file.build_id, module->file.build_id_size);
+    put_text(writer, &writer->entry, MAPPING_BUILD_ID, build_id);
+    free(build_id);
+    for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINE_FRAMES; flag++)
+        message_integer(&writer->entry, flag, true);
+    end_entry(writer, PROFILE_MAPPING);
+    return mapping;
+}
+
+static void put_line(struct writer *writer, uint32_t function, uint32_t line)
+{
+    message_integer(&writer->part, LINE_FUNCTION, id_of(&writer->functions, function));
+    message_integer(&writer->part, LINE_NUMBER, line);
     message_nest(&writer->entry, LOCATION_LINE, &writer->part);
+}
+
+static void write_location(struct writer *writer, uint32_t site)
+{
+    const struct profile *profile = writer->profile;
+    const struct location *location = &profile->locations.items[writer->locations[site]];
+    uint32_t mapping = location->module ? mapping_of(writer, location->module) : 0;
+    message_integer(&writer->entry, LOCATION_ID, id_of(&writer->sites, site));
+    message_integer(&writer->entry, LOCATION_MAPPING, mapping);
+    if (mapping && has_addresses(&profile->modules.items[location->module]))
+        message_integer(&writer->entry, LOCATION_ADDRESS,
+                        writer->bases.items[mapping - 1] + location->address);
+    if (site < FIRST_SITE)
+        put_line(writer, site, 0);
+    for (uint32_t index = site_depth(location, site); index--;) {
+        const struct frame *frame = location_frame(profile, location, index);
+        if (!patterns_match(&writer->query->hide, function_name(profile, frame->function)))
+            put_line(writer, frame->function, frame_own_line(profile, frame));
+    }
     end_entry(writer, PROFILE_LOCATION);
 }
 
@@ -176,37 +265,34 @@ static void write_function(struct writer *writer, uint32_t id)
     end_entry(writer, PROFILE_FUNCTION);
 }
 
-/* The flags keep readers from looking for the file to name its code again. */
-static void write_mapping(struct writer *writer, uint32_t id)
-{
-    message_integer(&writer->entry, MAPPING_ID, id_of(&writer->modules, id));
-    put_text(writer, &writer->entry, MAPPING_FILE, writer->profile->modules.items[id].path);
-    for (unsigned flag = MAPPING_HAS_FUNCTIONS; flag <= MAPPING_HAS_INLINE_FRAMES; flag++)
-        message_integer(&writer->entry, flag, true);
-    end_entry(writer, PROFILE_MAPPING);
-}
-
 /* Readers take the first mapping for the program. */
-static void number_program_first(struct writer *writer)
+static void write_program_first(struct writer *writer)
 {
-    const char *title = export_title(writer->profile);
-    for (uint32_t id = 1; id < writer->profile->modules.count && !writer->modules.ids.count; id++)
-        if (strncmp(writer->profile->modules.items[id].name, title, strlen(title)) == 0)
-            id_of(&writer->modules, id);
+    const struct profile *profile = writer->profile;
+    const char *title = export_title(profile);
+    array_each(site, &writer->sites.ids) {
+        uint32_t module = profile->locations.items[writer->locations[*site]].module;
+        if (module && strncmp(profile->modules.items[module].name, title, strlen(title)) == 0) {
+            mapping_of(writer, module);
+            return;
+        }
+    }
 }
 
 void pprof_write(const struct stacks *stacks, FILE *out)
 {
-    struct writer writer = { .profile = stacks->profile, .gzip = gzip_create(out) };
-    number_program_first(&writer);
-    write_heading(&writer, stacks);
-    write_samples(&writer, stacks);
-    array_each(id, &writer.frames.ids)
-        write_location(&writer, *id);
+    struct writer writer = { .profile = stacks->profile, .query = stacks->query, .gzip = gzip_create(out) };
+    struct joint joint;
+    joint_begin(&joint, stacks);
+    write_heading(&writer, &joint);
+    write_samples(&writer, &joint);
+    joint_end(&joint);
+    writer.locations = sites_find_locations(writer.profile);
+    write_program_first(&writer);
+    array_each(site, &writer.sites.ids)
+        write_location(&writer, *site);
     array_each(id, &writer.functions.ids)
         write_function(&writer, *id);
-    array_each(id, &writer.modules.ids)
-        write_mapping(&writer, *id);
     for (uint32_t id = 0; id <= writer.strings.strings.count; id++) {
         const char *text = intern_text(&writer.strings, id);
         message_bytes(&writer.top, PROFILE_STRING, text, strlen(text));
@@ -217,7 +303,10 @@ void pprof_write(const struct stacks *stacks, FILE *out)
     array_free(&writer.entry);
     array_free(&writer.part);
     intern_free(&writer.strings);
-    numbering_free(&writer.frames);
+    free(writer.locations);
+    array_free(&writer.bases);
+    array_free(&writer.taken);
+    numbering_free(&writer.sites);
     numbering_free(&writer.functions);
     numbering_free(&writer.modules);
 }

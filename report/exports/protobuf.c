@@ -19,6 +19,12 @@ void message_integer(message *to, unsigned field, uint64_t value)
         put_field(to, field, WIRE_VARINT, value, 0);
 }
 
+void message_integers(message *to, unsigned field, const int64_t *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        put_field(to, field, WIRE_VARINT, values[i], 0);
+}
+
 void message_bytes(message *to, unsigned field, const void *data, size_t size)
 {
     put_field(to, field, WIRE_BYTES, size, size);

@@ -11,6 +11,7 @@ typedef ARRAY(uint8_t) message;
 
 /* `field` is below 16. Zero is left out, as readers assume it. */
 void message_integer(message *to, unsigned field, uint64_t value);
+void message_integers(message *to, unsigned field, const int64_t *values, size_t count); /* Zeros too. */
 void message_bytes(message *to, unsigned field, const void *data, size_t size);
 
 /* Moves `inner` into a field, and leaves it empty. */

@@ -16,8 +16,8 @@ void samples_begin(struct samples *samples, const struct stacks *stacks, bool in
                                  .latest = xcalloc(REMEMBERED, sizeof *samples->latest) };
     if (stacks->metric->column == COLUMN_LIVE) {
         samples->unspent = xcalloc(stacks->nodes.count, sizeof *samples->unspent);
-        for (size_t id = 0; id < stacks->nodes.count; id++)
-            samples->unspent[id] = stacks->nodes.items[id].self;
+        for (struct share share = { 0 }; stacks_next_share(stacks, COLUMN_LIVE, &share);)
+            samples->unspent[share.node] += share.value;
     }
     samples->more = stacks_next_share(stacks, stacks->metric->column, &samples->share);
 }

@@ -6,9 +6,7 @@
 /* The text that tells one build of one module from all others. */
 static const char *module_identity(struct loader *loader, const struct record_module *from, const char *path)
 {
-    char *build = xcalloc(2 * from->build_id.size + 1, 1);
-    for (size_t i = 0; i < from->build_id.size; i++)
-        sprintf(build + 2 * i, "%02x", ((const uint8_t *)from->build_id.data)[i]);
+    char *build = text_hex(from->build_id.data, from->build_id.size);
     /* A perf map's process id and a script's numbers mean nothing outside their recording. */
     bool is_local = from->kind == SYMBOL_JIT || from->kind == SYMBOL_SCRIPT;
     uint64_t variant = is_local ? loader->file.identity : *build ? 0 : from->modified_ns;

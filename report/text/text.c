@@ -132,3 +132,11 @@ const char *path_last_part(const char *path)
     const char *slash = strrchr(path, '/');
     return slash && slash[1] ? slash + 1 : path;
 }
+
+char *text_hex(const void *bytes, size_t size)
+{
+    char *text = xcalloc(2 * size + 1, 1);
+    for (size_t i = 0; i < size; i++)
+        sprintf(text + 2 * i, "%02x", ((const uint8_t *)bytes)[i]);
+    return text;
+}

@@ -9,6 +9,9 @@
 char *text_clean(const char *text, size_t size);
 bool text_is_clean(const char *text, size_t size);
 
+/* Two digits a byte. The caller frees the result. */
+char *text_hex(const void *bytes, size_t size);
+
 /* The rest take clean text. */
 size_t text_width(const char *text); /* In terminal columns. */
 

@@ -112,12 +112,24 @@ def pprof(path, *flags):
     return result.stdout
 
 
+def pprof_metrics(path):
+    """{sample type: stacks}, in the file's order. The default type ends with [dflt]."""
+    samples, locations = pprof(path, "-raw").split("\nSamples:\n")[1].split("\nMappings\n")[0].split("\nLocations")
+    frames = {}
+    line = r"^ *(?:(\d+): 0x\w+ (?:M=\d+ )?)?(.*?) (?:\S*|/.*):\d+(?::0)? s=\d+"
+    for number, name in re.findall(line, locations, re.M):
+        chain = frames.setdefault(number, []) if number else frames[next(reversed(frames))]
+        chain.append(name)
+    found = {name: Counter() for name in samples.splitlines()[0].split()}
+    for values, stack in re.findall(r"^([\d ]+): ([\d ]+)$", samples, re.M):
+        names = tuple(reversed([name for number in stack.split() for name in frames[number]]))
+        for stacks, value in zip(found.values(), values.split()):
+            stacks[names] += int(value)
+    return {name: +stacks for name, stacks in found.items()}
+
+
 def read_pprof(path):
-    text = pprof(path, "-raw")
-    names = dict(re.findall(r"^ *(\d+): 0x0 (?:M=\d+ )?(.*?) (?:\S*|/.*):\d+(?::0)? s=\d+", text, re.M))
-    stacks = Counter()
-    for value, locations in re.findall(r"^ *(\d+): ([\d ]+)$", text, re.M):
-        stacks[tuple(names[location] for location in reversed(locations.split()))] += int(value)
+    [stacks] = [stacks for name, stacks in pprof_metrics(path).items() if name.endswith("[dflt]")]
     return stacks
 
 

@@ -8,8 +8,8 @@ from collections import Counter
 import jsonschema
 import pytest
 from harness import BUILD, SOURCE, SUBJECTS, folded, listing, record, ringprof
-from readers import (READERS, annotate, export, load, metric_stacks, page_document, pprof, read_json,
-                     speedscope_profiles)
+from readers import (READERS, annotate, export, load, metric_stacks, page_document, pprof, pprof_metrics,
+                     read_json, speedscope_profiles)
 from report.forge import MEMORY, MS, PEAK, TIMER, TIMER_TOTAL, Forge, simple
 from report.reading import choices, on_terminal
 
@@ -156,6 +156,21 @@ def test_pprof_labels_select_as_the_filters_do(label, value):
     mixed()
     top = pprof(export("pprof"), "-top", "-nodefraction=0", "-unit=ms", f"-tagfocus={label}={value}")
     assert f"accounting for {listing(f'--{label}', value)['TOTAL']}ms" in top
+
+
+@pytest.mark.parametrize("flags", ["", "--hide solve|inner --from 0.25 --process app", "-n 3 --own"])
+def test_pprof_holds_every_metric_under_the_same_filter(flags):
+    mixed()
+    found = pprof_metrics(export("pprof", "--metric", "calls", *flags.split()))
+    assert list(found)[:4] == ["alloc_objects/count[dflt]", "cpu/nanoseconds", "lost/bytes", "alloc_space/bytes"]
+    order = ["calls", *(metric for metric in choices("export", "metric") if metric != "calls")]
+    assert len(found) == len(order)
+    for stacks, metric in zip(found.values(), order):
+        if "-n" in flags:  # Stacks that differ in an address count apart.
+            assert len(stacks) <= 4
+            assert sum(stacks.values()) == sum(read_json(export("json", "-m", metric)).values())
+        else:
+            assert stacks == read_json(export("json", "--metric", metric, *flags.split())), metric
 
 
 def test_the_page_holds_every_metric_under_the_same_filter():
