@@ -91,11 +91,39 @@ void monitor_post_process(void *unused, FILE *result) {
 }"""
 
 
-def test_monitors(app):
-    Path("monitor.c").write_text(MONITOR)
+def collect(monitor):
+    Path("monitor.c").write_text(monitor)
     run("cc", "-shared", "-fPIC", "-I", BUILD / "include", "-o", "monitor.so", "monitor.c")
-    said = ringprof("collect", "./monitor.so", "-q", "-o", "out.rprof", PYTHON, "my app.py").stdout
-    assert said.split() == ["Store.fill:6", "<module>:9"]
+    return ringprof("collect", "./monitor.so", "-q", "-o", "out.rprof", PYTHON, "my app.py").stdout.split()
+
+
+def test_monitors(app):
+    assert collect(MONITOR) == ["Store.fill:6", "<module>:9"]
+
+
+LINE_MONITOR = """#include <ringprof_monitor.h>
+#include <string.h>
+static unsigned lines[1000], count;
+void *monitor_initialize(void) { return lines; }
+enum ringprof_next monitor_filter(const struct ringprof_event *event, void *unused) {
+    if (event->kind == RINGPROF_EVENT_ALLOC && event->size / 100 == 777) {
+        struct ringprof_stack stack = ringprof_stack_names(event, event->stack);
+        for (size_t i = 0; i < stack.depth; i++)
+            if (strstr(stack.frames[i].file, "app.py"))
+                lines[count++] = stack.frames[i].line;
+    }
+    return RINGPROF_CONTINUE;
+}
+void monitor_post_process(void *unused, FILE *result) {
+    for (unsigned i = 0; i < count; i++)
+        fprintf(result, "%u ", lines[i]);
+}"""
+
+
+def test_monitors_name_a_line_that_a_sample_has_met_first():
+    """Each line scans for long enough to be sampled, and only then allocates."""
+    Path("my app.py").write_text("data = b' ' * 2_000_000 + b'x' * 77_710\n" + "data.strip()\n" * 100)
+    assert [line for line in collect(LINE_MONITOR) if line != "1"] == [str(line) for line in range(2, 102)]
 
 
 def test_an_unknown_version_has_native_stacks_and_a_note():

@@ -26,6 +26,14 @@ static struct {
     uint64_t time_ns;
 } context;
 
+/* An event may use a script's line that is defined in a ring that has yet to be read. That takes one more
+ * poll at most, and the events are held back until then. */
+static struct {
+    ARRAY(uint32_t) locations;
+    ARRAY(struct wire_record) records;
+    bool has_grown; /* In this poll. */
+} held;
+
 static __typeof__(*observer) feed;
 
 static bool add(const char *file, const char *collector, struct error *err)
@@ -63,9 +71,11 @@ static void mark_time(void)
 
 static void flush(void)
 {
+    for (size_t i = 0; held.locations.count && i < chunk_count; i++)
+        array_push(&held.records, chunk[i]);
     observer = NULL;
     array_each(monitor, &monitors) {
-        if (chunk_count)
+        if (chunk_count && !held.locations.count)
             monitor_send(monitor, chunk, chunk_count);
         observer = monitor->is_fed ? feed : observer;
     }
@@ -130,10 +140,44 @@ static void define_node(uint32_t id)
     define_node(node->parent);
     if (is_new(&known_modules, location->module))
         define_module(location->module);
-    if (location->frame_count && module_get(location->module)->identity.kind == SYMBOL_SCRIPT &&
-        is_new(&known_lines, node->location))
-        define_line(location);
+    if (location->module && module_get(location->module)->identity.kind == SYMBOL_SCRIPT &&
+        is_new(&known_lines, node->location)) {
+        if (location->frame_count) {
+            define_line(location);
+        } else {
+            flush(); /* What is held back must not begin inside a definition. */
+            array_push(&held.locations, node->location);
+            held.has_grown = true;
+        }
+    }
     put(WIRE_NODE, id, node->parent, location->module, location->address);
+}
+
+/* Sends all that there is, unless a line is still to come. */
+static void send_all(bool may_wait)
+{
+    flush();
+    bool lacks_line = false;
+    array_each(id, &held.locations)
+        lacks_line |= !stacks.locations.items[*id].frame_count;
+    bool waits = may_wait && lacks_line && held.has_grown;
+    held.has_grown = false;
+    if (waits || !held.locations.count)
+        return;
+    __typeof__(held.locations) locations = held.locations;
+    memset(&held.locations, 0, sizeof held.locations);
+    array_each(id, &locations) {
+        const struct location *location = &stacks.locations.items[*id];
+        if (location->frame_count) {
+            define_module(location->module); /* That may have been held back too. */
+            define_line(location);
+        }
+    }
+    array_each(record, &held.records)
+        put(record->kind, record->id, record->words[0], record->words[1], record->words[2]);
+    flush();
+    array_free(&locations);
+    array_free(&held.records);
 }
 
 static void put_context(const struct thread *thread)
@@ -194,7 +238,7 @@ static void end_poll(void)
 {
     if (!monitors.count)
         return;
-    flush();
+    send_all(true);
     array_each(monitor, &monitors) {
         monitor_tend(monitor);
         note_fault(monitor);
@@ -217,7 +261,7 @@ static void write_result(const struct monitor *monitor, size_t most)
 /* Waits for them for as long as they make progress. */
 static void finish(void)
 {
-    flush();
+    send_all(false);
     observer = NULL;
     array_each(monitor, &monitors) {
         monitor_wait(monitor);
