@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/base/sort.h"
 #include "symbolize/elf/layout.h"
 #include "symbolize/elf/plt.h"
 #include "symbolize/source.h"
-#include "symbolize/support/spans.h"
 
 struct disassembler {
     struct symbol_source *source;

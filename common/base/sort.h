@@ -1,5 +1,4 @@
-/* sort.h: sorts items that start with a 64-bit key, and keeps equal ones in order. With qsort(), sorting a
- * large symbol table takes longer than all else that a few addresses need. */
+/* sort.h: sorts and searches items by a 64-bit key. */
 #pragma once
 
 #include "common/base/array.h"
@@ -13,7 +12,23 @@ static inline uint64_t sort_key(const char *item)
     return key;
 }
 
-/* Returns the items' new place, which has the same capacity. */
+/* Of items that are sorted by a key, how many have one at or below this. `keys` points to the first one's. */
+static inline size_t count_up_to(const void *keys, size_t count, size_t item_bytes, uint64_t key)
+{
+    size_t low = 0;
+    while (low < count) {
+        size_t middle = (low + count) / 2;
+        if (sort_key((const char *)keys + middle * item_bytes) <= key)
+            low = middle + 1;
+        else
+            count = middle;
+    }
+    return low;
+}
+
+/* For items that start with their key. Keeps equal ones in order, and returns the items' new place, which has
+ * the same capacity. With qsort(), sorting a large symbol table takes longer than all else that a few
+ * addresses need. */
 static inline __attribute__((always_inline)) void *sort_by_key(void *items, size_t count, size_t capacity,
                                                                size_t size)
 {

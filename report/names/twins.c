@@ -1,13 +1,14 @@
 #include "report/names/twins.h"
 
+#include "common/base/sort.h"
+
 /* The ends of a shorter one are not known well enough to say that no timed wait was at the same time. */
 enum { LEAST_PLACED_NS = 20000000 };
 
 static int by_thread_and_time(const void *left, const void *right)
 {
-    const struct one_wait *a = *(const struct one_wait *const *)left,
-                          *b = *(const struct one_wait *const *)right;
-    return COMPARE(a->thread, b->thread) ?: COMPARE(a->end_ns, b->end_ns);
+    const struct timed_wait *a = left, *b = right;
+    return COMPARE(a->wait->thread, b->wait->thread) ?: COMPARE(a->end_ns, b->end_ns);
 }
 
 static uint64_t lock_of(const struct one_wait *wait)
@@ -18,6 +19,7 @@ static uint64_t lock_of(const struct one_wait *wait)
 void timed_waits_find(struct timed_waits *timed, const struct profile *profile)
 {
     *timed = (struct timed_waits){ .profile = profile,
+                                   .firsts = xcalloc(profile->threads.count + 1, sizeof(size_t)),
                                    .longest_merged_ns = xcalloc(profile->threads.count, sizeof(uint64_t)),
                                    .processes = xcalloc(profile->processes.count, sizeof(bool)) };
     array_each(wait, &profile->waits) {
@@ -28,8 +30,11 @@ void timed_waits_find(struct timed_waits *timed, const struct profile *profile)
         *longest_ns = MAX(*longest_ns, wait->others ? wait->end_ns - wait->start_ns : 0);
         timed->processes[process] = true;
         *idmap_at(&timed->locks, process, lock_of(wait)) = 1;
-        array_push(&timed->waits, wait);
+        array_push(&timed->waits, (struct timed_wait){ wait->end_ns, wait });
+        timed->firsts[wait->thread + 1]++;
     }
+    for (size_t thread = 0; thread < profile->threads.count; thread++)
+        timed->firsts[thread + 1] += timed->firsts[thread];
     array_sort(&timed->waits, by_thread_and_time);
 }
 
@@ -37,6 +42,7 @@ void timed_waits_free(struct timed_waits *timed)
 {
     array_free(&timed->waits);
     idmap_free(&timed->locks);
+    free(timed->firsts);
     free(timed->longest_merged_ns);
     free(timed->processes);
 }
@@ -45,19 +51,12 @@ void timed_waits_free(struct timed_waits *timed)
 static uint64_t overlap_ns(const struct timed_waits *timed, const struct one_wait *wait)
 {
     enum { MOST_INSIDE = 16 };
-    const struct one_wait *start = &(struct one_wait){ .thread = wait->thread, .end_ns = wait->start_ns };
-    size_t low = 0;
-    for (size_t high = timed->waits.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (by_thread_and_time(&timed->waits.items[middle], &start) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t first = timed->firsts[wait->thread], end = timed->firsts[wait->thread + 1];
+    first += count_up_to(timed->waits.items + first, end - first, sizeof *timed->waits.items, wait->start_ns);
     uint64_t sum_ns = 0;
-    for (size_t i = low; i < MIN(timed->waits.count, low + MOST_INSIDE); i++) {
-        const struct one_wait *other = timed->waits.items[i];
-        if (other->thread != wait->thread || other->start_ns >= wait->end_ns)
+    for (size_t i = first; i < MIN(end, first + MOST_INSIDE); i++) {
+        const struct one_wait *other = timed->waits.items[i].wait;
+        if (other->start_ns >= wait->end_ns)
             break;
         sum_ns += MIN(other->end_ns, wait->end_ns) - MAX(other->start_ns, wait->start_ns);
     }

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/base/array.h"
+#include "common/base/sort.h"
 
 struct span {
     uint64_t start, end;
@@ -15,22 +15,6 @@ struct spans {
     ARRAY(struct span) all;
     size_t sorted;
 };
-
-/* Of items that are sorted by the address that each starts with, how many are at or below this one. */
-static inline size_t count_up_to(const void *items, size_t count, size_t item_bytes, uint64_t address)
-{
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = (low + count) / 2;
-        uint64_t found;
-        memcpy(&found, (const char *)items + middle * item_bytes, sizeof found);
-        if (found <= address)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
-}
 
 /* Ignores an empty range. Spans that were found earlier may move. */
 void spans_add(struct spans *spans, uint64_t start, uint64_t end, uint32_t item);

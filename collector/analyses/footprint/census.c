@@ -4,6 +4,7 @@
 #include "collector/analyses/heap/pages.h"
 #include "collector/analyses/heap/weights.h"
 #include "collector/system/proc.h"
+#include "common/base/sort.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -178,15 +179,8 @@ static void settle_runs(struct counter *counter, bool is_mere_fork)
 /* The first that ends after the address. */
 static const struct run *run_at(const struct counter *counter, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = counter->runs.count - 1; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (counter->runs.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return &counter->runs.items[low];
+    const struct run *runs = counter->runs.items;
+    return runs + count_up_to(&runs->end, counter->runs.count - 1, sizeof *runs, address);
 }
 
 static uint64_t absent_between(const struct counter *counter, const struct run *first, uint64_t start,

@@ -1,5 +1,7 @@
 #include "collector/analyses/leaks/graph.h"
 
+#include "common/base/sort.h"
+
 #include <sys/param.h>
 
 enum { STEP_BITS = 7, LONGEST_GAP = 16384 /* Between two starts in an area. */ };
@@ -49,15 +51,8 @@ void graph_free(struct graph *graph)
 
 uint32_t graph_next(const struct graph *graph, uint64_t address)
 {
-    size_t low = 1;
-    for (size_t high = graph->blocks.count - 1; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (graph->blocks.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct graph_block *first = graph->blocks.items + 1;
+    return 1 + count_up_to(&first->end, graph->blocks.count - 2, sizeof *first, address);
 }
 
 static int compare_area(const void *address, const void *item)

@@ -1,7 +1,6 @@
 #include "collector/analyses/waits/wakes.h"
 
 #include "common/base/sort.h"
-#include "symbolize/support/spans.h"
 
 #include <sys/param.h>
 
