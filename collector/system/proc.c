@@ -5,6 +5,7 @@
 #include <dirent.h>
 #include <elf.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -129,6 +130,34 @@ bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping)
         mapping->name = at;
         mapping->path = *at == '/' ? at : NULL;
         return true;
+    }
+    return false;
+}
+
+bool proc_maps_library(const struct proc_mapping *mapping)
+{
+    return mapping->path && fnmatch("libringprof*.so*", basename(mapping->path), 0) == 0;
+}
+
+bool proc_maps_arena(const struct proc_mapping *mapping)
+{
+    return mapping->path && strstr(mapping->path, "/memfd:ringprof");
+}
+
+bool proc_next_amount(FILE *smaps, const char *field, struct proc_amount *amount)
+{
+    char line[PATH_MAX + 128];
+    size_t length = strlen(field);
+    for (uint64_t start = 0, end = 0; smaps && fgets(line, sizeof line, smaps);) {
+        char *at;
+        uint64_t number = strtoull(line, &at, 16);
+        if (*at == '-') {
+            start = number;
+            end = strtoull(at + 1, NULL, 16);
+        } else if (strncmp(line, field, length) == 0) {
+            *amount = (struct proc_amount){ start, end, 1024 * strtoull(line + length, NULL, 10) };
+            return true;
+        }
     }
     return false;
 }

@@ -70,6 +70,18 @@ struct proc_mapping {
 FILE *proc_open(pid_t pid, pid_t tid, const char *name);
 bool proc_next_mapping(FILE *maps, struct proc_mapping *mapping);
 
+/* Whether it is of the preloaded library or its private unwinder, and whether it is a recording's shared
+ * memory. */
+bool proc_maps_library(const struct proc_mapping *mapping);
+bool proc_maps_arena(const struct proc_mapping *mapping);
+
+struct proc_amount {
+    uint64_t start, end, bytes;
+};
+
+/* A field of the next mapping in smaps, such as "Rss:". `smaps` may be NULL. */
+bool proc_next_amount(FILE *smaps, const char *field, struct proc_amount *amount);
+
 /* The wait status of a process that has been reaped, where the kernel keeps it (Linux 6.15). */
 bool proc_exit_status(int pidfd, int *wait_status);
 

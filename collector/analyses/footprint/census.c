@@ -80,9 +80,9 @@ static uint8_t find_owner(const struct proc_mapping *mapping, const struct proc_
 {
     bool follows = before->end == mapping->start;
     if (mapping->path)
-        return strstr(mapping->path, "/libringprof") || strstr(mapping->path, "/libunwind") ? OURS
-               : mapping->is_shared                                                         ? MARKER_FILES
-                                                                                            : MARKER_GLOBALS;
+        return proc_maps_library(mapping) || strstr(mapping->path, "/libunwind") ? OURS
+               : mapping->is_shared                                              ? MARKER_FILES
+                                                                                 : MARKER_GLOBALS;
     if (strcmp(mapping->name, "[heap]") == 0)
         return MARKER_FREE;
     if (follows && before->inode && before->is_writable && !before->is_shared)
@@ -105,17 +105,12 @@ static void count_vast(struct counter *counter, const struct proc_mapping *mappi
 {
     if (!counter->smaps)
         counter->smaps = proc_open(counter->pid, counter->census->size.tid, "smaps");
-    char line[PATH_MAX + 128];
-    for (uint64_t start = 0, first, second; counter->smaps && fgets(line, sizeof line, counter->smaps);) {
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64, &first, &second) == 2) {
-            start = first;
-        } else if (start >= mapping->start && sscanf(line, "Rss: %" SCNu64, &first) == 1) {
-            if (first && start == mapping->start)
-                add_run(counter, start, start + 1024 * first,
-                        PAGE_PRESENT | (mapping->path ? PAGE_OF_FILE : PAGE_EXCLUSIVE));
-            return;
-        }
-    }
+    struct proc_amount resident = { 0 };
+    while (proc_next_amount(counter->smaps, "Rss:", &resident) && resident.start < mapping->start)
+        continue;
+    if (resident.bytes && resident.start == mapping->start)
+        add_run(counter, resident.start, resident.start + resident.bytes,
+                PAGE_PRESENT | (mapping->path ? PAGE_OF_FILE : PAGE_EXCLUSIVE));
 }
 
 static void find_runs(struct counter *counter, FILE *maps, int pagemap)
@@ -135,7 +130,7 @@ static void find_runs(struct counter *counter, FILE *maps, int pagemap)
                               counter->regions.items[inner] < mapping->end &&
                               (counter->regions.items[inner] + REGION_BYTES <= mapping->end);
         counter->owner = find_owner(mapping, &pair[!turn], counter->owner, has_had_blocks);
-        if (mapping->path && strstr(mapping->path, "/memfd:ringprof-"))
+        if (proc_maps_arena(mapping))
             pages_visit(pagemap, mapping->start, mapping->end, PAGE_PRESENT, count_ring_pages,
                         counter->census);
         else if (mapping->end - mapping->start >

@@ -3,7 +3,6 @@
 #include "collector/system/proc.h"
 #include "collector/system/recording.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 /* Anything longer is address space rather than memory, and would take seconds to search. */
@@ -19,16 +18,11 @@ struct offers {
 static bool is_still_offered(struct offers *offers, uint64_t address)
 {
     enum { UNCOUNTED = 64 }; /* The kernel counts them in batches. */
-    char line[PATH_MAX + 128];
-    for (uint64_t start, end = 0, number; address >= offers->end;) {
-        if (!offers->smaps || !fgets(line, sizeof line, offers->smaps))
+    for (struct proc_amount offered; address >= offers->end;) {
+        if (!proc_next_amount(offers->smaps, "LazyFree:", &offered))
             return true;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64, &start, &number) == 2) {
-            end = number;
-        } else if (sscanf(line, "LazyFree: %" SCNu64, &number) == 1) {
-            offers->end = end;
-            offers->pages = number * 1024 / getpagesize() + UNCOUNTED;
-        }
+        offers->end = offered.end;
+        offers->pages = offered.bytes / getpagesize() + UNCOUNTED;
     }
     return offers->pages && offers->pages--;
 }

@@ -44,16 +44,16 @@ static bool read_memory(const struct finder *finder, uint64_t address, void *byt
 }
 
 /* The maps do not say where a module's zeroed data ends. An allocator's has the addresses of old blocks. */
-static bool add_module(struct finder *finder, uint64_t head, const char *path)
+static bool add_module(struct finder *finder, uint64_t head, const struct proc_mapping *code)
 {
+    const char *path = code->path;
     Elf64_Ehdr header;
     Elf64_Phdr parts[64];
     if (!read_memory(finder, head, &header, sizeof header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
         header.e_phnum > COUNT_OF(parts) ||
         !read_memory(finder, head + header.e_phoff, parts, header.e_phnum * sizeof *parts))
         return false;
-    bool is_excluded =
-        is_allocator(path) || is_named(path, (const char *const[]){ "libringprof*.so*", NULL });
+    bool is_excluded = is_allocator(path) || proc_maps_library(code);
     bool is_libc = is_named(path, (const char *const[]){ "libc[.-]*", NULL }), has_bias = false;
     uint64_t bias = 0;
     for (const Elf64_Phdr *part = parts; part < parts + header.e_phnum; part++) {
@@ -72,9 +72,8 @@ static bool add_module(struct finder *finder, uint64_t head, const char *path)
 /* To read a device's memory may disturb it. */
 static bool is_plain_file(const char *path)
 {
-    return !strstr(path, "/memfd:ringprof-") &&
-           (strncmp(path, "/dev/", 5) != 0 || strncmp(path, "/dev/zero", 9) == 0 ||
-            strncmp(path, "/dev/shm/", 9) == 0);
+    return strncmp(path, "/dev/", 5) != 0 || strncmp(path, "/dev/zero", 9) == 0 ||
+           strncmp(path, "/dev/shm/", 9) == 0;
 }
 
 static void read_maps(struct finder *finder, FILE *maps)
@@ -89,10 +88,10 @@ static void read_maps(struct finder *finder, FILE *maps)
             is_module = false;
         }
         if (mapping.path && mapping.is_code && head && !is_module)
-            is_module = add_module(finder, head, mapping.path);
+            is_module = add_module(finder, head, &mapping);
         if (!mapping.is_writable)
             continue;
-        if (mapping.path && !is_module && is_plain_file(mapping.path))
+        if (mapping.path && !is_module && !proc_maps_arena(&mapping) && is_plain_file(mapping.path))
             array_push(&finder->roots->spans, span);
         else if (!mapping.path)
             array_push(&finder->anonymous, span);

@@ -38,7 +38,7 @@ static enum sight look_at_maps(pid_t pid)
         const char *path = mapping.path ?: "";
         if (strstr(path, "/ld-musl-") || strstr(path, "musl/libc.so"))
             sight = SEEN_MUSL;
-        else if (strstr(path, "/libringprof") || strstr(path, "/memfd:ringprof"))
+        else if (proc_maps_library(&mapping) || proc_maps_arena(&mapping))
             sight = SEEN_LIBRARY;
         else if (sight == SEEN_NOTHING)
             sight = SEEN_NO_LIBRARY;
