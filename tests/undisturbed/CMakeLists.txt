@@ -1,4 +1,4 @@
-foreach(area confined handlers masks processes stacks)
+foreach(area confined endings handlers lasting masks processes stacks totals)
     subject(undisturbed_${area} ${area}.c)
     # Lazy binding needs more stack than some scenarios leave.
     target_link_options(subject_undisturbed_${area} PRIVATE LINKER:-z,now)

@@ -7,11 +7,6 @@
 #include <sched.h>
 #include <sys/prctl.h>
 
-HELPER(just_marker)
-{
-    marker();
-}
-
 static void marker_in_thread(void)
 {
     in_small_thread(marker_thread);

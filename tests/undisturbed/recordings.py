@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from harness import RINGPROF, SUBJECTS, ringprof, run
 
-PROCESSES = SUBJECTS / "undisturbed_processes"
+ENDINGS, LASTING, PROCESSES, TOTALS = (SUBJECTS / f"undisturbed_{area}"
+                                       for area in ("endings", "lasting", "processes", "totals"))
 
 
 def wait_for(condition):

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -148,6 +149,27 @@ static inline int count_entries(const char *path)
         count += entry->d_name[0] != '.';
     closedir(folder);
     return count;
+}
+
+static inline void *allocate_for_ever(void *unused)
+{
+    for (;; usleep(1))
+        for (int i = 0; i < 100; i++)
+            allocate_and_free(1 + i * 50);
+    return unused;
+}
+
+static inline pid_t spawn_marker(void)
+{
+    pid_t child;
+    REQUIRE(posix_spawn(&child, own_path, NULL, NULL, (char *[]){ own_path, "just_marker", NULL }, environ) ==
+            0);
+    return child;
+}
+
+HELPER(just_marker)
+{
+    marker();
 }
 
 int main(int argc, char **argv)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from harness import (BUILD, LIBRARY, RINGPROF, SUBJECTS, WITH_ASAN, WITH_GCOV, folded, listing, preload, record,
                      ringprof, run, under)
-from recordings import PROCESSES, await_end, finished_notes, need, recording, session_of
+from recordings import ENDINGS, LASTING, await_end, finished_notes, need, recording, session_of
 from report.forge import records_of
 
 MOMENTS = range(int(os.environ.get("KILL_MOMENTS", 4)))
@@ -25,7 +25,7 @@ STARTS = pytest.mark.parametrize("start", [
 
 
 def stepping(steps):
-    return recording("sh", "-c", f'echo $$; exec "$0" steps {steps}', PROCESSES)
+    return recording("sh", "-c", f'echo $$; exec "$0" steps {steps}', LASTING)
 
 
 @pytest.mark.parametrize("seed", MOMENTS)
@@ -44,7 +44,7 @@ def test_program_killed_at_any_moment(seed):
 @pytest.mark.parametrize("seed", MOMENTS)
 def test_collector_killed_at_any_moment(seed):
     with recording("sh", "-c", 'echo $RINGPROF_SESSION; "$0" steps 8; "$0" steps 4; read x; exit 5',
-                   PROCESSES) as process:
+                   LASTING) as process:
         collector = int(process.stdout.readline().split(".")[2])
         time.sleep(random.Random(seed).uniform(0, 0.15))
         os.kill(collector, signal.SIGKILL)
@@ -53,7 +53,7 @@ def test_collector_killed_at_any_moment(seed):
 
 
 def test_stopped_collector_is_waited_for_once():
-    with recording(PROCESSES, "two_halves") as process:
+    with recording(LASTING, "two_halves") as process:
         _, collector = session_of(int(process.stdout.readline()))
         os.kill(collector, signal.SIGSTOP)
         try:
@@ -72,7 +72,7 @@ def test_tight_limit(start, limit):
         pytest.skip("AddressSanitizer itself needs more")
     if WITH_GCOV and limit in ("-f 0", "-f 1"):
         pytest.skip("gcov's own files are larger")
-    result = run("bash", "-c", f'ulimit {limit}; exec "$@"', "-", *start, PROCESSES, "end_by_exit", status=7)
+    result = run("bash", "-c", f'ulimit {limit}; exec "$@"', "-", *start, ENDINGS, "end_by_exit", status=7)
     if "runs unprofiled" not in result.stderr:
         says_why = re.search("cut short|not (profiled|sampled)|nothing was recorded", finished_notes())
         assert says_why or under(folded(), "marker") > 0
@@ -140,7 +140,7 @@ def test_few_processes_allowed(public, processes):
 
 @pytest.mark.root
 def test_another_user_can_neither_read_nor_join(public):
-    with recording(PROCESSES, "two_halves", mode="time") as process:
+    with recording(LASTING, "two_halves", mode="time") as process:
         program = int(process.stdout.readline())
         name, collector = session_of(program)
         for path in "out.rprof", f"/proc/{program}/environ", *Path(f"/proc/{collector}/fd").iterdir():

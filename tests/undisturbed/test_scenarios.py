@@ -5,10 +5,11 @@ import signal
 
 import pytest
 from harness import SUBJECTS, folded, preload, record, run, under
-from recordings import finished_notes, shell_status
+from recordings import ENDINGS, PROCESSES, finished_notes, shell_status
 
 CANNOT_RUN_HERE = 77
-PROGRAMS = [SUBJECTS / f"undisturbed_{area}" for area in ("confined", "handlers", "masks", "processes", "stacks")]
+PROGRAMS = [SUBJECTS / f"undisturbed_{area}"
+            for area in ("confined", "endings", "handlers", "masks", "processes", "stacks")]
 MARKS = {"root_is_dropped": pytest.mark.root}
 SCENARIOS = [pytest.param(program, name, int(status), id=name, marks=MARKS.get(name, ())) for program in PROGRAMS
              for name, status in map(str.split, reversed(run(program).stdout.splitlines()))]
@@ -41,7 +42,7 @@ def test_recorded(program, name, status):
 
 
 @pytest.mark.parametrize("program, name, status",
-                         [s for s in SCENARIOS if "processes" in s.values[0].name or "threads" in s.id])
+                         [s for s in SCENARIOS if s.values[0] in (ENDINGS, PROCESSES) or "threads" in s.id])
 def test_preloaded(program, name, status):
     check(preload, program, name, status, "time")
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 from harness import LIBRARY, RINGPROF, SUBJECTS, folded, listing, preload, record, ringprof, run, under
-from recordings import PROCESSES, await_end, finished_notes, need, recording, session_of, wait_for
+from recordings import (ENDINGS, LASTING, PROCESSES, TOTALS, await_end, finished_notes, need, recording, session_of,
+                        wait_for)
 
 BOTH = pytest.mark.parametrize("start", [record, preload])
 AS_PID_1 = ["unshare", "--map-root-user", "--pid", "--fork", "--mount-proc"]
@@ -33,13 +34,13 @@ def compile_c(source, *flags):
 @pytest.mark.parametrize("scenario, tolerance", [("short_threads", 0.05), ("short_processes", 0.05),
                                                  ("unseen_child", 0.05), ("killed_children", 0.2)])
 def test_total_is_the_kernels(scenario, tolerance):
-    kernel_ms = int(record(PROCESSES, scenario).stdout)
+    kernel_ms = int(record(TOTALS, scenario).stdout)
     assert listing()["TOTAL"] == pytest.approx(kernel_ms, rel=tolerance)
 
 
 def test_total_is_the_kernels_in_a_pid_namespace():
     need(*AS_PID_1, "true")
-    kernel_ms = int(record(*AS_PID_1, PROCESSES, "short_processes").stdout)
+    kernel_ms = int(record(*AS_PID_1, TOTALS, "short_processes").stdout)
     assert listing()["TOTAL"] == pytest.approx(kernel_ms, rel=0.1, abs=10)
 
 
@@ -49,7 +50,7 @@ def test_loading_is_charged_to_the_program_that_was_loaded():
 
 
 def test_unseen_time_is_stated():
-    record(PROCESSES, "unseen_child", flags=["--no-children"])
+    record(TOTALS, "unseen_child", flags=["--no-children"])
     assert re.search(r"\b2\d\d ms.*(not|un)", finished_notes())
 
 
@@ -173,10 +174,11 @@ def test_reaper_sees_only_its_own_children(wrapper):
     assert "is cut short" not in finished_notes() and has_marker()
 
 
-@pytest.mark.parametrize("scenario, status", [("end_at_once", 8), ("end_by_crash", 139), ("by_fork", 0)])
-def test_record_as_pid_1(scenario, status):
+@pytest.mark.parametrize("program, scenario, status",
+                         [(ENDINGS, "end_at_once", 8), (ENDINGS, "end_by_crash", 139), (PROCESSES, "by_fork", 0)])
+def test_record_as_pid_1(program, scenario, status):
     need(*AS_PID_1, "true")
-    run(*AS_PID_1, RINGPROF, "record", "-q", "-o", "out.rprof", PROCESSES, scenario, status=status)
+    run(*AS_PID_1, RINGPROF, "record", "-q", "-o", "out.rprof", program, scenario, status=status)
     assert "is cut short" not in finished_notes() and has_marker()
 
 
@@ -193,7 +195,7 @@ def test_record_returns_before_a_daemon_and_leaves_nothing():
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])
 def test_signal_reaches_the_program_once(send):
-    with recording(PROCESSES, "count_interrupts") as process:
+    with recording(LASTING, "count_interrupts") as process:
         assert process.stdout.read() == ""  # It has closed its output, and nobody else holds it open.
         children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         send(process.pid, signal.SIGRTMIN)
@@ -204,7 +206,7 @@ def test_signal_reaches_the_program_once(send):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_interrupted_program_keeps_its_profile(number):
-    with recording(PROCESSES, "two_halves", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
+    with recording(LASTING, "two_halves", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
         process.stdout.readline()
         os.killpg(process.pid, number)
         assert process.wait(30) == 128 + number
@@ -212,7 +214,7 @@ def test_interrupted_program_keeps_its_profile(number):
 
 
 def test_program_outlives_record():
-    with recording(PROCESSES, "two_halves", mode="time") as process:
+    with recording(LASTING, "two_halves", mode="time") as process:
         process.stdout.readline()
         process.kill()
         wait_for(process.poll)
