@@ -106,18 +106,29 @@ static char *name_code(struct disassembler *self, uint64_t address)
     return reconcat(shown, shown, offset, NULL);
 }
 
+/* What the loader's table has for one of the module's own functions, or 0. */
+static uint64_t read_slot(struct image *image, uint64_t address)
+{
+    struct section table;
+    if (!image_find_section(image, ".got", &table) || address - table.header.sh_addr >= table.header.sh_size)
+        return 0;
+    struct cursor slot = layout_read(image, address, sizeof address), all = image_bytes(image, ".rela.dyn");
+    uint64_t value = cursor_fixed(&slot, sizeof value);
+    for (Elf64_Rela relocation; !value && cursor_left(&all) >= sizeof relocation;) {
+        memcpy(&relocation, cursor_take(&all, sizeof relocation).at, sizeof relocation);
+        value = relocation.r_offset == address ? relocation.r_addend : 0;
+    }
+    return value;
+}
+
 /* With -fno-plt, and in Rust, calls go through the loader's table. */
 static char *name_data(struct disassembler *self, uint64_t address)
 {
-    struct plt_target slot;
+    struct plt_target import;
     const char *name =
-        plt_find_slot(&self->plt, address, &slot) ? slot.name : name_at(self, address | SYMBOL_VARIABLE);
-    struct section table;
-    if (!name && image_find_section(self->image, ".got", &table) &&
-        address - table.header.sh_addr < table.header.sh_size) {
-        struct cursor pointer = layout_read(self->image, address, sizeof address);
-        name = name_at(self, cursor_fixed(&pointer, sizeof address));
-    }
+        plt_find_slot(&self->plt, address, &import) ? import.name : name_at(self, address | SYMBOL_VARIABLE);
+    uint64_t function = name ? 0 : read_slot(self->image, address);
+    name = function ? name_at(self, function) : name;
     return name ? symbol_name_short(name) : NULL;
 }
 

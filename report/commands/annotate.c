@@ -81,10 +81,7 @@ static bool show_instructions(struct annotator *annotator, const struct row *row
 
 static bool show_function(struct annotator *annotator, const struct row *row, struct error *err)
 {
-    struct profile *profile = annotator->stacks->profile;
-    const struct function *function = &profile->functions.items[row->id];
-    const struct module *module = &profile->modules.items[function->module];
-    if (!function->module)
+    if (!annotator->stacks->profile->functions.items[row->id].module)
         return error_set(err, "%s is not a function, so it has no source", row->name);
     if (annotator->line_sums && show_lines(annotator, row))
         return true;
@@ -96,9 +93,6 @@ static bool show_function(struct annotator *annotator, const struct row *row, st
                          : annotator->line_sums    ? "has no line information, and cannot be disassembled"
                                                    : "cannot be disassembled",
                          cause.message);
-    if (!function->line && module->file.kind == SYMBOL_ELF)
-        profile_note(profile, "to see the source too, build %s with -g, or install its debug information",
-                     module->name);
     return true;
 }
 

@@ -17,5 +17,7 @@ typedef ARRAY(struct source_line) line_list;
 line_list source_find_lines(const struct profile *profile, const struct sum *sums, uint32_t function);
 
 void source_show(const struct stacks *stacks, const line_list *lines, const struct terminal *terminal);
+
+/* `list` is not empty. */
 void assembly_show(const struct stacks *stacks, uint32_t function, const annotated_list *list,
                    const struct terminal *terminal);
