@@ -114,9 +114,11 @@ static uint64_t read_slot(struct image *image, uint64_t address)
         return 0;
     struct cursor slot = layout_read(image, address, sizeof address), all = image_bytes(image, ".rela.dyn");
     uint64_t value = cursor_fixed(&slot, sizeof value);
-    for (Elf64_Rela relocation; !value && cursor_left(&all) >= sizeof relocation;) {
-        memcpy(&relocation, cursor_take(&all, sizeof relocation).at, sizeof relocation);
-        value = relocation.r_offset == address ? relocation.r_addend : 0;
+    while (!value && cursor_left(&all) >= sizeof(Elf64_Rela)) {
+        uint64_t place = cursor_fixed(&all, sizeof place);
+        cursor_skip(&all, sizeof(Elf64_Xword)); /* Its kind. */
+        uint64_t addend = cursor_fixed(&all, sizeof addend);
+        value = place == address ? addend : 0;
     }
     return value;
 }
