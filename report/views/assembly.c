@@ -30,9 +30,11 @@ static char *read_line(struct listing *listing, struct code_place place)
     array_each(file, &listing->files)
         if (file->path == place.file)
             return source_file_line(&file->text, place.line);
-    array_push(&listing->files,
-               (struct open_file){ place.file, source_file_open(listing->stacks->profile,
-                                                                listing->stacks->query, place.file) });
+    struct profile *profile = listing->stacks->profile;
+    struct source_file text = source_file_open(profile, listing->stacks->query, place.file);
+    if (text.doubt)
+        profile_add_note(profile, text.doubt);
+    array_push(&listing->files, (struct open_file){ place.file, text });
     return read_line(listing, place);
 }
 
