@@ -131,6 +131,7 @@ static struct annotated *add_routine(struct job *job, uint32_t module, uint64_t 
                 name, address);
         return NULL;
     }
+    code.has_debug = symbol_source_quality(source) == SYMBOL_DEBUG;
     size_t count = code.routine.instructions.count;
     code.annotations = xcalloc(count, sizeof *code.annotations);
     uint64_t *addresses = XNEWVEC(uint64_t, count);

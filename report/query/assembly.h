@@ -26,7 +26,8 @@ struct annotated {
     struct routine routine;
     struct annotation *annotations; /* One for each instruction. */
     uint32_t module;
-    bool is_host; /* The routine is another function, into which this one was inlined. */
+    bool is_host;   /* The routine is another function, into which this one was inlined. */
+    bool has_debug; /* Its module has debug information. */
     int64_t total;
 };
 

@@ -188,7 +188,7 @@ void assembly_show(const struct stacks *stacks, uint32_t function, const annotat
     array_each(code, list)
         print_routine(&listing, code, terminal);
     const struct module *module = &stacks->profile->modules.items[list->items->module];
-    if (!listing.files.count && module->file.kind == SYMBOL_ELF)
+    if (!listing.files.count && !list->items->has_debug && module->file.kind == SYMBOL_ELF)
         profile_note(stacks->profile,
                      "to see the source too, build %s with -g, or install its debug information",
                      module->name);

@@ -41,7 +41,8 @@ def test_it_needs_only_glibc_2_17(tmp_path):
 def test_each_library_has_its_licence(tmp_path):
     tree = install(tmp_path / "tree")
     packages = {"libdw": "elfutils", "libelf": "elfutils", "libisal": "isa-l", "libzstd": "zstd", "libz": "libzlib",
-                "liblzma": "liblzma", "libbz2": "bzip2", "libringprof-unwind": "libunwind", "libcapstone": "libcapstone"}
+                "liblzma": "liblzma", "libbz2": "bzip2", "libringprof-unwind": "libunwind",
+                "libcapstone": "libcapstone"}
     linked = [packages[path.name.split(".")[0]] for path in (tree / "lib/ringprof").iterdir()]
     for name in [*linked, "xxhash", "gcc", "binutils"]:
         assert any(path.stat().st_size > 500 for path in tree.glob(f"share/doc/ringprof/licenses/{name}*/*")), name

@@ -253,3 +253,12 @@ def test_a_call_through_the_loaders_table_is_named(linker):
                     Path("a.c").resolve(), Path("b.c").resolve())
     forged(program, {min(objdump("main")): 1})
     assert any(re.fullmatch(r"callq \*.*\(%rip\) <far>", row.text) for row in routines("main")["main"])
+
+
+def test_a_stub_is_listed_alone_and_asks_for_no_debug_information():
+    program = build("g++ -O2 -g -Wl,--build-id", LOOPS)
+    stub = int(re.search(r"(\w+) <malloc@plt>:", run("objdump", "-d", program).stdout)[1], 16)
+    forged(program, {stub: 1})
+    rows = routines("malloc@plt")["malloc@plt"]
+    assert (rows[0].address, rows[0].costs) == (stub, [1]) and rows[-1].address < stub + 24
+    assert "-g" not in ringprof("annotate", "malloc@plt").stderr
