@@ -23,6 +23,7 @@ add_library(report STATIC
     exports/html/measure.c
     exports/html/outline.c
     exports/html/steps.c
+    exports/joint.c
     exports/json.c
     exports/paths.c
     exports/pprof.c
@@ -49,6 +50,7 @@ add_library(report STATIC
     names/twins.c names/wait_rules.c
     names/waits.c
     names/wrappers.c
+    query/assembly.c
     query/categories.c
     query/clusters.c
     query/comparison.c
@@ -87,6 +89,7 @@ add_library(report STATIC
     text/terminal.c
     text/text.c
     text/units.c
+    views/assembly.c
     views/blocked.c
     views/branches.c
     views/callers.c

@@ -9,7 +9,7 @@
 #include "symbolize/folded.h"
 #include "symbolize/golang.h"
 #include "symbolize/perfmap.h"
-#include "symbolize/symbolize.h"
+#include "symbolize/source.h"
 #include "symbolize/wrappers.h"
 
 struct symbol_source {
@@ -280,6 +280,18 @@ void symbol_source_resolve(struct symbol_source *source, const uint64_t *address
             array_push(&source->frames, (struct symbol_frame){ .name = name });
         receive(context, i, source->frames.items, source->frames.count);
     }
+}
+
+struct image *symbol_source_code(struct symbol_source *source)
+{
+    struct section text; /* What was found as debug information may be a whole copy. */
+    return source->binary ?: image_find_section(source->separate, ".text", &text) ? source->separate : NULL;
+}
+
+struct extent symbol_source_extent(struct symbol_source *source, uint64_t address)
+{
+    prepare_for_code(source);
+    return symbols_extent(source->symbols, address);
 }
 
 static const struct alias *find_called(struct symbol_place caller, bool is_jump, struct symbol_place callee)

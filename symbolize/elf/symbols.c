@@ -338,3 +338,14 @@ void symbols_list_thunks(struct symbols *symbols, uint64_t start, alias_list *li
         find_thunks(symbols);
     list_at(symbols, &symbols->thunks, start, list);
 }
+
+struct extent symbols_extent(struct symbols *symbols, uint64_t address)
+{
+    struct plt_target target;
+    if (plt_find(&symbols->code.plt, address, &target)) /* One entry covers all the stubs. */
+        return (struct extent){ 0 };
+    const struct symbol *symbol = best_symbol(symbols, address);
+    const char *suffix = symbol && symbol->size ? symbol->name + length_before_suffix(symbol->name, true) : "";
+    struct span bounds = symbols_bounds(symbols, address);
+    return (struct extent){ bounds.start, bounds.end, *suffix == '.' ? suffix : NULL };
+}
