@@ -1,6 +1,8 @@
 #include "symbolize/elf/branches.h"
 
-enum { AARCH64_BYTES = 4, DIRECT_CALL_BYTES = 5, SLOT_CALL_BYTES = 6, NO_REGISTER = -1 };
+#include "symbolize/support/aarch64.h"
+
+enum { DIRECT_CALL_BYTES = 5, SLOT_CALL_BYTES = 6, NO_REGISTER = -1 };
 
 struct step {
     enum { STEP_OTHER, STEP_CALL, STEP_JUMP } kind;
@@ -28,12 +30,6 @@ static struct step x86_64_step(struct machine *code, uint64_t address)
     return step;
 }
 
-/* The signed number of instructions in these bits, as bytes. */
-static int64_t distance(uint32_t word, int lowest, int count)
-{
-    return (int64_t)((int32_t)(word << (32 - lowest - count)) >> (32 - count)) * AARCH64_BYTES;
-}
-
 static struct step aarch64_step(struct machine *code, uint64_t address)
 {
     const uint8_t *bytes = address % AARCH64_BYTES ? NULL : machine_bytes(code, address);
@@ -41,13 +37,8 @@ static struct step aarch64_step(struct machine *code, uint64_t address)
     uint32_t word = 0;
     if (bytes)
         memcpy(&word, bytes, sizeof word);
-    if ((word & 0x7c000000) == 0x14000000) { /* b, bl */
-        step.kind = word >> 31 ? STEP_CALL : STEP_JUMP;
-        step.target = address + distance(word, 0, 26);
-    } else if (word >> 24 == 0x54 || (word & 0x7e000000) == 0x34000000) { /* b.cond, cbz */
-        step.target = address + distance(word, 5, 19);
-    } else if ((word & 0x7e000000) == 0x36000000) { /* tbz */
-        step.target = address + distance(word, 5, 14);
+    if (aarch64_find_target(word, address, &step.target)) {
+        step.kind = aarch64_is_call(word) ? STEP_CALL : STEP_JUMP;
     } else if ((word & 0xfefff000) == 0xd61f0000) { /* br, with or without authentication */
         step.through = (int)(word >> 5 & 31);
     } else {

@@ -19,16 +19,10 @@ struct maker {
     size_t count, names_size;
 };
 
-/* The rest of the segment that has the address, not yet read. */
+/* The dynamic section gives 0 for a table that is missing. */
 static struct cursor bytes_from(const struct maker *maker, uint64_t address)
 {
-    Elf64_Phdr segment;
-    for (size_t i = 0; address && segment_get(maker->file, i, &segment); i++) {
-        uint64_t skipped = address - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && skipped < segment.p_filesz)
-            return copy_part(maker->file, segment.p_offset + skipped, segment.p_filesz - skipped);
-    }
-    return (struct cursor){ 0 };
+    return address ? segment_bytes(maker->file, address) : (struct cursor){ 0 };
 }
 
 static struct cursor read_at(const struct maker *maker, uint64_t address, uint64_t size)

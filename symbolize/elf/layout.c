@@ -1,14 +1,11 @@
 #include "symbolize/elf/layout.h"
 
+#include "symbolize/elf/segments.h"
+
 struct cursor layout_read(struct image *image, uint64_t address, uint64_t size)
 {
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
-        uint64_t skipped = address - segment.p_vaddr;
-        if (segment.p_type == PT_LOAD && skipped < segment.p_filesz && size <= segment.p_filesz - skipped)
-            return copy_fill(&image->file, copy_part(&image->file, segment.p_offset + skipped, size));
-    }
-    return (struct cursor){ 0 };
+    struct cursor rest = segment_bytes(&image->file, address);
+    return copy_fill(&image->file, cursor_take(&rest, size));
 }
 
 struct code_range layout_find_code(const struct symbol_module *module)

@@ -17,6 +17,17 @@ bool segment_find(struct copy *file, uint32_t type, Elf64_Phdr *segment)
     return false;
 }
 
+struct cursor segment_bytes(struct copy *file, uint64_t address)
+{
+    Elf64_Phdr segment;
+    for (size_t i = 0; segment_get(file, i, &segment); i++) {
+        uint64_t skipped = address - segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && skipped < segment.p_filesz)
+            return copy_part(file, segment.p_offset + skipped, segment.p_filesz - skipped);
+    }
+    return (struct cursor){ 0 };
+}
+
 struct cursor dynamic_entries(struct copy *file)
 {
     Elf64_Phdr segment;

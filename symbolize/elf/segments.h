@@ -9,6 +9,9 @@
 bool segment_get(struct copy *file, size_t index, Elf64_Phdr *segment);
 bool segment_find(struct copy *file, uint32_t type, Elf64_Phdr *segment);
 
+/* From the address to the end of its segment, not yet read. */
+struct cursor segment_bytes(struct copy *file, uint64_t address);
+
 /* The value of the next entry with that tag, or 0. */
 uint64_t dynamic_next(struct cursor *entries, uint64_t tag);
 struct cursor dynamic_entries(struct copy *file);

@@ -7,12 +7,13 @@
 #include <sys/param.h>
 
 #include "common/base/array.h"
+#include "symbolize/support/aarch64.h"
 #include "symbolize/support/x86.h"
 
 #define QUOTED(number) #number
 #define CAPSTONE_FILE(major) "libcapstone.so." QUOTED(major)
 
-enum { AARCH64_BYTES = 4, MNEMONIC_WIDTH = 7 };
+enum { MNEMONIC_WIDTH = 7 };
 
 static struct {
     __typeof__(cs_open) *open;
@@ -70,8 +71,7 @@ static void follow_x86(struct instruction *it, const uint8_t *bytes)
 {
     struct x86_instruction parts = x86_decode(bytes);
     unsigned opcode = parts.opcode;
-    bool is_branch =
-        opcode >> 4 == 7 || opcode >> 2 == 0xe0 >> 2 || opcode >> 4 == (X86_SECOND_MAP | 0x80) >> 4;
+    bool is_branch = x86_is_conditional(&parts) || opcode >> 2 == 0xe0 >> 2;
     it->size = parts.size;
     it->ends_block = x86_is_jump(&parts) || opcode == 0xc2 || opcode == 0xc3;
     it->reference = opcode == 0xe8                                  ? REFERS_CALL
@@ -84,27 +84,10 @@ static void follow_x86(struct instruction *it, const uint8_t *bytes)
 
 static void follow_aarch64(struct instruction *it, uint32_t word)
 {
-    static const struct {
-        uint32_t mask, value;
-        uint8_t first_bit, bits; /* Of the distance, in instructions. */
-        enum reference reference;
-    } branches[] = {
-        { 0xfc000000, 0x94000000, 0, 26, REFERS_CALL }, /* bl */
-        { 0xfc000000, 0x14000000, 0, 26, REFERS_JUMP }, /* b */
-        { 0xff000000, 0x54000000, 5, 19, REFERS_JUMP }, /* b.cond */
-        { 0x7e000000, 0x34000000, 5, 19, REFERS_JUMP }, /* cbz, cbnz */
-        { 0x7e000000, 0x36000000, 5, 14, REFERS_JUMP }, /* tbz, tbnz */
-    };
     it->size = AARCH64_BYTES;
     it->ends_block = word >> 26 == 5 || (word & 0xfe200000) == 0xd6000000; /* b; br and ret */
-    for (size_t i = 0; i < COUNT_OF(branches); i++) {
-        if ((word & branches[i].mask) != branches[i].value)
-            continue;
-        int spare = 32 - branches[i].bits;
-        int64_t distance = (int32_t)(word >> branches[i].first_bit << spare) >> spare;
-        it->reference = branches[i].reference;
-        it->target = it->address + distance * AARCH64_BYTES;
-    }
+    if (aarch64_find_target(word, it->address, &it->target))
+        it->reference = aarch64_is_call(word) ? REFERS_CALL : REFERS_JUMP;
 }
 
 /* What Capstone lacks is mostly vector code, and that much is plain from the encoding. */
