@@ -63,7 +63,7 @@ static bool is_function(struct folded *folded, const struct alias *alias, uint64
 {
     const char *name = alias->frame.name;
     bool is_mangled = symbol_name_is_mangled(name), is_linkers = linker_folds(folded);
-    if (is_mangled ? is_linkers : alias->is_weak)
+    if (is_mangled ? is_linkers : alias->is_nickname)
         return is_mangled;
     if (folded->debug && debug_can_define(folded->debug, start, is_linkers))
         return debug_defines(folded->debug, start, name, is_linkers);

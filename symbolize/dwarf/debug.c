@@ -260,7 +260,7 @@ enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct
     if (body)
         debug_add_chain(debug, body, address, frame, frames);
     else if (!is_readable || !symbol->name ||
-             !debug_find_as(debug, address, symbol, false, frames)) /* A thunk. */
+             !debug_find_as(debug, address, &frame, false, frames)) /* A thunk. */
         array_push(frames, frame);
     if (debug->files.own.is_damaged || debug->files.shared.is_damaged)
         return DAMAGE_IN_FILE;

@@ -108,7 +108,8 @@ bool debug_find_as(struct debug *debug, uint64_t address, const struct symbol_fr
     struct scope whole = { .die = definition->die };
     struct function function = functions_describe(&debug->functions, &whole.die);
     struct symbol_frame frame = *symbol;
-    frame.file = frame.function_file = function.file;
+    frame.file = frame.file ?: function.file;
+    frame.function_file = function.file;
     frame.function_line = function.line;
     if (had_code(definition))
         lines_find(unit->lines, address, &frame);

@@ -309,7 +309,8 @@ static void list_at(struct symbols *symbols, struct spans *spans, uint64_t start
     for (const struct span *span = spans_first(spans, start); span; span = spans_next(spans, span, start)) {
         struct symbol *symbol = &symbols->all.items[span->item];
         if (span->start == start && symbol->size && symbol->name[0])
-            array_push(list, (struct alias){ describe(symbols, symbol), symbol->address, symbol->is_weak });
+            array_push(list, (struct alias){ describe(symbols, symbol), symbol->address,
+                                             symbol->is_weak || strchr(symbol->name, '@') });
     }
 }
 
@@ -345,7 +346,8 @@ struct extent symbols_extent(struct symbols *symbols, uint64_t address)
     if (plt_find(&symbols->code.plt, address, &target)) /* One entry covers all the stubs. */
         return (struct extent){ 0 };
     const struct symbol *symbol = best_symbol(symbols, address);
-    const char *suffix = symbol && symbol->size ? symbol->name + length_before_suffix(symbol->name, true) : "";
+    const char *suffix =
+        symbol && symbol->size ? symbol->name + length_before_suffix(symbol->name, true) : "";
     struct span bounds = symbols_bounds(symbols, address);
     return (struct extent){ bounds.start, bounds.end, *suffix == '.' ? suffix : NULL };
 }

@@ -22,7 +22,7 @@ uint64_t symbols_start(struct symbols *symbols, uint64_t address);
 struct alias {
     struct symbol_frame frame;
     uint64_t address;
-    bool is_weak;
+    bool is_nickname; /* It is weak, or names a version. */
 };
 
 typedef ARRAY(struct alias) alias_list;
