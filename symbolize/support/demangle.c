@@ -249,7 +249,7 @@ char *symbol_name_short(const char *name)
 char *symbol_name_own(const char *name)
 {
     char *brief = symbol_name_short(name), *colon = strrchr(brief, ':');
-    return colon ? memmove(brief, colon + 1, strlen(colon)) : brief;
+    return colon ? reconcat(brief, colon + 1, NULL) : brief;
 }
 
 char *symbol_name_parameters(const char *name)
