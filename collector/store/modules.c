@@ -131,6 +131,14 @@ static struct shared_module *entry_at(size_t index)
     return (struct shared_module *)(recording.arena->modules + index * ARENA_MODULE_UNIT);
 }
 
+uint32_t module_next_announced(uint32_t *number, struct shared_module **entry)
+{
+    while (*number < by_number.count && !by_number.items[*number])
+        ++*number;
+    *entry = entry_at(*number);
+    return *number < by_number.count ? by_number.items[(*number)++] : 0;
+}
+
 void module_mark_unused(uint32_t id)
 {
     struct module *module = modules.items[id - 1];

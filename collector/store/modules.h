@@ -28,6 +28,10 @@ void module_close(uint32_t id);
 /* Takes in the modules that were announced since the last call. */
 void modules_poll(void);
 
+/* Steps through the announcements that have been taken in, from a `number` of 0. Returns 0 after the last. */
+struct shared_module;
+uint32_t module_next_announced(uint32_t *number, struct shared_module **entry);
+
 /* Remembers the process's chroot, to find modules in that come to light only after it has ended. */
 void modules_note_root(pid_t pid);
 

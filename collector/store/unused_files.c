@@ -9,7 +9,7 @@
 
 enum { REST_FACTOR = 500 }; /* A review is followed by a rest at least so many times as long. */
 
-/* Gathers the inodes of the code that the members have mapped. Returns false if some could not be read.
+/* Gathers the inodes of the files that the members have mapped. Returns false if some could not be read.
  * Devices are left out: on an overlay, the maps show another one than stat() does. A stranger is a file that
  * is no module's. */
 static bool find_mapped(struct idmap *inodes, bool *has_stranger)
@@ -21,11 +21,10 @@ static bool find_mapped(struct idmap *inodes, bool *has_stranger)
     array_each(process, &processes) {
         FILE *maps = (*process)->shared ? proc_open((*process)->pid, (*process)->pid, "maps") : NULL;
         bool has_code = false;
-        for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping); has_code = true)
-            if (mapping.is_code) {
-                *idmap_at(inodes, 0, mapping.inode) = true;
-                *has_stranger |= mapping.path && !idmap_get(&known, 0, mapping.inode);
-            }
+        for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping); has_code = true) {
+            *idmap_at(inodes, 0, mapping.inode) = true; /* Its code may have been moved to huge pages. */
+            *has_stranger |= mapping.is_code && mapping.path && !idmap_get(&known, 0, mapping.inode);
+        }
         if (maps)
             fclose(maps);
         is_whole &= has_code || !(*process)->shared;

@@ -19,10 +19,16 @@ enum {
     SLOT_SAMPLE_WORDS = 8192,
 };
 
+/* Of a module's unwind tables. See common/unwind/entries.h. The last has the index of the first slot that
+ * holds it added. */
+enum supplement_state { SUPPLEMENT_UNKNOWN, SUPPLEMENT_WANTED, SUPPLEMENT_GIVEN };
+
 /* A module, described once for the whole process tree, so that equal stacks have equal frames everywhere. */
 struct shared_module {
     _Atomic uint32_t bytes; /* Setting this claims the entry. 0: the end of the table. */
     _Atomic uint32_t ready;
+    _Atomic uint32_t supplement; /* enum supplement_state; a futex. */
+    uint32_t supplement_bytes;
     uint32_t pid; /* A process that has it mapped at `start`. */
     uint8_t is_ours : 1;
     uint8_t is_plugin : 1; /* Not loaded with the program. */
@@ -103,6 +109,7 @@ struct shared_process {
     _Atomic uint32_t unloads; /* Counts dlclose(), after which an address may be in another module. */
     bool hides_malloc;        /* It has a malloc that comes before ours. */
     _Atomic uint64_t runtime; /* Where it has a struct runtime, or 0. */
+    uint64_t registered;      /* Where it has its tree of registered unwind tables, or 0. */
     char unread_runtime[40];  /* An interpreter whose frames cannot be read. */
 
     _Atomic uint32_t ending; /* enum ending: what the program is about to do. Set after the next two. */
@@ -182,9 +189,10 @@ struct arena {
     _Atomic uint32_t modules_announced;
     _Atomic uint32_t modules_opened;   /* The same count, as far as the collector has got. A futex. */
     _Atomic uint32_t modules_recalled; /* Changes when an unused one is needed again. */
-    _Atomic int timer_failure;         /* The errno with which a thread was refused its timer. */
-    _Atomic uint32_t is_stalled;       /* A writer has given up waiting. The collector clears it. */
-    _Atomic uint32_t exit_wait;        /* enum exit_wait; a futex. */
+    _Atomic uint32_t supplements_wanted;
+    _Atomic int timer_failure;   /* The errno with which a thread was refused its timer. */
+    _Atomic uint32_t is_stalled; /* A writer has given up waiting. The collector clears it. */
+    _Atomic uint32_t exit_wait;  /* enum exit_wait; a futex. */
     _Atomic pid_t tracer_choosers[ARENA_TRACER_CHOOSERS]; /* See preload/session/tracer.c. */
     _Alignas(128) _Atomic uint32_t rounds;                /* Counts the collector's passes over a backlog. */
     _Alignas(128) _Atomic uint32_t doorbell;              /* enum doorbell; a futex. */

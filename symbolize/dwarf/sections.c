@@ -185,6 +185,13 @@ bool sections_open(struct sections *sections, struct image *image, const char *s
     return sections->dwarf;
 }
 
+struct cursor sections_open_one(struct sections *sections, struct image *image, struct section *section)
+{
+    *sections = (struct sections){ .image = image };
+    sections->is_damaged = !take_section(&image->file, &sections->all[SECTION_INFO], section);
+    return sections_read(sections, SECTION_INFO, 0, UINT64_MAX);
+}
+
 void sections_close(struct sections *sections)
 {
     dwarf_end(sections->dwarf);

@@ -41,6 +41,9 @@ struct sections {
 bool sections_open(struct sections *sections, struct image *image, const char *suffix);
 void sections_close(struct sections *sections); /* Accepts a zeroed one. */
 
+/* In place of that, reads the whole of any one section. */
+struct cursor sections_open_one(struct sections *sections, struct image *image, struct section *section);
+
 /* Up to `size` bytes from `offset` on. None once there is damage. */
 struct cursor sections_read(struct sections *sections, enum section_kind kind, uint64_t offset,
                             uint64_t size);

@@ -27,6 +27,9 @@ HOOKS = """
     pthread_rwlock_wrlock pthread_rwlock_timedwrlock pthread_rwlock_clockwrlock
     pthread_mutex_trylock pthread_rwlock_tryrdlock pthread_rwlock_trywrlock mincore pidfd_spawn pidfd_spawnp
     pthread_cond_wait pthread_cond_timedwait pthread_cond_clockwait pthread_cond_signal pthread_cond_broadcast
+    __register_frame __register_frame_info __register_frame_info_bases __register_frame_table
+    __register_frame_info_table __register_frame_info_table_bases
+    __deregister_frame __deregister_frame_info __deregister_frame_info_bases
 """.split()
 
 OPERATORS_AND_API = "_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "ringprof_"
@@ -46,7 +49,8 @@ def test_the_handlers_code_imports_only_what_is_safe():
 
 def test_the_library_exports_only_hooks_and_the_api():
     versioned = symbols("--dynamic", "--defined-only", LIBRARY)
-    exports = {name.split("@")[0] for name in versioned if not name.startswith("GLIBC_")} - {"_init", "_fini"}
+    exports = {name.split("@")[0] for name in versioned if not name.startswith("GLIBC_")}
+    exports -= {"_init", "_fini", "GCC_3.0"}
     assert {name for name in exports if not name.startswith(OPERATORS_AND_API)} == set(HOOKS)
 
 

@@ -4,6 +4,7 @@
 #include "collector/sources/rings/ending.h"
 #include "collector/sources/rings/perf.h"
 #include "collector/sources/rings/slots.h"
+#include "collector/sources/rings/supplements.h"
 #include "collector/sources/rings/title.h"
 #include "collector/store/modules.h"
 #include "collector/store/records.h"
@@ -191,6 +192,7 @@ static bool poll_rings(void)
     if (atomic_load(&recording.arena->is_stalled))
         atomic_store(&recording.arena->is_stalled, false);
     modules_poll();
+    supplements_serve();
     slots_adopt_new(adopt);
     uint64_t most = 0;
     for (size_t i = 0; i < processes.count; i++) {
