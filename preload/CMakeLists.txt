@@ -4,12 +4,13 @@ add_subdirectory(unwind)
 # What may run in a signal handler: clocks/ and the folders that it uses. A test holds these objects' imports to a short list.
 add_library(signal_safe OBJECT
     clocks/remote_start.c clocks/sampler.c clocks/signals.c ring/emit.c ring/modules.c runtimes/stacks.c
-    threads/slots.c threads/thread.c)
+    threads/slots.c threads/supplements.c threads/thread.c)
 add_library(preload SHARED
     direct.c dso.c musl.c next.c
     api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
     heap/sampling.c heap/stale.c
     hooks/actions.c hooks/altstack.c hooks/conditions.c hooks/holders.c hooks/jumps.c hooks/loader.c hooks/locks.c
+    hooks/frames.c
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
     hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c hooks/wakes.c
     rebind/entries.c rebind/rebind.c rebind/trampolines.c

@@ -1,88 +1,152 @@
 #include "collector/outside/index.h"
 
 #include "collector/store/modules.h"
-#include "common/base/array.h"
+#include "common/base/cursor.h"
+#include "common/base/sort.h"
+#include "common/unwind/tables.h"
+#include "symbolize/section.h"
 
-#include <elfutils/libdw.h>
-#include <gelf.h>
+#include <unistd.h>
 
-struct entry {
-    int32_t code, table; /* From the index's own address. */
-};
+typedef ARRAY(struct table_entry) entry_list;
 
-typedef ARRAY(struct entry) entries;
-
-enum { HEAD_WORDS = 3 };
-
-static int compare_entries(const void *a, const void *b)
+static struct whole_section read_section(uint32_t module, const char *name)
 {
-    return COMPARE(((const struct entry *)a)->code, ((const struct entry *)b)->code);
-}
-
-/* Compilers give a function's start as four bytes, from where those are. */
-static void add_entries(entries *all, Elf *elf, Elf_Data *data, uint64_t distance)
-{
-    const unsigned char *identity = (const unsigned char *)elf_getident(elf, NULL);
-    Dwarf_CFI_Entry entry;
-    for (Dwarf_Off at = 0, next; dwarf_next_cfi(identity, data, true, at, &next, &entry) == 0; at = next) {
-        int32_t start[2]; /* And its length. */
-        if (dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start < (ptrdiff_t)sizeof start)
-            continue;
-        memcpy(start, entry.fde.start, sizeof start);
-        if (start[1])
-            array_push(all,
-                       (struct entry){
-                           (int32_t)(distance + (entry.fde.start - (const uint8_t *)data->d_buf) + start[0]),
-                           (int32_t)(distance + at) });
-    }
-}
-
-static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *header)
-{
-    size_t names = 0;
-    elf_getshdrstrndx(elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name = gelf_getshdr(section, header) ? elf_strptr(elf, names, header->sh_name) : NULL;
-        if (name && strcmp(name, wanted) == 0)
-            return section;
-    }
-    return NULL;
+    return section_read_whole(&module_get(module)->identity, module_get(module)->fd, name);
 }
 
 bool module_is_go(uint32_t module)
 {
-    Elf *elf = elf_begin(module_get(module)->fd, ELF_C_READ, NULL);
-    bool is_go = find_section(elf, ".go.buildinfo", &(GElf_Shdr){ 0 });
-    elf_end(elf);
-    return is_go;
+    struct whole_section section = read_section(module, ".go.buildinfo");
+    free(section.bytes);
+    return section.size;
 }
 
-static struct bytes make_index(int fd, uint64_t address)
+struct segments module_read_segments(uint32_t module)
 {
-    entries all = { 0 };
-    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
-    GElf_Shdr header = { 0 };
-    Elf_Data *data = elf_getdata(find_section(elf, ".eh_frame", &header), NULL);
-    if (data && data->d_buf)
-        add_entries(&all, elf, data, header.sh_addr - address);
-    elf_end(elf);
-    if (!all.count)
-        return (struct bytes){ 0 };
-    array_sort(&all, compare_entries);
-    /* Version 1, then the encodings that linkers use. The rest is read in whole words. */
-    uint32_t head[HEAD_WORDS] = { 0x3b031b01, 0, all.count };
-    size_t size = all.count * sizeof *all.items;
-    char *index = xmemdup(head, sizeof head, 2 * sizeof head + size);
-    memcpy(index + sizeof head, all.items, size);
-    array_free(&all);
-    return (struct bytes){ index, 2 * sizeof head + size };
+    int fd = module_get(module)->fd;
+    ElfW(Ehdr) elf;
+    size_t count = pread(fd, &elf, sizeof elf, 0) == sizeof elf ? elf.e_phnum : 0;
+    ElfW(Phdr) *headers = (ElfW(Phdr) *)xcalloc(count + 1, sizeof *headers);
+    ssize_t size = count ? pread(fd, headers, count * sizeof *headers, (off_t)elf.e_phoff) : 0;
+    return (struct segments){ 0, headers, size > 0 ? size / sizeof *headers : 0 };
 }
 
-struct bytes index_of_module(uint32_t module, uint64_t address)
+/* Of its .eh_frame_hdr: 0 if there is none that can be searched. */
+static uint32_t count_indexed(uint32_t module, const struct segments *segments)
 {
-    static ARRAY(struct bytes) indexes;
-    array_extend(&indexes, module + 1);
-    if (!indexes.items[module].size)
-        indexes.items[module] = make_index(module_get(module)->fd, address);
-    return indexes.items[module];
+    const ElfW(Phdr) *header =
+        segment_find(segments, PT_GNU_EH_FRAME, segment_start(segments, PT_GNU_EH_FRAME));
+    struct index_head head;
+    bool is_read = header && header->p_filesz > sizeof head &&
+                   pread(module_get(module)->fd, &head, sizeof head, (off_t)header->p_offset) == sizeof head;
+    return is_read ? index_count(&head) : 0;
+}
+
+bool module_lacks_tables(uint32_t module)
+{
+    enum { OF_START_FILES = 8, LARGE_FUNCTION = 4096 };
+    struct segments segments = module_read_segments(module);
+    uint64_t code_bytes = 0;
+    for (size_t i = 0; i < segments.count; i++)
+        if (segments.headers[i].p_type == PT_LOAD && segments.headers[i].p_flags & PF_X)
+            code_bytes += segments.headers[i].p_filesz;
+    bool lacks =
+        code_bytes && count_indexed(module, &segments) < OF_START_FILES + code_bytes / LARGE_FUNCTION;
+    free((void *)segments.headers);
+    return lacks;
+}
+
+/* libunwind reads another address space's tables only in the form of .eh_frame. There a common entry has id 0
+ * and is pointed to by its distance, and it has no sizes of addresses, which DWARF 4 added. */
+static void rewrite_debug_frame(struct whole_section section)
+{
+    size_t id_size;
+    for (struct cursor all = cursor_over(section.bytes, section.size); cursor_left(&all);) {
+        struct cursor in = cursor_unit(&all, &id_size);
+        uint8_t *id = (uint8_t *)in.at;
+        uint64_t common = cursor_fixed(&in, id_size);
+        if (in.failed)
+            return;
+        bool is_common = common == (id_size == 4 ? UINT32_MAX : UINT64_MAX);
+        memcpy(id, &(uint64_t){ is_common ? 0 : id - section.bytes - common }, id_size);
+        if (!is_common || cursor_fixed(&in, 1) != 4)
+            continue;
+        cursor_string(&in);
+        uint8_t *sizes = (uint8_t *)in.at;
+        if (!cursor_skip(&in, 2))
+            return;
+        id[id_size] = 3;
+        memmove(sizes, in.at, cursor_left(&in));
+        memset(sizes + cursor_left(&in), 0, 2); /* DW_CFA_nop */
+    }
+}
+
+static void stay(struct reader *reader, uintptr_t address)
+{
+    (void)reader, (void)address;
+}
+
+/* The entries of functions that the linker dropped stay, with addresses near 0. */
+static void add_entries(entry_list *entries, struct whole_section section, const struct segments *segments)
+{
+    if (!section.bytes)
+        return;
+    size_t skew = section.address % WORD;
+    uint8_t *padded = xcalloc(skew + section.size + WORD, 1);
+    memcpy(padded + skew, section.bytes, section.size);
+    struct reader reader = { .move = stay };
+    reader_show(&reader, section.address - skew, padded, (ssize_t)(skew + section.size + WORD));
+    struct entry_scan scan = { &reader, section.address, .end = section.address + section.size };
+    for (struct table_entry entry; entries_next(&scan, &entry);) {
+        const ElfW(Phdr) *segment = segment_find(segments, PT_LOAD, entry.start);
+        if (segment && segment->p_flags & PF_X)
+            array_push(entries, entry);
+    }
+    free(padded);
+}
+
+static struct supplement make_supplement(uint32_t module)
+{
+    entry_list entries = { 0 };
+    struct segments segments = module_read_segments(module);
+    if (!count_indexed(module, &segments)) {
+        struct whole_section eh_frame = read_section(module, ".eh_frame");
+        add_entries(&entries, eh_frame, &segments);
+        free(eh_frame.bytes);
+    }
+    /* Go's knows nothing of the steps between stacks, and its own table does. */
+    struct whole_section debug =
+        module_is_go(module) ? (struct whole_section){ 0 } : read_section(module, ".debug_frame");
+    debug.address = SUPPLEMENT_BASE;
+    rewrite_debug_frame(debug);
+    add_entries(&entries, debug, &segments);
+    free((void *)segments.headers);
+
+    struct supplement supplement = { 0 };
+    if (entries.count) {
+        array_sort_by_key(&entries);
+        size_t index_bytes = entries.count * sizeof *entries.items;
+        uint64_t *words = xcalloc(supplement.size = WORD + index_bytes + debug.size + WORD, 1);
+        *words = entries.count;
+        memcpy(words + 1, entries.items, index_bytes);
+        if (debug.bytes)
+            memcpy((char *)(words + 1) + index_bytes, debug.bytes, debug.size);
+        supplement.words = words;
+    }
+    free(debug.bytes);
+    array_free(&entries);
+    return supplement;
+}
+
+struct supplement supplement_of_module(uint32_t module)
+{
+    static ARRAY(struct made {
+        struct supplement supplement;
+        bool is_made;
+    }) all;
+    array_extend(&all, module + 1);
+    if (!all.items[module].is_made && module_get(module)->fd >= 0)
+        all.items[module] = (struct made){ make_supplement(module), true };
+    return all.items[module].supplement;
 }

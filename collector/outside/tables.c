@@ -18,9 +18,6 @@ static struct {
     uint8_t block[BLOCK_BYTES + WORD];
 } file;
 
-/* In the flags of a segment that we have made up. */
-enum { IS_MADE_UP = PF_MASKOS };
-
 /* Takes the place of the C library's for libunwind, which does not need the answer. The collector inherits
  * the program's seccomp filter, and common ones kill for this call. */
 int mincore(void *start, size_t length, unsigned char *pages)
@@ -36,11 +33,6 @@ static void move_in_file(struct reader *reader, uintptr_t address)
     const ElfW(Phdr) *segment = segment_at(segments, address);
     if (!segment)
         return;
-    if (segment->p_flags & IS_MADE_UP) {
-        reader_show(reader, segments->bias + segment->p_vaddr, index_of_module(file.module, 0).data,
-                    (ssize_t)segment->p_memsz);
-        return;
-    }
     uintptr_t start = address & -BLOCK_BYTES;
     off_t offset = (off_t)(start - segments->bias - segment->p_vaddr + segment->p_offset);
     reader_show(reader, start, file.block, pread(file.fd, file.block, sizeof file.block, offset));
@@ -60,6 +52,11 @@ static void move_in_vdso(struct reader *reader, uintptr_t address)
                     (ssize_t)roundup(segment->p_memsz, WORD));
 }
 
+static struct supplement find_supplement(void)
+{
+    return supplement_of_module(file.module);
+}
+
 struct image *code_image(const struct code *code)
 {
     if (!code || !code->module || !tables_library.space)
@@ -70,7 +67,9 @@ struct image *code_image(const struct code *code)
         return NULL;
     file.fd = module->fd;
     file.module = code->module;
-    file.image = (struct image){ { .move = is_vdso ? move_in_vdso : move_in_file }, code->segments };
+    file.image = (struct image){ { .move = is_vdso ? move_in_vdso : move_in_file },
+                                 code->segments,
+                                 .supplement = find_supplement };
     return &file.image;
 }
 
@@ -86,17 +85,25 @@ void code_describe_vdso(struct code *code)
     code->module = module_of_vdso();
 }
 
-void code_add_index(struct code *code)
+static void move_in_process(struct reader *reader, uintptr_t address)
 {
-    struct segments *segments = &code->segments;
-    uint64_t place = roundup(segments_end(segments) - segments->bias + BLOCK_BYTES, BLOCK_BYTES);
-    size_t size = segment_start(segments, PT_GNU_EH_FRAME) ? 0 : index_of_module(code->module, place).size;
-    ElfW(Phdr) *headers = (ElfW(Phdr) *)segments->headers;
-    for (int i = 0; size && i < 2; i++)
-        headers[segments->count++] = (ElfW(Phdr)){ .p_type = i ? PT_GNU_EH_FRAME : PT_LOAD,
-                                                   .p_flags = PF_R | IS_MADE_UP,
-                                                   .p_vaddr = place,
-                                                   .p_memsz = size };
+    uintptr_t start = address & -BLOCK_BYTES;
+    reader_show(reader, start, file.block, pread(file.fd, file.block, sizeof file.block, (off_t)start));
+}
+
+struct image *target_registered_image(struct target *target)
+{
+    if (!target->registered)
+        return NULL;
+    file.fd = target->memory_fd;
+    file.image = registered_image(move_in_process, target->registered);
+    return &file.image;
+}
+
+/* The answers for such code are not kept: it may be replaced at any moment. */
+static struct image *image_if_generated(struct target *target, const struct code *code)
+{
+    return code && !code->module ? target_registered_image(target) : NULL;
 }
 
 /* The same in each process that has the module. */
@@ -142,7 +149,8 @@ union rule target_rule(struct target *target, uint64_t pc, bool is_certain)
 {
     enum { ENTRY_BYTES = 56 };
     const struct code *code = target_code(target, pc - 1, is_certain);
-    union rule rule = code_rule(code, pc);
+    struct image *generated = image_if_generated(target, code);
+    union rule rule = generated ? tables_rule(generated, pc) : code_rule(code, pc);
     if (rule.kind != RULE_NO_TABLE || !target->entry || !code || !code->module)
         return rule;
     uint8_t next[WORD];
@@ -153,5 +161,7 @@ union rule target_rule(struct target *target, uint64_t pc, bool is_certain)
 
 struct function target_function(struct target *target, uint64_t pc)
 {
-    return code_function(target_code(target, pc - 1, false), pc);
+    const struct code *code = target_code(target, pc - 1, false);
+    struct image *generated = image_if_generated(target, code);
+    return generated ? tables_function(generated, pc) : code_function(code, pc);
 }

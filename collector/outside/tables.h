@@ -15,9 +15,8 @@ struct function code_function(const struct code *code, uint64_t pc);
 /* Sets the module and the segments, given the mapping. */
 void code_describe_vdso(struct code *code);
 
-/* For one that has tables and no index of them, as a static program does. Its headers have room for two more.
- */
-void code_add_index(struct code *code);
+/* Of the tables that the process has registered. Lasts until the next call. NULL if it cannot have any. */
+struct image *target_registered_image(struct target *target);
 
 /* The first two, by address. See target_code(). */
 union rule target_rule(struct target *target, uint64_t pc, bool is_certain);

@@ -1,5 +1,6 @@
 #include "collector/outside/target.h"
 
+#include "collector/outside/index.h"
 #include "collector/outside/tables.h"
 #include "collector/system/proc.h"
 #include "common/unwind/libunwind.h"
@@ -41,7 +42,8 @@ static void copy_stack(struct reader *stack, uintptr_t address)
 
 static struct image *find_image(struct address_space *space, uintptr_t address)
 {
-    return code_image(target_code((struct target *)space, address, false));
+    struct target *target = (struct target *)space;
+    return code_image(target_code(target, address, false)) ?: target_registered_image(target);
 }
 
 struct target *target_open(struct process *process, pid_t tid)
@@ -63,13 +65,19 @@ struct target *target_open(struct process *process, pid_t tid)
     return process->target;
 }
 
-static void forget_code(struct target *target)
+static void free_codes(code_list *codes)
 {
-    array_each(code, &target->codes) {
+    array_each(code, codes) {
         free(code->mapping.path);
         free((void *)code->segments.headers);
     }
-    array_free(&target->codes);
+    array_free(codes);
+}
+
+static void forget_code(struct target *target)
+{
+    free_codes(&target->codes);
+    free_codes(&target->others);
     idmap_free(&target->frame_sizes);
     idmap_free(&target->verdicts);
 }
@@ -94,6 +102,8 @@ void target_begin(struct target *target, pid_t tid, struct stack_copy stack)
     if (unloads != target->unloads)
         forget_code(target);
     target->unloads = unloads;
+    uint64_t root = target->process->shared->registered;
+    target->registered = target->memory_fd >= 0 ? root : 0;
     target->tid = tid;
     target->lacked_maps = false;
     target->stack = stack;
@@ -144,7 +154,7 @@ void target_read_maps(struct target *target)
     int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     pid_t pid = target->process->pid;
     FILE *maps = proc_open(pid, target->tid, "maps") ?: proc_open(pid, pid, "maps");
-    __typeof__(target->codes) codes = { 0 };
+    code_list codes = { 0 }, others = { 0 };
     uint64_t head = 0, head_inode = 0;
     for (struct proc_mapping mapping; maps && proc_next_mapping(maps, &mapping);) {
         if (mapping.path && !mapping.offset) {
@@ -153,12 +163,17 @@ void target_read_maps(struct target *target)
         }
         struct code code = { .mapping = { pid, mapping.start, mapping.end, mapping.offset, mapping.inode,
                                           .head = head_inode == mapping.inode ? head : 0 } };
-        if (!mapping.is_code)
+        if (!mapping.is_code) {
+            if (mapping.path && mapping.is_readable && !mapping.is_shared) {
+                code.mapping.path = xstrdup(mapping.path);
+                array_push(&others, code);
+            }
             continue;
+        }
         if (!take_over(target, &code)) {
             code.mapping.path = mapping.path ? xstrdup(mapping.path) : NULL;
             target->changes += mapping.path != NULL;
-            if (mapping.is_vdso)
+            if ((code.is_identified = mapping.is_vdso))
                 code_describe_vdso(&code);
         }
         array_push(&codes, code);
@@ -169,40 +184,92 @@ void target_read_maps(struct target *target)
     if (codes.count) { /* Otherwise it has ended, and its last samples need what is known. */
         forget_code(target);
         target->codes = codes;
+        target->others = others;
+    } else {
+        free_codes(&others);
     }
     target->next_maps_ns = recording_now() + MAPS_REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 
-/* Returns false if the file has no code where the mapping begins. */
-static bool read_segments(struct code *code, int fd)
+/* Whether the mapping begins in this segment. If so, sets the bias. */
+static bool place(struct segments *segments, const ElfW(Phdr) * segment, const struct mapping *mapping)
 {
-    ElfW(Ehdr) elf;
-    if (pread(fd, &elf, sizeof elf, 0) != sizeof elf)
-        return false;
-    ElfW(Phdr) *headers = xcalloc(elf.e_phnum + 2U, sizeof *headers);
-    ssize_t size = pread(fd, headers, elf.e_phnum * sizeof *headers, (off_t)elf.e_phoff);
-    code->segments = (struct segments){ 0, headers, size > 0 ? size / sizeof *headers : 0 };
     uint64_t page = sysconf(_SC_PAGESIZE);
-    for (const ElfW(Phdr) *segment = headers; segment < headers + code->segments.count; segment++)
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
-            code->mapping.offset >= (segment->p_offset & -page) &&
-            code->mapping.offset < segment->p_offset + segment->p_filesz) {
-            code->segments.bias =
-                code->mapping.start - (segment->p_vaddr - segment->p_offset + code->mapping.offset);
+    if (segment->p_type != PT_LOAD || mapping->offset < (segment->p_offset & -page) ||
+        mapping->offset >= segment->p_offset + segment->p_filesz)
+        return false;
+    segments->bias = mapping->start - (segment->p_vaddr - segment->p_offset + mapping->offset);
+    return true;
+}
+
+static void open_module(const struct target *target, struct code *code)
+{
+    if (!code->is_identified && code->mapping.path &&
+        (code->module = module_of_mapping(&code->mapping, target->memory_fd)))
+        code->segments = module_read_segments(code->module);
+    code->is_identified = true;
+}
+
+/* Whether the mapping lies where the file has code, and begins as that does. */
+static bool is_copy(const struct target *target, const struct mapping *mapping, const struct code *file)
+{
+    const struct segments *segments = &file->segments;
+    for (const ElfW(Phdr) *text = segments->headers; text < segments->headers + segments->count; text++) {
+        uint64_t first = segments->bias + text->p_vaddr, start = MAX(first, mapping->start),
+                 end = MIN(first + text->p_filesz, mapping->end);
+        if (text->p_type != PT_LOAD || !(text->p_flags & PF_X) || start >= end)
+            continue;
+        char ours[256], theirs[sizeof ours];
+        ssize_t size = MIN(end - start, sizeof ours);
+        return pread(module_get(file->module)->fd, ours, size, (off_t)(text->p_offset + start - first)) ==
+                   size &&
+               pread(target->memory_fd, theirs, size, (off_t)start) == size &&
+               memcmp(ours, theirs, size) == 0;
+    }
+    return false;
+}
+
+static bool take_from_neighbour(const struct target *target, struct code *code, struct code *other)
+{
+    open_module(target, other);
+    for (size_t i = 0; i < other->segments.count; i++)
+        if (place(&other->segments, &other->segments.headers[i], &other->mapping) &&
+            is_copy(target, &code->mapping, other)) {
+            code->module = other->module;
+            code->segments = module_read_segments(code->module);
+            code->segments.bias = other->segments.bias;
             return true;
         }
     return false;
 }
 
+/* Code that was moved to huge pages is anonymous, or a temporary file's. The data before or after it is still
+ * its own file's. */
+static bool identify_moved(const struct target *target, struct code *code)
+{
+    size_t after = 0;
+    while (after < target->others.count && target->others.items[after].mapping.start < code->mapping.start)
+        after++;
+    size_t first = after ? after - 1 : 0, end = MIN(after + 1, target->others.count);
+    for (size_t i = first; i < end; i++)
+        if (target->others.items[i].mapping.inode == code->mapping.inode)
+            return false;
+    for (size_t i = first; i < end; i++)
+        if (take_from_neighbour(target, code, &target->others.items[i]))
+            return true;
+    return false;
+}
+
 static void identify(const struct target *target, struct code *code)
 {
-    uint32_t module = module_of_mapping(&code->mapping, target->memory_fd);
-    if (module && read_segments(code, module_get(module)->fd)) {
-        code->module = module;
-        code_add_index(code);
-    }
-    free(code->mapping.path);
-    code->mapping.path = NULL;
+    if ((code->is_identified = identify_moved(target, code)))
+        return;
+    open_module(target, code);
+    for (size_t i = 0; i < code->segments.count; i++)
+        if (code->segments.headers[i].p_flags & PF_X &&
+            place(&code->segments, &code->segments.headers[i], &code->mapping))
+            return;
+    code->module = 0;
 }
 
 const struct code *target_code(struct target *target, uint64_t address, bool is_certain)
@@ -212,7 +279,7 @@ const struct code *target_code(struct target *target, uint64_t address, bool is_
         target_read_maps(target);
         code = find(target, address);
     }
-    if (code && code->mapping.path)
+    if (code && !code->is_identified)
         identify(target, code);
     return code;
 }

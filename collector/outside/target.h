@@ -9,10 +9,13 @@
 
 /* An executable mapping. */
 struct code {
-    struct mapping mapping; /* Its path is NULL once `module` has been looked for. */
-    uint32_t module;        /* 0: generated code, or a file that cannot be read. */
+    struct mapping mapping;
+    bool is_identified; /* `module` has been looked for. */
+    uint32_t module;    /* 0: generated code, or a file that cannot be read. */
     struct segments segments;
 };
+
+typedef ARRAY(struct code) code_list;
 
 /* The top of a stack, as it was when a sample was taken. */
 struct stack_copy {
@@ -28,9 +31,11 @@ struct target {
     int memory_fd; /* -1: only copies of its stacks can be read, */
     int refusal;   /* and this is the errno. */
     struct stack_copy stack;
-    uint64_t entry;           /* Where its program begins, if that is known. */
-    pid_t tid;                /* Of the thread that is being walked. */
-    ARRAY(struct code) codes; /* By address. */
+    uint64_t entry;      /* Where its program begins, if that is known. */
+    pid_t tid;           /* Of the thread that is being walked. */
+    code_list codes;     /* By address. */
+    code_list others;    /* Likewise, the parts of files that are no code. */
+    uint64_t registered; /* Where its registered unwind tables are found, if it has any. */
     uint64_t next_maps_ns;
     uint32_t unloads;
     uint32_t changes;       /* Counts those of `codes`. */

@@ -2,7 +2,7 @@
 pkg_check_modules(LIBUNWIND REQUIRED libunwind-generic>=1.3)
 
 # The preloaded library has a build of its own, which no sanitizer touches.
-set(sources golang.c libunwind.c pclntab.c rules.c tables.c)
+set(sources entries.c golang.c libunwind.c pclntab.c rules.c tables.c)
 add_library(unwinding STATIC ${sources})
 target_link_libraries(unwinding PUBLIC base)
 add_library(unwinding_for_preload OBJECT ${sources})

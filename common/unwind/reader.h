@@ -89,10 +89,18 @@ static inline uintptr_t segments_end(const struct segments *segments)
     return 0;
 }
 
+/* What a module's .eh_frame_hdr leaves out. See entries.h. */
+struct supplement {
+    const uint64_t *words;
+    size_t size;
+};
+
 /* A module's code and tables, by their addresses in the process. */
 struct image {
     struct reader reader;
     struct segments segments;
+    struct supplement (*supplement)(void); /* Called only if it is needed. May be NULL. */
+    uintptr_t registered;                  /* Not 0: it is no module, but has these tables. See entries.h. */
 };
 
 /* All that a walk sees of a process. */

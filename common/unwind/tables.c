@@ -1,5 +1,6 @@
 #include "common/unwind/tables.h"
 
+#include "common/unwind/entries.h"
 #include "common/unwind/golang.h"
 #include "common/unwind/libunwind.h"
 
@@ -11,11 +12,16 @@ struct libunwind tables_library;
 enum { FIRST_READ = ARCH_PC + 1, MAX_READS = 12, NO_SOURCE = -1 };
 static const uintptr_t FIRST_TAG = 0x4000000080000005;
 
+/* Reads as an index of one entry, whose two offsets are 0. */
+static const uintptr_t ZERO_INDEX = SUPPLEMENT_BASE - WORD;
+
 struct query {
     const struct registers *frame; /* NULL for a step over tags, */
     struct address_space *space;   /* and so is this. */
     uintptr_t address;
     struct image *image;
+    struct supplement supplement;
+    struct table_entry entry; /* The latest that was found outside the index. */
     bool has_table;
     bool strayed; /* It asked for memory that it could not have. */
     int read_count;
@@ -66,7 +72,9 @@ static bool read_tags(struct query *query, uintptr_t address, unw_word_t *value)
 
 static __attribute__((noinline)) int read_elsewhere(struct query *query, uintptr_t address, unw_word_t *value)
 {
-    bool is_read = (query->image && reader_word(&query->image->reader, address, value)) ||
+    *value = 0;
+    bool is_read = address == ZERO_INDEX || supplement_read(query->supplement, address, value) ||
+                   (query->image && reader_word(&query->image->reader, address, value)) ||
                    (query->space ? reader_word(&query->space->stack, address, value)
                                  : source_of(address) != NO_SOURCE && read_tags(query, address, value));
     query->strayed |= !is_read;
@@ -108,7 +116,6 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
     return 0;
 }
 
-/* .eh_frame_hdr, in the one encoding that linkers write: a header, then an entry for each function. */
 struct frame_index {
     uintptr_t start;      /* The entries' offsets count from here. */
     uintptr_t entry, end; /* The entry that was looked for, and the end of them all. */
@@ -116,19 +123,13 @@ struct frame_index {
 
 static bool open_index(struct image *image, struct frame_index *index)
 {
-    enum { UDATA4 = 0x03, DATAREL_SDATA4 = 0x3b };
-    struct {
-        uint8_t version, pointer_encoding, count_encoding, entry_encoding;
-        uint32_t pointer, count;
-    } head;
+    struct index_head head;
     uintptr_t start = segment_start(&image->segments, PT_GNU_EH_FRAME);
     if (!start || !reader_copy(&image->reader, start, &head, sizeof head))
         return false;
     *index =
         (struct frame_index){ start, start + sizeof head, start + sizeof head + (size_t)head.count * WORD };
-    return head.version == 1 && (head.pointer_encoding & 7) == UDATA4 && head.count_encoding == UDATA4 &&
-           head.entry_encoding == DATAREL_SDATA4 && head.count &&
-           segment_find(&image->segments, PT_GNU_EH_FRAME, index->end - 1);
+    return index_count(&head) && segment_find(&image->segments, PT_GNU_EH_FRAME, index->end - 1);
 }
 
 static uintptr_t function_start(struct image *image, const struct frame_index *index, uintptr_t entry)
@@ -148,23 +149,62 @@ static bool search_index(struct image *image, uintptr_t address, struct frame_in
     return true;
 }
 
+static bool read_indexed(unw_addr_space_t space, uintptr_t address, unw_proc_info_t *info, int need_table,
+                         struct query *query)
+{
+    struct frame_index index;
+    if (!search_index(query->image, address, &index))
+        return false;
+    unw_dyn_info_t table = { .start_ip = address,
+                             .end_ip = address + 1,
+                             .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+                             .u.rti = { .segbase = index.start, .table_data = index.entry, .table_len = 1 } };
+    return tables_library.search_unwind_table(space, address, &table, info, need_table, query) == 0;
+}
+
+static bool find_unindexed(struct query *query, uintptr_t address, struct table_entry *entry)
+{
+    struct image *image = query->image;
+    if (image->registered)
+        return registered_find(&image->reader, image->registered, address, entry);
+    uintptr_t bias = image->segments.bias;
+    query->supplement = image->supplement ? image->supplement() : (struct supplement){ 0 };
+    if (!supplement_find(query->supplement, address - bias, entry))
+        return false;
+    *entry = (struct table_entry){ entry->start + bias, entry->end + bias,
+                                   entry->place + (entry->place < SUPPLEMENT_BASE ? bias : 0) };
+    return true;
+}
+
+static bool read_unindexed(unw_addr_space_t space, uintptr_t address, unw_proc_info_t *info, int need_table,
+                           struct query *query)
+{
+    struct table_entry entry;
+    if (!query->image || !find_unindexed(query, address, &entry))
+        return false;
+    /* .debug_frame has the file's addresses. */
+    uintptr_t bias = entry.place < SUPPLEMENT_BASE ? 0 : query->image->segments.bias;
+    unw_dyn_info_t table = { .start_ip = address - bias,
+                             .end_ip = address - bias + 1,
+                             .format = UNW_INFO_FORMAT_IP_OFFSET,
+                             .u.rti = { .segbase = entry.place, .table_data = ZERO_INDEX, .table_len = 1 } };
+    if (tables_library.search_unwind_table(space, address - bias, &table, info, need_table, query) != 0)
+        return false;
+    info->start_ip += bias;
+    info->end_ip += bias;
+    query->entry = entry;
+    return true;
+}
+
 /* Never answers UNW_ENOINFO, which would set libunwind guessing. */
 static int find_proc_info(unw_addr_space_t space, unw_word_t address, unw_proc_info_t *info, int need_table,
                           void *argument)
 {
     struct query *query = argument;
-    struct frame_index index;
     if (query->space)
         query->image = query->space->find_image(query->space, address);
-    query->has_table = false;
-    if (!search_index(query->image, address, &index))
-        return -UNW_ESTOPUNWIND;
-    unw_dyn_info_t table = { .start_ip = address,
-                             .end_ip = address + 1,
-                             .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-                             .u.rti = { .segbase = index.start, .table_data = index.entry, .table_len = 1 } };
-    query->has_table =
-        tables_library.search_unwind_table(space, address, &table, info, need_table, query) == 0;
+    query->has_table = read_indexed(space, address, info, need_table, query) ||
+                       read_unindexed(space, address, info, need_table, query);
     return query->has_table ? 0 : -UNW_ESTOPUNWIND;
 }
 
@@ -318,18 +358,20 @@ struct function tables_function(struct image *image, uintptr_t pc)
 {
     enum { LAST_FUNCTION_BYTES = 16 }; /* Past the instruction. The index does not tell. */
     struct query query = { .address = pc - 1, .image = image };
-    struct function function = { 0 };
     struct frame_index index;
     unw_cursor_t cursor;
     unw_word_t cfa, value;
     bool stepped = begin(&cursor, &query) && tables_library.step(&cursor) > 0 &&
                    tables_library.get_reg(&cursor, UNW_REG_SP, &cfa) == 0;
-    if (!query.has_table || !search_index(image, pc - 1, &index))
+    struct function function = { .start = query.entry.start, .length = query.entry.end - query.entry.start };
+    if (!query.has_table)
         return function;
-    function.start = function_start(image, &index, index.entry);
-    function.length = (index.entry + WORD < index.end ? function_start(image, &index, index.entry + WORD)
-                                                      : pc - 1 + LAST_FUNCTION_BYTES) -
-                      function.start;
+    if (!function.start && search_index(image, pc - 1, &index)) {
+        function.start = function_start(image, &index, index.entry);
+        function.length = (index.entry + WORD < index.end ? function_start(image, &index, index.entry + WORD)
+                                                          : pc - 1 + LAST_FUNCTION_BYTES) -
+                          function.start;
+    }
     for (int number = 0; stepped && number < ARCH_PC; number++) {
         uintptr_t below =
             tables_library.get_reg(&cursor, number, &value) == 0 ? cfa - origin(&query, value) : 0;

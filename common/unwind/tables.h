@@ -5,11 +5,26 @@
 #include "common/unwind/reader.h"
 #include "common/unwind/rules.h"
 
+/* How .eh_frame_hdr begins. An entry for each function follows. */
+struct index_head {
+    uint8_t version, pointer_encoding, count_encoding, entry_encoding;
+    uint32_t pointer, count;
+};
+
+/* 0 unless it has the one encoding that linkers write. */
+static inline uint32_t index_count(const struct index_head *head)
+{
+    enum { UDATA4 = 0x03, DATAREL_SDATA4 = 0x3b };
+    bool is_usual = head->version == 1 && (head->pointer_encoding & 7) == UDATA4 &&
+                    head->count_encoding == UDATA4 && head->entry_encoding == DATAREL_SDATA4;
+    return is_usual ? head->count : 0;
+}
+
 /* The kind and the offsets of the rule for the instruction at `pc` - 1. */
 union rule tables_rule(struct image *image, uintptr_t pc);
 
 struct function {
-    uintptr_t start, length; /* Up to the next one that has a table. */
+    uintptr_t start, length; /* Perhaps up to the next one that has a table. */
     uint32_t saved_bytes;    /* How far below the CFA it has saved registers so far. */
 };
 

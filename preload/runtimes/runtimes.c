@@ -42,8 +42,9 @@ static void open_runtime(void *argument)
     if (!module || interpreter.size)
         return;
     struct reader memory = { .move = memory_move };
-    candidate->module = (struct runtime_module){ &memory, module_image(module), basename(own_places.program),
-                                                 module->map == _r_debug.r_map, find_symbol };
+    candidate->module =
+        (struct runtime_module){ &memory, module_image(module, false), basename(own_places.program),
+                                 module->map == _r_debug.r_map, find_symbol };
     if (!languages[candidate->language]->open(&found, &candidate->module, process.shared->unread_runtime,
                                               sizeof process.shared->unread_runtime))
         return;

@@ -145,6 +145,7 @@ static void enter(int fd, struct thread *thread, bool is_new)
     shared->at_start = usage_now();
     shared->hides_malloc = next.is_malloc_hidden;
     shared->runtime = (uintptr_t)session.runtime;
+    shared->registered = unwind_registered ? (uintptr_t)&unwind_registered : 0;
     memcpy(shared->name, program_name, sizeof program_name);
     shared->is_fork = is_new;
     shared->first_title = first_title;

@@ -11,6 +11,7 @@
 #include "preload/session/exit_scan.h"
 #include "preload/session/exit_wait.h"
 #include "preload/session/session.h"
+#include "preload/threads/supplements.h"
 #include "preload/unwind/loader.h"
 
 #include <errno.h>
@@ -278,6 +279,7 @@ static void start_unwinder(const char *library)
         *folder = '\0';
 #endif
     (void)library;
+    unwind_set_supplier(supplement_fetch);
     unwind_start(module_number, folder);
     /* On AArch64 libunwind takes nearly all of the heap's first stretch. This has malloc fetch another now,
      * or it would do so at one of the program's first calls, when a limit or a filter may forbid it. */

@@ -52,6 +52,12 @@ static struct shared_slot *map_slot(int fd, uint32_t index)
     return (struct shared_slot *)slot;
 }
 
+void *slots_map(uint32_t index, size_t bytes)
+{
+    char *slots = map_forward((char *)session.arena, slot_offset(&session.settings, index), bytes);
+    return slots == MAP_FAILED ? NULL : slots;
+}
+
 struct shared_slot *slot_claim(int fd)
 {
     struct arena *arena = session.arena;

@@ -7,5 +7,8 @@
  * needed. */
 struct shared_slot *slot_claim(int fd);
 
+/* Maps what the collector has put in the slots from this one on, or returns NULL. */
+void *slots_map(uint32_t index, size_t bytes);
+
 /* Hands a claimed slot, now filled in, to the collector, which frees it when the process has ended. */
 void slot_publish(struct shared_slot *slot);

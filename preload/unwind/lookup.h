@@ -17,6 +17,6 @@ static inline bool module_is_loader(const struct module *module)
     return first_frames.loader_entry - module->start < module->end - module->start;
 }
 
-/* The rule for `pc` - 1; RULE_UNKNOWN if the lock could not be had. If `is_guess`, `pc` may be a stale word
- * from the stack, so its module may vanish meanwhile. */
+/* The rule for `pc` - 1; RULE_UNKNOWN if the lock or the code could not be had. If `is_guess`, `pc` may be a
+ * stale word from the stack, so its module may vanish meanwhile. */
 union rule lookup_rule(uintptr_t pc, enum unwind_lock_mode lock_mode, bool is_guess);

@@ -12,6 +12,16 @@ _Atomic uint64_t modules_generation = 1;
 static atomic_uint count = 1;
 static atomic_int unloads; /* The dlclose() calls under way. */
 static unwind_module_namer *name_module;
+static unwind_supplier *supply;
+
+/* By module. One that is known to be empty has a size of 1. */
+static struct supplement supplements[1 << RULE_MODULE_BITS];
+
+static struct {
+    struct image image;
+    const struct module *module;
+    bool may_wait, is_incomplete;
+} shown;
 
 static struct segments segments_of(const struct module *module)
 {
@@ -34,11 +44,30 @@ static void move_in_image(struct reader *reader, uintptr_t address)
     memory_show(reader, page_start(start), page_start(start + fixed->p_memsz + PAGE - 1));
 }
 
-struct image *module_image(const struct module *module)
+static struct supplement find_supplement(void)
 {
-    static struct image image;
-    image = (struct image){ { .move = move_in_image }, segments_of(module) };
-    return &image;
+    const struct module *module = shown.module;
+    struct supplement *supplement = &supplements[module - modules];
+    if (supply && !supplement->size) {
+        shown.is_incomplete = !supply(module->frame_offset + module->bias, shown.may_wait, supplement);
+        supplement->size = supplement->size ?: !shown.is_incomplete;
+    }
+    return *supplement;
+}
+
+struct image *module_image(const struct module *module, bool may_wait)
+{
+    shown.image =
+        (struct image){ { .move = move_in_image }, segments_of(module), .supplement = find_supplement };
+    shown.module = module;
+    shown.may_wait = may_wait;
+    shown.is_incomplete = false;
+    return &shown.image;
+}
+
+bool module_image_was_incomplete(void)
+{
+    return shown.is_incomplete;
 }
 
 static void find_build_id_in(const uint8_t *notes, size_t size, size_t alignment, struct unwind_module *about)
@@ -167,6 +196,11 @@ void modules_set_namer(unwind_module_namer *namer)
     name_module = namer;
 }
 
+void unwind_set_supplier(unwind_supplier *supplier)
+{
+    supply = supplier;
+}
+
 void modules_add_permanent(const struct dl_phdr_info *info)
 {
     struct module module = { .bias = info->dlpi_addr,
@@ -185,6 +219,10 @@ void modules_add_permanent(const struct dl_phdr_info *info)
 
 static void forget(struct module *module)
 {
+    struct supplement *supplement = &supplements[module - modules];
+    if (supplement->words)
+        syscall(SYS_munmap, supplement->words, supplement->size);
+    *supplement = (struct supplement){ 0 };
     rules_forget_module(module - modules);
     module->lifetime = MODULE_GONE;
     modules_generation++;

@@ -56,6 +56,9 @@ void modules_add_permanent(const struct dl_phdr_info *info);
 const struct module *modules_find(uintptr_t address);
 
 /* Lasts until the next call. */
-struct image *module_image(const struct module *module);
+struct image *module_image(const struct module *module, bool may_wait);
+
+/* Whether that image has needed a supplement that is yet to come. */
+bool module_image_was_incomplete(void);
 
 void modules_sweep(void *unused);

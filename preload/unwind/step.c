@@ -1,5 +1,6 @@
 /* step.c: the steps that plain rules leave: new addresses, odd frames, other stacks, and the end. */
 #include "preload/unwind/lookup.h"
+#include "preload/unwind/registry.h"
 #include "preload/unwind/walker.h"
 
 enum {
@@ -164,7 +165,7 @@ static struct image *find_image(struct address_space *space, uintptr_t address)
 {
     (void)space;
     const struct module *module = modules_find(address);
-    return module ? module_image(module) : NULL;
+    return module ? module_image(module, false) : registry_image();
 }
 
 static bool replay(struct full_step *step, const struct frame *from)
@@ -264,13 +265,16 @@ static union rule rule_for(struct unwind_walker *walker, const struct frame *fra
     union rule rule = rules_find(frame->pc);
     if (rule.kind != RULE_UNKNOWN && module_can_be_trusted(walker, frame, rule, trusted))
         return rule;
-    /* Generated code is not remembered: a library may take its place. */
-    if (!modules_cover(frame->pc - 1))
+    bool is_generated = !modules_cover(frame->pc - 1);
+    if (is_generated && rule.kind != RULE_UNKNOWN && !rule.module)
+        return rule;
+    /* Generated code without a table is not remembered: a library may take its place. */
+    if (is_generated && !registry_covers(frame->pc - 1))
         return (union rule){ .kind = ARCH_LINK >= 0 && code_is(frame->pc, arch_is_sigreturn)
                                          ? RULE_SIGNAL
                                          : RULE_NO_TABLE };
     rule = lookup_rule(frame->pc, walker->slow.lock_mode, walker->slow.is_guess);
-    if (modules[rule.module].lifetime == MODULE_ICONV)
+    if (is_generated || modules[rule.module].lifetime == MODULE_ICONV)
         walker->slow.barrier = frame;
     return rule;
 }

@@ -17,6 +17,21 @@ struct unwind_module {
  * met, one call at a time, perhaps in a signal handler, with at least 32 KiB of stack. */
 typedef uint64_t unwind_module_namer(const struct unwind_module *module);
 
+/* Fills in the supplement of the module with that number, if it has one, in pages for the unwinder to unmap.
+ * Returns false if that is not known yet. Called like the namer. */
+typedef bool unwind_supplier(uint64_t number, bool may_wait, struct supplement *supplement);
+
+void unwind_set_supplier(unwind_supplier *supplier);
+
+/* A table is in the form of .eh_frame, and a list of them ends with NULL. */
+enum unwind_change { UNWIND_ADD_TABLE, UNWIND_ADD_LIST, UNWIND_WITHDRAW };
+
+/* For generated code. The tables stay the program's, and are read again for each new address. */
+void unwind_change_tables(const void *tables, enum unwind_change kind);
+
+/* The tree of those, for the collector to read. */
+extern struct registered *unwind_registered __attribute__((visibility("hidden")));
+
 /* On the main thread as the program starts, if unwind_start() may come later: notes which modules will last.
  */
 void unwind_note_start(void);
