@@ -7,6 +7,7 @@
     ROW(ring_source) \
     ROW(blocked_source) \
     ROW(faults_source) \
+    ROW(generated_source) \
     ROW(cpu_analysis) \
     ROW(faults_analysis) \
     ROW(heap_analysis) \

@@ -5,7 +5,7 @@ add_library(symbolize STATIC
     golang.c perfmap.c scopes.c source.c wrappers.c
     dwarf/debug.c dwarf/files.c dwarf/functions.c dwarf/lines.c dwarf/ranges.c dwarf/sections.c
     dwarf/signatures.c
-    section.c
+    jitcode.c section.c
     elf/bounds.c elf/machine.c elf/flow.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c elf/variables.c
     support/copy.c support/demangle.c support/spans.c support/values.c support/x86.c)
 target_link_libraries(symbolize

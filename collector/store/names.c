@@ -270,7 +270,7 @@ bool names_poll(bool thorough)
         const struct module *module = module_get(location->module);
         if (module->identity.kind == SYMBOL_JIT && !thorough)
             wanted.items[left++] = *id;
-        else
+        else if (module->identity.kind != SYMBOL_JIT || !location->frame_count)
             array_push(&batch.questions, question_about(*id));
     }
     wanted.count = left;

@@ -1,5 +1,6 @@
 #include "collector/store/stacks.h"
 
+#include "collector/store/generated.h"
 #include "collector/store/modules.h"
 #include "common/protocol/events.h"
 
@@ -100,13 +101,26 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
 {
     if (frame == FRAME_ELIDED || frame == FRAME_GIL)
         return stack_add_marker(stack, frame == FRAME_GIL ? MARKER_GIL : MARKER_ELIDED);
-    if (!(frame >> FRAME_MODULE_SHIFT)) {
-        if (!owner->module)
-            owner->module = module_add_jit(owner->pid, owner->inner_pid);
-        return stack_add_location(stack, stack_find_location(owner->module, frame));
-    }
+    if (!(frame >> FRAME_MODULE_SHIFT))
+        return stack_add_location(stack, generated_locate(owner, frame));
     uint32_t child = find_child(stack, frame);
     return child ? child : frame_is_ours(frame) ? stack : new_node(stack, frame, stack_locate_frame(frame));
+}
+
+void stack_renew(uint32_t *nodes, uint32_t depth, struct jit_owner *owner)
+{
+    for (uint32_t i = 1, before = nodes[0]; i <= depth; i++) {
+        uint32_t old = nodes[i], parent = nodes[i - 1];
+        struct node node = stacks.nodes.items[old];
+        const struct location *location = &stacks.locations.items[node.location];
+        if (old == before)
+            nodes[i] = parent;
+        else if (location->module && location->module == owner->module)
+            nodes[i] = stack_search_frame(parent, symbol_jit_address(location->address), owner);
+        else if (node.parent != parent)
+            nodes[i] = find_child(parent, node.key) ?: new_node(parent, node.key, node.location);
+        before = old;
+    }
 }
 
 void stack_keep(uint32_t stack)

@@ -56,6 +56,9 @@ static inline uint32_t stack_add_frame(uint32_t stack, uint64_t frame, struct ji
                : stack_search_frame(stack, frame, owner);
 }
 
+/* Each of `nodes` is the one before with a frame added. Adds them again, at the owner's present time. */
+void stack_renew(uint32_t *nodes, uint32_t depth, struct jit_owner *owner);
+
 bool frame_is_ours(uint64_t frame);
 
 /* The second forgets each stack that was not passed to the first since last time, and is no part of one that

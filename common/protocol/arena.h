@@ -106,11 +106,14 @@ struct shared_process {
     uint8_t is_fork;
     struct shared_title first_title, last_title; /* When its program started, and when it ends. */
     int64_t end_ns;                              /* Set with the second. */
-    _Atomic uint32_t unloads; /* Counts dlclose(), after which an address may be in another module. */
-    bool hides_malloc;        /* It has a malloc that comes before ours. */
-    _Atomic uint64_t runtime; /* Where it has a struct runtime, or 0. */
-    uint64_t registered;      /* Where it has its tree of registered unwind tables, or 0. */
-    char unread_runtime[40];  /* An interpreter whose frames cannot be read. */
+    _Atomic uint32_t unloads;        /* Counts dlclose(), after which an address may be in another module. */
+    bool hides_malloc;               /* It has a malloc that comes before ours. */
+    _Atomic uint64_t runtime;        /* Where it has a struct runtime, or 0. */
+    uint64_t registered;             /* Where it has its tree of registered unwind tables, or 0. */
+    _Atomic uint64_t quit_handler;   /* What it last set for SIGQUIT. */
+    _Atomic uint32_t is_sent_quit;   /* A futex. While the collector has it set, that must not change. */
+    _Atomic uint8_t has_mapped_code; /* From a file, by itself. The collector clears it. */
+    char unread_runtime[40];         /* An interpreter whose frames cannot be read. */
 
     _Atomic uint32_t ending; /* enum ending: what the program is about to do. Set after the next two. */
     uint32_t status;

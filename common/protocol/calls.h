@@ -93,6 +93,10 @@
     CALL(bind, USE_COLLECTOR, -1) \
     CALL(listen, USE_COLLECTOR, -1) \
     CALL(accept4, USE_COLLECTOR, -1) \
+    CALL(connect, USE_COLLECTOR, -1) \
+    CALL(sendto, USE_COLLECTOR, -1) \
+    CALL(tgkill, USE_COLLECTOR) \
+    CALL(fchown, USE_COLLECTOR, -1) \
     \
     STAT_CALLS(CALL) \
     ARCH_CALLS(CALL)

@@ -24,6 +24,14 @@ enum symbol_quality {
  * function's address, unless it is too small to hold two locks. */
 #define SYMBOL_VARIABLE (UINT64_C(1) << 56)
 
+/* Above the bits of an address in generated code is a version: the code there may be replaced. */
+enum { SYMBOL_JIT_BITS = 48, SYMBOL_JIT_VERSIONS = 1 << 15 };
+
+static inline uint64_t symbol_jit_address(uint64_t address)
+{
+    return address & ((UINT64_C(1) << SYMBOL_JIT_BITS) - 1);
+}
+
 /* What tells one build from another: the build id, or where there is none, size and time. */
 struct symbol_module {
     enum symbol_kind kind;

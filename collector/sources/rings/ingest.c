@@ -50,6 +50,10 @@ ALWAYS_INLINE uint32_t read_stack(struct process *process, struct stream *stream
     }
     if (!kept)
         stream->nodes[0] = event_truncated(head) || !fresh ? stack_add_marker(0, MARKER_TRUNCATED) : 0;
+    if (unlikely(stream->jit_time_ns != process->jit.time_ns)) {
+        stream->jit_time_ns = process->jit.time_ns;
+        stack_renew(stream->nodes, kept, &process->jit);
+    }
     uint32_t node = stream->nodes[kept];
     for (uint32_t i = 0; i < fresh; i++)
         stream->nodes[kept + i + 1] = node = stack_add_frame(node, frames[i], &process->jit);
@@ -68,7 +72,10 @@ static uint32_t place_polled(struct slot *slot, uint32_t node)
 static uint32_t place_sample(struct slot *slot, const uint64_t *event, uint64_t head)
 {
     struct stream *stream = &slot->samples;
+    uint64_t *jit_time_ns = &slot->process->jit.time_ns, usual_ns = *jit_time_ns;
+    *jit_time_ns = usual_ns ? recording_time((int64_t)event[2]) : 0;
     uint32_t node = read_stack(slot->process, stream, event, head);
+    *jit_time_ns = usual_ns;
     bool ends_in_us = stream->depth && stream->nodes[stream->depth] == stream->nodes[stream->depth - 1];
     /* We start inside a library's _init, which has no unwind table. That is no stack of the program's cut
      * short. */

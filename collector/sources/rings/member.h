@@ -7,6 +7,7 @@
 struct stream {
     struct ring_reader reader;
     uint32_t depth;
+    uint64_t jit_time_ns; /* For which the generated code in `nodes` was looked up. */
     uint32_t nodes[EVENT_MAX_DEPTH + 1];
 };
 
