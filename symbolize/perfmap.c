@@ -50,19 +50,20 @@ void perfmap_destroy(struct perfmap *map)
     free(map);
 }
 
-static void add_line(struct perfmap *map, char *line)
+size_t perfmap_next_line(FILE *file, struct perfmap_line *line)
 {
-    char *size_text, *name;
-    line += strspn(line, "\xef\xbb\xbf"); /* An editor's byte order mark. */
-    uint64_t start = strtoull(line, &size_text, 16), size = strtoull(size_text, &name, 16);
-    if (*name != ' ' && *name != '\t')
-        return;
-    name += strspn(name, " \t");
-    size_t length = strcspn(name, "\r\n");
+    ssize_t size = getline(&line->text, &line->capacity, file);
+    if (size <= 0 || line->text[size - 1] != '\n')
+        return 0;
+    char *name = line->text + strspn(line->text, "\xef\xbb\xbf"); /* An editor's byte order mark. */
+    line->start = strtoull(name, &name, 16);
+    line->end = line->start + strtoull(name, &name, 16);
+    size_t gap = strspn(name, " \t"), length = gap ? strcspn(name += gap, "\r\n") : 0;
     while (length && (name[length - 1] == ' ' || name[length - 1] == '\t'))
         length--;
-    spans_add(&map->spans, start, start + size, map->lines.count);
-    array_push(&map->lines, intern_add_bytes(&map->names, name, length));
+    name[length] = '\0';
+    line->name = name;
+    return size;
 }
 
 bool perfmap_update(struct perfmap *map)
@@ -71,20 +72,19 @@ bool perfmap_update(struct perfmap *map)
         map->file = open_trusted(open(map->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY));
     if (!map->file || fseeko(map->file, map->read_bytes, SEEK_SET) != 0)
         return false;
-    char *line = NULL;
-    size_t capacity = 0;
-    /* A last line with no end is still being written. */
-    for (ssize_t size; (size = getline(&line, &capacity, map->file)) > 0 && line[size - 1] == '\n';) {
-        add_line(map, line);
-        map->read_bytes += size;
-    }
-    free(line);
+    struct perfmap_line line = { 0 };
+    for (size_t size; (size = perfmap_next_line(map->file, &line)); map->read_bytes += (off_t)size)
+        if (*line.name) {
+            spans_add(&map->spans, line.start, line.end, map->lines.count);
+            array_push(&map->lines, intern_add(&map->names, line.name));
+        }
+    free(line.text);
     return true;
 }
 
 const char *perfmap_find(struct perfmap *map, uint64_t address)
 {
-    const struct span *span = spans_latest(&map->spans, address);
+    const struct span *span = spans_latest(&map->spans, symbol_jit_address(address));
     uint32_t name = span ? map->lines.items[span->item] : 0;
     return name ? intern_text(&map->names, name) : NULL;
 }

@@ -3,6 +3,19 @@
 
 #include "symbolize/symbolize.h"
 
+#include <stdio.h>
+
+/* Zeroed at first. The caller frees `text`. */
+struct perfmap_line {
+    uint64_t start, end;
+    const char *name; /* Empty if the line makes no sense. */
+    char *text;
+    size_t capacity;
+};
+
+/* Returns the line's size: 0 at the end, or if it is still being written. */
+size_t perfmap_next_line(FILE *file, struct perfmap_line *line);
+
 struct perfmap;
 
 /* Owns `fd`, which may be -1. The file need not exist yet. `path` must outlive the result. */

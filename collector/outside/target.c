@@ -65,7 +65,7 @@ struct target *target_open(struct process *process, pid_t tid)
     return process->target;
 }
 
-static void free_codes(code_list *codes)
+void codes_free(code_list *codes)
 {
     array_each(code, codes) {
         free(code->mapping.path);
@@ -76,8 +76,8 @@ static void free_codes(code_list *codes)
 
 static void forget_code(struct target *target)
 {
-    free_codes(&target->codes);
-    free_codes(&target->others);
+    codes_free(&target->codes);
+    codes_free(&target->others);
     idmap_free(&target->frame_sizes);
     idmap_free(&target->verdicts);
 }
@@ -186,7 +186,7 @@ void target_read_maps(struct target *target)
         target->codes = codes;
         target->others = others;
     } else {
-        free_codes(&others);
+        codes_free(&others);
     }
     target->next_maps_ns = recording_now() + MAPS_REST * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
@@ -202,10 +202,10 @@ static bool place(struct segments *segments, const ElfW(Phdr) * segment, const s
     return true;
 }
 
-static void open_module(const struct target *target, struct code *code)
+static void open_module(struct code *code, int memory_fd)
 {
     if (!code->is_identified && code->mapping.path &&
-        (code->module = module_of_mapping(&code->mapping, target->memory_fd)))
+        (code->module = module_of_mapping(&code->mapping, memory_fd)))
         code->segments = module_read_segments(code->module);
     code->is_identified = true;
 }
@@ -231,7 +231,7 @@ static bool is_copy(const struct target *target, const struct mapping *mapping, 
 
 static bool take_from_neighbour(const struct target *target, struct code *code, struct code *other)
 {
-    open_module(target, other);
+    open_module(other, target->memory_fd);
     for (size_t i = 0; i < other->segments.count; i++)
         if (place(&other->segments, &other->segments.headers[i], &other->mapping) &&
             is_copy(target, &code->mapping, other)) {
@@ -260,11 +260,9 @@ static bool identify_moved(const struct target *target, struct code *code)
     return false;
 }
 
-static void identify(const struct target *target, struct code *code)
+void code_identify(struct code *code, int memory_fd)
 {
-    if ((code->is_identified = identify_moved(target, code)))
-        return;
-    open_module(target, code);
+    open_module(code, memory_fd);
     for (size_t i = 0; i < code->segments.count; i++)
         if (code->segments.headers[i].p_flags & PF_X &&
             place(&code->segments, &code->segments.headers[i], &code->mapping))
@@ -279,8 +277,8 @@ const struct code *target_code(struct target *target, uint64_t address, bool is_
         target_read_maps(target);
         code = find(target, address);
     }
-    if (code && !code->is_identified)
-        identify(target, code);
+    if (code && !code->is_identified && !(code->is_identified = identify_moved(target, code)))
+        code_identify(code, target->memory_fd);
     return code;
 }
 

@@ -17,6 +17,10 @@ struct code {
 
 typedef ARRAY(struct code) code_list;
 
+/* Looks for the module, given the mapping. `memory_fd` may be -1. */
+void code_identify(struct code *code, int memory_fd);
+void codes_free(code_list *codes);
+
 /* The top of a stack, as it was when a sample was taken. */
 struct stack_copy {
     uint64_t start, size;

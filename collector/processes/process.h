@@ -7,13 +7,15 @@
 
 #include <sched.h>
 
-enum { MAX_STAGES = 18, KERNEL_NAME_LENGTH = 15 };
+enum { MAX_STAGES = 20, KERNEL_NAME_LENGTH = 15 };
 
 /* Generated code has a module for each process, made when it is first met. */
 struct jit_owner {
     int pid;       /* As its threads' ids are counted. */
     int inner_pid; /* Not 0: it has a /tmp of its own, perhaps, and this pid there. */
     uint32_t module;
+    uint64_t time_ns; /* Of the stack that is being added. 0 while it makes no difference. */
+    struct generated *generated;
 };
 
 struct thread {

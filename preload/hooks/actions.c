@@ -3,6 +3,8 @@
 #include "preload/hooks/altstack.h"
 #include "preload/next.h"
 
+#include <errno.h>
+
 static _Atomic bool stacks_are_tight; /* Some thread has an alternate stack with no room for two signals. */
 
 /* The handlers whose real mask is not the one that the program asked for. */
@@ -92,9 +94,26 @@ static void fit_all_again(void)
     }
 }
 
+/* The collector sends SIGQUIT to a JVM whose own handler is in place. It must stay until that has been taken.
+ */
+static void announce_quit_handler(sighandler_t handler)
+{
+    struct shared_process *shared = process.shared;
+    if (!shared)
+        return;
+    int saved_errno = errno;
+    atomic_store(&shared->quit_handler, (uintptr_t)handler);
+    for (int naps = 200; naps-- && atomic_load(&shared->is_sent_quit) && !session.is_confined &&
+                         arena_collector_lives(session.arena);)
+        futex_wait(&shared->is_sent_quit, true, 50 * MILLISECOND);
+    errno = saved_errno;
+}
+
 static bool exchange_view(int number, const struct sigaction *action, struct sigaction *old)
 {
     static _Atomic bool was_shared;
+    if (number == SIGQUIT && action)
+        announce_quit_handler(action->sa_handler);
     bool is_done = signals_exchange_action(number, action, old);
     if (number == SIGPROF && action && signals_are_shared() && local.clock_signal &&
         !atomic_exchange(&was_shared, true))

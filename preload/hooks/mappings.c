@@ -139,8 +139,25 @@ static bool starts_runtimes_heap(const void *caller)
     return runtime && runtime->before_mapping();
 }
 
+/* It may be a jitdump file, or a second copy of a module's code. The collector must find those while the
+ * process is still there. */
+static __attribute__((noinline)) void *map_code(void *wanted, size_t size, int protection, int flags, int fd,
+                                                off_t offset)
+{
+    process_modes();
+    void *start = heap_frees_are_watched()
+                      ? map(false, wanted, size, protection, flags, fd, offset, (struct unwind_caller){ 0 })
+                      : next.mmap(wanted, size, protection, flags, fd, offset);
+    if (start != MAP_FAILED && process.shared && !session.is_confined &&
+        !atomic_exchange(&process.shared->has_mapped_code, true))
+        arena_wake_collector(session.arena);
+    return start;
+}
+
 EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
+    if (unlikely(protection & PROT_EXEC) && !(flags & MAP_ANONYMOUS))
+        return map_code(wanted, size, protection, flags, fd, offset);
     if (!IS_PROGRAMS_CALL() || starts_runtimes_heap(__builtin_return_address(0)))
         return next.mmap(wanted, size, protection, flags, fd, offset);
     return map(false, wanted, size, protection, flags, fd, offset, UNWIND_CALLER());

@@ -16,10 +16,31 @@ static const struct {
                        "again" },
     [LACK_FILE] = { "some functions have no names, because these files were gone, damaged or rebuilt: ",
                     "; pass --debug-dir with a folder that holds the build that ran" },
-    [LACK_PERF_MAP] = { "generated code has no names without its lines in ",
-                        ": record with node --perf-basic-prof or java "
-                        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:+PreserveFramePointer" },
+    [LACK_PERF_MAP] = { "generated code has no names without its lines in ", "" },
 };
+
+/* What to put before `ringprof record`, by how the name of one of the runtime's modules starts. */
+static const struct {
+    const char *module, *settings;
+} runtimes[] = {
+    { "node", "NODE_OPTIONS='--perf-basic-prof --interpreted-frames-native-stack' " },
+    { "libnode.", "NODE_OPTIONS='--perf-basic-prof --interpreted-frames-native-stack' " },
+    { "libjvm.", "JAVA_TOOL_OPTIONS='-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+                 "-XX:+DumpPerfMapAtExit' " },
+};
+
+static const char *advise_on_generated_code(struct profile *profile)
+{
+    const char *settings = "";
+    for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+        for (size_t id = 1; id < profile->modules.count; id++)
+            if (strncmp(profile->modules.items[id].name, runtimes[i].module, strlen(runtimes[i].module)) ==
+                    0 &&
+                !strstr(settings, runtimes[i].settings))
+                settings = profile_format(profile, "%s%s", settings, runtimes[i].settings);
+    return *settings ? profile_format(profile, ": run %sringprof record COMMAND", settings)
+                     : ": have its runtime write that perf map, or a jitdump file";
+}
 
 static enum lack lack_of(const struct profile *profile, uint32_t module)
 {
@@ -41,8 +62,8 @@ static void write_note(struct profile *profile, enum lack lack)
             list = reconcat(list, list, count > 1 ? ", " : "", module->name, NULL);
     const char *more =
         count > MOST_LISTED ? profile_format(profile, " and %zu more", count - MOST_LISTED) : "";
-    const char *text =
-        profile_format(profile, "%s%s%s%s", messages[lack].before, list, more, messages[lack].after);
+    const char *after = lack == LACK_PERF_MAP ? advise_on_generated_code(profile) : messages[lack].after;
+    const char *text = profile_format(profile, "%s%s%s%s", messages[lack].before, list, more, after);
     free(list);
     array_each(note, &profile->notes) {
         if (strncmp(*note, text, strlen(messages[lack].before)) == 0) {

@@ -6,18 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import SOURCE, folded, record, run, under
+from compiling import build
+from harness import folded, record, run, under
 
-PROGRAMS = Path(__file__).resolve().parent / "programs"
 COMPILERS = pytest.mark.parametrize("compiler", ["gcc", "clang"])
 ONLY_DEBUG_FRAME = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 LIBRARY = ["-shared", "-fPIC", "-o", "libchain.so"]
 WITH_LIBRARY = ["./libchain.so", "-o", "app"]
-
-
-def build(compiler, *words):
-    run(compiler, "-O2", "-g", "-fomit-frame-pointer", "-D_GNU_SOURCE", "-pthread", f"-I{SOURCE}",
-        *(PROGRAMS / word if word.endswith(".c") else word for word in words), "-ldl")
 
 
 def check(*command, callers=("main", "outer", "middle")):
