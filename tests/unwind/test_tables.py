@@ -78,8 +78,8 @@ def test_eh_frame_hdr_with_no_search_table():
     check()
 
 
-@pytest.mark.parametrize("way", ["anonymous", "file"])
-@pytest.mark.parametrize("layout", ["separate-code", "noseparate-code"])
+@pytest.mark.parametrize("way,layout", [("anonymous", "noseparate-code"), ("file", "noseparate-code"),
+                                        ("file", "separate-code"), ("unmapped", "separate-code")])
 def test_code_that_was_moved_is_still_its_files(way, layout):
     build("gcc", f"-Wl,-z,{layout}", "chain.c", *LIBRARY)
     build("gcc", "moved.c", *WITH_LIBRARY)

@@ -126,7 +126,7 @@ static int create(const struct jvm *jvm, struct name name)
     return openat(jvm->folder_fd, name.text, O_RDONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-static void delete (const struct jvm *jvm, struct name name)
+static void discard(const struct jvm *jvm, struct name name)
 {
     unlinkat(jvm->folder_fd, name.text, 0);
 }
@@ -158,7 +158,7 @@ static bool create_map(struct jvm *jvm, const struct process *process)
         (jvm->map = fdopen(fd, "r")))
         return true;
     close(fd);
-    delete (jvm, name_of(MAP, process));
+    discard(jvm, name_of(MAP, process));
     return false;
 }
 
@@ -194,7 +194,7 @@ static void hold_handler(const struct process *process, bool holds)
 
 static void end_start(const struct jvm *jvm, const struct process *process)
 {
-    delete (jvm, name_of(TRIGGER, process));
+    discard(jvm, name_of(TRIGGER, process));
     hold_handler(process, false);
 }
 
@@ -278,7 +278,7 @@ void jvm_ask(struct jvm *jvm, const struct process *process)
 static FILE *end_request(struct jvm *jvm, const struct process *process)
 {
     close(jvm->socket);
-    delete (jvm, name_of(MAP, process));
+    discard(jvm, name_of(MAP, process));
     jvm->state = JVM_IDLE;
     return jvm->map;
 }
@@ -305,9 +305,9 @@ void jvm_free(struct jvm *jvm, const struct process *process)
     if (jvm->state == JVM_ANSWERING)
         fclose(end_request(jvm, process));
     if (jvm->state == JVM_STARTING && process->is_ended)
-        delete (jvm, name_of(TRIGGER, process));
+        discard(jvm, name_of(TRIGGER, process));
     if (jvm->was_started && process->is_dead) /* Only if it was killed. */
-        delete (jvm, name_of(SOCKET, process));
+        discard(jvm, name_of(SOCKET, process));
     if (jvm->has_folder)
         close(jvm->folder_fd);
     free(jvm->home);

@@ -10,7 +10,7 @@ DISTINCT static void allocates(void)
 
 DISTINCT static void spins(void)
 {
-    SPIN_MS(100);
+    SPIN_MS(80);
 }
 
 DISTINCT static void sleeps(void)
@@ -27,6 +27,12 @@ DISTINCT static void middle(void)
     spins();
     sleeps();
     USE(buffer);
+}
+
+DISTINCT void through(void (*callee)(void))
+{
+    callee();
+    USE(0);
 }
 
 DISTINCT void outer(void)

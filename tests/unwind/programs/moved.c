@@ -7,11 +7,13 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-void outer(void);
+void outer(void), through(void (*callee)(void));
 
-static int move(struct dl_phdr_info *info, size_t size, void *way)
+static const char *way;
+
+static int move(struct dl_phdr_info *info, size_t size, void *unused)
 {
-    (void)size;
+    (void)size, (void)unused;
     for (const ElfW(Phdr) *text = info->dlpi_phdr; text < info->dlpi_phdr + info->dlpi_phnum; text++) {
         if (!strstr(info->dlpi_name, "libchain") || text->p_type != PT_LOAD || !(text->p_flags & PF_X))
             continue;
@@ -23,15 +25,25 @@ static int move(struct dl_phdr_info *info, size_t size, void *way)
                           fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
         memcpy(copy, (void *)start, bytes);
         REQUIRE(mprotect(copy, bytes, PROT_READ | PROT_EXEC) == 0);
+        if (strcmp(way, "unmapped") == 0) { /* A walk meets a frame whose code is not there. */
+            munmap((void *)start, bytes);
+            USE(malloc(1));
+        }
         REQUIRE(mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start) == (void *)start);
     }
     return 0;
 }
 
+static void move_all(void)
+{
+    dl_iterate_phdr(move, NULL);
+}
+
 int main(int count, char **words)
 {
     REQUIRE(count == 2);
-    dl_iterate_phdr(move, words[1]);
+    way = words[1];
+    through(move_all);
     outer();
     return 0;
 }

@@ -1,8 +1,8 @@
-/* generated.c: learns the names of generated code as it runs: from a jitdump file, or by asking a JVM. */
-#include "collector/store/generated.h"
+/* watch.c: learns the names of generated code as it runs: from a jitdump file, or by asking a JVM. */
 #include "collector/events/stage.h"
 #include "collector/outside/target.h"
 #include "collector/sources/generated/jvm.h"
+#include "collector/store/generated.h"
 
 #include <fcntl.h>
 #include <sys/param.h>
@@ -23,7 +23,7 @@ struct watch {
     uint64_t next_maps_ns, next_era_ns;
     FILE *dump;
     off_t dump_bytes;
-    uint64_t read_ns; /* When the dump was last looked at, or the last map asked for that has come. */
+    uint64_t read_ns; /* When the dump was last looked at, or the JVM last answered. */
     struct jvm jvm;
     uint64_t asked_ns, next_ask_ns, rest_ns;
 };
@@ -145,7 +145,8 @@ static void ask_if_due(struct process *process, struct watch *watch, bool is_new
         read_maps(process, watch);
     watch->asked_ns = recording_now();
     jvm_ask(&watch->jvm, process);
-    watch->next_ask_ns = watch->asked_ns + (watch->jvm.state == JVM_IDLE ? SHORTEST_ERA_NS : 0);
+    if (watch->jvm.state == JVM_IDLE) /* It was not ready. */
+        watch->next_ask_ns = watch->next_era_ns;
 }
 
 static void take_answer(struct process *process, struct watch *watch)
@@ -177,14 +178,12 @@ static void tend(struct process *process)
         (atomic_exchange(&process->shared->has_mapped_code, false) ||
          (is_new_era && generated->met && !is_urgent(watch))))
         read_maps(process, watch);
-    if (watch->dump) {
-        generated_of(&process->jit)->era +=
-            is_new_era; /* The runtime may be keeping its records in a buffer. */
-    } else if (is_urgent(watch)) {
+    if (watch->dump) /* The runtime may be keeping its records in a buffer. */
+        generated_of(&process->jit)->era += is_new_era;
+    else if (is_urgent(watch))
         ask_if_due(process, watch, is_new_era);
-    } else if (is_new_era) {
+    else if (is_new_era)
         generated->met = 0;
-    }
 }
 
 static void begin_poll(void)
