@@ -248,17 +248,17 @@ static void note_frame_pointers(struct cursor counters)
                   "pointers: run JAVA_TOOL_OPTIONS=-XX:+PreserveFramePointer ringprof record COMMAND");
 }
 
-/* Does nothing while it is still starting. */
+/* Does nothing while it is still starting: the counter of its version comes after all that we need. */
 static void examine(struct jvm *jvm, const struct process *process)
 {
-    enum { IS_READY = 7 };
     char *bytes = xmalloc(COUNTERS_BYTES);
-    size_t size = proc_read(bytes, COUNTERS_BYTES, "%d/root%s", process->pid, jvm->counters);
-    if (size <= IS_READY) {
+    struct cursor counters =
+        cursor_over(bytes, proc_read(bytes, COUNTERS_BYTES, "%d/root%s", process->pid, jvm->counters));
+    if (!cursor_left(&counters)) {
         jvm->state = JVM_UNFIT;
-    } else if (bytes[IS_READY]) {
-        note_frame_pointers(cursor_over(bytes, size));
-        jvm->state = can_answer(cursor_over(bytes, size)) && open_folder(jvm, process) ? JVM_IDLE : JVM_UNFIT;
+    } else if (*find_counter(counters, "sun.rt.internalVersion")) {
+        note_frame_pointers(counters);
+        jvm->state = can_answer(counters) && open_folder(jvm, process) ? JVM_IDLE : JVM_UNFIT;
     }
     free(bytes);
 }
