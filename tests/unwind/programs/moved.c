@@ -27,7 +27,9 @@ static int move(struct dl_phdr_info *info, size_t size, void *unused)
         REQUIRE(mprotect(copy, bytes, PROT_READ | PROT_EXEC) == 0);
         if (strcmp(way, "unmapped") == 0) { /* A walk meets a frame whose code is not there. */
             munmap((void *)start, bytes);
-            USE(malloc(1));
+            void *block = malloc(1);
+            USE(block);
+            free(block);
         }
         REQUIRE(mremap(copy, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, start) == (void *)start);
     }
