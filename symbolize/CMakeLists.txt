@@ -2,11 +2,11 @@ pkg_check_modules(SYMBOLIZE REQUIRED IMPORTED_TARGET libdw libelf libisal liblzm
 find_path(DEBUGINFOD_INCLUDE_DIR elfutils/debuginfod.h REQUIRED)
 
 add_library(symbolize STATIC
-    golang.c perfmap.c scopes.c source.c wrappers.c
-    dwarf/debug.c dwarf/files.c dwarf/functions.c dwarf/lines.c dwarf/ranges.c dwarf/sections.c
-    dwarf/signatures.c
-    jitcode.c section.c
-    elf/bounds.c elf/machine.c elf/flow.c elf/image.c elf/locate.c elf/plt.c elf/server.c elf/symbols.c elf/variables.c
+    folded.c golang.c jitcode.c perfmap.c scopes.c section.c source.c tail_calls.c wrappers.c
+    dwarf/debug.c dwarf/definitions.c dwarf/files.c dwarf/functions.c dwarf/lines.c dwarf/package.c dwarf/ranges.c
+    dwarf/sections.c dwarf/signatures.c dwarf/sites.c
+    elf/bounds.c elf/branches.c elf/exports.c elf/flow.c elf/headers.c elf/image.c elf/locate.c elf/machine.c elf/plt.c
+    elf/segments.c elf/server.c elf/symbols.c elf/variables.c
     support/copy.c support/demangle.c support/spans.c support/values.c support/x86.c)
 target_link_libraries(symbolize
     PUBLIC base

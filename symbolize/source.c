@@ -1,10 +1,12 @@
 /* source.c: ties a module's files together, and falls back to less when one of them proves damaged. */
 #include <fcntl.h>
 
+#include "symbolize/code.h"
 #include "symbolize/dwarf/debug.h"
 #include "symbolize/elf/locate.h"
 #include "symbolize/elf/symbols.h"
 #include "symbolize/elf/variables.h"
+#include "symbolize/folded.h"
 #include "symbolize/golang.h"
 #include "symbolize/perfmap.h"
 #include "symbolize/source.h"
@@ -15,13 +17,15 @@ struct symbol_source {
     enum symbol_quality quality;
     struct error problem;
     struct perfmap *perfmap;
-    struct image *binary, *separate, *shared; /* Each may be NULL. */
-    struct image *best;                       /* One of the first two. */
-    struct symbols *symbols;                  /* Made for the first address, like `debug`. */
+    struct image *binary, *separate, *shared, *package; /* Each may be NULL. */
+    struct image *best;                                 /* One of the first two. */
+    struct symbols *symbols;                            /* Made for the first address, like `debug`. */
     struct debug *debug;
     struct golang *golang;
     struct wrappers *wrappers;
     bool skips_wrappers;
+    struct code code;
+    struct folded folded;
     struct variables variables;
     struct intern strings; /* Frames point here. */
     symbol_frames frames;
@@ -49,8 +53,10 @@ static void open_files(struct symbol_source *source, const struct symbol_module 
         source->separate = locate_debug_file(module, source->binary, search, &source->problem);
     struct image *best = source->best = source->separate ?: source->binary;
     enum symbol_quality quality = image_quality(best);
-    if (quality == SYMBOL_DEBUG)
+    if (quality == SYMBOL_DEBUG) {
         source->shared = locate_shared_file(best, search, &source->problem);
+        source->package = locate_package(module->path, best, search);
+    }
     source->quality =
         quality == SYMBOL_EXPORTED && image_bytes(best, ".gnu_debugdata").at ? SYMBOL_TABLE : quality;
 }
@@ -74,9 +80,13 @@ void symbol_source_close(struct symbol_source *source)
         return;
     variables_free(&source->variables);
     wrappers_destroy(source->wrappers);
+    folded_free(&source->folded);
+    array_free(&source->code.ways);
+    idmap_free(&source->code.first_ways);
     golang_destroy(source->golang);
     debug_destroy(source->debug);
     symbols_destroy(source->symbols);
+    image_close(source->package);
     image_close(source->shared);
     image_close(source->separate);
     image_close(source->binary);
@@ -103,7 +113,7 @@ const char *symbol_source_problem(const struct symbol_source *source)
  * `is_thorough`, only a read that has failed raises the question. */
 static void check_files(struct symbol_source *source, bool is_thorough)
 {
-    struct image *images[] = { source->binary, source->separate, source->shared };
+    struct image *images[] = { source->binary, source->separate, source->shared, source->package };
     for (size_t i = 0; i < COUNT_OF(images) && source->quality > SYMBOL_NOTHING; i++) {
         if (!images[i] || !(is_thorough || images[i]->file.failed))
             continue;
@@ -117,11 +127,23 @@ static void check_files(struct symbol_source *source, bool is_thorough)
     }
 }
 
+/* NULL if there is no DWARF, or it has proved damaged. */
+static struct debug *debug_of(struct symbol_source *source)
+{
+    if (source->quality == SYMBOL_DEBUG && !source->debug)
+        source->debug = debug_create(source->best, source->shared, source->package, &source->strings);
+    return source->quality == SYMBOL_DEBUG ? source->debug : NULL;
+}
+
+static const struct shared_code *find_sharing(struct symbol_source *source, uint64_t address)
+{
+    source->folded.debug = debug_of(source);
+    return folded_find(&source->folded, address);
+}
+
 static void find_chain(struct symbol_source *source, uint64_t address, const struct symbol_frame *symbol)
 {
-    if (!source->debug)
-        source->debug = debug_create(source->best, source->shared, &source->strings);
-    enum debug_damage damage = debug_find(source->debug, address, symbol, &source->frames);
+    enum debug_damage damage = debug_find(debug_of(source), address, symbol, &source->frames);
     if (damage != DAMAGE_NONE)
         error_set(&source->problem, "the debug information in %s is damaged", source->best->path);
     if (damage == DAMAGE_IN_FILE) {
@@ -164,7 +186,7 @@ static void mark_wrappers(struct symbol_source *source, uint64_t address)
     struct symbol_frame *frames = source->frames.items;
     size_t last = source->frames.count - 1;
     if (!source->wrappers)
-        source->wrappers = wrappers_create(source->binary);
+        source->wrappers = wrappers_create(symbols_machine(source->symbols));
     bool is_whole = frames[last].signature != SIGNATURE_UNFIT && wrappers_pass_on(source->wrappers, address);
     for (size_t i = 0; i <= last; i++) {
         frames[i].is_wrapper = is_whole || (i < last && frames[i].signature == SIGNATURE_MALLOC &&
@@ -180,7 +202,10 @@ static void look_up_in_symbols(struct symbol_source *source, uint64_t address)
     struct symbol_frame symbol = symbols_find(source->symbols, address);
     /* A search for a stub, which no unit has, would open them all. */
     bool is_stub = symbol.name && strstr(symbol.name, "@plt");
-    if (source->quality == SYMBOL_DEBUG && !is_stub)
+    const struct shared_code *sharing = is_stub ? NULL : find_sharing(source, address);
+    if (sharing)
+        symbol = (struct symbol_frame){ .name = sharing->name, .function_address = sharing->start };
+    else if (source->quality == SYMBOL_DEBUG && !is_stub)
         find_chain(source, address, &symbol);
     if (!source->frames.count)
         array_push(&source->frames, symbol);
@@ -191,18 +216,34 @@ static void look_up_in_symbols(struct symbol_source *source, uint64_t address)
 /* Each Go module has this section, if it has any. */
 static bool may_be_go(const struct image *binary)
 {
-    struct section section = { 0 };
     return binary &&
-           (!image_next_section(binary, &section) || image_find_section(binary, ".noptrdata", &section));
+           (binary->lacks_sections || image_find_section(binary, ".noptrdata", &(struct section){ 0 }));
 }
 
-static void read_symbols(struct symbol_source *source)
+static void prepare_for_code(struct symbol_source *source)
 {
-    if (!source->symbols) {
-        source->symbols = symbols_create(source->binary, source->separate, &source->strings);
-        if (may_be_go(source->binary))
-            source->golang = golang_create(&source->binary->file, &source->strings);
-    }
+    if (source->symbols)
+        return;
+    source->symbols = symbols_create(source->binary, source->separate, &source->strings);
+    if (may_be_go(source->binary))
+        source->golang = golang_create(&source->binary->file, &source->strings);
+    source->folded = (struct folded){ source->symbols, source->best, .strings = &source->strings };
+    source->code = (struct code){ source->symbols,
+                                  { .binary = source->binary },
+                                  .is_loader = strncmp(lbasename(source->path), "ld-", 3) == 0 };
+}
+
+static bool is_named_by_symbols(struct symbol_source *source, uint64_t address)
+{
+    if (source->quality == SYMBOL_NOTHING)
+        return false;
+    prepare_for_code(source);
+    return !source->golang || !golang_find(source->golang, address, &(const struct symbol_frame *){ NULL });
+}
+
+struct code *source_code(struct symbol_source *source, uint64_t address)
+{
+    return source->binary && is_named_by_symbols(source, address) ? &source->code : NULL;
 }
 
 /* Go's table comes before DWARF, so that stripping changes no name. */
@@ -214,7 +255,7 @@ static void look_up_in_files(struct symbol_source *source, uint64_t address)
         check_files(source, false);
         return;
     }
-    read_symbols(source);
+    prepare_for_code(source);
     const struct symbol_frame *frames;
     size_t count = source->golang ? golang_find(source->golang, address, &frames) : 0;
     for (size_t i = 0; i < count; i++)
@@ -249,6 +290,43 @@ struct image *symbol_source_code(struct symbol_source *source)
 
 struct extent symbol_source_extent(struct symbol_source *source, uint64_t address)
 {
-    read_symbols(source);
+    prepare_for_code(source);
     return symbols_extent(source->symbols, address);
+}
+
+static const struct alias *find_called(struct symbol_place caller, bool is_jump, struct symbol_place callee)
+{
+    struct symbol_source *from = caller.source;
+    /* The sites in shared code are those of one function alone. */
+    if (!callee.source || !is_named_by_symbols(callee.source, callee.address) ||
+        !find_sharing(callee.source, callee.address) || !is_named_by_symbols(from, caller.address) ||
+        find_sharing(from, caller.address))
+        return NULL;
+    const struct shared_code *sharing = find_sharing(callee.source, callee.address);
+    if (from == callee.source)
+        array_each(thunk, &sharing->functions)
+            if (thunk->address == symbols_start(from->symbols, caller.address))
+                return thunk;
+    struct branch call;
+    if (!is_jump && branches_find_call(symbols_machine(from->symbols), caller.address, &call) && call.import)
+        return folded_function(sharing, call.import);
+    struct debug_callee named =
+        debug_of(from) ? debug_find_callee(from->debug, caller.address, is_jump) : (struct debug_callee){ 0 };
+    /* gcc may inline a thunk, and then names its target. */
+    return named.name && !(sharing->has_thunks && named.is_in_unit) ? folded_function(sharing, named.name)
+                                                                    : NULL;
+}
+
+void symbol_choose_callee(struct symbol_place caller, bool is_jump, struct symbol_place callee,
+                          symbol_receiver *receive, void *context)
+{
+    const struct alias *called = find_called(caller, is_jump, callee);
+    if (!called)
+        return;
+    struct symbol_source *source = callee.source;
+    source->frames.count = 0;
+    folded_add_frames(&source->folded, called, callee.address, &source->frames);
+    if (source->binary)
+        mark_wrappers(source, callee.address);
+    receive(context, 0, source->frames.items, source->frames.count);
 }

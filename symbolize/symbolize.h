@@ -36,7 +36,45 @@ static inline uint8_t symbol_count_wrappers(const struct symbol_frame *frames, s
     return wrappers;
 }
 
+/* Of one address's frames, given that of their source. */
+static inline enum symbol_quality symbol_quality_of(const struct symbol_frame *frames,
+                                                    enum symbol_quality quality)
+{
+    return frames->is_partial ? SYMBOL_TABLE : quality;
+}
+
 /* Calls `receive` once for each address, in any order. Addresses are looked up as given: the caller has
  * already moved a return address back into its call. May be called many times on one source. */
 void symbol_source_resolve(struct symbol_source *source, const uint64_t *addresses, size_t count,
                            symbol_receiver *receive, void *context);
+
+/* An address in a module. `module` is the caller's own number for it, and is only handed back. */
+struct symbol_place {
+    struct symbol_source *source;
+    uint32_t module;
+    uint64_t address;
+};
+
+enum { SYMBOL_MOST_TAIL_CALLS = 16 };
+
+/* `find` gives the one module whose file has that name, which must stay open until the search ends. */
+struct symbol_libraries {
+    bool (*find)(void *context, const char *name, struct symbol_place *library);
+    void *context;
+};
+
+struct symbol_tail_call {
+    struct symbol_place jump; /* Its last byte. */
+    bool is_exact;            /* Otherwise only the function is certain, which has other such jumps. */
+};
+
+/* The frames that are certainly missing between two neighbours in a stack, outermost first. A callee with no
+ * source is one of our hooks, or nothing. */
+size_t symbol_find_tail_calls(struct symbol_place caller, struct symbol_place callee,
+                              const struct symbol_libraries *libraries,
+                              struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS]);
+
+/* Where several functions share the callee's code, calls `receive` with its frames as they are for that
+ * caller, if that is certain. `is_jump` says that the caller is a tail call. */
+void symbol_choose_callee(struct symbol_place caller, bool is_jump, struct symbol_place callee,
+                          symbol_receiver *receive, void *context);

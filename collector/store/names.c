@@ -1,5 +1,6 @@
 #include "collector/store/names.h"
 
+#include "collector/store/calls.h"
 #include "collector/store/modules.h"
 #include "collector/store/records.h"
 #include "collector/store/stacks.h"
@@ -13,14 +14,29 @@ enum { OPEN_SOURCES = 48 };
 
 struct names names;
 
+struct answer {
+    enum symbol_quality quality;
+    size_t first_frame, frame_count;
+};
+
 struct question {
     const struct module *module;
     uint32_t module_id, location;
     uint64_t address;
-    enum symbol_quality quality;
-    size_t first_frame, frame_count;
+    struct answer answer;
     uint32_t callee; /* A location of the same module: this one can be a wrapper's only if that is. */
     bool is_suspect; /* It may be a wrapper's, and has yet to be read for that. */
+};
+
+struct call_question {
+    struct symbol_place caller, callee; /* With no source yet. */
+    uint32_t call, first_step, step_count;
+};
+
+/* Becomes a struct call_step. */
+struct step {
+    struct symbol_tail_call found;
+    struct answer choice;
 };
 
 /* Belongs to the naming thread while `is_out` is set and `is_done` is not. */
@@ -28,6 +44,9 @@ static struct {
     ARRAY(struct question) questions;
     ARRAY(struct symbol_frame) frames;
     struct intern strings, problems;
+    ARRAY(struct call_question) calls;
+    ARRAY(struct step) steps;
+    ARRAY(const struct module *) modules; /* By id. */
 } batch;
 
 static bool is_out;
@@ -67,11 +86,11 @@ static const char *keep(const char *text)
     return intern_text(&batch.strings, id);
 }
 
-static void receive(void *questions, size_t index, const struct symbol_frame *frames, size_t count)
+static void receive(void *answers, size_t index, const struct symbol_frame *frames, size_t count)
 {
-    struct question *question = ((struct question **)questions)[index];
-    question->first_frame = batch.frames.count;
-    question->frame_count = count;
+    struct answer *answer = ((struct answer **)answers)[index];
+    answer->first_frame = batch.frames.count;
+    answer->frame_count = count;
     for (size_t i = 0; i < count; i++) {
         struct symbol_frame frame = frames[i];
         frame.name = keep(frame.name);
@@ -92,11 +111,11 @@ static int compare_questions(const void *a, const void *b)
 static size_t answer(struct symbol_source *source, struct question *run, size_t count, bool suspects)
 {
     ARRAY(uint64_t) addresses = { 0 };
-    ARRAY(struct question *) chosen = { 0 };
+    ARRAY(struct answer *) chosen = { 0 };
     for (struct question *question = run; question < run + count; question++)
         if (question->is_suspect == suspects) {
             array_push(&addresses, question->address);
-            array_push(&chosen, question);
+            array_push(&chosen, &question->answer);
         }
     symbol_source_skip_wrappers(source, !suspects);
     count = addresses.count;
@@ -112,8 +131,8 @@ static void find_suspects(struct question *run, size_t count)
 {
     struct idmap wrappers = { 0 };
     for (const struct question *question = run; question < run + count; question++)
-        if (question->is_suspect && question->frame_count &&
-            batch.frames.items[question->first_frame].is_wrapper)
+        if (question->is_suspect && question->answer.frame_count &&
+            batch.frames.items[question->answer.first_frame].is_wrapper)
             *idmap_at(&wrappers, 0, question->location) = true;
     for (struct question *question = run; question < run + count; question++)
         if ((question->is_suspect = question->callee && idmap_get(&wrappers, 0, question->callee)))
@@ -121,8 +140,65 @@ static void find_suspects(struct question *run, size_t count)
     idmap_free(&wrappers);
 }
 
+static struct symbol_place open_place(struct symbol_place place)
+{
+    place.source = place.module ? source_for(batch.modules.items[place.module]) : NULL;
+    return place;
+}
+
+static bool find_library(void *searches_left, const char *name, struct symbol_place *library)
+{
+    uint32_t found = 0;
+    for (uint32_t id = 1; id < batch.modules.count; id++)
+        if (strcmp(lbasename(batch.modules.items[id]->identity.path), name) == 0)
+            found = found ? UINT32_MAX : id;
+    /* No more may be opened than stay open. */
+    if (!found || found == UINT32_MAX || batch.modules.items[found]->is_ours ||
+        (*(int *)searches_left)-- <= 0)
+        return false;
+    *library = open_place((struct symbol_place){ .module = found });
+    return true;
+}
+
+static int compare_calls(const void *a, const void *b)
+{
+    const struct call_question *left = a, *right = b;
+    return COMPARE(left->caller.module, right->caller.module)
+               ?: COMPARE(left->callee.module, right->callee.module) ?: COMPARE(left->caller.address, right->caller.address);
+}
+
+static void answer_call(struct call_question *question)
+{
+    struct symbol_place caller = open_place(question->caller), callee = open_place(question->callee);
+    struct symbol_libraries libraries = { find_library, &(int){ OPEN_SOURCES - 2 } };
+    struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS + 1];
+    size_t jumps = symbol_find_tail_calls(caller, callee, &libraries, found);
+    found[jumps] = (struct symbol_tail_call){ callee, true };
+    question->first_step = batch.steps.count;
+    for (size_t i = 0; i <= jumps; i++) {
+        struct step step = { .found = found[i] };
+        if (!i || found[i - 1].is_exact)
+            symbol_choose_callee(i ? found[i - 1].jump : caller, i, found[i].jump, receive,
+                                 &(struct answer *){ &step.choice });
+        if (step.choice.frame_count)
+            step.choice.quality = symbol_source_quality(found[i].jump.source);
+        if (jumps || step.choice.frame_count)
+            array_push(&batch.steps, step);
+    }
+    question->step_count = batch.steps.count - question->first_step;
+}
+
+/* A module's calls follow its names, while its source is open. */
+static void answer_calls_up_to(uint32_t module, size_t *next)
+{
+    for (; *next < batch.calls.count && batch.calls.items[*next].caller.module <= module; ++*next)
+        answer_call(&batch.calls.items[*next]);
+}
+
 static void answer_batch(void)
 {
+    size_t next_call = 0;
+    array_sort(&batch.calls, compare_calls);
     array_sort(&batch.questions, compare_questions);
     for (size_t first = 0, count; first < batch.questions.count; first += count) {
         struct question *run = &batch.questions.items[first];
@@ -135,8 +211,10 @@ static void answer_batch(void)
         intern_add(&batch.problems, symbol_source_problem(source));
         enum symbol_quality quality = symbol_source_quality(source);
         for (size_t i = 0; i < count; i++)
-            run[i].quality = quality;
+            run[i].answer.quality = quality;
+        answer_calls_up_to(run->module_id, &next_call);
     }
+    answer_calls_up_to(UINT32_MAX, &next_call);
 }
 
 static void *serve(void *unused)
@@ -168,28 +246,60 @@ static uint32_t find_function(uint32_t module, const struct symbol_frame *frame)
     }
 }
 
+static struct naming store_frames(uint32_t module, enum symbol_quality quality,
+                                  const struct symbol_frame *frames, size_t count)
+{
+    struct naming naming = { names.frames.count, count, symbol_quality_of(frames, quality),
+                             symbol_count_wrappers(frames, count) };
+    for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
+        array_push(&names.frames,
+                   (struct named_frame){ find_function(module, frame),
+                                         intern_add(&names.strings, frame->file), frame->line });
+    return naming;
+}
+
 void names_give(uint32_t id, enum symbol_quality quality, const struct symbol_frame *frames, size_t count)
 {
     struct location *location = &stacks.locations.items[id];
-    location->quality = quality;
-    location->first_frame = names.frames.count;
-    location->frame_count = count;
-    location->wrappers = symbol_count_wrappers(frames, count);
-    for (const struct symbol_frame *frame = frames; frame < frames + count; frame++)
-        array_push(&names.frames,
-                   (struct named_frame){ find_function(location->module, frame),
-                                         intern_add(&names.strings, frame->file), frame->line });
+    location->naming = store_frames(location->module, quality, frames, count);
+}
+
+static struct naming store_answer(uint32_t module, const struct answer *answer)
+{
+    return answer->frame_count ? store_frames(module, answer->quality,
+                                              &batch.frames.items[answer->first_frame], answer->frame_count)
+                               : (struct naming){ 0 };
+}
+
+static void take_in_call(const struct call_question *question)
+{
+    struct call *call = &calls.all.items[question->call];
+    call->first_step = calls.steps.count;
+    call->step_count = question->step_count;
+    for (uint32_t i = 0; i < question->step_count; i++) {
+        const struct step *step = &batch.steps.items[question->first_step + i];
+        uint32_t location = i + 1 < question->step_count
+                                ? stack_find_location(step->found.jump.module, step->found.jump.address)
+                                : call->callee;
+        if (i)
+            names_want(calls.steps.items[calls.steps.count - 1].location, location);
+        array_push(&calls.steps, (struct call_step){ location, step->found.is_exact,
+                                                     store_answer(step->found.jump.module, &step->choice) });
+    }
 }
 
 static void take_in_batch(void)
 {
+    array_each(question, &batch.calls)
+        take_in_call(question);
+    calls.answered += batch.calls.count;
     array_each(question, &batch.questions)
-        names_give(question->location, question->quality, &batch.frames.items[question->first_frame],
-                   question->frame_count);
+        stacks.locations.items[question->location].naming =
+            store_answer(question->module_id, &question->answer);
     static uint32_t noted;
     while (noted < batch.problems.strings.count)
         note_text(NULL, "%s", intern_text(&batch.problems, ++noted));
-    batch.questions.count = batch.frames.count = 0;
+    batch.questions.count = batch.frames.count = batch.calls.count = batch.steps.count = 0;
     intern_free(&batch.strings);
     is_out = false;
     is_done = false;
@@ -225,10 +335,20 @@ static bool take_back_batch(void)
     return !is_out;
 }
 
+static struct symbol_place place_of(uint32_t id)
+{
+    const struct location *location = &stacks.locations.items[id];
+    return (struct symbol_place){ .module = location->module, .address = location->address };
+}
+
 bool names_close_source(uint32_t module)
 {
     if (!take_back_batch())
         return false;
+    for (size_t i = calls.answered; i < calls.all.count; i++)
+        if (place_of(calls.all.items[i].caller).module == module ||
+            place_of(calls.all.items[i].callee).module == module)
+            return false;
     array_each(id, &wanted)
         if (stacks.locations.items[*id].module == module)
             return false;
@@ -252,7 +372,7 @@ static struct question question_about(uint32_t id)
     uint32_t modes = recording.settings.modes & ~(MODE_LEAKS | MODE_TIMERS);
     if (modes != MODE_ALLOCATIONS)
         question.is_suspect = !modes || modes & (MODE_ALLOCATIONS | MODE_FAULTS);
-    else if (callee->module != location->module || callee->wrappers)
+    else if (callee->module != location->module || callee->naming.wrappers)
         question.is_suspect = true;
     else
         question.callee = location->callee;
@@ -274,7 +394,13 @@ bool names_poll(bool thorough)
             array_push(&batch.questions, question_about(*id));
     }
     wanted.count = left;
-    if (batch.questions.count)
-        hand_over();
-    return !is_out;
+    for (size_t i = calls.answered; i < calls.all.count; i++)
+        array_push(&batch.calls, (struct call_question){ place_of(calls.all.items[i].caller),
+                                                         place_of(calls.all.items[i].callee), .call = i });
+    if (!batch.questions.count && !batch.calls.count)
+        return true;
+    for (uint32_t id = batch.modules.count; id <= module_count(); id++)
+        array_push(&batch.modules, id ? module_get(id) : NULL);
+    hand_over();
+    return !is_out && names_poll(thorough); /* Answers bring new locations. */
 }

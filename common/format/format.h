@@ -174,6 +174,7 @@ struct record_name {
     size_t count;
     const struct named_frame *frames; /* Innermost first; all but the last were inlined. */
     uint64_t wrappers;                /* So many of the first only pass a request for memory on. */
+    uint64_t caller; /* Of a RECORD_CHOICE, which names shared code where it follows this location. */
 };
 
 /* Costs, memory and timer totals belong to the latest slice. Slices never overlap, and may leave gaps. */
@@ -273,6 +274,13 @@ struct record_leak {
     uint64_t bytes, blocks;
 };
 
+/* A frame that is missing wherever `callee` follows `caller` in a stack. These and `jump` are locations. */
+struct record_tail_call {
+    uint64_t caller, callee; /* The second is 0 where the stack ends. */
+    uint64_t step;           /* Its place among those of this pair, from 0 for the outermost. */
+    uint64_t jump, is_exact; /* Unless it is, only the function is certain. */
+};
+
 /* Last in a file that was finished. One that has records after it counts for nothing. */
 struct record_end {
     uint64_t time_ns;
@@ -300,6 +308,8 @@ enum record_type {
     RECORD_WAIT,
     RECORD_STATES,
     RECORD_LEAK,
+    RECORD_TAIL_CALL,
+    RECORD_CHOICE,
     RECORD_TYPE_COUNT,
 };
 
@@ -327,5 +337,6 @@ struct record {
         struct record_wait wait;
         struct record_states states;
         struct record_leak leak;
+        struct record_tail_call tail_call;
     };
 };

@@ -49,17 +49,6 @@ static void load_location(struct loader *loader, const struct record_location *f
     array_push(&loader->file.locations, *id);
 }
 
-static void load_node(struct loader *loader, const struct record_node *from)
-{
-    struct load_file *file = &loader->file;
-    struct tree *nodes = &loader->profile->nodes;
-    uint32_t parent = load_node_id(loader, from->parent), location = file->locations.items[from->location];
-    if (loader->merges)
-        array_push(&file->nodes, tree_child(nodes, parent, location));
-    else
-        tree_append(nodes, parent, location);
-}
-
 void load_unknown_node(struct loader *loader)
 {
     tree_child(&loader->profile->nodes, 0, profile_add_location(loader->profile, 0, MARKER_UNKNOWN));
@@ -77,10 +66,10 @@ static void load_function(struct loader *loader, const struct record_function *f
     array_push(&file->functions, profile_function(loader->profile, &function));
 }
 
-static void load_name(struct loader *loader, const struct record_name *from)
+static void load_name(struct loader *loader, uint32_t id, const struct record_name *from)
 {
     struct profile *profile = loader->profile;
-    struct location *location = &profile->locations.items[loader->file.locations.items[from->location]];
+    struct location *location = &profile->locations.items[id];
     if (!location->module || !from->count || (location->count && location->quality > from->quality))
         return;
     location->quality = MIN(from->quality, SYMBOL_DEBUG);
@@ -106,6 +95,32 @@ static void load_name(struct loader *loader, const struct record_name *from)
     }
 }
 
+static void load_choice(struct loader *loader, const struct record_name *from)
+{
+    struct profile *profile = loader->profile;
+    uint32_t shared = loader->file.locations.items[from->location];
+    uint32_t *id = idmap_at(&profile->choices, loader->file.locations.items[from->caller], shared);
+    const struct location *location = &profile->locations.items[shared];
+    *id = *id ?: profile_add_location(profile, location->module, location->address);
+    load_name(loader, *id, from);
+}
+
+/* Several files may have the same. */
+static void load_tail_call(struct loader *loader, const struct record_tail_call *from)
+{
+    struct profile *profile = loader->profile;
+    const uint32_t *locations = loader->file.locations.items;
+    array_reserve(&profile->tail_calls, profile->tail_calls.count + 1);
+    uint32_t *link = idmap_at(&profile->tail_call_ids, locations[from->caller], locations[from->callee]);
+    for (uint64_t step = 0; step < from->step && *link; step++)
+        link = &profile->tail_calls.items[*link].next;
+    if (*link)
+        return;
+    *link = profile->tail_calls.count;
+    array_push(&profile->tail_calls, (struct tail_call){ locations[from->caller], locations[from->callee],
+                                                         locations[from->jump], .is_exact = from->is_exact });
+}
+
 void load_code(struct loader *loader, const struct record *record)
 {
     const struct bytes *text = &record->string.text;
@@ -116,9 +131,6 @@ void load_code(struct loader *loader, const struct record *record)
     case RECORD_LOCATION:
         load_location(loader, &record->location);
         break;
-    case RECORD_NODE:
-        load_node(loader, &record->node);
-        break;
     case RECORD_STRING:
         array_push(&loader->file.raw_strings, profile_raw_text(loader->profile, text->data, text->size));
         array_push(&loader->file.strings, profile_text(loader->profile, text->data, text->size));
@@ -127,7 +139,13 @@ void load_code(struct loader *loader, const struct record *record)
         load_function(loader, &record->function);
         break;
     case RECORD_NAME:
-        load_name(loader, &record->name);
+        load_name(loader, loader->file.locations.items[record->name.location], &record->name);
+        break;
+    case RECORD_CHOICE:
+        load_choice(loader, &record->name);
+        break;
+    case RECORD_TAIL_CALL:
+        load_tail_call(loader, &record->tail_call);
         break;
     default:
         break;

@@ -129,6 +129,14 @@ struct location {
     enum symbol_quality quality;
     uint32_t first, count; /* Its frames in profile.chains, outermost first. 0 of them: not named yet. */
     uint32_t wrappers;     /* So many of the last only pass a request for memory on. */
+    bool is_named_late;    /* By the report. */
+};
+
+/* As in its record. restore_calls() puts them into the stacks. */
+struct tail_call {
+    uint32_t caller, callee, jump;
+    uint32_t next; /* The one that its jump leads to, or 0. */
+    bool is_exact;
 };
 
 struct slice {
@@ -217,6 +225,7 @@ struct profile {
     ARRAY(struct function) functions;
     ARRAY(struct frame) frames;
     ARRAY(struct location) locations;
+    ARRAY(struct tail_call) tail_calls;
     ARRAY(struct slice) slices; /* Those of different recordings may overlap. */
     ARRAY(struct timer) timers; /* In order of first use. */
     struct tree nodes;          /* The stacks as recorded. A node's key is a location. */
@@ -246,6 +255,9 @@ struct profile {
 
     struct intern strings;
     struct idmap function_ids, frame_ids, raw_ids, note_ids;
+    /* By the locations of a caller and a callee: the first tail call, and the location to show for shared
+     * code. */
+    struct idmap tail_call_ids, choices;
 };
 
 void profile_init(struct profile *profile);
@@ -273,6 +285,9 @@ uint32_t profile_add_location(struct profile *profile, uint32_t module, uint64_t
 /* Gives a location its frames, in place of any that it had. The arguments are those of a symbol_receiver. */
 void profile_name_location(struct profile *profile, uint32_t location, enum symbol_quality quality,
                            const struct symbol_frame *frames, size_t count);
+
+/* Takes over `tree`, in which `moved` gives each present node's place. */
+void profile_replace_nodes(struct profile *profile, struct tree *tree, const uint32_t *moved);
 
 /* Puts `runs` in their order, and drops those of peaks that were surpassed. */
 void profile_sort_runs(struct profile *profile);

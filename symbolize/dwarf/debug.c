@@ -1,49 +1,7 @@
-#include "symbolize/dwarf/debug.h"
-
+/* debug.c: finds the unit, the function and the inlined copies that have an address. */
 #include <dwarf.h>
 
-#include "symbolize/dwarf/functions.h"
-#include "symbolize/dwarf/ranges.h"
-
-enum { MAX_DEPTH = 512 };
-
-/* A function's own code, or a copy of a function that was inlined into it. */
-struct scope {
-    Dwarf_Die die;
-    uint32_t parent;
-    bool is_described;
-    struct function function;
-    const char *call_file;
-    uint32_t call_line;
-};
-
-struct body {
-    Dwarf_Die die;
-    ARRAY(struct scope) scopes; /* The function, then its inlined copies, each after its parent. */
-    struct spans spans;         /* Items index `scopes`. */
-};
-
-/* How much of a unit has been searched for functions. Few are nested in types or in other functions. */
-enum reach { REACH_NONE, REACH_NAMESPACES, REACH_ALL };
-
-struct unit {
-    Dwarf_Off offset;
-    Dwarf_Die top; /* In the .dwo file, if there is one. */
-    struct ranges ranges;
-    struct lines *lines;
-    enum reach reach;
-    struct spans spans; /* Items index the bodies. */
-};
-
-struct debug {
-    struct dwarf_files files;
-    struct functions functions;
-    ARRAY(struct unit) units;
-    struct idmap unit_ids;
-    struct spans spans; /* Items index `units`. */
-    bool has_all_units;
-    ARRAY(struct body) bodies;
-};
+#include "symbolize/dwarf/units.h"
 
 static uint32_t unit_at(struct debug *debug, Dwarf_Off offset)
 {
@@ -86,7 +44,7 @@ static bool find_top(struct debug *debug, Dwarf_Off offset, Dwarf_Off *next, Dwa
 }
 
 /* clang leaves its units out of the index. */
-static void read_other_units(struct debug *debug)
+void debug_read_other_units(struct debug *debug)
 {
     debug->has_all_units = true;
     if (!debug->spans.all.count) /* Their ranges then reach all over this table, and one read is quicker. */
@@ -102,7 +60,8 @@ static void read_other_units(struct debug *debug)
     }
 }
 
-struct debug *debug_create(struct image *image, struct image *shared, struct intern *strings)
+struct debug *debug_create(struct image *image, struct image *shared, struct image *package,
+                           struct intern *strings)
 {
     struct debug *debug = xcalloc(1, sizeof *debug);
     struct dwarf_files *files = &debug->files;
@@ -111,6 +70,8 @@ struct debug *debug_create(struct image *image, struct image *shared, struct int
         sections_read_heads(&files->shared, UINT64_MAX);
         dwarf_setalt(files->own.dwarf, files->shared.dwarf);
     }
+    if (package)
+        sections_find(&files->package, package, ".dwo");
     read_aranges(debug);
     return debug;
 }
@@ -128,16 +89,19 @@ void debug_destroy(struct debug *debug)
         files_close_split(unit->ranges.split);
     }
     array_free(&debug->bodies);
+    array_free(&debug->definitions);
+    idmap_free(&debug->definition_ids);
     array_free(&debug->units);
     idmap_free(&debug->unit_ids);
     spans_free(&debug->spans);
     functions_free(&debug->functions);
     sections_close(&debug->files.own);
     sections_close(&debug->files.shared);
+    sections_close(&debug->files.package);
     free(debug);
 }
 
-static bool open_unit(struct debug *debug, struct unit *unit)
+bool debug_open_unit(struct debug *debug, struct unit *unit)
 {
     if (unit->lines)
         return true;
@@ -147,7 +111,7 @@ static bool open_unit(struct debug *debug, struct unit *unit)
     Dwarf_CU *skeleton = unit->top.cu;
     unit->lines = functions_lines(&debug->functions, skeleton);
     unit->ranges = ranges_of_unit(&debug->files.own, &unit->top);
-    unit->ranges.split = files_open_split(&debug->files, &unit->top);
+    unit->ranges.split = files_open_split(&debug->files, &unit->top, &unit->lacks_split);
     if (unit->ranges.split)
         functions_share_lines(&debug->functions, unit->top.cu, skeleton);
     return true;
@@ -189,7 +153,7 @@ static void find_scopes(const struct ranges *ranges, struct body *body, Dwarf_Di
     }
 }
 
-static struct body *find_body(struct debug *debug, struct unit *unit, uint64_t address)
+const struct span *debug_first_body(struct debug *debug, struct unit *unit, uint64_t address)
 {
     const struct span *span;
     while (!(span = spans_first(&unit->spans, address)) && unit->reach < REACH_ALL) {
@@ -197,6 +161,11 @@ static struct body *find_body(struct debug *debug, struct unit *unit, uint64_t a
         spans_free(&unit->spans);
         find_bodies(debug, unit, &unit->top, 0, &(void *){ NULL });
     }
+    return span;
+}
+
+struct body *debug_open_body(struct debug *debug, struct unit *unit, const struct span *span)
+{
     struct body *body = span ? &debug->bodies.items[span->item] : NULL;
     if (body && !body->scopes.count) {
         array_push(&body->scopes, (struct scope){ .die = body->die });
@@ -226,8 +195,8 @@ static bool is_own_piece(const struct scope *scope, const struct scope *parent)
 }
 
 /* `frame` comes with the file and line of the address. */
-static void add_chain(struct debug *debug, struct body *body, uint64_t address, struct symbol_frame frame,
-                      symbol_frames *frames)
+void debug_add_chain(struct debug *debug, struct body *body, uint64_t address, struct symbol_frame frame,
+                     symbol_frames *frames)
 {
     const struct span *innermost = spans_latest(&body->spans, address);
     for (uint32_t index = innermost ? innermost->item : 0;;) {
@@ -259,30 +228,39 @@ static void add_chain(struct debug *debug, struct body *body, uint64_t address, 
     }
 }
 
-enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
-                             symbol_frames *frames)
+struct unit *debug_unit_of(struct debug *debug, uint64_t address)
 {
     if (!debug->files.own.dwarf)
-        return DAMAGE_IN_FILE;
+        return NULL;
     if (!debug->has_all_units && !spans_first(&debug->spans, address))
-        read_other_units(debug);
+        debug_read_other_units(debug);
     /* Of the units that each hold a copy of an inline function, the linker kept the first one's. */
     struct unit *unit = NULL;
     for (const struct span *span = spans_first(&debug->spans, address); span;
          span = spans_next(&debug->spans, span, address))
         if (!unit || debug->units.items[span->item].offset < unit->offset)
             unit = &debug->units.items[span->item];
+    return unit;
+}
 
+enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
+                             symbol_frames *frames)
+{
+    if (!debug->files.own.dwarf)
+        return DAMAGE_IN_FILE;
+    struct unit *unit = debug_unit_of(debug, address);
     struct symbol_frame frame = *symbol;
     struct body *body = NULL;
-    bool is_readable = !unit || open_unit(debug, unit);
+    bool is_readable = !unit || debug_open_unit(debug, unit);
     if (unit && is_readable) {
         lines_find(unit->lines, address, &frame);
-        body = find_body(debug, unit, address);
+        frame.is_partial = unit->lacks_split;
+        body = debug_open_body(debug, unit, debug_first_body(debug, unit, address));
     }
     if (body)
-        add_chain(debug, body, address, frame, frames);
-    else
+        debug_add_chain(debug, body, address, frame, frames);
+    else if (!is_readable || !symbol->name ||
+             !debug_find_as(debug, address, &frame, false, frames)) /* A thunk. */
         array_push(frames, frame);
     if (debug->files.own.is_damaged || debug->files.shared.is_damaged)
         return DAMAGE_IN_FILE;

@@ -4,29 +4,30 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "symbolize/elf/bounds.h"
-#include "symbolize/elf/plt.h"
+#include "symbolize/elf/branches.h"
+
+enum { MOST_THUNK_BYTES = 9 };
 
 struct symbol {
     const char *name; /* In the image, like `file`. */
     const char *file; /* The source file of a local symbol. */
-    uint64_t address;
+    uint64_t address, size;
     uint64_t reach; /* Of a local one with no size: the end of its section. */
-    bool is_local, is_unsized;
+    bool is_local, is_weak;
     uint32_t frame; /* From 1, once it has been asked for. */
 };
 
 struct symbols {
-    struct image *binary;
-    struct image *mini;
+    struct image *binary, *debug, *mini;
+    bool is_read;
     struct intern *strings;
     ARRAY(struct symbol) all;
     struct spans spans; /* Items index `all`. */
     ARRAY(struct symbol_frame) frames;
     struct idmap wholes; /* See whole_of(). */
-    struct spans bounds;
-    bool has_bounds;
-    struct plt plt;
+    struct machine code;
+    struct spans thunks; /* At their targets. Items index `all`. */
+    bool has_thunks;
 };
 
 /* A piece belongs to the function before the suffix. The others make the names of static functions unique. */
@@ -85,7 +86,7 @@ static void add_vdso_body(struct symbols *symbols, struct image *image, const El
     uint64_t body = plt_jump_target(image, entry);
     if (body) {
         spans_add(&symbols->spans, body, body + 1, symbols->all.count);
-        array_push(&symbols->all, (struct symbol){ .name = name, .address = body, .is_unsized = true });
+        array_push(&symbols->all, (struct symbol){ .name = name, .address = body });
     }
 }
 
@@ -115,9 +116,10 @@ static bool read_table(struct symbols *symbols, struct image *image, const char 
                        .name = name,
                        .file = is_local && ELF64_ST_VISIBILITY(entry->st_other) == STV_DEFAULT ? file : NULL,
                        .address = entry->st_value,
+                       .size = entry->st_size,
                        .reach = home ? home->sh_addr + home->sh_size : 0,
                        .is_local = is_local,
-                       .is_unsized = !entry->st_size,
+                       .is_weak = ELF64_ST_BIND(entry->st_info) == STB_WEAK,
                    });
         if (is_vdso_entry(name) && table.type == SHT_DYNSYM)
             add_vdso_body(symbols, image, entry, name);
@@ -129,14 +131,25 @@ struct symbols *symbols_create(struct image *binary, struct image *debug, struct
 {
     struct symbols *symbols = xcalloc(1, sizeof *symbols);
     symbols->binary = binary ?: debug;
+    symbols->debug = debug;
     symbols->strings = strings;
-    if (!read_table(symbols, debug, ".symtab") && !read_table(symbols, binary, ".symtab")) {
+    machine_init(&symbols->code, symbols->binary);
+    return symbols;
+}
+
+static void read_tables(struct symbols *symbols)
+{
+    symbols->is_read = true;
+    if (!read_table(symbols, symbols->debug, ".symtab") && !read_table(symbols, symbols->binary, ".symtab")) {
         symbols->mini = image_of_mini_debug_info(symbols->binary);
         read_table(symbols, symbols->mini, ".symtab");
         read_table(symbols, symbols->binary, ".dynsym");
     }
-    plt_init(&symbols->plt, symbols->binary);
-    return symbols;
+}
+
+struct machine *symbols_machine(struct symbols *symbols)
+{
+    return &symbols->code;
 }
 
 void symbols_destroy(struct symbols *symbols)
@@ -147,9 +160,9 @@ void symbols_destroy(struct symbols *symbols)
     array_free(&symbols->all);
     array_free(&symbols->frames);
     spans_free(&symbols->spans);
-    spans_free(&symbols->bounds);
+    spans_free(&symbols->thunks);
     idmap_free(&symbols->wholes);
-    plt_free(&symbols->plt);
+    machine_free(&symbols->code);
     free(symbols);
 }
 
@@ -162,17 +175,19 @@ static uint64_t alias_rank(const struct symbol *symbol)
         return 0;
     uint64_t underscores = strncmp(name, "_Z", 2) == 0 ? 0 : strspn(name, "_");
     bool is_internal = strncmp(name, "__GI_", 5) == 0 || strncmp(name, "__EI_", 5) == 0;
-    return (uint64_t)symbol->is_unsized << 62 | (uint64_t)symbol->is_local << 61 |
-           (uint64_t)is_internal << 60 | underscores << 32 | strcspn(name, "@");
+    return (uint64_t)!symbol->size << 62 | (uint64_t)symbol->is_local << 61 | (uint64_t)is_internal << 60 |
+           underscores << 32 | strcspn(name, "@");
 }
 
 static struct symbol *best_symbol(struct symbols *symbols, uint64_t address)
 {
+    if (!symbols->is_read)
+        read_tables(symbols);
     struct symbol *best = NULL;
     for (const struct span *span = spans_first(&symbols->spans, address); span;
          span = spans_next(&symbols->spans, span, address)) {
         struct symbol *symbol = &symbols->all.items[span->item];
-        if (best && !best->is_unsized && symbol->address != best->address)
+        if (best && best->size && symbol->address != best->address)
             break;
         int order =
             best ? COMPARE(alias_rank(symbol), alias_rank(best)) ?: strcmp(symbol->name, best->name) : -1;
@@ -248,7 +263,7 @@ static struct symbol_frame describe_stub(struct symbols *symbols, const struct p
 static struct symbol *open_ended_symbol(struct symbols *symbols, uint64_t address)
 {
     const struct span *last = spans_before(&symbols->spans, address);
-    const struct span *table = spans_before(&symbols->bounds, address);
+    const struct span *table = spans_before(&symbols->code.bounds, address);
     struct symbol *symbol = last ? best_symbol(symbols, last->start) : NULL;
     return symbol && address < symbol->reach && (!table || table->start < last->start) ? symbol : NULL;
 }
@@ -256,39 +271,83 @@ static struct symbol *open_ended_symbol(struct symbols *symbols, uint64_t addres
 struct symbol_frame symbols_find(struct symbols *symbols, uint64_t address)
 {
     struct plt_target target;
-    if (plt_find(&symbols->plt, address, &target))
+    if (plt_find(&symbols->code.plt, address, &target))
         return describe_stub(symbols, &target);
     struct symbol *symbol = best_symbol(symbols, address);
-    if (symbol && !symbol->is_unsized)
+    if (symbol && symbol->size)
         return describe(symbols, symbol);
 
-    if (!symbols->has_bounds)
-        bounds_read(symbols->binary, &symbols->bounds);
-    symbols->has_bounds = true;
-    const struct span *function = spans_first(&symbols->bounds, address);
+    const struct span *function = machine_function(&symbols->code, address);
     if (function) /* A symbol with no size is as long as the function that it starts. */
         symbol = best_symbol(symbols, function->start);
     else if (!symbol)
         symbol = open_ended_symbol(symbols, address);
-    if (symbol && symbol->is_unsized)
+    if (symbol && !symbol->size)
         return describe(symbols, symbol);
     return (struct symbol_frame){ .function_address = function ? function->start : 0 };
+}
+
+struct span symbols_bounds(struct symbols *symbols, uint64_t address)
+{
+    const struct symbol *symbol = best_symbol(symbols, address);
+    if (symbol && symbol->size)
+        return (struct span){ .start = symbol->address, .end = symbol->address + symbol->size };
+    const struct span *function = machine_function(&symbols->code, address);
+    return function ? *function : (struct span){ 0 };
+}
+
+uint64_t symbols_start(struct symbols *symbols, uint64_t address)
+{
+    if (!symbols->is_read)
+        read_tables(symbols);
+    const struct span *span = spans_first(&symbols->spans, address);
+    return span ? span->start : 0;
+}
+
+static void list_at(struct symbols *symbols, struct spans *spans, uint64_t start, alias_list *list)
+{
+    for (const struct span *span = spans_first(spans, start); span; span = spans_next(spans, span, start)) {
+        struct symbol *symbol = &symbols->all.items[span->item];
+        if (span->start == start && symbol->size && symbol->name[0])
+            array_push(list, (struct alias){ describe(symbols, symbol), symbol->address,
+                                             symbol->is_weak || strchr(symbol->name, '@') });
+    }
+}
+
+void symbols_list_aliases(struct symbols *symbols, uint64_t start, alias_list *list)
+{
+    list_at(symbols, &symbols->spans, start, list);
+}
+
+static void find_thunks(struct symbols *symbols)
+{
+    symbols->has_thunks = true;
+    branch_list jumps = { 0 };
+    array_each(span, &symbols->spans.all) {
+        jumps.count = 0;
+        if (span->end - span->start > 1 && span->end - span->start <= MOST_THUNK_BYTES)
+            branches_find_exits(&symbols->code, span->start, span->end, &jumps);
+        if (jumps.count == 1)
+            spans_add(&symbols->thunks, jumps.items->target, jumps.items->target + 1, span->item);
+    }
+    array_free(&jumps);
+}
+
+void symbols_list_thunks(struct symbols *symbols, uint64_t start, alias_list *list)
+{
+    if (!symbols->has_thunks)
+        find_thunks(symbols);
+    list_at(symbols, &symbols->thunks, start, list);
 }
 
 struct extent symbols_extent(struct symbols *symbols, uint64_t address)
 {
     struct plt_target target;
-    if (plt_find(&symbols->plt, address, &target)) /* One entry covers all the stubs. */
+    if (plt_find(&symbols->code.plt, address, &target)) /* One entry covers all the stubs. */
         return (struct extent){ 0 };
     const struct symbol *symbol = best_symbol(symbols, address);
-    const struct span *span = spans_first(&symbols->spans, address);
-    if (symbol && !symbol->is_unsized) {
-        while (&symbols->all.items[span->item] != symbol)
-            span = spans_next(&symbols->spans, span, address);
-        const char *suffix = symbol->name + length_before_suffix(symbol->name, true);
-        return (struct extent){ span->start, span->end, *suffix == '.' ? suffix : NULL };
-    }
-    symbols_find(symbols, address); /* It reads the bounds. */
-    span = spans_first(&symbols->bounds, address);
-    return span ? (struct extent){ span->start, span->end, NULL } : (struct extent){ 0 };
+    const char *suffix =
+        symbol && symbol->size ? symbol->name + length_before_suffix(symbol->name, true) : "";
+    struct span bounds = symbols_bounds(symbols, address);
+    return (struct extent){ bounds.start, bounds.end, *suffix == '.' ? suffix : NULL };
 }

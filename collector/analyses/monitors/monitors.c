@@ -121,7 +121,7 @@ static void define_module(uint32_t id)
 
 static void define_line(const struct location *location)
 {
-    const struct named_frame *frame = &names.frames.items[location->first_frame];
+    const struct named_frame *frame = &names.frames.items[location->naming.first_frame];
     const char *name = intern_text(&names.strings, names.functions.items[frame->function - 1].name);
     const char *file = intern_text(&names.strings, frame->file);
     size_t size = strlen(name) + strlen(file) + 2;
@@ -142,7 +142,7 @@ static void define_node(uint32_t id)
         define_module(location->module);
     if (location->module && module_get(location->module)->identity.kind == SYMBOL_SCRIPT &&
         is_new(&known_lines, node->location)) {
-        if (location->frame_count) {
+        if (location->naming.frame_count) {
             define_line(location);
         } else {
             flush(); /* What is held back must not begin inside a definition. */
@@ -159,7 +159,7 @@ static void send_all(bool may_wait)
     flush();
     bool lacks_line = false;
     array_each(id, &held.locations)
-        lacks_line |= !stacks.locations.items[*id].frame_count;
+        lacks_line |= !stacks.locations.items[*id].naming.frame_count;
     bool waits = may_wait && lacks_line && held.has_grown;
     held.has_grown = false;
     if (waits || !held.locations.count)
@@ -168,7 +168,7 @@ static void send_all(bool may_wait)
     memset(&held.locations, 0, sizeof held.locations);
     array_each(id, &locations) {
         const struct location *location = &stacks.locations.items[*id];
-        if (location->frame_count) {
+        if (location->naming.frame_count) {
             define_module(location->module); /* That may have been held back too. */
             define_line(location);
         }
