@@ -259,6 +259,22 @@ static void add_chain(struct debug *debug, struct body *body, uint64_t address, 
     }
 }
 
+/* gcc gives the body of an OpenMP directive no line, but begins its code with the directive's. */
+static void find_directive(struct debug *debug, struct unit *unit, struct body *body)
+{
+    struct function *function = (struct function *)&described(debug, body->scopes.items)->function;
+    if (function->file || !function->name || !strstr(function->name, "._omp_fn."))
+        return;
+    /* A cold part comes second. */
+    struct spans parts = { 0 };
+    struct symbol_frame entry = { 0 };
+    if (ranges_add(&unit->ranges, &body->die, &parts, 0))
+        lines_find_first(unit->lines, parts.all.items->start, &entry);
+    spans_free(&parts);
+    function->file = entry.file;
+    function->line = entry.line;
+}
+
 enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct symbol_frame *symbol,
                              symbol_frames *frames)
 {
@@ -280,6 +296,8 @@ enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct
         lines_find(unit->lines, address, &frame);
         body = find_body(debug, unit, address);
     }
+    if (body)
+        find_directive(debug, unit, body);
     if (body)
         add_chain(debug, body, address, frame, frames);
     else

@@ -19,13 +19,17 @@ struct row {
 struct lines {
     struct sections *sections;
     struct intern *strings;
+    uint64_t offset;
+    const char *folder;
     entries folders, files;
 
     size_t offset_size;
     uint8_t instruction_size, line_range, opcode_base;
     int8_t line_base;
     const uint8_t *operand_counts;
-    struct cursor program; /* Empty once it has run. */
+    struct cursor program;
+    struct lines *firsts; /* The same again, with the first row of each address instead of the last. */
+    bool keeps_first;
 
     ARRAY(struct row) rows;
     ARRAY(uint32_t) starts; /* The first row of each sequence, and one past the last. */
@@ -103,7 +107,7 @@ struct lines *lines_create(struct sections *sections, uint64_t offset, const cha
                            struct intern *strings)
 {
     struct lines *lines = xmalloc(sizeof *lines);
-    *lines = (struct lines){ .sections = sections, .strings = strings };
+    *lines = (struct lines){ .sections = sections, .strings = strings, .offset = offset, .folder = folder };
     struct cursor all = sections_read_unit(sections, SECTION_LINE, offset);
     struct cursor unit = cursor_unit(&all, &lines->offset_size);
     uint64_t version = cursor_fixed(&unit, 2);
@@ -130,6 +134,8 @@ struct lines *lines_create(struct sections *sections, uint64_t offset, const cha
 
 void lines_destroy(struct lines *lines)
 {
+    if (lines->firsts)
+        lines_destroy(lines->firsts);
     array_free(&lines->folders);
     array_free(&lines->files);
     array_free(&lines->rows);
@@ -189,7 +195,7 @@ static void add_row(struct lines *lines, const struct row *row)
                            ? &lines->rows.items[lines->rows.count - 1]
                            : NULL;
     if (last && last->address == row->address)
-        *last = *row;
+        *last = lines->keeps_first ? *last : *row;
     else if (!last || last->line != row->line || last->file != row->file)
         array_push(&lines->rows, *row);
 }
@@ -219,7 +225,6 @@ static void run_extended(struct lines *lines, struct cursor operation, struct ro
 static void run_program(struct lines *lines)
 {
     struct cursor in = lines->program;
-    lines->program = (struct cursor){ 0 };
     array_push(&lines->starts, 0);
     struct row row = { .file = 1, .line = 1 };
     while (cursor_left(&in)) {
@@ -262,7 +267,7 @@ static void run_program(struct lines *lines)
 
 void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame)
 {
-    if (lines->program.at)
+    if (!lines->starts.count)
         run_program(lines);
     const struct span *sequence = spans_first(&lines->sequences, address);
     if (!sequence)
@@ -272,4 +277,13 @@ void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *fram
     row += count_up_to(row + 1, start[1] - start[0] - 1, sizeof *row, address);
     frame->file = lines_file(lines, row->file);
     frame->line = frame->file ? row->line : 0;
+}
+
+void lines_find_first(struct lines *lines, uint64_t address, struct symbol_frame *frame)
+{
+    if (!lines->firsts) {
+        lines->firsts = lines_create(lines->sections, lines->offset, lines->folder, lines->strings);
+        lines->firsts->keeps_first = true;
+    }
+    lines_find(lines->firsts, address, frame);
 }

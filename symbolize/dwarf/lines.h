@@ -17,3 +17,6 @@ const char *lines_file(struct lines *lines, uint64_t index); /* NULL: there is n
 
 /* Sets the frame's file and line, if the table has the address. */
 void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame);
+
+/* The same from the first of an address's rows. At a function's entry, that is the function's own line. */
+void lines_find_first(struct lines *lines, uint64_t address, struct symbol_frame *frame);
