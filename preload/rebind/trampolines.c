@@ -1,16 +1,14 @@
 #include "preload/rebind/trampolines.h"
 
 #include "preload/heap/calls.h"
+#include "preload/trampoline.h"
 
 #include <string.h>
-
-/* Every allocator's function takes at most six words, and returns at most one. */
-typedef uintptr_t any_function(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 
 enum { TRAMPOLINE_COUNT = 512, ABSENT = 6 };
 
 static struct trampoline {
-    any_function *real; /* NULL: free. */
+    trampoline_function *real; /* NULL: free. */
     uintptr_t helper;
     uint8_t kind;
     uint8_t block, size, count, extra, out, buffer; /* Which argument each is, or ABSENT. */
@@ -99,8 +97,7 @@ ALWAYS_INLINE uintptr_t allocate(const struct call *call, struct unwind_caller c
     return result;
 }
 
-/* The trampoline's number comes as a double, so that it takes none of the arguments' registers and each
- * trampoline can jump here. */
+/* Every allocator's function takes at most six words, and returns at most one. */
 static __attribute__((noinline)) uintptr_t follow(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
                                                   uintptr_t e, uintptr_t f, double number)
 {
@@ -118,33 +115,11 @@ static __attribute__((noinline)) uintptr_t follow(uintptr_t a, uintptr_t b, uint
 }
 
 /* clang-format off */
-#define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
-                         EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
-/* With its number, in octal. */
 #define EACH_TRAMPOLINE(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03) \
                       SIXTY_FOUR(X, 04) SIXTY_FOUR(X, 05) SIXTY_FOUR(X, 06) SIXTY_FOUR(X, 07)
 /* clang-format on */
 
-#define DEFINE(n)                                                                                    \
-    static uintptr_t trampoline_##n(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, \
-                                    uintptr_t f)                                                     \
-    {                                                                                                \
-        return follow(a, b, c, d, e, f, n);                                                          \
-    }
-EACH_TRAMPOLINE(DEFINE)
-
-/* A table of pointers would have to be relocated at each start. */
-static uintptr_t address_of(int number)
-{
-#define CASE(n) \
-    case n:     \
-        return (uintptr_t)trampoline_##n;
-    switch (number) {
-        EACH_TRAMPOLINE(CASE)
-    }
-    return 0;
-}
+DEFINE_TRAMPOLINES(EACH_TRAMPOLINE)
 
 static uint8_t position(const struct entry *entry, int shift, const char *letters)
 {
@@ -162,7 +137,7 @@ uintptr_t trampoline_open(uintptr_t real, const struct entry *entry, int shift, 
         return 0;
     }
     uint8_t size = position(entry, shift, "s");
-    trampolines[number] = (struct trampoline){ .real = (any_function *)real,
+    trampolines[number] = (struct trampoline){ .real = (trampoline_function *)real,
                                                .helper = helper,
                                                .kind = entry->kind,
                                                .block = position(entry, shift, "bp"),
@@ -173,14 +148,14 @@ uintptr_t trampoline_open(uintptr_t real, const struct entry *entry, int shift, 
                                                .buffer = position(entry, shift, "r") };
     if (number >= trampolines_used)
         trampolines_used = number + 1;
-    return address_of(number);
+    return trampoline_address(number);
 }
 
 void trampolines_close(bool (*is_gone)(uintptr_t real))
 {
     for (struct trampoline *trampoline = trampolines; trampoline < trampolines + trampolines_used;
          trampoline++) {
-        any_function *real = __atomic_load_n(&trampoline->real, __ATOMIC_ACQUIRE);
+        trampoline_function *real = __atomic_load_n(&trampoline->real, __ATOMIC_ACQUIRE);
         if (real && is_gone((uintptr_t)real))
             __atomic_compare_exchange_n(&trampoline->real, &real, NULL, false, __ATOMIC_ACQ_REL,
                                         __ATOMIC_ACQUIRE);
@@ -190,7 +165,7 @@ void trampolines_close(bool (*is_gone)(uintptr_t real))
 void *trampoline_bypass(void *function)
 {
     for (int number = 0; number < trampolines_used; number++)
-        if (address_of(number) == (uintptr_t)function)
+        if (trampoline_address(number) == (uintptr_t)function)
             return (void *)trampolines[number].real;
     return function;
 }
