@@ -14,6 +14,8 @@ enum origin {
     ORIGIN_LIBRARY = 1 << 3,   /* Any other library that the user did not write. */
     ORIGIN_PLUMBING = 1 << 4,  /* What libc's blocking calls share, which says less than their own names. */
     ORIGIN_WAITING = 1 << 5,   /* A lock's own function, or one that it waits in. name_waits() sets it. */
+    ORIGIN_OPENMP = 1 << 6,    /* An OpenMP runtime. */
+    ORIGIN_MPI = 1 << 7,       /* MPI, or a library below it that starts threads. */
 };
 
 /* Whether a symbol is one of Rust's. */

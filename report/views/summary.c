@@ -1,5 +1,6 @@
 /* summary.c: the view that `record` ends with. */
 #include "report/query/losses.h"
+#include "report/query/regions.h"
 #include "report/query/states.h"
 #include "report/query/timings.h"
 #include "report/text/screen.h"
@@ -12,6 +13,7 @@ enum {
     SCREEN_ROWS = 10, /* For functions, shared among the metrics. */
     LEAST_ROWS = 3,
     USUAL_CLUSTERS = 5,
+    USUAL_REGIONS = 5,
     FEW_SAMPLES = 100,
     NOTICEABLE_NS = 100000000,
 };
@@ -33,7 +35,7 @@ struct summary {
     struct screen screen;
     uint64_t cpu_ns;
     uint32_t to_annotate; /* The hottest function that has source lines, in the first metric. */
-    bool any_cost, has_stall;
+    bool any_cost, has_stall, has_regions;
 };
 
 static void start_section(struct summary *summary)
@@ -179,6 +181,40 @@ static bool print_clusters(struct summary *summary, const struct stacks *stacks)
     return several;
 }
 
+static void print_regions(struct summary *summary, const struct stacks *stacks)
+{
+    struct profile *profile = summary->profile;
+    region_list regions = regions_measure(stacks);
+    struct table table = TABLE(NUMBERS("wall"), NUMBERS("threads"), SHARES("waiting"), NUMBERS("to save"),
+                               TEXTS("region"), TEXTS("most of it before"));
+    for (size_t i = 0; i < regions.count && i < rows_limit(summary->query, USUAL_REGIONS); i++) {
+        const struct region *region = &regions.items[i];
+        const struct frame *barrier = &profile->frames.items[region->barrier];
+        bool is_uneven = region->saving_ns > region->time_ns / 20;
+        table_cell(&table, STYLE_PLAIN, profile_format(profile, "  %s", duration(region->time_ns).text));
+        table_cell(&table, STYLE_PLAIN, amount(UNIT_COUNT, region->threads).text);
+        table_cell(&table, STYLE_PLAIN, duration(region->waiting_ns).text);
+        table_cell(&table, share_style(region->waiting_ns, region->thread_ns),
+                   percentage(region->waiting_ns, region->thread_ns).text);
+        table_cell(&table, STYLE_PLAIN, duration(region->saving_ns).text);
+        table_cell(&table, STYLE_PLAIN, function_name(profile, region->function));
+        table_cell(&table, STYLE_CYAN,
+                   region->barrier && is_uneven
+                       ? place_text(profile, barrier->function, barrier->file, barrier->line)
+                       : "");
+    }
+    if (regions.count) {
+        start_section(summary);
+        terminal_print(&summary->screen.terminal, STYLE_BOLD, "OpenMP: ");
+        fprintf(summary->screen.terminal.out,
+                "%s, by the wall time that evening out the imbalance would save\n",
+                plural((int64_t)regions.count, "region").text);
+        print_rows(summary, &table);
+    }
+    summary->has_regions = true;
+    array_free(&regions);
+}
+
 static bool print_metric(struct summary *summary, const struct metric *metric, size_t limit,
                          struct error *err)
 {
@@ -194,6 +230,8 @@ static bool print_metric(struct summary *summary, const struct metric *metric, s
         if (metric->column != COLUMN_WALL || !print_clusters(summary, &stacks))
             print_hot_path(&stacks, &summary->screen.terminal, "  hottest path: ");
         screen_mark(&summary->screen, spare, 0);
+        if (!summary->has_regions && (metric->column == COLUMN_TIME || metric->column == COLUMN_WALL))
+            print_regions(summary, &stacks);
     }
     stacks_free(&stacks);
     return ok;

@@ -5,7 +5,7 @@
 #include "report/views/parts.h"
 #include "report/views/views.h"
 
-enum { USUAL_ROWS = 30, BAR_WIDTH = 20 };
+enum { USUAL_ROWS = 30, BAR_WIDTH = 20, MOST_CALLS = 5 };
 
 static struct group *group_shares(const struct stacks *stacks, bool by_process)
 {
@@ -55,30 +55,85 @@ void threads_show(const struct stacks *stacks, FILE *out)
     free(groups);
 }
 
+/* By its place from the most work on. NULL if it is left out: both ends of the spread are what matters. */
+static const struct rank *shown_rank(const struct stacks *stacks, const struct ranks *ranks, size_t place)
+{
+    size_t count = ranks->list.count, limit = rows_limit(stacks->query, USUAL_ROWS);
+    return place >= (limit + 1) / 2 && place + limit / 2 < count ? NULL
+                                                                 : &ranks->list.items[count - 1 - place];
+}
+
+static void print_below(struct table *table, FILE *out)
+{
+    fputc('\n', out);
+    struct terminal terminal = terminal_of(out);
+    table_print(table, &terminal);
+}
+
 static void print_ranks(const struct stacks *stacks, const struct ranks *ranks, FILE *out)
 {
-    struct profile *profile = stacks->profile;
     enum unit unit = stacks->metric->unit;
-    struct table table = TABLE(NUMBERS("rank"), NUMBERS(stacks->metric->name), NUMBERS("outside MPI"),
+    struct table table = TABLE(NUMBERS("rank"), NUMBERS(stacks->metric->name), NUMBERS(ranks->work_title),
                                NUMBERS("from median"), TEXTS("host"), TEXTS(NULL));
-    size_t count = ranks->list.count, limit = rows_limit(stacks->query, USUAL_ROWS);
-    for (size_t i = 0; i < count; i++) {
-        if (i >= (limit + 1) / 2 && i < count - limit / 2)
-            continue; /* Both ends of the spread are what matters. */
-        const struct rank *rank = &ranks->list.items[count - 1 - i];
-        table_cell(&table, STYLE_PLAIN, profile_format(profile, "%lld", (long long)rank->number));
+    for (size_t i = 0; i < ranks->list.count; i++) {
+        const struct rank *rank = shown_rank(stacks, ranks, i);
+        if (!rank)
+            continue;
+        table_cell(&table, STYLE_PLAIN, profile_format(stacks->profile, "%lld", (long long)rank->number));
         table_cell(&table, STYLE_PLAIN, amount(unit, rank->value).text);
-        table_cell(&table, STYLE_PLAIN, ranks->calls_mpi ? amount(unit, rank->work).text : "");
+        table_cell(&table, STYLE_PLAIN, ranks->work_title ? amount(unit, rank->work).text : "");
         table_cell(&table, share_style(rank->work - ranks->median_work, ranks->median_work),
                    ranks->median_work
                        ? signed_percentage(rank->work - ranks->median_work, ranks->median_work).text
                        : "");
         table_cell(&table, STYLE_PLAIN, rank->host);
-        table_cell(&table, STYLE_DIM, bar(rank->work, ranks->list.items[count - 1].work, BAR_WIDTH).text);
+        table_cell(&table, STYLE_DIM,
+                   bar(rank->work, ranks->list.items[ranks->list.count - 1].work, BAR_WIDTH).text);
     }
-    fputc('\n', out);
-    struct terminal terminal = terminal_of(out);
-    table_print(&table, &terminal);
+    print_below(&table, out);
+}
+
+/* The calls with the most time in all ranks together, and "[other]". */
+static row_list choose_calls(const struct profile *profile, const struct ranks *ranks)
+{
+    int64_t *sums = xcalloc(profile->functions.count, sizeof *sums);
+    array_each(rank, &ranks->list)
+        array_each(call, &rank->calls)
+            sums[call->id] += call->value;
+    row_list calls = { 0 };
+    for (uint32_t id = 1; id < profile->functions.count; id++)
+        if (sums[id])
+            array_push(&calls, (struct row){ function_name(profile, id), id, sums[id], 0 });
+    free(sums);
+    rows_rank(&calls, MOST_CALLS);
+    return calls;
+}
+
+static void print_calls(const struct stacks *stacks, const struct ranks *ranks, FILE *out)
+{
+    row_list calls = choose_calls(stacks->profile, ranks);
+    if (!calls.count)
+        return;
+    struct table table = TABLE(NUMBERS("rank"));
+    array_each(call, &calls)
+        table.columns[table.column_count++] = (struct table_column)NUMBERS(call->name);
+    for (size_t i = 0; i < ranks->list.count; i++) {
+        const struct rank *rank = shown_rank(stacks, ranks, i);
+        if (!rank)
+            continue;
+        int64_t values[MOST_CALLS + 1] = { 0 };
+        array_each(call, &rank->calls) {
+            size_t column = 0;
+            while (column + 1 < calls.count && calls.items[column].id != call->id)
+                column++;
+            values[column] += call->value;
+        }
+        table_cell(&table, STYLE_PLAIN, profile_format(stacks->profile, "%lld", (long long)rank->number));
+        for (size_t column = 0; column < calls.count; column++)
+            table_cell(&table, STYLE_PLAIN, amount(stacks->metric->unit, values[column]).text);
+    }
+    print_below(&table, out);
+    array_free(&calls);
 }
 
 static const char *short_ending(struct profile *profile, uint32_t id)
@@ -138,5 +193,6 @@ void processes_show(const struct stacks *stacks, FILE *out)
     struct ranks ranks = ranks_measure(stacks);
     if (ranks.list.count)
         print_ranks(stacks, &ranks, out);
-    array_free(&ranks.list);
+    print_calls(stacks, &ranks, out);
+    ranks_free(&ranks);
 }
