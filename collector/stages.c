@@ -17,6 +17,7 @@
     ROW(locks_analysis) \
     ROW(waits_analysis) \
     ROW(states_analysis) \
+    ROW(regions_analysis) \
     ROW(timers_analysis) \
     ROW(monitors_analysis)
 /* clang-format on */

@@ -4,7 +4,7 @@ add_subdirectory(unwind)
 # What may run in a signal handler: clocks/ and the folders that it uses. A test holds these objects' imports to a short list.
 add_library(signal_safe OBJECT
     clocks/remote_start.c clocks/sampler.c clocks/signals.c ring/emit.c ring/modules.c runtimes/stacks.c
-    threads/slots.c threads/thread.c)
+    runtimes/teams.c threads/slots.c threads/thread.c)
 add_library(preload SHARED
     direct.c dso.c musl.c next.c
     api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
@@ -13,7 +13,7 @@ add_library(preload SHARED
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c
     hooks/pool.c hooks/programs.c hooks/raw.c hooks/sandbox.c hooks/threads.c hooks/wakes.c
     rebind/entries.c rebind/rebind.c rebind/trampolines.c
-    runtimes/runtimes.c runtimes/python/hooks.c
+    runtimes/runtimes.c runtimes/openmp/hooks.c runtimes/openmp/openmp.c runtimes/python/hooks.c
     session/exit_scan.c session/exit_wait.c session/parking.c session/session.c session/tracer.c
     start/start.c)
 target_link_libraries(preload PRIVATE signal_safe unwinder runtimes_for_preload protocol_for_preload)

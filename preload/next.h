@@ -35,7 +35,7 @@ int __cxa_atexit(void (*function)(void *), void *argument, void *library);
     X(malloc) X(free) X(calloc) X(realloc) X(posix_memalign) X(aligned_alloc) X(memalign) X(valloc) X(pvalloc) \
     X(malloc_usable_size) \
     X(mmap) X(munmap) X(mremap) X(mprotect) X(madvise) X(sbrk) X(brk) X(umount2) \
-    X(pthread_create) X(thrd_create) X(dlopen) X(dlclose) X(_exit) X(quick_exit) X(on_exit) X(__cxa_atexit) \
+    X(pthread_create) X(thrd_create) X(dlopen) X(dlclose) X(dladdr) X(_exit) X(quick_exit) X(on_exit) X(__cxa_atexit) \
     X(execve) X(execvpe) X(execveat) X(fexecve) X(posix_spawn) X(posix_spawnp) X(system) X(popen) \
     X(pidfd_spawn) X(pidfd_spawnp) \
     X(syscall) X(exit) X(prctl) X(_Fork) X(clone) X(siglongjmp) X(__longjmp_chk) X(sigpending) X(signalfd) \

@@ -44,6 +44,7 @@ struct thread {
     uintptr_t perf_pc;              /* and where. */
 
     struct thread_timers *timers; /* NULL until some are used. */
+    void *_Atomic teamwork;       /* Likewise for OpenMP. See runtimes/teams.h. */
 
     /* From the creating thread to the new one. */
     void *(*function)(void *);
@@ -111,6 +112,7 @@ struct session {
     bool is_confined; /* By a seccomp filter: make no system call that the program has not asked for. */
     const struct runtime
         *_Atomic runtime;          /* The interpreter whose frames join the stacks, if one was found. */
+    _Atomic bool edits_stacks;     /* It has that, or has had an OpenMP region. */
     bool hides_forks;              /* The kernel has no MADV_WIPEONFORK (Linux 4.14). */
     char text[SESSION_TEXT_BYTES]; /* The value of SESSION_VARIABLE. */
 };

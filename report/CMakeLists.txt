@@ -34,11 +34,13 @@ add_library(report STATIC
     model/series.c
     model/tree.c
     names/across.c
+    names/activities.c
     names/charge.c
     names/distinct.c
     names/estimates.c
     names/fold.c
     names/names.c
+    names/regions.c
     names/twins.c names/wait_rules.c
     names/waits.c
     names/wrappers.c
@@ -53,6 +55,7 @@ add_library(report STATIC
     query/order.c
     query/query.c
     query/ranks.c
+    query/regions.c
     query/rows.c
     query/runtime_blocks.c
     query/selection.c

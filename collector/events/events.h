@@ -46,6 +46,13 @@ struct lock_event {
     uint64_t address, size; /* Of the lock that is waited for, or of what holds the futex that is woken. */
 };
 
+/* A stretch of an OpenMP region at whose end its threads met. It may stand for several short ones. */
+struct phase {
+    struct thread *thread; /* The one that opened the region. */
+    uint32_t stack, threads;
+    uint64_t length_ns, mean_busy_ns, most_busy_ns;
+};
+
 struct awaited {
     enum awaited_kind kind;
     uint64_t number;

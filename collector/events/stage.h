@@ -32,6 +32,7 @@ struct stage {
                              int64_t ns); /* That no thread of theirs accounts for. */
     void (*on_heap)(struct process *process, const struct heap_event *events, size_t count);
     void (*on_lock)(const struct lock_event *event);
+    void (*on_phase)(const struct phase *phase);
     void (*on_timer_name)(struct process *process, uint32_t id, const char *name);
     void (*on_timers)(struct thread *thread, const struct timer_event *events, size_t count);
     void (*on_faults)(const struct faults *faults);

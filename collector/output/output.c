@@ -133,7 +133,8 @@ uint32_t output_process(struct output *output, const struct process *process, bo
           .ready_ns = process->ready_ns,
           .cpus = CPU_COUNT(&process->cpus),
           .cpu_limit = process->cpu_limit,
-          .throttled_ns = process->throttled_ns });
+          .throttled_ns = process->throttled_ns,
+          .rank = process->rank });
     return *id;
 }
 

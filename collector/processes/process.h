@@ -56,6 +56,7 @@ struct process {
 
     char name[128];
     struct bytes arguments;
+    uint32_t rank; /* Plus one. */
     uint64_t start_ns, joined_ns, end_ns, refreshed_ns;
     uint64_t written_age_ns; /* Its age when it was last written whole. */
     enum ending ending;

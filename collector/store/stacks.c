@@ -100,6 +100,8 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
 {
     if (frame == FRAME_ELIDED || frame == FRAME_GIL)
         return stack_add_marker(stack, frame == FRAME_GIL ? MARKER_GIL : MARKER_ELIDED);
+    if (frame == FRAME_REGION || frame == FRAME_BARRIER)
+        return stack_add_marker(stack, frame == FRAME_REGION ? MARKER_REGION : MARKER_BARRIER);
     if (!(frame >> FRAME_MODULE_SHIFT)) {
         if (!owner->module)
             owner->module = module_add_jit(owner->pid, owner->inner_pid);

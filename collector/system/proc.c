@@ -1,6 +1,7 @@
 #include "collector/system/proc.h"
 
 #include "collector/system/recording.h"
+#include "common/protocol/rank.h"
 
 #include <dirent.h>
 #include <elf.h>
@@ -29,6 +30,19 @@ size_t proc_read(char *text, size_t size, const char *format, ...)
     vsnprintf(path + strlen(path), sizeof path - strlen(path), format, arguments);
     va_end(arguments);
     return proc_is_ours() ? text_read(path, text, size) : 0;
+}
+
+uint32_t proc_rank(pid_t pid)
+{
+    static char text[256 << 10];
+    ARRAY(char *) entries = { 0 };
+    size_t size = proc_read(text, sizeof text, "%d/environ", pid);
+    for (char *entry = text; entry < text + size; entry += strlen(entry) + 1)
+        array_push(&entries, entry);
+    array_push(&entries, NULL);
+    uint32_t rank = rank_find(entries.items);
+    array_free(&entries);
+    return rank;
 }
 
 bool proc_status(pid_t pid, struct proc_status *status)

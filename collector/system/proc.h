@@ -25,6 +25,8 @@ bool proc_is_ours(void);
  * /proc belongs to another pid namespace. */
 size_t proc_read(char *text, size_t size, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
+uint32_t proc_rank(pid_t pid); /* As rank_find(). */
+
 bool proc_status(pid_t pid, struct proc_status *status);
 
 /* Of a thread, whether or not it is its process's first. */

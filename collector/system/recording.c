@@ -3,6 +3,7 @@
 #include "collector/system/counter.h"
 #include "collector/system/kernel.h"
 #include "common/base/array.h"
+#include "common/protocol/rank.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,19 +22,6 @@ static void random_text(char *text, size_t length)
         abort();
     for (size_t i = 0; i < length; i++)
         text[i] = "0123456789abcdef"[bytes[i] & 15];
-}
-
-static uint64_t find_rank(void)
-{
-    static const char *const variables[] = { "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK",
-                                             "SLURM_PROCID" };
-    for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        const char *text = getenv(variables[i]);
-        /* A batch script has a SLURM_PROCID too, but is no rank of a job step. */
-        if (text && (strcmp(variables[i], "SLURM_PROCID") != 0 || getenv("SLURM_STEP_NUM_TASKS")))
-            return strtoul(text, NULL, 10) + 1;
-    }
-    return 0;
 }
 
 static void derive_shared_settings(pid_t root)
@@ -106,7 +94,7 @@ static bool create_arena(struct error *err)
 bool recording_start(const struct settings *settings, pid_t root, struct error *err)
 {
     recording = (struct recording){ .settings = *settings,
-                                    .rank = find_rank(),
+                                    .rank = rank_find(environ),
                                     .start_ns = clock_ns(CLOCK_MONOTONIC),
                                     .start_unix_ns = clock_ns(CLOCK_REALTIME),
                                     .tick_ns = kernel_tick_ns(),

@@ -36,6 +36,8 @@ enum marker {
     MARKER_UNSEEN,
     MARKER_INHERITED,
     MARKER_UNMEASURED,
+    MARKER_REGION,  /* Between the code that opened an OpenMP region and the entry of its body. */
+    MARKER_BARRIER, /* In place of that while the thread is at one of the region's barriers. */
     MARKER_COUNT,
 };
 
@@ -129,6 +131,7 @@ struct record_process {
     uint64_t cpus;          /* How many its threads may run on. 0: not known. */
     uint64_t cpu_limit;     /* Its cgroup's, in thousandths of a CPU. 0: none is known. */
     uint64_t throttled_ns;  /* The length of the periods in which that limit was reached. */
+    uint64_t rank;          /* Plus one. 0: the recording's. */
 };
 
 /* Written again in the same way. */

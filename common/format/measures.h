@@ -5,8 +5,8 @@
  *   METRIC(NAME, number, modes that record it, unit, rules for who is charged, "name", "title", "summary")
  *   COLUMN(NAME, number, modes that record it), for one that no report lists by itself
  *
- * A mode's first metric is its default. Columns add up over slices, but for PEAK and those that no cell has:
- * each of these describes one moment. */
+ * A mode's first metric is its default. Columns add up over slices, but for PEAK and those from RESIDENT to
+ * TREE_RESIDENT: each of these describes one moment. */
 #pragma once
 
 #define MODES_CPU (MODE_TIME | MODE_TIME_THREAD)
@@ -15,7 +15,11 @@
 #define MEASURES(MODE, METRIC, COLUMN) \
     MODE(TIME, 0, "time", "CPU time of the whole process tree", \
         METRIC(TIME, 0, MODES_CPU, NANOSECONDS, TIME, "time", "CPU time", "CPU time, user and system") \
-        COLUMN(SAMPLES, 1, MODES_CPU)) \
+        COLUMN(SAMPLES, 1, MODES_CPU) \
+        COLUMN(REGION_TIME, 18, MODES_CPU | MODE_WALL) \
+        COLUMN(REGION_THREAD_TIME, 19, MODES_CPU | MODE_WALL) \
+        COLUMN(REGION_WAITING, 20, MODES_CPU | MODE_WALL) \
+        COLUMN(REGION_EXCESS, 21, MODES_CPU | MODE_WALL)) \
     MODE(TIME_THREAD, 1, "time_thread", "CPU time of each thread apart", ) \
     MODE(LEAKS, 6, "leaks", "allocations, and at each exit a scan for the blocks that nothing points to", \
         METRIC(LOST, 15, MODE_LEAKS, BYTES, ALLOCATION, "lost", "lost bytes", \

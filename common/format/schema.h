@@ -19,7 +19,7 @@ enum field_coding {
     FIELD_MOMENTS,
 };
 
-enum { SCHEMA_MAX_FIELDS = 17 };
+enum { SCHEMA_MAX_FIELDS = 18 };
 
 struct field {
     enum field_coding coding;
@@ -60,7 +60,7 @@ static const struct schema schemas[RECORD_TYPE_COUNT] = {
         TIME(process.start_ns), TIME(process.end_ns), SMALL(process.ending), SMALL(process.status),
         AMOUNT(process.user_ns), AMOUNT(process.system_ns), AMOUNT(process.peak_resident_bytes),
         BYTES(process.name), BYTES(process.arguments), AMOUNT(process.threads), AMOUNT(process.ready_ns),
-        SMALL(process.cpus), SMALL(process.cpu_limit), AMOUNT(process.throttled_ns) } },
+        SMALL(process.cpus), SMALL(process.cpu_limit), AMOUNT(process.throttled_ns), SMALL(process.rank) } },
     [RECORD_THREAD] = { "thread", SOME, false, {
         FIELD(OWN_ID, thread.id), REQUIRED_ID(DELTA, thread.process, PROCESS),
         FIELD(DELTA, thread.tid, .bits = 32), SMALL(thread.flags), TIME(thread.start_ns),

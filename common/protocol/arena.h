@@ -93,6 +93,7 @@ struct shared_scan {
 struct shared_process {
     _Atomic uint32_t modes; /* What to record now. The collector changes it. */
     uint32_t pid, parent_pid;
+    uint32_t rank; /* Plus one. */
     uint64_t pid_namespace;
     int64_t start_ns;
     struct shared_usage at_start;

@@ -25,6 +25,9 @@ enum event_kind {
     EVENT_LOCK_RELEASE, /* value: a new ticket. Time; the lock's previous one; a last frame or 0; frames. */
     EVENT_WAKE, /* value: a size. Time; an address; 0; frames. The threads that sleep on a futex there wake.
                  */
+    /* value: how many threads an OpenMP region has. Ticks since they last met at a barrier; how many of those
+     * they were busy for on average; the most that one was; frames. */
+    EVENT_PHASE,
 
     /* Of named timers, in the same ring. */
     EVENT_TIMER_START,    /* value: the process's id for the timer. Ticks. */
@@ -88,6 +91,10 @@ enum { FRAME_MODULE_SHIFT = 48 };
 
 /* Ends the stack of a wait for a runtime's global lock. */
 #define FRAME_GIL (FRAME_ELIDED - 1)
+
+/* Before the entry of an OpenMP region's body. The second says that the thread is at one of its barriers. */
+#define FRAME_REGION (FRAME_ELIDED - 2)
+#define FRAME_BARRIER (FRAME_ELIDED - 3)
 
 /* No module's number reaches the top bit. With that, a frame is a runtime's: see runtime_place_id(). */
 static inline bool frame_is_of_runtime(uint64_t frame)

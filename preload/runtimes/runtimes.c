@@ -55,11 +55,13 @@ static void open_runtime(void *argument)
     interpreter.start = module->start;
     interpreter.size = module->end - module->start;
     session.runtime = &found.runtime;
+    session.edits_stacks = true;
     process.shared->runtime = (uintptr_t)&found;
 }
 
 static void consider(struct candidate *candidate)
 {
+    openmp_consider(&candidate->dso);
     for (uint32_t language = 0; language < LANGUAGE_COUNT && !interpreter.size; language++) {
         candidate->language = language;
         candidate->signature = dso_find(&candidate->dso, languages[language]->signature);
@@ -90,7 +92,7 @@ void runtimes_after_load(uintptr_t address)
 {
     struct dl_find_object object;
     struct candidate candidate;
-    if (process.shared && !session.is_confined && !interpreter.size && !modules_permanent_at(address) &&
+    if (process.shared && !session.is_confined && !modules_permanent_at(address) &&
         loader_find(address, &object) == LOADER_FOUND &&
         dso_read_symbols(&candidate.dso, object.dlfo_link_map))
         consider(&candidate);

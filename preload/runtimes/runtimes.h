@@ -26,6 +26,10 @@ void runtimes_start(void);
 void runtimes_after_load(uintptr_t address);
 void runtimes_after_unload(void);
 
+/* The first two pass each module to this, which hooks it if it is an OpenMP runtime. */
+struct dso;
+void openmp_consider(const struct dso *module);
+
 /* NULL unless the code is the interpreter's. */
 const struct language_hooks *runtime_at(uintptr_t code);
 

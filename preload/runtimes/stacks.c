@@ -2,6 +2,7 @@
 
 #include "common/runtimes/merge.h"
 #include "preload/ring/emit.h"
+#include "preload/runtimes/teams.h"
 #include "preload/unwind/memory.h"
 
 #include <errno.h>
@@ -344,7 +345,7 @@ static __attribute__((noinline)) void merge_changes(struct thread *thread, struc
         interleave(merger, native, 0, 0, merger->result.depth);
 }
 
-const struct unwind_stack *stacks_merge(struct thread *thread, struct channel *channel,
+static const struct unwind_stack *merge(struct thread *thread, struct channel *channel,
                                         const struct unwind_stack *native)
 {
     uint32_t native_kept = channel->merger ? native->kept : 0;
@@ -364,4 +365,11 @@ const struct unwind_stack *stacks_merge(struct thread *thread, struct channel *c
     if (stack->depth && unlikely(runtime_name_is_due(++merger->walks, period)))
         name_thread(thread, channel);
     return &merger->result;
+}
+
+const struct unwind_stack *stacks_edit(struct thread *thread, struct channel *channel,
+                                       const struct unwind_stack *native)
+{
+    const struct unwind_stack *own = session.runtime ? merge(thread, channel, native) : native;
+    return thread->teamwork ? teams_continue(thread, channel, own) : own;
 }

@@ -30,20 +30,20 @@ void stacks_forget_all(void);
 extern _Atomic uint64_t stacks_deaths;
 
 /* Takes the latest result of the channel's walker. May send events through the channel. */
-const struct unwind_stack *stacks_merge(struct thread *thread, struct channel *channel,
-                                        const struct unwind_stack *native);
+const struct unwind_stack *stacks_edit(struct thread *thread, struct channel *channel,
+                                       const struct unwind_stack *native);
 
 ALWAYS_INLINE const struct unwind_stack *stack_of_caller(struct thread *thread, struct unwind_caller caller)
 {
     const struct unwind_stack *native =
         unwind_from_caller(thread->hooks.walker, caller.pc, caller.sp, caller.fp);
-    return likely(!session.runtime) ? native : stacks_merge(thread, &thread->hooks, native);
+    return likely(!session.edits_stacks) ? native : stacks_edit(thread, &thread->hooks, native);
 }
 
 static inline const struct unwind_stack *stack_of_signal(struct thread *thread, const ucontext_t *context)
 {
     const struct unwind_stack *native = unwind_from_signal(thread->samples.walker, context);
-    return session.runtime ? stacks_merge(thread, &thread->samples, native) : native;
+    return session.edits_stacks ? stacks_edit(thread, &thread->samples, native) : native;
 }
 
 #pragma GCC visibility pop

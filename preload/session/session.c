@@ -1,5 +1,6 @@
 #include "preload/session/session.h"
 
+#include "common/protocol/rank.h"
 #include "preload/clocks/sampler.h"
 #include "preload/clocks/signals.h"
 #include "preload/next.h"
@@ -21,6 +22,7 @@ enum { MAX_ARGUMENT_BYTES = 16384 };
 static char program_name[sizeof process.shared->name];
 static const char *first_argument; /* Where the kernel shows it, even if the program points elsewhere. */
 static struct shared_title first_title;
+static uint32_t rank;
 static pthread_key_t thread_key;
 
 static void read_title(struct shared_title *title)
@@ -146,6 +148,7 @@ static void enter(int fd, struct thread *thread, bool is_new)
     shared->hides_malloc = next.is_malloc_hidden;
     shared->runtime = (uintptr_t)session.runtime;
     memcpy(shared->name, program_name, sizeof program_name);
+    shared->rank = rank;
     shared->is_fork = is_new;
     shared->first_title = first_title;
     atomic_store(&shared->modes, atomic_load(&session.arena->modes));
@@ -169,6 +172,7 @@ void session_join(int fd, const char *name)
     /* When the loader is run as a command, the kernel shows its arguments and not the program's. */
     first_argument = getauxval(AT_BASE) ? program_invocation_name : "";
     read_title(&first_title);
+    rank = rank_find(environ);
     if (pthread_key_create(&thread_key, on_thread_end) == 0)
         enter(fd, NULL, false);
 }

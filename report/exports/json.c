@@ -204,7 +204,7 @@ static void write_process(struct document *document, uint32_t id)
     json_string(json, "arguments", process->arguments);
     json_integer(json, "pid", process->pid);
     json_string(json, "host", recording->host);
-    write_reference(json, "rank", recording->rank + 1);
+    write_reference(json, "rank", process->rank + 1);
     json_integer(json, "user_ns", (int64_t)process->user_ns);
     json_integer(json, "system_ns", (int64_t)process->system_ns);
     json_integer(json, "peak_resident_bytes", (int64_t)process->peak_resident_bytes);

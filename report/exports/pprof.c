@@ -111,7 +111,7 @@ static void start_sample(struct writer *writer, uint32_t thread, uint32_t timer)
     put_label(writer, &writer->entry, "process", thread_process(profile, thread)->name);
     put_label(writer, &writer->entry, "thread", profile->threads.items[thread].name);
     put_label(writer, &writer->entry, "timer", profile->timers.items[timer].name);
-    int64_t rank = profile->recordings.items[thread_process(profile, thread)->recording].rank;
+    int64_t rank = thread_process(profile, thread)->rank;
     if (rank >= 0)
         put_label(writer, &writer->entry, "rank", profile_format(writer->profile, "%lld", (long long)rank));
 }

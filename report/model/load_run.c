@@ -86,6 +86,7 @@ static void load_process(struct loader *loader, const struct record_process *fro
     to->name = text_of(loader, from->name);
     to->arguments = arguments_text(loader, from->arguments);
     to->pid = from->pid;
+    to->rank = from->rank ? (int64_t)from->rank - 1 : recording_of(loader)->rank;
     to->ending = from->ending <= ENDING_EXEC ? from->ending : ENDING_RUNNING;
     to->status = from->status;
     to->start_ns = from->start_ns;

@@ -26,6 +26,8 @@ const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_UNSEEN] = "[memory that no hook saw]",
     [MARKER_INHERITED] = "[inherited at the fork]",
     [MARKER_UNMEASURED] = "[too brief to measure]",
+    [MARKER_REGION] = "[OpenMP region]",
+    [MARKER_BARRIER] = "[OpenMP barrier]",
 };
 
 void profile_init(struct profile *profile)
@@ -33,7 +35,7 @@ void profile_init(struct profile *profile)
     *profile = (struct profile){ 0 };
     const char *none = profile_raw_text(profile, NULL, 0);
     array_push(&profile->recordings, (struct recording){ .path = none, .host = none, .rank = -1 });
-    array_push(&profile->processes, (struct process){ .name = none, .arguments = none });
+    array_push(&profile->processes, (struct process){ .name = none, .arguments = none, .rank = -1 });
     array_push(&profile->threads, (struct thread){ .name = none });
     array_push(&profile->modules, (struct module){ .path = none, .name = none, .file.path = none });
     array_push(&profile->functions, (struct function){ .name = none, .linkage = none, .file = none });
@@ -75,6 +77,7 @@ void profile_free(struct profile *profile)
     array_free(&profile->monitors);
     array_free(&profile->notes);
     tree_free(&profile->nodes);
+    free(profile->activities);
     intern_free(&profile->strings);
     idmap_free(&profile->function_ids);
     idmap_free(&profile->frame_ids);
@@ -221,12 +224,13 @@ void profile_add_note(struct profile *profile, const char *note)
 static const char *label(struct profile *profile, const struct process *process, const char *name,
                          uint32_t id)
 {
-    int64_t rank = profile->recordings.items[process->recording].rank;
+    int64_t rank = process->rank;
     if (!*name)
         name = *process->name ? process->name : marker_names[MARKER_UNKNOWN];
     if (!id)
         return name;
-    return rank < 0 || profile->series_count <= 1
+    return rank < 0 ||
+                   (profile->series_count <= 1 && rank == profile->recordings.items[process->recording].rank)
                ? profile_format(profile, "%s (%u)", name, id)
                : profile_format(profile, "rank %lld: %s (%u)", (long long)rank, name, id);
 }

@@ -61,6 +61,7 @@ struct process {
     const char *arguments; /* Joined with spaces. Empty unless they were recorded. */
     uint32_t recording;    /* The latest file that it is in. */
     uint32_t parent, pid;
+    int64_t rank; /* -1: none. */
     enum ending ending;
     uint32_t status;
     uint64_t start_ns, end_ns, user_ns, system_ns, peak_resident_bytes;
@@ -129,6 +130,22 @@ struct location {
     enum symbol_quality quality;
     uint32_t first, count; /* Its frames in profile.chains, outermost first. 0 of them: not named yet. */
     uint32_t wrappers;     /* So many of the last only pass a request for memory on. */
+};
+
+enum activity_kind {
+    ACTIVITY_WORK,
+    ACTIVITY_OPENMP,  /* In its runtime, which is mostly to wait. */
+    ACTIVITY_MPI,     /* In one of its calls. */
+    ACTIVITY_HELPER,  /* In a thread of MPI's own. */
+    ACTIVITY_UNKNOWN, /* There is no stack. */
+};
+
+/* What a recorded stack was doing, whatever the filters make of it. All but the kind are functions, or 0. */
+struct activity {
+    enum activity_kind kind;
+    uint32_t call;   /* Into the runtime. */
+    uint32_t region; /* OpenMP's innermost. */
+    uint32_t helps;  /* The region at whose barrier this runs as a task. */
 };
 
 struct slice {
@@ -217,9 +234,10 @@ struct profile {
     ARRAY(struct function) functions;
     ARRAY(struct frame) frames;
     ARRAY(struct location) locations;
-    ARRAY(struct slice) slices; /* Those of different recordings may overlap. */
-    ARRAY(struct timer) timers; /* In order of first use. */
-    struct tree nodes;          /* The stacks as recorded. A node's key is a location. */
+    ARRAY(struct slice) slices;  /* Those of different recordings may overlap. */
+    ARRAY(struct timer) timers;  /* In order of first use. */
+    struct tree nodes;           /* The stacks as recorded. A node's key is a location. */
+    struct activity *activities; /* By node. NULL with neither OpenMP nor MPI. names_prepare() sets it. */
 
     /* Plain lists. */
     ARRAY(uint32_t) chains;

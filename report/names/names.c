@@ -1,6 +1,7 @@
 #include "report/names/names.h"
 
 #include "report/names/charge.h"
+#include "report/names/parallel.h"
 #include "report/names/wrappers.h"
 #include "report/text/text.h"
 
@@ -107,7 +108,12 @@ void names_prepare(struct profile *profile, const word_list *debug_dirs, bool as
         fold_interpreters(profile);
     name_waits(profile, raw);
     estimate_locks(profile);
+    bool is_parallel = has_parallel_runtime(profile);
+    if (is_parallel && !raw)
+        name_regions(profile);
     distinct_functions(profile, raw);
+    if (is_parallel)
+        tell_activities(profile, raw);
 }
 
 uint8_t *names_find_uses(const struct profile *profile)

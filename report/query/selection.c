@@ -34,7 +34,7 @@ static bool is_title(const char *word, const char *title)
 static bool is_process(struct profile *profile, uint32_t id, const char *word)
 {
     const struct process *process = &profile->processes.items[id];
-    int64_t rank = profile->recordings.items[process->recording].rank;
+    int64_t rank = process->rank;
     if (rank >= 0 && strncasecmp(word, "rank", 4) == 0 && is_number(word + 4 + strspn(word + 4, " :="), rank))
         return true;
     return is_title(word, process->name) || is_number(word, process->pid) ||

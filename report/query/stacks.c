@@ -159,8 +159,7 @@ void stacks_fill_with(struct stacks *stacks, enum granularity granularity, int64
                                .folds_recursion = granularity == PER_CALLER && !stacks->query->raw,
                                .steps = xcalloc(profile->frames.count, sizeof *builder.steps),
                                .marks = xcalloc(profile->functions.count, sizeof *builder.marks) };
-    /* The note on ranks looks at whole stacks. */
-    builder.is_flat = granularity == PER_CHARGED && profile->recordings.count <= 2;
+    builder.is_flat = granularity == PER_CHARGED;
     tree_init(&builder.tree);
     stacks->node_of = xcalloc(count, sizeof *stacks->node_of);
     place_stacks(&builder, values);

@@ -14,7 +14,7 @@ HANDLER_IMPORTS = """
 HOOKS = """
     malloc calloc realloc free posix_memalign aligned_alloc memalign valloc pvalloc malloc_usable_size
     mmap mmap64 munmap mremap mprotect madvise sbrk brk umount umount2
-    pthread_create thrd_create dlopen dlclose __gmon_start__ _exit _Exit quick_exit on_exit __cxa_atexit
+    pthread_create thrd_create dlopen dlclose dladdr __gmon_start__ _exit _Exit quick_exit on_exit __cxa_atexit
     execve execv execvp execvpe execl execle execlp execveat fexecve posix_spawn posix_spawnp system popen
     sigaction __sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigignore sigset sigaltstack
     __monstartup monstartup profil

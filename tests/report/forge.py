@@ -9,7 +9,7 @@ Field = Union[int, str, bytes, list[tuple[int, ...]]]
 
 (RECORDING, PROCESS, THREAD, MODULE, LOCATION, NODE, STRING, FUNCTION, NAME, SLICE, COSTS, PEAK, MEMORY, TIMER,
  TIMER_TOTAL, MONITOR, NOTE, END, WAIT, STATES, LEAK) = range(1, 22)
-FIELD_COUNTS = {PROCESS: 17, PEAK: 5, SLICE: 3, COSTS: 6, WAIT: 15}  # Their last fields may be left out.
+FIELD_COUNTS = {PROCESS: 18, PEAK: 5, SLICE: 3, COSTS: 6, WAIT: 15}  # Their last fields may be left out.
 MODES = ["time", "time_thread", "allocations", "timers", "wall", "locks", "leaks", "faults"]
 COLUMNS = ["time", "samples", "bytes", "calls", "temporary", "live", "live_blocks", "peak", "wall", "blocked",
            "lock_wait", "lock_count", "lock_release", "faults", "resident", "lost", "tree_peak", "tree_resident"]

@@ -71,6 +71,8 @@ static struct ringprof_stack name_place(const struct host_node *node)
         [MARKER_RINGPROF] = { "[ringprof]", "", "", 0 },
         [MARKER_ELIDED] = { "[frames omitted]", "", "", 0 },
         [MARKER_GIL] = { "[GIL]", "", "", 0 },
+        [MARKER_REGION] = { "[OpenMP region]", "", "", 0 },
+        [MARKER_BARRIER] = { "[OpenMP barrier]", "", "", 0 },
     };
     if (!node->module)
         return (struct ringprof_stack){

@@ -5,6 +5,7 @@
 #include "collector/sources/rings/title.h"
 #include "collector/store/scripts.h"
 #include "collector/store/stacks.h"
+#include "collector/system/counter.h"
 
 #include <sys/param.h>
 
@@ -19,6 +20,7 @@ static const uint8_t fixed_words[32] = {
     [EVENT_LOCK_RELEASE] = 4,  [EVENT_TIMER_START] = 2,    [EVENT_TIMER_STOP] = 2,    [EVENT_TIMER_NAME] = 2,
     [EVENT_TIMER_INHERIT] = 2, [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,
     [EVENT_REMAP] = 3,         [EVENT_RESERVE] = 3,        [EVENT_COMMIT] = 3,        [EVENT_WAKE] = 4,
+    [EVENT_PHASE] = 4,
 };
 
 static bool is_whole(uint64_t head)
@@ -204,6 +206,17 @@ static void take_lock_event(struct slot *slot, const uint64_t *event, uint64_t h
     STAGES(on_lock, &lock);
 }
 
+static void take_phase(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    struct phase phase = { slot->thread,
+                           read_stack(slot->process, &slot->hooks, event, head),
+                           (uint16_t)event_value(head),
+                           counter_ns(event[1]),
+                           counter_ns(event[2]),
+                           counter_ns(event[3]) };
+    STAGES(on_phase, &phase);
+}
+
 static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head,
                                                       uint64_t end)
 {
@@ -223,6 +236,8 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
                             MIN(event_value(head), (event_words(head) - 1) * sizeof *event));
     else if (kind >= EVENT_LOCK_WAIT && kind <= EVENT_WAKE && slot->thread)
         take_lock_event(slot, event, head);
+    else if (kind == EVENT_PHASE && slot->thread)
+        take_phase(slot, event, head);
     else if (kind == EVENT_CHILD)
         members_expect((pid_t)event_value(head), slot->process, event[1]);
     else if (!take_runtime_event(slot, event, head))

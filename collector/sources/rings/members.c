@@ -108,6 +108,7 @@ static struct process *admit(struct shared_process *shared, const struct slot *s
     process->is_attached = !slot;
     process->has_joined = process->is_awaited = process->changed = process->is_active = true;
     process->jit.pid = own_pid;
+    process->rank = slot ? shared->rank : proc_rank(pid);
     process->usage = at_start;
     process->base.peak_resident_bytes = at_start.peak_resident_bytes;
     process->joined_ns = recording_time(shared->start_ns);
