@@ -7,7 +7,7 @@ folder=$1
 shift
 platform=linux-$(uname -m | sed s/x86_64/64/)
 # Tests that need other tools use the system's, or are skipped.
-tools="gxx_impl_$platform=14 gfortran_impl_$platform=14 check libjemalloc gperftools pytest jsonschema perl git sqlite jq"
+tools="gxx_impl_$platform=14 gfortran_impl_$platform=14 check libjemalloc gperftools pytest jsonschema perl git sqlite jq mpich"
 case " $* " in *' test '*) ;; *) [ -e "$folder/bin/pytest" ] || tools='' ;; esac
 # shellcheck disable=SC2086
 "$(dirname "$0")/../packaging/toolchain.sh" "$folder" $tools

@@ -12,7 +12,7 @@ for name, forge in {"small": small, "everything": everything(build)}.items():
     records = records_of(forge.save(folder / name))
     for padding in range(4):  # The size chooses the fuzzer's options. Type 99 is skipped.
         (folder / f"{name}-{padding}").write_bytes(records + bytes([99, padding] + [0] * padding))
-for name in "waits", "memory":
+for name in "waits", "memory", "parallel":
     records = records_of(Path(__file__).parents[1] / f"samples/version1-{name}.rprof")
     for padding in range(7):
         (folder / f"{name}-{padding}").write_bytes(records + bytes([99, padding] + [0] * padding))
