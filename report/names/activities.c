@@ -141,14 +141,11 @@ static void enter_mpi(struct teller *teller, struct state *state, struct activit
     if (!name && (activity->kind == ACTIVITY_MPI || !teller->has_mpi))
         return;
     bool is_helper = !name && !state->has_program;
+    const char *otherwise = is_helper ? "[MPI helper thread]" : "[MPI]";
     if (name || is_helper || strncmp(profile->modules.items[entry.module].name, "libmpi", 6) == 0 ||
         function_is_marker(function_at(profile, state->caller)))
         enter(teller, state, activity, node, is_helper ? ACTIVITY_HELPER : ACTIVITY_MPI,
-              stand_in(teller,
-                       name
-                           ?: is_helper ? "[MPI helper thread]"
-                                        : "[MPI]",
-                       &entry));
+              stand_in(teller, name ?: otherwise, &entry));
 }
 
 /* Whether the runtime has called the program back. MPI has libraries of every kind below it. */
@@ -215,8 +212,8 @@ static uint32_t take_frame(struct teller *teller, struct state *state, struct ac
         state->is_at_barrier = false;
     } else if (id == activity->region && id == function_at(profile, parent) &&
                location_of(profile, parent)->count == 1) {
-        parent =
-            profile->nodes.nodes.items[parent].parent; /* The body's own frame says more than its entry. */
+        /* The body's own frame says more than its entry. */
+        parent = profile->nodes.nodes.items[parent].parent;
     }
 
     if (activity->kind == ACTIVITY_WORK) {
@@ -303,6 +300,16 @@ static void move_time(struct teller *teller, struct state *states, size_t count)
         wait->node = states[wait->node].timed;
 }
 
+/* These calls only answer a question, and wait for nobody. */
+static void spare_questions(struct teller *teller)
+{
+    array_each(activity, &teller->activities) {
+        const char *name = function_name(teller->profile, activity->call);
+        if (activity->call && (strcmp(name, "MPI_Wtime") == 0 || strncmp(name, "omp_get_", 8) == 0))
+            activity->kind = ACTIVITY_WORK;
+    }
+}
+
 void tell_activities(struct profile *profile, bool raw)
 {
     struct teller teller = { .profile = profile, .raw = raw };
@@ -323,6 +330,7 @@ void tell_activities(struct profile *profile, bool raw)
     }
     if (!raw)
         move_time(&teller, states, count);
+    spare_questions(&teller);
     profile->activities = teller.activities.items;
     idmap_free(&teller.functions);
     idmap_free(&teller.locations);

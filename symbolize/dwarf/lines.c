@@ -267,7 +267,7 @@ static void run_program(struct lines *lines)
 
 void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame)
 {
-    if (!lines->starts.count)
+    if (lines->program.at && !lines->starts.count)
         run_program(lines);
     const struct span *sequence = spans_first(&lines->sequences, address);
     if (!sequence)

@@ -46,8 +46,8 @@ static void loops(void)
 
 static void many_arguments(void)
 {
-#define DECLARE(n) int shared_##n = n;
-#define CHANGE(n) shared_##n *= n;
+#define DECLARE(n) int shared_##n = (n);
+#define CHANGE(n) shared_##n *= (n);
 #define PRINT(n) printf("%d ", shared_##n);
     FORTY(DECLARE)
     double copied = 0.5, sum = 0;

@@ -71,6 +71,19 @@ def test_fortran_has_the_same_names():
     assert not [name for name in rows if re.match(r"p?mpi_|ompi_|mca_|libmpi|MPI_[A-Z]{2}", name)]
 
 
+def test_a_rank_that_works_by_the_clock_is_not_waiting():
+    Path("clock.c").write_text("""#include <mpi.h>
+        int main(void) {
+            int rank;
+            MPI_Init(0, 0);
+            MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+            for (double end = MPI_Wtime() + 0.5 * rank; MPI_Wtime() < end;) continue;
+            return MPI_Finalize();
+        }""")
+    record(*LAUNCH, build_job("mpicc", str(Path("clock.c").resolve())), mode="wall")
+    assert re.search(r"most (4[5-9]\d|[5-9]\d\d) ms in rank 1|most [\d.]+ s ", ringprof("report", "out.rprof").stderr)
+
+
 def test_the_sample_keeps_its_ranks_and_regions():
     """`mpirun -n 2 ranks` under Open MPI 4.1 and libgomp, both stripped, on x86-64."""
     sample = SOURCE / "tests/samples/version1-parallel.rprof"
