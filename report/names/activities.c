@@ -132,7 +132,8 @@ static void enter_openmp(struct teller *teller, struct state *state, struct acti
     enter(teller, state, activity, node, ACTIVITY_OPENMP, name ? stand_in(teller, name, &entry) : function);
 }
 
-/* The libraries below MPI also serve programs that have none, and its launcher. */
+/* The libraries below MPI also serve programs that have none, and its launcher. So a call to one is MPI's
+ * only if it comes from the loader or from nobody that is known. */
 static void enter_mpi(struct teller *teller, struct state *state, struct activity *activity, uint32_t node)
 {
     struct profile *profile = teller->profile;
@@ -141,9 +142,10 @@ static void enter_mpi(struct teller *teller, struct state *state, struct activit
     if (!name && (activity->kind == ACTIVITY_MPI || !teller->has_mpi))
         return;
     bool is_helper = !name && !state->has_program;
+    uint32_t caller = function_at(profile, state->caller);
     const char *otherwise = is_helper ? "[MPI helper thread]" : "[MPI]";
     if (name || is_helper || strncmp(profile->modules.items[entry.module].name, "libmpi", 6) == 0 ||
-        function_is_marker(function_at(profile, state->caller)))
+        function_is_marker(caller) || profile->functions.items[caller].origins & ORIGIN_STANDARD)
         enter(teller, state, activity, node, is_helper ? ACTIVITY_HELPER : ACTIVITY_MPI,
               stand_in(teller, name ?: otherwise, &entry));
 }
@@ -185,10 +187,13 @@ static uint32_t take_marker(struct teller *teller, struct state *state, struct a
     return is_ours && activity->call ? leave(teller, state, activity) : parent;
 }
 
-static bool starts_threads(const char *module)
+/* Where libc is stripped it has its file's name, and where it is linked in, its symbols. */
+static bool starts_threads(const struct profile *profile, const struct function *function)
 {
+    const char *module = profile->modules.items[function->module].name;
     return strncmp(module, "libc.", 5) == 0 || strncmp(module, "libc-2.", 7) == 0 ||
-           strncmp(module, "libpthread", 10) == 0;
+           strncmp(module, "libpthread", 10) == 0 || strcmp(function->name, "clone") == 0 ||
+           strcmp(function->name, "clone3") == 0 || strcmp(function->name, "start_thread") == 0;
 }
 
 /* Returns the node that it is to hang from. */
@@ -228,8 +233,7 @@ static uint32_t take_frame(struct teller *teller, struct state *state, struct ac
         enter_mpi(teller, state, activity, node);
     }
     state->has_program =
-        state->has_program ||
-        (activity->kind == ACTIVITY_WORK && !starts_threads(profile->modules.items[function.module].name));
+        state->has_program || (activity->kind == ACTIVITY_WORK && !starts_threads(profile, &function));
     return parent;
 }
 

@@ -44,8 +44,9 @@ static const char *host_in_stack(const struct profile *profile, const char *cons
     const struct location *location = location_of(profile, opener);
     for (uint32_t i = location->module ? location->count : 0; i--;) {
         const struct frame *frame = location_frame(profile, location, i);
-        if (!region->line ||
-            (frame->file == region->file && (i ? frame->line == region->line : frame->line <= region->line)))
+        const struct function *host = &profile->functions.items[frame->function];
+        if (!region->line || (i ? frame->file == region->file && frame->line == region->line
+                                : host->file == region->file && host->line <= region->line))
             return hosts[frame->function] ?: function_name(profile, frame->function);
     }
     return NULL;

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, run
+from harness import SOURCE, folded, run
 
 HERE = Path(__file__).parent
 
@@ -29,3 +29,8 @@ def line_of(comment, source="regions.c"):
 
 def region(name, source="regions.c"):
     return f"{name} (OpenMP, line {line_of(name.split(':')[-1], source)})"
+
+
+def whole_stacks(*flags, **options):
+    """A sample that finds another thread reading the unwind tables is cut short."""
+    return {stack: count for stack, count in folded(*flags, **options).items() if stack[0] != "[truncated]"}

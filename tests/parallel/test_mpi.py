@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from building import build, region
-from harness import RINGPROF, SOURCE, folded, listing, record, ringprof, run, under
+from building import build, region, whole_stacks
+from harness import RINGPROF, SOURCE, listing, record, ringprof, run, under
 
 LAUNCH = ["mpirun", "-n", "2"]
 SLOW = r"2 ranks, CPU time outside MPI.*: least (\d+) ms, median .*, most (\d+) ms in rank 1, which stands out in solve"
@@ -46,7 +46,7 @@ def test_the_slow_rank_is_found_although_all_threads_spin():
         assert 100 < least < 260 and 350 < most < 560
         calls = calls_by_rank(result.stdout)
         assert calls[0]["MPI_Barrier"] > calls[1]["MPI_Barrier"]
-    stacks = folded(files[1], profile=files[0])
+    stacks = whole_stacks(files[1], profile=files[0])
     assert {stack[stack.index("main"):][:3] for stack in stacks if "combine" in stack} == {
         ("main", "MPI_Allreduce", "combine")}
     assert all(stack[-1] in ("MPI_Barrier", "[ringprof]") for stack in stacks if "MPI_Barrier" in stack)
@@ -58,7 +58,7 @@ def test_one_recording_of_the_launcher_knows_its_ranks():
     result = ringprof("report", "--view", "processes", "--metric", "time", "out.rprof")
     assert re.search(SLOW, result.stderr) and "rank 1: a.out" in result.stdout
     assert listing("--process", "rank:1")["solve"] > 2 * listing("--process", "rank:0")["solve"]
-    stacks = folded("--metric", "wall", "--process", "rank:0")
+    stacks = whole_stacks("--metric", "wall", "--process", "rank:0")
     text = ringprof("report", "--view", "processes", "--metric", "wall", "out.rprof").stdout
     work, unit = re.search(r"^ +0 +[\d.]+ \w+ +([\d.]+) (\w+)", text, re.M).groups()
     assert float(work) * {"s": 1000, "ms": 1}[unit] < under(stacks, "solve") + under(stacks, "combine") + 200

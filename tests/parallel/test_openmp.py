@@ -5,8 +5,8 @@ from collections import namedtuple
 from pathlib import Path
 
 import pytest
-from building import build, line_of, region
-from harness import SOURCE, folded, listing, record, ringprof, run, under
+from building import build, line_of, region, whole_stacks
+from harness import SOURCE, listing, record, ringprof, run, under
 from pytest import approx
 
 each_compiler = pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -47,7 +47,7 @@ def test_the_uneven_loop_is_named_with_its_waiting(compiler, policy):
         row = rows[region("sloping")]
         assert (row.wall, row.waiting) == approx(own["sloping"], rel=0.1)
         assert row.threads == 2 and 30 < row.saving <= 1.01 * row.waiting / 2
-    stacks = folded()
+    stacks = whole_stacks()
     assert not [stack for stack in stacks if re.search(r"omp.*\+0x|__kmp_", ";".join(stack))]
     assert under(stacks, "work") > 100
     assert all(stack[stack.index("work") - 2:][:2] in [(name, region(name)) for name in ("even", "sloping")]
@@ -74,7 +74,7 @@ def test_tasks_at_a_barrier_are_work(compiler):
     own = own_measures(record(build(compiler, "regions.c", "-g"), "tasks", mode="time,wall"))
     wall, waiting = own["tasks"]
     assert table()[region("tasks")].waiting < waiting + wall / 2
-    (opener, task), = {stack[:stack.index("work")][-2:] for stack in folded() if "work" in stack}
+    (opener, task), = {stack[:stack.index("work")][-2:] for stack in whole_stacks() if "work" in stack}
     assert opener == region("tasks") and task.endswith(f" (OpenMP, line {line_of('task')})")
 
 
@@ -82,7 +82,7 @@ def test_tasks_at_a_barrier_are_work(compiler):
 @pytest.mark.parametrize("flags", [["-g"], ["-g", "-O0"], []])
 def test_a_region_has_its_functions_name_however_it_was_built(compiler, flags):
     record(build(compiler, "regions.c", *flags), "jumping", "nested")
-    paths = {";".join(stack[stack.index("main"):stack.index("work")]) for stack in folded() if "work" in stack}
+    paths = {";".join(stack[stack.index("main"):stack.index("work")]) for stack in whole_stacks() if "work" in stack}
     paths = {re.sub(r"^main;| #\d+", "", path) for path in paths}
     name = region if flags else "{} (OpenMP)".format
     assert paths == {f"jumping;{name('jumping')}", f"nested;{name('nested')};inner;{name('inner')}"}
@@ -92,10 +92,10 @@ def test_a_region_has_its_functions_name_however_it_was_built(compiler, flags):
 def test_allocations_and_sleeps_continue_from_the_opener_too(compiler):
     program = build(compiler, "regions.c", "-g")
     record(program, "allocating", mode="allocations")
-    taken = {stack[stack.index("allocating"):]: count for stack, count in folded().items() if "take" in stack}
+    taken = {stack[stack.index("allocating"):]: count for stack, count in whole_stacks().items() if "take" in stack}
     assert taken == {("allocating", "take"): 12, ("allocating", region("allocating"), "take"): 120000}
     record(program, "sleeping", mode="wall")
-    slept = {stack: count for stack, count in folded().items() if region("sleeping") in stack}
+    slept = {stack: count for stack, count in whole_stacks().items() if region("sleeping") in stack}
     assert sum(slept.values()) > 200 and all("main" in stack for stack in slept)
 
 
@@ -130,7 +130,7 @@ def test_runtimes_that_are_loaded_late_and_privately_stay_private():
     plain = run(*command, env=env).stdout
     assert "GOMP_parallel:  in nowhere" in plain and "libgomp-a.so" in plain
     assert record(*command, env=env).stdout == plain
-    spun = {stack: count for stack, count in folded().items() if "spin_in_each (" in ";".join(stack)}
+    spun = {stack: count for stack, count in whole_stacks().items() if "spin_in_each (" in ";".join(stack)}
     assert sum(spun.values()) > 120 and all("main" in stack for stack in spun)
     assert next(row for name, row in table().items() if name.startswith("spin_in_each (")).wall > 75
 
@@ -145,7 +145,7 @@ def test_an_ompt_tool_sees_the_programs_own_calls(is_linked):
         pytest.skip("the runtime has no OMPT")
     assert record(program, "sloping", env=env).stderr == seen
     assert "regions were not timed" in ringprof("report", "--view", "summary", "out.rprof").stdout
-    assert all("main" in stack for stack in folded() if "work" in stack)
+    assert all("main" in stack for stack in whole_stacks() if "work" in stack)
 
 
 def test_a_stripped_program_has_its_regions_too():
