@@ -269,7 +269,7 @@ static void find_directive(struct debug *debug, struct unit *unit, struct body *
     struct spans parts = { 0 };
     struct symbol_frame entry = { 0 };
     if (ranges_add(&unit->ranges, &body->die, &parts, 0))
-        lines_find_first(unit->lines, parts.all.items->start, &entry);
+        lines_find(lines_of_first_rows(unit->lines), parts.all.items->start, &entry);
     spans_free(&parts);
     function->file = entry.file;
     function->line = entry.line;

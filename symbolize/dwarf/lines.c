@@ -27,8 +27,8 @@ struct lines {
     uint8_t instruction_size, line_range, opcode_base;
     int8_t line_base;
     const uint8_t *operand_counts;
-    struct cursor program;
-    struct lines *firsts; /* The same again, with the first row of each address instead of the last. */
+    struct cursor program; /* Empty once it has run. */
+    struct lines *firsts;  /* Once it has been asked for. */
     bool keeps_first;
 
     ARRAY(struct row) rows;
@@ -225,6 +225,7 @@ static void run_extended(struct lines *lines, struct cursor operation, struct ro
 static void run_program(struct lines *lines)
 {
     struct cursor in = lines->program;
+    lines->program = (struct cursor){ 0 };
     array_push(&lines->starts, 0);
     struct row row = { .file = 1, .line = 1 };
     while (cursor_left(&in)) {
@@ -267,7 +268,7 @@ static void run_program(struct lines *lines)
 
 void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame)
 {
-    if (lines->program.at && !lines->starts.count)
+    if (lines->program.at)
         run_program(lines);
     const struct span *sequence = spans_first(&lines->sequences, address);
     if (!sequence)
@@ -279,11 +280,11 @@ void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *fram
     frame->line = frame->file ? row->line : 0;
 }
 
-void lines_find_first(struct lines *lines, uint64_t address, struct symbol_frame *frame)
+struct lines *lines_of_first_rows(struct lines *lines)
 {
     if (!lines->firsts) {
         lines->firsts = lines_create(lines->sections, lines->offset, lines->folder, lines->strings);
         lines->firsts->keeps_first = true;
     }
-    lines_find(lines->firsts, address, frame);
+    return lines->firsts;
 }

@@ -18,5 +18,6 @@ const char *lines_file(struct lines *lines, uint64_t index); /* NULL: there is n
 /* Sets the frame's file and line, if the table has the address. */
 void lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame);
 
-/* The same from the first of an address's rows. At a function's entry, that is the function's own line. */
-void lines_find_first(struct lines *lines, uint64_t address, struct symbol_frame *frame);
+/* The same table with the first of each address's rows, and not the last. At a function's entry, that is the
+ * function's own line. It lasts as long as `lines`. */
+struct lines *lines_of_first_rows(struct lines *lines);
