@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from building import build, region, whole_stacks
 from harness import RINGPROF, SOURCE, listing, record, ringprof, run, under
+from parallel import build, region, whole_stacks
 
 LAUNCH = ["mpirun", "-n", "2"]
 SLOW = r"2 ranks, CPU time outside MPI.*: least (\d+) ms, median .*, most (\d+) ms in rank 1, which stands out in solve"

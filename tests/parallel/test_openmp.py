@@ -5,8 +5,8 @@ from collections import namedtuple
 from pathlib import Path
 
 import pytest
-from building import build, line_of, region, whole_stacks
 from harness import SOURCE, listing, record, ringprof, run, under
+from parallel import build, line_of, region, whole_stacks
 from pytest import approx
 
 each_compiler = pytest.mark.parametrize("compiler", ["gcc", "clang"])
