@@ -101,6 +101,8 @@ uint32_t stack_search_frame(uint32_t stack, uint64_t frame, struct jit_owner *ow
 {
     if (frame == FRAME_ELIDED || frame == FRAME_GIL)
         return stack_add_marker(stack, frame == FRAME_GIL ? MARKER_GIL : MARKER_ELIDED);
+    if (frame == FRAME_REGION || frame == FRAME_BARRIER)
+        return stack_add_marker(stack, frame == FRAME_REGION ? MARKER_REGION : MARKER_BARRIER);
     if (!(frame >> FRAME_MODULE_SHIFT))
         return stack_add_location(stack, generated_locate(owner, frame));
     uint32_t child = find_child(stack, frame);

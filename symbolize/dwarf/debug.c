@@ -228,6 +228,22 @@ void debug_add_chain(struct debug *debug, struct body *body, uint64_t address, s
     }
 }
 
+/* gcc gives the body of an OpenMP directive no line, but begins its code with the directive's. */
+static void find_directive(struct debug *debug, struct unit *unit, struct body *body)
+{
+    struct function *function = (struct function *)&described(debug, body->scopes.items)->function;
+    if (function->file || !function->name || !strstr(function->name, "._omp_fn."))
+        return;
+    /* A cold part comes second. */
+    struct spans parts = { 0 };
+    struct symbol_frame entry = { 0 };
+    if (ranges_add(&unit->ranges, &body->die, &parts, 0))
+        lines_find(lines_of_first_rows(unit->lines), parts.all.items->start, &entry);
+    spans_free(&parts);
+    function->file = entry.file;
+    function->line = entry.line;
+}
+
 struct unit *debug_unit_of(struct debug *debug, uint64_t address)
 {
     if (!debug->files.own.dwarf)
@@ -257,6 +273,8 @@ enum debug_damage debug_find(struct debug *debug, uint64_t address, const struct
         frame.is_partial = unit->lacks_split;
         body = debug_open_body(debug, unit, debug_first_body(debug, unit, address));
     }
+    if (body)
+        find_directive(debug, unit, body);
     if (body)
         debug_add_chain(debug, body, address, frame, frames);
     else if (!is_readable || !symbol->name ||

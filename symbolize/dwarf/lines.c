@@ -19,6 +19,8 @@ struct row {
 struct lines {
     struct sections *sections;
     struct intern *strings;
+    uint64_t offset;
+    const char *folder;
     entries folders, files;
 
     size_t offset_size;
@@ -26,6 +28,8 @@ struct lines {
     int8_t line_base;
     const uint8_t *operand_counts;
     struct cursor program; /* Empty once it has run. */
+    struct lines *firsts;  /* Once it has been asked for. */
+    bool keeps_first;
 
     ARRAY(struct row) rows;
     ARRAY(uint32_t) starts; /* The first row of each sequence, and one past the last. */
@@ -103,7 +107,7 @@ struct lines *lines_create(struct sections *sections, uint64_t offset, const cha
                            struct intern *strings)
 {
     struct lines *lines = xmalloc(sizeof *lines);
-    *lines = (struct lines){ .sections = sections, .strings = strings };
+    *lines = (struct lines){ .sections = sections, .strings = strings, .offset = offset, .folder = folder };
     struct cursor all = sections_read_unit(sections, SECTION_LINE, offset);
     struct cursor unit = cursor_unit(&all, &lines->offset_size);
     uint64_t version = cursor_fixed(&unit, 2);
@@ -130,6 +134,8 @@ struct lines *lines_create(struct sections *sections, uint64_t offset, const cha
 
 void lines_destroy(struct lines *lines)
 {
+    if (lines->firsts)
+        lines_destroy(lines->firsts);
     array_free(&lines->folders);
     array_free(&lines->files);
     array_free(&lines->rows);
@@ -188,8 +194,8 @@ static void add_row(struct lines *lines, const struct row *row)
     size_t count = lines->rows.count - lines->starts.items[lines->starts.count - 1];
     struct row *last = count ? &lines->rows.items[lines->rows.count - 1] : NULL;
     /* The first row stays, as it says whose the sequence is. */
-    if (count > 1 && last->address == row->address)
-        *last = *row;
+    if (count > !lines->keeps_first && last->address == row->address)
+        *last = lines->keeps_first ? *last : *row;
     else if (!last || last->line != row->line || last->file != row->file)
         array_push(&lines->rows, *row);
 }
@@ -285,4 +291,13 @@ bool lines_find(struct lines *lines, uint64_t address, struct symbol_frame *fram
     frame->file = lines_file(lines, row->file);
     frame->line = frame->file ? row->line : 0;
     return true;
+}
+
+struct lines *lines_of_first_rows(struct lines *lines)
+{
+    if (!lines->firsts) {
+        lines->firsts = lines_create(lines->sections, lines->offset, lines->folder, lines->strings);
+        lines->firsts->keeps_first = true;
+    }
+    return lines->firsts;
 }
