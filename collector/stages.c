@@ -7,6 +7,7 @@
     ROW(ring_source) \
     ROW(blocked_source) \
     ROW(faults_source) \
+    ROW(generated_source) \
     ROW(cpu_analysis) \
     ROW(faults_analysis) \
     ROW(heap_analysis) \
@@ -17,6 +18,7 @@
     ROW(locks_analysis) \
     ROW(waits_analysis) \
     ROW(states_analysis) \
+    ROW(regions_analysis) \
     ROW(timers_analysis) \
     ROW(monitors_analysis)
 /* clang-format on */

@@ -18,3 +18,7 @@ const char *lines_file(struct lines *lines, uint64_t index); /* NULL: there is n
 /* Sets the frame's file and line, and returns true, if the table has the address. Where folded functions each
  * have rows for it, the frame's `function_file` and `function_line` choose. */
 bool lines_find(struct lines *lines, uint64_t address, struct symbol_frame *frame);
+
+/* The same table with the first of each address's rows, and not the last. At a function's entry, that is the
+ * function's own line. It lasts as long as `lines`. */
+struct lines *lines_of_first_rows(struct lines *lines);

@@ -221,6 +221,13 @@ bool sections_open_parts(struct sections *sections, const struct sections *whole
     return sections->view && show_to_libdw(sections, sections->view);
 }
 
+struct cursor sections_open_one(struct sections *sections, struct image *image, struct section *section)
+{
+    *sections = (struct sections){ .image = image };
+    sections->is_damaged = !take_section(&image->file, &sections->all[SECTION_INFO], section);
+    return sections_read(sections, SECTION_INFO, 0, UINT64_MAX);
+}
+
 void sections_close(struct sections *sections)
 {
     dwarf_end(sections->dwarf);

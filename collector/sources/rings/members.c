@@ -4,6 +4,7 @@
 #include "collector/sources/rings/ending.h"
 #include "collector/sources/rings/perf.h"
 #include "collector/sources/rings/slots.h"
+#include "collector/sources/rings/supplements.h"
 #include "collector/sources/rings/title.h"
 #include "collector/store/modules.h"
 #include "collector/store/records.h"
@@ -108,6 +109,7 @@ static struct process *admit(struct shared_process *shared, const struct slot *s
     process->is_attached = !slot;
     process->has_joined = process->is_awaited = process->changed = process->is_active = true;
     process->jit.pid = own_pid;
+    process->rank = slot ? shared->rank : proc_rank(pid);
     process->usage = at_start;
     process->base.peak_resident_bytes = at_start.peak_resident_bytes;
     process->joined_ns = recording_time(shared->start_ns);
@@ -191,6 +193,7 @@ static bool poll_rings(void)
     if (atomic_load(&recording.arena->is_stalled))
         atomic_store(&recording.arena->is_stalled, false);
     modules_poll();
+    supplements_serve();
     slots_adopt_new(adopt);
     uint64_t most = 0;
     for (size_t i = 0; i < processes.count; i++) {
