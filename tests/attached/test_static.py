@@ -87,7 +87,9 @@ def test_callers_inside_musl(kind):
     stacks = {stack: ms for stack, ms in folded().items() if stack[0] not in ("[unsampled]", "[kernel]")}
     paths = [("main", "sorts", "qsort_r"), ("main", "sorts", "qsort"), ("main", "prints", "snprintf"),
              ("main", "prints", "pow"), ("main", "parses", "strtod")]
-    right = sum(ms for stack, ms in stacks.items() if stack[2:5] in paths and not {"qsort_r", "snprintf"} <= set(stack))
+    right = sum(ms for stack, ms in stacks.items()
+                if stack[0] == "_start" and "main" in stack and stack[stack.index("main"):][:3] in paths
+                and not {"qsort_r", "snprintf"} <= set(stack))
     assert right > 0.95 * sum(stacks.values())
     assert kind == "musl" or under(stacks, "memcpy")
 
