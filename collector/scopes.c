@@ -133,7 +133,8 @@ static bool conclude(struct scope *scope)
     struct error unheard;
     bool all_named = names_poll(false);
     if (output_flush(scope->output, &unheard) &&
-        (scope->output->unnamed.count || scope->output->unanswered.count) && !all_named)
+        (scope->output->unnamed.count || scope->output->unanswered.count) &&
+        !(all_named && names_poll(false))) /* A restored frame may have to be read again. */
         return false;
     uint32_t modes = scope->output->modes;
     int profile = fcntl(scope->output->fd, F_DUPFD_CLOEXEC, 0);

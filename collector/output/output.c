@@ -86,7 +86,7 @@ static uint32_t output_location(struct output *output, uint32_t id, uint32_t cal
         output->locations.items[id] = PUT(output, RECORD_LOCATION, location, { module, location->address });
         if (module)
             array_push(&output->unnamed, id);
-        names_want(id, callee);
+        names_want(id, callee, output->modes);
     }
     return output->locations.items[id];
 }

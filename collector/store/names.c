@@ -12,6 +12,14 @@
 /* A build or a test suite runs thousands of programs: not all of their tables can stay in memory. */
 enum { OPEN_SOURCES = 48 };
 
+/* Where a wrapper may be, in the stacks that have a location. To look for one takes time. */
+enum need {
+    NEED_NOTHING,
+    NEED_NAME,
+    NEED_INNER_WRAPPERS, /* In a stack of an allocation, it is innermost, or calls another or a library. */
+    NEED_ALL_WRAPPERS,   /* Among other stacks, its first callee may be anywhere. */
+};
+
 struct names names;
 
 struct answer {
@@ -26,6 +34,7 @@ struct question {
     struct answer answer;
     uint32_t callee; /* A location of the same module: this one can be a wrapper's only if that is. */
     bool is_suspect; /* It may be a wrapper's, and has yet to be read for that. */
+    uint8_t need;
 };
 
 struct call_question {
@@ -271,6 +280,22 @@ static struct naming store_answer(uint32_t module, const struct answer *answer)
                                : (struct naming){ 0 };
 }
 
+/* A scope may need more than the recording did. Then the location has no name until it is asked again. */
+static void want(uint32_t id, uint32_t callee, enum need need)
+{
+    struct location *location = &stacks.locations.items[id];
+    if (need <= location->need || !location->module)
+        return;
+    const struct symbol_module *module = &module_get(location->module)->identity;
+    if (module->kind == SYMBOL_SCRIPT || (location->need && module->kind != SYMBOL_ELF))
+        return;
+    if (location->need)
+        location->naming = (struct naming){ 0 };
+    location->need = need;
+    location->callee = callee;
+    array_push(&wanted, id);
+}
+
 static void take_in_call(const struct call_question *question)
 {
     struct call *call = &calls.all.items[question->call];
@@ -282,7 +307,8 @@ static void take_in_call(const struct call_question *question)
                                 ? stack_find_location(step->found.jump.module, step->found.jump.address)
                                 : call->callee;
         if (i)
-            names_want(calls.steps.items[calls.steps.count - 1].location, location);
+            want(calls.steps.items[calls.steps.count - 1].location, location,
+                 stacks.locations.items[call->caller].need);
         array_push(&calls.steps, (struct call_step){ location, step->found.is_exact,
                                                      store_answer(step->found.jump.module, &step->choice) });
     }
@@ -293,9 +319,11 @@ static void take_in_batch(void)
     array_each(question, &batch.calls)
         take_in_call(question);
     calls.answered += batch.calls.count;
-    array_each(question, &batch.questions)
-        stacks.locations.items[question->location].naming =
-            store_answer(question->module_id, &question->answer);
+    array_each(question, &batch.questions) {
+        struct location *location = &stacks.locations.items[question->location];
+        if (location->need == question->need)
+            location->naming = store_answer(question->module_id, &question->answer);
+    }
     static uint32_t noted;
     while (noted < batch.problems.strings.count)
         note_text(NULL, "%s", intern_text(&batch.problems, ++noted));
@@ -319,13 +347,12 @@ static void hand_over(void)
     }
 }
 
-void names_want(uint32_t location, uint32_t callee)
+void names_want(uint32_t location, uint32_t callee, uint32_t modes)
 {
-    struct location *entry = &stacks.locations.items[location];
-    entry->callee = entry->wanted ? entry->callee : callee;
-    if (entry->module && !entry->wanted && module_get(entry->module)->identity.kind != SYMBOL_SCRIPT)
-        array_push(&wanted, location);
-    entry->wanted = true;
+    want(location, callee,
+         !(modes & (MODE_ALLOCATIONS | MODE_FAULTS))                 ? NEED_NAME
+         : (modes & ~(MODE_LEAKS | MODE_TIMERS)) == MODE_ALLOCATIONS ? NEED_INNER_WRAPPERS
+                                                                     : NEED_ALL_WRAPPERS);
 }
 
 static bool take_back_batch(void)
@@ -361,17 +388,14 @@ bool names_close_source(uint32_t module)
     return true;
 }
 
-/* In a stack of an allocation, a wrapper is innermost, or calls another or a library. In other stacks its
- * callee may be anywhere. With no modes there are scopes, which may have any. */
 static struct question question_about(uint32_t id)
 {
     const struct location *location = &stacks.locations.items[id],
                           *callee = &stacks.locations.items[location->callee];
     struct question question = { module_get(location->module), location->module, id,
-                                 .address = location->address };
-    uint32_t modes = recording.settings.modes & ~(MODE_LEAKS | MODE_TIMERS);
-    if (modes != MODE_ALLOCATIONS)
-        question.is_suspect = !modes || modes & (MODE_ALLOCATIONS | MODE_FAULTS);
+                                 .address = location->address, .need = location->need };
+    if (location->need != NEED_INNER_WRAPPERS)
+        question.is_suspect = location->need == NEED_ALL_WRAPPERS;
     else if (callee->module != location->module || callee->naming.wrappers)
         question.is_suspect = true;
     else

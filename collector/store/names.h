@@ -21,7 +21,8 @@ struct names {
 
 extern struct names names;
 
-void names_want(uint32_t location, uint32_t callee); /* That is next in its stack, or 0. */
+/* `callee` is next in its stack, or 0. The modes are those of the file that it is for. */
+void names_want(uint32_t location, uint32_t callee, uint32_t modes);
 
 /* For a location whose name is known without a search. */
 void names_give(uint32_t id, enum symbol_quality quality, const struct symbol_frame *frames, size_t count);

@@ -13,7 +13,7 @@ struct location {
     uint32_t module; /* 0: the address is a marker. */
 
     /* Kept by names.c. */
-    bool wanted;
+    uint8_t need;
     uint32_t callee; /* The location after it in the first stack that had it. */
     struct naming naming;
 };

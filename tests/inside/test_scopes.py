@@ -1,5 +1,6 @@
 """Profiles of one call, with and without a recording of the whole run."""
 
+import platform
 import re
 from pathlib import Path
 
@@ -122,6 +123,25 @@ def test_the_file_of_the_whole_run_is_as_it_would_have_been():
     assert preload(SCOPES, "allocations", "once", mode="time").stderr == IN_CALL + "returned\n"
     [rows] = parse_listings(ringprof("report", "out.rprof").stdout).values()
     assert {"before", "in_call", "after"} <= set(rows)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="wrappers are known only by name")
+@pytest.mark.parametrize("mode", ["time", "locks", ""])
+def test_wrappers_are_found_in_code_that_was_named_for_another_mode(mode):
+    Path("app.c").write_text("""#include <ringprof.h>
+        #include <stdlib.h>
+        #include <time.h>
+        #define APART __attribute__((noinline))
+        void *volatile kept;
+        volatile size_t size = 100;
+        APART void *inner(size_t n) { void *block = malloc(n); if (!block) abort(); return block; }
+        APART void *outer(size_t n) { return inner(n + 1); }
+        APART void user(void *unused) { kept = outer(size); free(kept); }
+        void spin(void *unused) { for (int i = 0; i % 9999 || clock() < CLOCKS_PER_SEC / 5; i++) user(0); }
+        int main(void) { ringprof_profile("time", spin, 0); return ringprof_profile("allocations", user, 0); }""")
+    run("cc", "-O2", "-I", BUILD / "include", "app.c", "-ldl", "-o", "app")
+    result = record("./app", mode=mode) if mode else run("./app", env=IDLE)
+    assert listings(result.stderr)["profile_allocations:"] == {"user": 101, "TOTAL": 101}
 
 
 def test_a_scope_adds_nothing_to_a_paused_recording():
