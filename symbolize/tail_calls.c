@@ -46,7 +46,7 @@ static void add_way(struct code *code, size_t first, struct branch jump)
             way->is_one = false;
             return;
         }
-    array_push(&code->ways, (struct way_out){ jump, true });
+    array_push(&code->ways, (struct way_out){ jump, jump.kind == BRANCH_PLAIN });
 }
 
 /* The index of a function's first way out. */
@@ -61,6 +61,8 @@ static size_t ways_of(const struct entry *function)
         branch_list jumps = { 0 };
         if (bounds.start == function->place.address && bounds.end - bounds.start <= MOST_FUNCTION_BYTES)
             branches_find_exits(machine_of(function), bounds.start, bounds.end, &jumps);
+        else if (bounds.start == function->place.address)
+            array_push(&jumps, (struct branch){ bounds.start, .kind = BRANCH_UNREAD });
         array_each(jump, &jumps)
             add_way(code, *first - 1, *jump);
         array_push(&code->ways, (struct way_out){ 0 });
@@ -206,7 +208,8 @@ size_t symbol_find_tail_calls(struct symbol_place caller, struct symbol_place ca
     for (size_t ways = 1; ways == 1 && count < SYMBOL_MOST_TAIL_CALLS &&
                           follow(&search, &function, &way.first) && !is_same(&function, &search.goal) &&
                           (ways = choose_way(&search, &function, &way));)
-        found[count++] =
-            (struct symbol_tail_call){ at(function, way.first.address).place, ways == 1 && way.is_one };
+        if (way.first.kind != BRANCH_THUNK)
+            found[count++] =
+                (struct symbol_tail_call){ at(function, way.first.address).place, ways == 1 && way.is_one };
     return count;
 }

@@ -7,6 +7,11 @@ struct branch {
     uint64_t address;   /* Of its last byte. */
     uint64_t target;    /* 0: it goes through a pointer, which the loader sets if there is an import. */
     const char *import; /* In the image. */
+    enum {
+        BRANCH_PLAIN,
+        BRANCH_THUNK,
+        BRANCH_UNREAD
+    } kind; /* A thunk only stands in for a jump through a pointer. */
 };
 
 typedef ARRAY(struct branch) branch_list;
@@ -14,5 +19,5 @@ typedef ARRAY(struct branch) branch_list;
 /* The call whose last byte is at `address`. False unless it has a target or an import. */
 bool branches_find_call(struct machine *code, uint64_t address, struct branch *call);
 
-/* Appends the jumps in a function that may leave it. */
+/* Appends the jumps in a function that may leave it. Code that cannot be read counts as one. */
 void branches_find_exits(struct machine *code, uint64_t start, uint64_t end, branch_list *exits);

@@ -23,7 +23,7 @@ CHAINS = {
     7014: ("library_chain", "library_inner"),
 }
 WRAPPED = {7008 + 7015: (), 7009: ("wrapped",), 7010: ("wrapped_inline",)}
-EXPECTED = CHAINS | (WRAPPED if platform.machine() == "x86_64" else {})
+EXPECTED = CHAINS | {7016: ("cold_case",)} | (WRAPPED if platform.machine() == "x86_64" else {})
 
 
 def build_tails(command):
@@ -51,6 +51,15 @@ def test_frames_come_back_and_outlast_the_files(command):
     expected = EXPECTED | ({} if "-g" in command else {7002: ("first", "second", "keep")})
     assert below_main(expected) == expected
     assert below_main([7008], "--raw") == {7008: ("outer_wrapper", "wrapper")}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only it has retpolines")
+@pytest.mark.parametrize("command", ["gcc -O2 -g -mindirect-branch=thunk -fcf-protection=none",
+                                     "clang -O2 -g -mretpoline"])
+def test_a_retpoline_is_a_jump_through_a_pointer(command):
+    build_tails(command)
+    record_allocations("./app")
+    assert below_main(EXPECTED) == EXPECTED
 
 
 def test_a_restored_frame_has_the_line_of_its_jump_only_if_that_is_certain():

@@ -146,6 +146,40 @@ APART void cases(int which, size_t size)
     }
 }
 
+APART __attribute__((cold)) void complain(void)
+{
+    kept = 0;
+}
+
+/* Only its table leads to its cold piece. */
+APART void cold_case(int which, size_t size)
+{
+    switch (which) {
+    case 0:
+        kept = 0;
+        break;
+    case 1:
+        complain();
+        kept = malloc(size);
+        return;
+    case 2:
+        yes += 2;
+        break;
+    case 3:
+        yes ^= 7;
+        break;
+    case 4:
+        yes *= 5;
+        break;
+    case 5:
+        yes -= 9;
+        break;
+    default:
+        break;
+    }
+    by_pointer(size);
+}
+
 APART void spin(long rounds)
 {
     while (rounds--)
@@ -175,6 +209,7 @@ int main(int argc, char **argv)
     kept = wrapped_inline();
     even(4 * yes, none + 7011);
     cases(yes, none + 7012 - 1);
+    cold_case(yes, none + 7016);
     kept = library_block();
     kept = library_chain();
     kept = library_wrapper(none + 7015);
