@@ -74,6 +74,10 @@ size_t symbol_find_tail_calls(struct symbol_place caller, struct symbol_place ca
                               const struct symbol_libraries *libraries,
                               struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS]);
 
+/* Likewise between the start of a function, which is in the stack already, and a hook that it jumped to. */
+size_t symbol_find_later_tail_calls(struct symbol_place start, const struct symbol_libraries *libraries,
+                                    struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS]);
+
 /* Where several functions share the callee's code, calls `receive` with its frames as they are for that
  * caller, if that is certain. `is_jump` says that the caller is a tail call. */
 void symbol_choose_callee(struct symbol_place caller, bool is_jump, struct symbol_place callee,

@@ -193,23 +193,41 @@ static bool set_goal(struct search *search, struct symbol_place callee)
     return goal->place.address;
 }
 
+static size_t follow_chain(struct search *search, struct entry function, struct branch call,
+                           struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS])
+{
+    struct way_out way = { .first = call };
+    size_t count = 0;
+    for (size_t ways = 1; ways == 1 && count < SYMBOL_MOST_TAIL_CALLS &&
+                          follow(search, &function, &way.first) && !is_same(&function, &search->goal) &&
+                          (ways = choose_way(search, &function, &way));)
+        if (way.first.kind != BRANCH_THUNK)
+            found[count++] =
+                (struct symbol_tail_call){ at(function, way.first.address).place, ways == 1 && way.is_one };
+    return count;
+}
+
 size_t symbol_find_tail_calls(struct symbol_place caller, struct symbol_place callee,
                               const struct symbol_libraries *libraries,
                               struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS])
 {
     struct entry function = { caller, source_code(caller.source, caller.address) };
-    struct way_out way;
-    if (!function.code || !branches_find_call(machine_of(&function), caller.address, &way.first))
+    struct branch call;
+    if (!function.code || !branches_find_call(machine_of(&function), caller.address, &call))
         return 0;
     struct search search = { .libraries = libraries };
-    if (callee.source && !set_goal(&search, callee))
-        return 0;
-    size_t count = 0;
-    for (size_t ways = 1; ways == 1 && count < SYMBOL_MOST_TAIL_CALLS &&
-                          follow(&search, &function, &way.first) && !is_same(&function, &search.goal) &&
-                          (ways = choose_way(&search, &function, &way));)
-        if (way.first.kind != BRANCH_THUNK)
-            found[count++] =
-                (struct symbol_tail_call){ at(function, way.first.address).place, ways == 1 && way.is_one };
+    return !callee.source || set_goal(&search, callee) ? follow_chain(&search, function, call, found) : 0;
+}
+
+size_t symbol_find_later_tail_calls(struct symbol_place start, const struct symbol_libraries *libraries,
+                                    struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS])
+{
+    struct entry function = { start, source_code(start.source, start.address) };
+    struct search search = { .libraries = libraries };
+    size_t count = function.code
+                       ? follow_chain(&search, function, (struct branch){ .target = start.address }, found)
+                       : 0;
+    if (count)
+        memmove(found, found + 1, --count * sizeof *found);
     return count;
 }

@@ -22,5 +22,8 @@ extern struct calls {
     size_t answered;
 } calls;
 
+/* Then the caller is the start of the function that the opener called, if that is known. */
+bool call_opens_region(uint32_t callee);
+
 /* Returns its index plus one, or 0 if nothing can be missing between the two. */
 uint32_t call_find(uint32_t caller, uint32_t callee);

@@ -40,6 +40,7 @@ struct question {
 struct call_question {
     struct symbol_place caller, callee; /* With no source yet. */
     uint32_t call, first_step, step_count;
+    bool opens_region;
 };
 
 /* Becomes a struct call_step. */
@@ -181,7 +182,8 @@ static void answer_call(struct call_question *question)
     struct symbol_place caller = open_place(question->caller), callee = open_place(question->callee);
     struct symbol_libraries libraries = { find_library, &(int){ OPEN_SOURCES - 2 } };
     struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS + 1];
-    size_t jumps = symbol_find_tail_calls(caller, callee, &libraries, found);
+    size_t jumps = question->opens_region ? symbol_find_later_tail_calls(caller, &libraries, found)
+                                          : symbol_find_tail_calls(caller, callee, &libraries, found);
     found[jumps] = (struct symbol_tail_call){ callee, true };
     question->first_step = batch.steps.count;
     for (size_t i = 0; i <= jumps; i++) {
@@ -419,8 +421,10 @@ bool names_poll(bool thorough)
     }
     wanted.count = left;
     for (size_t i = calls.answered; i < calls.all.count; i++)
-        array_push(&batch.calls, (struct call_question){ place_of(calls.all.items[i].caller),
-                                                         place_of(calls.all.items[i].callee), .call = i });
+        array_push(&batch.calls,
+                   (struct call_question){ place_of(calls.all.items[i].caller),
+                                           place_of(calls.all.items[i].callee), .call = i,
+                                           .opens_region = call_opens_region(calls.all.items[i].callee) });
     if (!batch.questions.count && !batch.calls.count)
         return true;
     for (uint32_t id = batch.modules.count; id <= module_count(); id++)

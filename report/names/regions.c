@@ -35,6 +35,25 @@ static const char *host_in_symbol(struct profile *profile, const char *linkage)
     return kept;
 }
 
+/* Regions with equal bodies that were folded: no one opener speaks for them. NULL if the symbols do not say.
+ */
+static const char *hosts_in_symbols(struct profile *profile, const char *shared)
+{
+    const char *hosts = NULL, *last = NULL;
+    for (const char *at = shared, *end = at; end; at = end ? end + strlen(SHARED_SEPARATOR) : NULL) {
+        end = strstr(at, SHARED_SEPARATOR);
+        char *part = xstrndup(at, end ? (size_t)(end - at) : strlen(at) - strlen(SHARED_SUFFIX));
+        const char *host = host_in_symbol(profile, part);
+        free(part);
+        if (!host)
+            return NULL;
+        if (host != last)
+            hosts = hosts ? profile_format(profile, "%s" SHARED_SEPARATOR "%s", hosts, host) : host;
+        last = host;
+    }
+    return hosts;
+}
+
 /* The opener, unless that has jumped to another function which ends with the region, as lines may show. */
 static const char *host_in_stack(const struct profile *profile, const char *const *hosts,
                                  const struct function *region, uint32_t opener)
@@ -54,6 +73,8 @@ static const char *host_in_stack(const struct profile *profile, const char *cons
 
 static const char *region_name(struct profile *profile, const struct function *region, const char *host)
 {
+    if (symbol_name_is_shared(region->linkage))
+        return profile_format(profile, "%s (OpenMP, shared code)", host);
     if (region->line)
         return profile_format(profile, "%s (OpenMP, line %u)", host, region->line);
     const char *number = strrchr(region->linkage, '.');
@@ -100,10 +121,11 @@ void name_regions(struct profile *profile)
                 hosts[function] = hosts[caller];
                 continue;
             }
-            hosts[function] =
-                host_in_symbol(profile, region->linkage)
-                    ?: (round ? NULL : host_in_stack(profile, hosts, region, nodes[parent].parent))
-                    ?: *region->file ? lbasename(region->file) : profile->modules.items[region->module].name;
+            const char *host = symbol_name_is_shared(region->linkage) ? hosts_in_symbols(profile, region->linkage)
+                : host_in_symbol(profile, region->linkage) ?: round ? NULL : host_in_stack(profile, hosts, region, nodes[parent].parent);
+            hosts[function] = host
+                                  ?: *region->file ? lbasename(region->file)
+                                                   : profile->modules.items[region->module].name;
             region->name = region_name(profile, region, hosts[function]);
         }
     }

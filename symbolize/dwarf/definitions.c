@@ -20,7 +20,9 @@ static void find_definitions(struct debug *debug, uint32_t unit, Dwarf_Die *pare
             array_push(&debug->definitions, (struct definition){ die, unit, *id });
             *id = debug->definitions.count;
         }
-        if (depth < MAX_DEPTH && (tag == DW_TAG_namespace || tag == DW_TAG_module))
+        /* gcc nests OpenMP's bodies and Fortran's internal procedures in their hosts. */
+        if (depth < MAX_DEPTH &&
+            (name || tag == DW_TAG_lexical_block || tag == DW_TAG_namespace || tag == DW_TAG_module))
             find_definitions(debug, unit, &die, depth + 1, last);
     }
 }

@@ -119,3 +119,18 @@ def test_the_sample_keeps_its_tail_calls_and_its_choices():
     found = {size: stack for stack, size in folded(profile=SOURCE / "tests/samples/version1-calls.rprof").items()}
     for size, chain in (CHAINS | BY_LINKER).items():
         assert found[size][-len(chain):] == chain
+
+
+@pytest.mark.parametrize("command", ["gcc -g", "gcc", "clang -g", "clang"])
+def test_regions_that_are_reached_by_jumps_or_folded(command):
+    flags = "-O2 -fopenmp -ffunction-sections -fuse-ld=lld -Wl,--icf=all"
+    flags += " -fno-ipa-icf" if "gcc" in command else ""
+    if run(*f"{command} {flags}".split(), PROGRAMS / "openers.c", "-o", "app", status=None).returncode \
+            or run("./app", status=None).returncode:
+        pytest.skip(f"needs {command} with OpenMP and lld")
+    record("./app", mode="time,allocations")
+    jumped, shared = sorted(stack[stack.index("main") + 1:] for stack in folded("--metric", "bytes")
+                            if "main" in stack and "(OpenMP" in stack[-1])
+    assert jumped[:2] == ("step", "solve") and jumped[2].startswith("solve (OpenMP")
+    assert shared[0] == "work" and shared[1].endswith("(OpenMP, shared code)")
+    assert "clang" in command or shared[1].startswith("idle or work (")
