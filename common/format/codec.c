@@ -142,59 +142,66 @@ void codec_encode(struct codec *codec, const struct record *record, byte_array *
     memcpy(out->items + body - 1, size, extra + 1);
 }
 
+/* Most numbers have one byte. */
+ALWAYS_INLINE uint64_t take(struct cursor *in)
+{
+    return in->at != in->end && *in->at < 0x80 ? *in->at++ : cursor_leb(in, false);
+}
+
 static bool take_bytes(struct cursor *in, struct bytes *bytes)
 {
-    struct cursor taken = cursor_take(in, cursor_leb(in, false));
+    struct cursor taken = cursor_take(in, take(in));
     *bytes = (struct bytes){ taken.at, cursor_left(&taken) };
     return !in->failed;
 }
 
 static bool take_frames(struct codec *codec, struct cursor *in, struct record_name *name)
 {
-    name->count = cursor_leb(in, false);
+    name->count = take(in);
     if (name->count > RECORD_MAX_FRAMES)
         return false;
     name->frames = array_reserve(&codec->frames, name->count);
     for (size_t i = 0; i < name->count; i++) {
-        uint64_t function = cursor_leb(in, false), file = cursor_leb(in, false);
+        uint64_t function = take(in), file = take(in);
         if (!function || function > codec->counts[RECORD_FUNCTION] || file > codec->counts[RECORD_STRING])
             return false;
-        codec->frames.items[i] = (struct named_frame){ function, file, cursor_leb(in, false) };
+        codec->frames.items[i] = (struct named_frame){ function, file, take(in) };
     }
     return !in->failed;
 }
 
 static bool take_costs(struct codec *codec, struct cursor *in, struct record_costs *costs)
 {
-    size_t count = costs->count = cursor_leb(in, false);
+    size_t count = costs->count = take(in);
     if (count > cursor_left(in) / 2)
         return false;
     costs->costs = array_reserve(&codec->costs, count);
-    uint32_t node = 0;
-    for (size_t i = 0; i < count; i++) {
-        codec->costs.items[i].node = node += cursor_leb(in, false);
-        if (node > codec->counts[RECORD_NODE])
+    struct cursor own = *in; /* It stays in registers. */
+    struct cost *first = codec->costs.items, *end = count ? first + count : first;
+    uint32_t node = 0, nodes = codec->counts[RECORD_NODE];
+    for (struct cost *cost = first; cost < end; cost++)
+        if ((cost->node = node += take(&own)) > nodes)
             return false;
-    }
-    for (size_t i = 0; i < count; i++)
-        codec->costs.items[i].value = (int64_t)unzigzag(cursor_leb(in, false));
+    for (struct cost *cost = first; cost < end; cost++)
+        cost->value = (int64_t)unzigzag(take(&own));
+    *in = own;
     return !in->failed;
 }
 
 static bool take_moments(struct codec *codec, struct cursor *in, struct record_costs *costs)
 {
-    size_t count = costs->moment_count = cursor_leb(in, false);
+    size_t count = costs->moment_count = take(in);
     if (count > cursor_left(in) / 3)
         return false;
     struct moment *moments = array_reserve(&codec->moments, count);
     costs->moments = moments;
     for (size_t i = 0; i < count; i++)
-        if ((moments[i].cost = cursor_leb(in, false)) >= costs->count)
+        if ((moments[i].cost = take(in)) >= costs->count)
             return false;
     for (size_t i = 0; i < count; i++)
-        moments[i].start = cursor_leb(in, false) + (i ? moments[i - 1].start : 0);
+        moments[i].start = take(in) + (i ? moments[i - 1].start : 0);
     for (size_t i = 0; i < count; i++)
-        moments[i].length = cursor_leb(in, false);
+        moments[i].length = take(in);
     return !in->failed;
 }
 
@@ -214,7 +221,7 @@ ALWAYS_INLINE bool take_field(struct codec *codec, struct cursor *in, struct rec
     if (field->coding == FIELD_MOMENTS)
         return take_moments(codec, in, member);
 
-    uint64_t value = cursor_leb(in, false), next_id = codec->counts[type] + 1;
+    uint64_t value = take(in), next_id = codec->counts[type] + 1;
     if (in->failed)
         return false;
     value = number_decode(field->coding, value, &codec->previous[type][index], next_id);
@@ -232,7 +239,10 @@ ALWAYS_INLINE bool take_record(struct codec *codec, struct cursor body, struct r
                                enum record_type type, struct error *err)
 {
     const struct schema *schema = &schemas[type];
-    *record = codec->blank;
+    if (type == RECORD_NODE)
+        record->node = codec->blank.node;
+    else
+        *record = codec->blank;
     record->type = type;
 #pragma GCC unroll 2
     for (size_t i = 0; schema->fields[i].coding; i++)
@@ -244,11 +254,19 @@ ALWAYS_INLINE bool take_record(struct codec *codec, struct cursor body, struct r
     return true;
 }
 
+/* Apart, so that the decoding of a node needs no frame. */
+__attribute__((noinline)) static bool take_any_record(struct codec *codec, const uint8_t *body, size_t size,
+                                                      struct record *record, enum record_type type,
+                                                      struct error *err)
+{
+    return take_record(codec, cursor_over(body, size), record, type, err);
+}
+
 enum decoded codec_decode(struct codec *codec, struct cursor *in, struct record *record, struct error *err)
 {
     for (;;) {
         struct cursor body = *in;
-        uint64_t type = cursor_leb(&body, false), size = body.failed ? 0 : cursor_leb(&body, false);
+        uint64_t type = take(&body), size = body.failed ? 0 : take(&body);
         if (body.failed && !cursor_left(&body))
             return DECODED_NEED_MORE;
         if (body.failed || !type || size > RECORD_MAX_SIZE) {
@@ -262,7 +280,8 @@ enum decoded codec_decode(struct codec *codec, struct cursor *in, struct record 
         if (type == RECORD_NODE) /* Most are. */
             return take_record(codec, body, record, RECORD_NODE, err) ? DECODED_RECORD : DECODED_DAMAGED;
         if (type < RECORD_TYPE_COUNT)
-            return take_record(codec, body, record, type, err) ? DECODED_RECORD : DECODED_DAMAGED;
+            return take_any_record(codec, body.at, size, record, type, err) ? DECODED_RECORD
+                                                                            : DECODED_DAMAGED;
     }
 }
 

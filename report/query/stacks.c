@@ -1,5 +1,6 @@
 #include "report/query/stacks.h"
 
+#include "common/base/system.h"
 #include "report/names/charge.h"
 #include "report/names/wrappers.h"
 #include "report/query/notes.h"
@@ -47,27 +48,28 @@ static uint8_t function_marks(struct builder *builder, uint32_t function)
     return builder->marks[function];
 }
 
-static const struct step *step_of(struct builder *builder, uint32_t id)
+static void work_out_step(struct builder *builder, uint32_t id)
 {
-    struct step *step = &builder->steps[id];
-    if (!step->key) {
-        const struct stacks *stacks = builder->stacks;
-        const struct frame *frame = &stacks->profile->frames.items[id];
-        step->key = stacks->granularity == PER_LINE ? id : frame->function;
-        step->marks = function_marks(builder, frame->function);
-        step->rank = charge_rank(stacks->profile, frame, stacks->metric->charge, stacks->query->own,
-                                 stacks->query->raw);
-        step->restarts = frame->function == marker_function(MARKER_RELEASED_BY);
-    }
-    return step;
+    const struct stacks *stacks = builder->stacks;
+    const struct frame *frame = &stacks->profile->frames.items[id];
+    builder->steps[id] = (struct step){
+        .key = stacks->granularity == PER_LINE ? id : frame->function,
+        .marks = function_marks(builder, frame->function),
+        .rank = charge_rank(stacks->profile, frame, stacks->metric->charge, stacks->query->own,
+                            stacks->query->raw),
+        .restarts = frame->function == marker_function(MARKER_RELEASED_BY),
+    };
 }
 
-static struct place descend(struct builder *builder, struct place place, const struct location *location)
+ALWAYS_INLINE struct place descend(struct builder *builder, struct place place,
+                                   const struct location *location)
 {
     const uint32_t *frames = builder->stacks->profile->chains.items + location->first;
     uint32_t caller = place.node;
     for (uint32_t i = 0; i < location->count; i++) {
-        const struct step *step = step_of(builder, frames[i]);
+        const struct step *step = &builder->steps[frames[i]];
+        if (!step->key)
+            work_out_step(builder, frames[i]);
         place.marks |= step->marks;
         if (step->marks & MARK_HIDDEN)
             continue;
