@@ -38,8 +38,19 @@ static bool is_same(const struct entry *a, const struct entry *b)
     return a->code == b->code && a->place.address == b->place.address;
 }
 
+static bool may_be_piece(struct symbols *symbols, uint64_t address)
+{
+    struct extent extent = symbols_extent(symbols, address);
+    return extent.end && (extent.suffix || !symbols_start(symbols, address));
+}
+
 static void add_way(struct code *code, size_t first, struct branch jump)
 {
+    if (jump.kind == BRANCH_PAST_TABLE) {
+        if (!may_be_piece(code->symbols, jump.target))
+            return;
+        jump.target = 0;
+    }
     jump.target = jump.target ? symbols_bounds(code->symbols, jump.target).start : 0;
     for (struct way_out *way = code->ways.items + first; way < code->ways.items + code->ways.count; way++)
         if (way->first.target == jump.target && way->first.import == jump.import) {

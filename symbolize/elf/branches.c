@@ -128,21 +128,25 @@ static void take_step(struct table *table, const struct step *step)
     table->base = step->base;
 }
 
-/* On x86-64, some cases may lie in the function's cold piece, and a sum need not come from a table at all. */
-static bool is_inner_switch(struct machine *code, const struct table *table, const struct step *jump,
-                            uint64_t start, uint64_t end)
+/* Appends a jump to a sum, unless it stays. On x86-64, some cases of a `switch` may lie in the
+ * function's cold piece, and a sum need not come from a table at all. */
+static void add_sum(struct machine *code, const struct table *table, struct span function, struct branch jump,
+                    branch_list *exits)
 {
-    if (table->sum == NO_REGISTER || jump->through != table->sum)
-        return false;
     if (code->processor == EM_AARCH64)
-        return true;
-    uint64_t address = table->addresses[table->base], cases = table->cases;
-    if (!address || !cases || cases > MOST_CASES)
-        return false;
-    for (struct cursor in = layout_read(code->binary, address, cases * sizeof(int32_t)); cases--;)
-        if (address + (int32_t)cursor_fixed(&in, sizeof(int32_t)) - start > end - start)
-            return false;
-    return true;
+        return;
+    uint64_t first = table->addresses[table->base], count = 0;
+    for (; first && count < MOST_CASES; count++) {
+        struct cursor entry = layout_read(code->binary, first + count * sizeof(int32_t), sizeof(int32_t));
+        jump.target = first + (int32_t)cursor_fixed(&entry, sizeof(int32_t));
+        if (jump.target - function.start > function.end - function.start)
+            break;
+        if (count + 1 == table->cases)
+            return;
+    }
+    jump.kind = count && count < MOST_CASES && !table->cases ? BRANCH_PAST_TABLE : BRANCH_PLAIN;
+    jump.target = jump.kind == BRANCH_PAST_TABLE ? jump.target : 0;
+    array_push(exits, jump);
 }
 
 void branches_find_exits(struct machine *code, uint64_t start, uint64_t end, branch_list *exits)
@@ -158,8 +162,10 @@ void branches_find_exits(struct machine *code, uint64_t start, uint64_t end, bra
         address += step.size;
         if (is_retpoline(code, &step, address))
             array_push(exits, (struct branch){ address - 1, .kind = is_first ? BRANCH_THUNK : BRANCH_PLAIN });
-        else if (step.kind == STEP_JUMP && step.target - start >= end - start &&
-                 !is_inner_switch(code, &table, &step, start, end))
+        else if (table.sum != NO_REGISTER && step.kind == STEP_JUMP && step.through == table.sum)
+            add_sum(code, &table, (struct span){ .start = start, .end = end },
+                    (struct branch){ .address = address - 1 }, exits);
+        else if (step.kind == STEP_JUMP && step.target - start >= end - start)
             array_push(exits, describe(code, &step, address - 1));
         take_step(&table, &step);
     }

@@ -9,9 +9,11 @@ struct branch {
     const char *import; /* In the image. */
     enum {
         BRANCH_PLAIN,
-        BRANCH_THUNK,
-        BRANCH_UNREAD
-    } kind; /* A thunk only stands in for a jump through a pointer. */
+        BRANCH_THUNK, /* Its function only stands in for a jump through a pointer. */
+        BRANCH_UNREAD,
+        BRANCH_PAST_TABLE, /* By a table with no known end. The target is by the first entry that leads out,
+                              which may be none of its own. */
+    } kind;
 };
 
 typedef ARRAY(struct branch) branch_list;

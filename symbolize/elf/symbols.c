@@ -327,7 +327,7 @@ static void find_thunks(struct symbols *symbols)
         jumps.count = 0;
         if (span->end - span->start > 1 && span->end - span->start <= MOST_THUNK_BYTES)
             branches_find_exits(&symbols->code, span->start, span->end, &jumps);
-        if (jumps.count == 1 && jumps.items->target)
+        if (jumps.count == 1 && jumps.items->target && jumps.items->kind == BRANCH_PLAIN)
             spans_add(&symbols->thunks, jumps.items->target, jumps.items->target + 1, span->item);
     }
     array_free(&jumps);

@@ -40,6 +40,7 @@ def below_main(wanted, *flags):
     "gcc -O2 -g",
     "gcc -O2 -g -fno-plt -fcf-protection",
     "gcc -O2",
+    "gcc -O2 -g -DBEYOND_CASES=__builtin_unreachable()",
     "clang -O2 -g -fuse-ld=lld",
     "clang -Os -gdwarf-4",
 ])

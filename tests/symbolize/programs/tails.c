@@ -3,6 +3,9 @@
 #include <time.h>
 
 #define APART __attribute__((noinline))
+#ifndef BEYOND_CASES
+#define BEYOND_CASES
+#endif
 
 void *volatile kept;
 volatile int yes = 1;
@@ -142,6 +145,7 @@ APART void cases(int which, size_t size)
         yes -= 9;
         break;
     default:
+        BEYOND_CASES;
         break;
     }
 }
@@ -175,6 +179,7 @@ APART void cold_case(int which, size_t size)
         yes -= 9;
         break;
     default:
+        BEYOND_CASES;
         break;
     }
     by_pointer(size);
