@@ -16,7 +16,7 @@ void folded_free(struct folded *folded)
 static bool linker_folds(struct folded *folded)
 {
     if (!folded->knows_linker) {
-        folded->linker_folds =
+        folded->linker_folds = folded->is_golds =
             image_find_section(folded->image, ".note.gnu.gold-version", &(struct section){ 0 });
         for (struct cursor in = image_bytes(folded->image, ".comment"); cursor_left(&in);) {
             const char *text = cursor_string(&in);
@@ -120,6 +120,21 @@ static void add_thunks(struct folded *folded, struct shared_code *sharing)
     array_free(&thunks);
 }
 
+/* gold drops the symbol of a static function that it folds, and gives its DWARF the copy's address. The units
+ * that each have a weak function's are too many to open. */
+static void add_dropped(struct folded *folded, struct shared_code *sharing)
+{
+    alias_list *functions = &sharing->functions;
+    symbol_frames bodies = { 0 };
+    debug_list_bodies(folded->debug, sharing->start, !functions->items->is_nickname, &bodies);
+    if (bodies.count > functions->count) {
+        functions->count = 0;
+        array_each(body, &bodies)
+            array_push(functions, (struct alias){ *body, sharing->start, false });
+    }
+    array_free(&bodies);
+}
+
 static uint32_t examine(struct folded *folded, uint64_t start)
 {
     struct shared_code sharing = { .start = start };
@@ -127,6 +142,8 @@ static uint32_t examine(struct folded *folded, uint64_t start)
     symbols_list_aliases(folded->symbols, start, functions);
     if (has_several_rows(functions))
         array_filter(alias, functions, is_function(folded, alias, start));
+    if (folded->debug && functions->count && linker_folds(folded) && folded->is_golds)
+        add_dropped(folded, &sharing);
     if (folded->debug && functions->count)
         add_thunks(folded, &sharing);
     if (!has_several_rows(functions)) {

@@ -21,7 +21,7 @@ struct folded {
 
     ARRAY(struct shared_code) all;
     struct idmap ids; /* By a function's start: 1 if its code is its own, or else 2 more than the index. */
-    bool knows_linker, linker_folds;
+    bool knows_linker, linker_folds, is_golds;
 };
 
 void folded_free(struct folded *folded);

@@ -30,6 +30,9 @@ bool debug_defines(struct debug *debug, uint64_t address, const char *symbol, bo
 bool debug_find_as(struct debug *debug, uint64_t address, const struct symbol_frame *symbol, bool anywhere,
                    symbol_frames *frames);
 
+/* Appends each function whose entry says that it starts there. Only their names are set, and none twice. */
+void debug_list_bodies(struct debug *debug, uint64_t start, bool anywhere, symbol_frames *functions);
+
 /* Whether no function has the code at `other`, and no unit but that of `address`. */
 bool debug_lacks_code(struct debug *debug, uint64_t address, uint64_t other);
 

@@ -4,7 +4,7 @@
 #include "symbolize/dwarf/units.h"
 #include "symbolize/support/demangle.h"
 
-enum { MOST_SEARCHED_BYTES = 32 << 20 };
+enum { MOST_SEARCHED_BYTES = 32 << 20, MOST_LISTED = 1024 };
 
 static void find_definitions(struct debug *debug, uint32_t unit, Dwarf_Die *parent, int depth, void **last)
 {
@@ -121,6 +121,29 @@ bool debug_find_as(struct debug *debug, uint64_t address, const struct symbol_fr
     struct body bare = { .scopes = { &whole, 1, 1 } };
     debug_add_chain(debug, debug_open_body(debug, unit, span) ?: &bare, address, frame, frames);
     return true;
+}
+
+static void list_bodies(struct debug *debug, struct unit *unit, uint64_t start, symbol_frames *functions)
+{
+    for (const struct span *span = debug_open_unit(debug, unit) ? debug_first_body(debug, unit, start) : NULL;
+         span && functions->count < MOST_LISTED; span = spans_next(&unit->spans, span, start)) {
+        const char *name = functions_describe(&debug->functions, &debug->bodies.items[span->item].die).name;
+        bool is_new = name && span->start == start && dwarf_srclang(&unit->top) != DW_LANG_Mips_Assembler;
+        array_each(function, functions)
+            is_new &= function->name != name;
+        if (is_new)
+            array_push(functions, (struct symbol_frame){ .name = name });
+    }
+}
+
+void debug_list_bodies(struct debug *debug, uint64_t start, bool anywhere, symbol_frames *functions)
+{
+    const struct unit *home = debug_unit_of(debug, start);
+    anywhere = anywhere && debug_can_define(debug, start, true);
+    for (const struct span *span = home ? spans_first(&debug->spans, start) : NULL; span;
+         span = spans_next(&debug->spans, span, start))
+        if (anywhere || &debug->units.items[span->item] == home)
+            list_bodies(debug, &debug->units.items[span->item], start, functions);
 }
 
 bool debug_lacks_code(struct debug *debug, uint64_t address, uint64_t other)

@@ -32,6 +32,12 @@ def test_the_call_site_chooses_the_function_and_its_lines(command):
         assert any({f"{source}:{line}", function} <= set(row.split()) for row in rows), rows
 
 
+@pytest.mark.parametrize("command", ["gcc -fno-ipa-icf -fuse-ld=gold", "clang -fuse-ld=gold", "clang -fuse-ld=lld"])
+def test_static_functions_though_gold_drops_their_symbols(command):
+    record_allocations(build(f"{command} -O2 -gdwarf-4 {FOLDING}", "equal.c", "equal_other.c"))
+    check_chains({8007: ("main", "first_local"), 8008: ("main", "second_local")})
+
+
 @pytest.mark.parametrize("command", ["clang -O2 -fuse-ld=lld", "gcc -O2 -fuse-ld=gold"])
 def test_without_dwarf_one_row_names_them_all(command):
     record_allocations(build(f"{command} {FOLDING}", "equal.c", "equal_other.c"))
