@@ -239,10 +239,7 @@ ALWAYS_INLINE bool take_record(struct codec *codec, struct cursor body, struct r
                                enum record_type type, struct error *err)
 {
     const struct schema *schema = &schemas[type];
-    if (type == RECORD_NODE)
-        record->node = codec->blank.node;
-    else
-        *record = codec->blank;
+    *record = codec->blank;
     record->type = type;
 #pragma GCC unroll 2
     for (size_t i = 0; schema->fields[i].coding; i++)
