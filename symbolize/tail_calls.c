@@ -38,15 +38,26 @@ static bool is_same(const struct entry *a, const struct entry *b)
     return a->code == b->code && a->place.address == b->place.address;
 }
 
+static bool may_be_piece(struct symbols *symbols, uint64_t address)
+{
+    struct extent extent = symbols_extent(symbols, address);
+    return extent.end && (extent.suffix || !symbols_start(symbols, address));
+}
+
 static void add_way(struct code *code, size_t first, struct branch jump)
 {
+    if (jump.kind == BRANCH_PAST_TABLE) {
+        if (!may_be_piece(code->symbols, jump.target))
+            return;
+        jump.target = 0;
+    }
     jump.target = jump.target ? symbols_bounds(code->symbols, jump.target).start : 0;
     for (struct way_out *way = code->ways.items + first; way < code->ways.items + code->ways.count; way++)
         if (way->first.target == jump.target && way->first.import == jump.import) {
             way->is_one = false;
             return;
         }
-    array_push(&code->ways, (struct way_out){ jump, true });
+    array_push(&code->ways, (struct way_out){ jump, jump.kind == BRANCH_PLAIN });
 }
 
 /* The index of a function's first way out. */
@@ -61,6 +72,8 @@ static size_t ways_of(const struct entry *function)
         branch_list jumps = { 0 };
         if (bounds.start == function->place.address && bounds.end - bounds.start <= MOST_FUNCTION_BYTES)
             branches_find_exits(machine_of(function), bounds.start, bounds.end, &jumps);
+        else if (bounds.start == function->place.address)
+            array_push(&jumps, (struct branch){ bounds.start, .kind = BRANCH_UNREAD });
         array_each(jump, &jumps)
             add_way(code, *first - 1, *jump);
         array_push(&code->ways, (struct way_out){ 0 });
@@ -191,22 +204,41 @@ static bool set_goal(struct search *search, struct symbol_place callee)
     return goal->place.address;
 }
 
+static size_t follow_chain(struct search *search, struct entry function, struct branch call,
+                           struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS])
+{
+    struct way_out way = { .first = call };
+    size_t count = 0;
+    for (size_t ways = 1; ways == 1 && count < SYMBOL_MOST_TAIL_CALLS &&
+                          follow(search, &function, &way.first) && !is_same(&function, &search->goal) &&
+                          (ways = choose_way(search, &function, &way));)
+        if (way.first.kind != BRANCH_THUNK)
+            found[count++] =
+                (struct symbol_tail_call){ at(function, way.first.address).place, ways == 1 && way.is_one };
+    return count;
+}
+
 size_t symbol_find_tail_calls(struct symbol_place caller, struct symbol_place callee,
                               const struct symbol_libraries *libraries,
                               struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS])
 {
     struct entry function = { caller, source_code(caller.source, caller.address) };
-    struct way_out way;
-    if (!function.code || !branches_find_call(machine_of(&function), caller.address, &way.first))
+    struct branch call;
+    if (!function.code || !branches_find_call(machine_of(&function), caller.address, &call))
         return 0;
     struct search search = { .libraries = libraries };
-    if (callee.source && !set_goal(&search, callee))
-        return 0;
-    size_t count = 0;
-    for (size_t ways = 1; ways == 1 && count < SYMBOL_MOST_TAIL_CALLS &&
-                          follow(&search, &function, &way.first) && !is_same(&function, &search.goal) &&
-                          (ways = choose_way(&search, &function, &way));)
-        found[count++] =
-            (struct symbol_tail_call){ at(function, way.first.address).place, ways == 1 && way.is_one };
+    return !callee.source || set_goal(&search, callee) ? follow_chain(&search, function, call, found) : 0;
+}
+
+size_t symbol_find_later_tail_calls(struct symbol_place start, const struct symbol_libraries *libraries,
+                                    struct symbol_tail_call found[SYMBOL_MOST_TAIL_CALLS])
+{
+    struct entry function = { start, source_code(start.source, start.address) };
+    struct search search = { .libraries = libraries };
+    size_t count = function.code
+                       ? follow_chain(&search, function, (struct branch){ .target = start.address }, found)
+                       : 0;
+    if (count)
+        memmove(found, found + 1, --count * sizeof *found);
     return count;
 }

@@ -23,7 +23,7 @@ CHAINS = {
     7014: ("library_chain", "library_inner"),
 }
 WRAPPED = {7008 + 7015: (), 7009: ("wrapped",), 7010: ("wrapped_inline",)}
-EXPECTED = CHAINS | (WRAPPED if platform.machine() == "x86_64" else {})
+EXPECTED = CHAINS | {7016: ("cold_case",)} | (WRAPPED if platform.machine() == "x86_64" else {})
 
 
 def build_tails(command):
@@ -40,6 +40,7 @@ def below_main(wanted, *flags):
     "gcc -O2 -g",
     "gcc -O2 -g -fno-plt -fcf-protection",
     "gcc -O2",
+    "gcc -O2 -g -DBEYOND_CASES=__builtin_unreachable()",
     "clang -O2 -g -fuse-ld=lld",
     "clang -Os -gdwarf-4",
 ])
@@ -51,6 +52,15 @@ def test_frames_come_back_and_outlast_the_files(command):
     expected = EXPECTED | ({} if "-g" in command else {7002: ("first", "second", "keep")})
     assert below_main(expected) == expected
     assert below_main([7008], "--raw") == {7008: ("outer_wrapper", "wrapper")}
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only it has retpolines")
+@pytest.mark.parametrize("command", ["gcc -O2 -g -mindirect-branch=thunk -fcf-protection=none",
+                                     "clang -O2 -g -mretpoline"])
+def test_a_retpoline_is_a_jump_through_a_pointer(command):
+    build_tails(command)
+    record_allocations("./app")
+    assert below_main(EXPECTED) == EXPECTED
 
 
 def test_a_restored_frame_has_the_line_of_its_jump_only_if_that_is_certain():
@@ -110,3 +120,18 @@ def test_the_sample_keeps_its_tail_calls_and_its_choices():
     found = {size: stack for stack, size in folded(profile=SOURCE / "tests/samples/version1-calls.rprof").items()}
     for size, chain in (CHAINS | BY_LINKER).items():
         assert found[size][-len(chain):] == chain
+
+
+@pytest.mark.parametrize("command", ["gcc -g", "gcc", "clang -g", "clang"])
+def test_regions_that_are_reached_by_jumps_or_folded(command):
+    flags = "-O2 -fopenmp -ffunction-sections -fuse-ld=lld -Wl,--icf=all"
+    flags += " -fno-ipa-icf" if "gcc" in command else ""
+    if run(*f"{command} {flags}".split(), PROGRAMS / "openers.c", "-o", "app", status=None).returncode \
+            or run("./app", status=None).returncode:
+        pytest.skip(f"needs {command} with OpenMP and lld")
+    record("./app", mode="time,allocations")
+    jumped, shared = sorted(stack[stack.index("main") + 1:] for stack in folded("--metric", "bytes")
+                            if "main" in stack and "(OpenMP" in stack[-1])
+    assert jumped[:2] == ("step", "solve") and jumped[2].startswith("solve (OpenMP")
+    assert shared[0] == "work" and shared[1].endswith("(OpenMP, shared code)")
+    assert "clang" in command or shared[1].startswith("idle or work (")
