@@ -8,9 +8,9 @@ enum { BUCKET_KEYS = 8, FIRST_LEVEL_BITS = 8, LEVELS = 11 };
 
 typedef _Atomic uint64_t bucket[BUCKET_KEYS];
 
-static _Atomic(bucket *) levels[LEVELS];
+static void *_Atomic levels[LEVELS];
 
-_Atomic uint8_t sampling_filter[1 << SAMPLING_FILTER_BITS];
+void *_Atomic sampling_filter;
 
 static uint64_t sampling_hash(uint64_t key)
 {
@@ -45,7 +45,7 @@ static uint64_t draw_distance(void)
 /* A count that has reached the top stays there. */
 static void count(uint64_t key, int change)
 {
-    _Atomic uint8_t *counter = sampling_counter(key);
+    _Atomic uint8_t *counter = sampling_counter(sampling_filter, key);
     for (uint8_t seen = atomic_load(counter); seen < UINT8_MAX;)
         if (atomic_compare_exchange_weak(counter, &seen, seen + change))
             break;
@@ -63,23 +63,20 @@ static bool replace(bucket *buckets, int level, uint64_t key, uint64_t from, uin
     return false;
 }
 
-static bucket *make_level(int level)
+static void *map_once(void *_Atomic *place, size_t bytes)
 {
     int saved_errno = errno;
-    size_t bytes = sizeof(bucket) << (FIRST_LEVEL_BITS + 2 * level);
-    bucket *other = NULL, *made = pages_map(bytes);
-    if (made && !atomic_compare_exchange_strong(&levels[level], &other, made))
-        syscall(SYS_munmap, made, bytes);
+    void *pages = pages_once(place, bytes);
     errno = saved_errno;
-    return atomic_load(&levels[level]);
+    return pages;
 }
 
 bool sampling_remember(const void *block, enum space space)
 {
     uint64_t key = sampling_key(block, space);
     for (int level = 0; level < LEVELS; level++) {
-        bucket *buckets = atomic_load(&levels[level]);
-        if (!buckets && !(buckets = make_level(level)))
+        bucket *buckets = map_once(&levels[level], sizeof(bucket) << (FIRST_LEVEL_BITS + 2 * level));
+        if (!buckets || !map_once(&sampling_filter, 1 << SAMPLING_FILTER_BITS))
             break;
         if (replace(buckets, level, key, 0, key)) {
             count(key, 1);

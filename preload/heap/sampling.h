@@ -10,8 +10,8 @@
 enum { SAMPLING_FILTER_BITS = 21, SAMPLING_GRAIN_BITS = 7 };
 
 /* How many picked blocks are at each place. Near addresses have near places, so a small heap touches little.
- */
-extern _Atomic uint8_t sampling_filter[1 << SAMPLING_FILTER_BITS];
+ * NULL before the first is picked: a program that locks its memory would pay for it. */
+extern void *_Atomic sampling_filter;
 
 /* A pool's first block has the address of the heap block that it was cut from. */
 static inline uint64_t sampling_key(const void *block, enum space space)
@@ -32,15 +32,17 @@ static inline bool sampling_passes_over(size_t size)
 /* Whether to record this allocation. `block` is NULL if it failed. */
 bool sampling_pick(const void *block, size_t size, enum space space);
 
-static inline _Atomic uint8_t *sampling_counter(uint64_t key)
+static inline _Atomic uint8_t *sampling_counter(_Atomic uint8_t *filter, uint64_t key)
 {
     uint64_t grain = key >> SAMPLING_GRAIN_BITS;
-    return &sampling_filter[(grain ^ grain >> SAMPLING_FILTER_BITS) % (1 << SAMPLING_FILTER_BITS)];
+    return &filter[(grain ^ grain >> SAMPLING_FILTER_BITS) % (1 << SAMPLING_FILTER_BITS)];
 }
 
 static inline bool sampling_may_hold(const void *block, enum space space)
 {
-    return atomic_load_explicit(sampling_counter(sampling_key(block, space)), memory_order_relaxed);
+    void *filter = atomic_load_explicit(&sampling_filter, memory_order_relaxed);
+    return likely(filter) &&
+           atomic_load_explicit(sampling_counter(filter, sampling_key(block, space)), memory_order_relaxed);
 }
 
 /* Fails only when memory has run out, which counts as a lost event. */

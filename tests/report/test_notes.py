@@ -91,6 +91,9 @@ def test_advice_on_generated_code_fits_it():
     forge.put(COSTS, 1, 0, 0, 0, [(forge.put(NODE, 0, location), 500 * MS) for location in (named, unnamed)])
     forge.time("[unsampled]", 10)
     forge.save()
+    assert "have its runtime write that perf map" in notes()
+    forge.time("libjvm.so!compile", 1)
+    forge.save()
     assert "-XX:+PreserveFramePointer" in notes()
     assert "it is generated code" in ringprof("annotate", "fib", status=1).stderr
     assert "is not a function" in ringprof("annotate", "[unsampled]", status=1).stderr
