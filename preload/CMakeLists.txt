@@ -23,7 +23,7 @@ set_target_properties(preload PROPERTIES OUTPUT_NAME ringprof)
 foreach(target signal_safe preload)
     set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
     # Optimised in every kind of build: hooks rely on tail calls to stay out of the program's stacks.
-    target_compile_options(${target} PRIVATE -O2 -fno-plt -fasynchronous-unwind-tables)
+    target_compile_options(${target} PRIVATE -O2 -foptimize-sibling-calls -fno-plt -fasynchronous-unwind-tables)
 endforeach()
 foreach(target signal_safe preload unwinder unwinding_for_preload runtimes_for_preload protocol_for_preload)
     # Fortified headers would redefine the functions that are hooked, and call others that musl lacks.

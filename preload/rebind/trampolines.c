@@ -98,8 +98,7 @@ ALWAYS_INLINE uintptr_t allocate(const struct call *call, struct unwind_caller c
 }
 
 /* Every allocator's function takes at most six words, and returns at most one. */
-static __attribute__((noinline)) uintptr_t follow(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
-                                                  uintptr_t e, uintptr_t f, double number)
+static __attribute__((noinline)) uintptr_t follow(TRAMPOLINE_PARAMETERS, double number)
 {
     const struct trampoline *trampoline = &trampolines[(int)number];
     if (!heap_frees_are_watched())

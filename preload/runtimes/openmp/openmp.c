@@ -83,14 +83,13 @@ static __attribute__((noinline)) void decide(struct library *library)
 }
 
 /* Must end in a jump, which leaves the arguments on the stack and the return address as they are. */
-static __attribute__((noinline)) uintptr_t follow(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d,
-                                                  uintptr_t e, uintptr_t f, double number)
+static __attribute__((noinline)) uintptr_t follow(TRAMPOLINE_PARAMETERS, double number)
 {
     const struct binding *binding = &bindings[(int)number];
     if (binding->library->state == LIBRARY_UNCALLED)
         decide(binding->library);
     uintptr_t chosen = binding->library->state == LIBRARY_FOLLOWED ? openmp_choose(binding) : binding->real;
-    return ((trampoline_function *)chosen)(a, b, c, d, e, f);
+    return ((uintptr_t(*)(TRAMPOLINE_PARAMETERS))chosen)(TRAMPOLINE_ARGUMENTS);
 }
 
 #define EACH_TRAMPOLINE(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01) SIXTY_FOUR(X, 02) SIXTY_FOUR(X, 03)
