@@ -119,31 +119,39 @@ struct change {
     enum unwind_change kind;
 };
 
-/* libgcc's functions call each other, and so each change is heard of several times. */
-static struct change latest;
+/* libgcc's functions call each other, and so each change is heard of several times. One word, because it is
+ * read with no lock. */
+static _Atomic uintptr_t latest;
+
+static uintptr_t key_of(struct change change)
+{
+    return change.tables << 2 | change.kind;
+}
 
 static void apply(void *argument)
 {
     enum { MOST_LISTS = 64 };
     static uintptr_t lists[MOST_LISTS]; /* A withdrawal does not say which it is. */
-    latest = *(struct change *)argument;
-    bool adds = latest.kind != UNWIND_WITHDRAW, is_list = latest.kind == UNWIND_ADD_LIST;
-    for (uintptr_t *list = lists; list < lists + MOST_LISTS && latest.kind != UNWIND_ADD_TABLE; list++)
-        if (*list == (adds ? 0 : latest.tables)) {
-            *list = adds ? latest.tables : 0;
+    struct change change = *(struct change *)argument;
+    latest = key_of(change);
+    bool adds = change.kind != UNWIND_WITHDRAW, is_list = change.kind == UNWIND_ADD_LIST;
+    for (uintptr_t *list = lists; list < lists + MOST_LISTS && change.kind != UNWIND_ADD_TABLE; list++)
+        if (*list == (adds ? 0 : change.tables)) {
+            *list = adds ? change.tables : 0;
             is_list = true;
             break;
         }
     struct reader memory = { .move = memory_move };
     if (!is_list)
-        change_table(&memory, latest.tables, adds);
-    for (uintptr_t at = latest.tables, table; is_list && reader_word(&memory, at, &table) && table;
+        change_table(&memory, change.tables, adds);
+    for (uintptr_t at = change.tables, table; is_list && reader_word(&memory, at, &table) && table;
          at += WORD)
         change_table(&memory, table, adds);
 }
 
 void unwind_change_tables(const void *tables, enum unwind_change kind)
 {
-    if (tables && (latest.tables != (uintptr_t)tables || latest.kind != kind))
-        unwind_lock_run(UNWIND_WAIT, apply, &(struct change){ (uintptr_t)tables, kind });
+    struct change change = { (uintptr_t)tables, kind };
+    if (tables && latest != key_of(change))
+        unwind_lock_run(UNWIND_WAIT, apply, &change);
 }
