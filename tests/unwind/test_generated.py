@@ -72,9 +72,9 @@ def java(tmp_path_factory):
     return ["java", "-cp", folder]
 
 
-def record_java(*command):
+def record_java(*command, **options):
     """It prints nothing but its pid, and nothing of ours is left."""
-    result = record(*command)
+    result = record(*command, **options)
     assert result.stderr == "" and result.stdout.strip().isdigit()
     pid = int(result.stdout)
     assert not [name for name in (f"perf-{pid}.map", f".attach_pid{pid}", f".java_pid{pid}")
@@ -97,3 +97,9 @@ def test_a_jvm_that_might_print_its_threads_is_left_alone(java, flag):
 def test_a_jvm_whose_library_takes_sigquit_lives(java):
     build("gcc", "quits.c", "-shared", "-fPIC", "-o", "quits.so")
     assert record_java(*java, "Busy", 400, Path("quits.so").resolve())
+
+
+@pytest.mark.parametrize("ending", ["raise(SIGKILL)", 'execlp("true", "true", NULL)'], ids=["killed", "replaced"])
+def test_a_jvm_that_ends_as_it_is_asked_leaves_no_files(java, ending):
+    build("gcc", "ends.c", f"-DEND={ending}", "-shared", "-fPIC", "-o", "ends.so")
+    record_java(*java, "Busy", 20000, Path("ends.so").resolve(), status=128 + 9 if "KILL" in ending else 0)

@@ -131,11 +131,14 @@ static void discard(const struct jvm *jvm, struct name name)
     unlinkat(jvm->folder_fd, name.text, 0);
 }
 
-static bool has_socket(const struct jvm *jvm, const struct process *process)
+/* Returns when it was made, or 0 if there is none. */
+static int64_t find_socket(const struct jvm *jvm, const struct process *process)
 {
     struct stat status;
-    return fstatat(jvm->folder_fd, name_of(SOCKET, process).text, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           S_ISSOCK(status.st_mode);
+    if (fstatat(jvm->folder_fd, name_of(SOCKET, process).text, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISSOCK(status.st_mode))
+        return 0;
+    return status.st_mtim.tv_sec * (int64_t)SECOND + status.st_mtim.tv_nsec;
 }
 
 /* It heeds its own user and root. */
@@ -269,7 +272,7 @@ void jvm_ask(struct jvm *jvm, const struct process *process)
         examine(jvm, process);
     if (!jvm->has_folder || jvm->state == JVM_UNFIT)
         return;
-    if (has_socket(jvm, process))
+    if (find_socket(jvm, process))
         send_request(jvm, process);
     else if (!jvm->was_started)
         start_listener(jvm, process);
@@ -286,7 +289,7 @@ static FILE *end_request(struct jvm *jvm, const struct process *process)
 FILE *jvm_continue(struct jvm *jvm, const struct process *process)
 {
     if (jvm->state == JVM_STARTING) {
-        if (has_socket(jvm, process)) {
+        if ((jvm->socket_ns = find_socket(jvm, process))) {
             end_start(jvm, process);
             send_request(jvm, process);
         }
@@ -306,7 +309,9 @@ void jvm_free(struct jvm *jvm, const struct process *process)
         fclose(end_request(jvm, process));
     if (jvm->state == JVM_STARTING && process->is_ended)
         discard(jvm, name_of(TRIGGER, process));
-    if (jvm->was_started && process->is_dead) /* Only if it was killed. */
+    /* It leaves its socket if it is killed or replaced. What replaces it may be a JVM too. */
+    if (jvm->was_started &&
+        (process->is_dead || (process->ending == ENDING_EXEC && find_socket(jvm, process) == jvm->socket_ns)))
         discard(jvm, name_of(SOCKET, process));
     if (jvm->has_folder)
         close(jvm->folder_fd);

@@ -13,7 +13,8 @@ struct jvm {
     bool has_other_code;           /* A library that is neither the JDK's nor the C runtime's. */
 
     enum { JVM_IDLE, JVM_STARTING, JVM_ANSWERING, JVM_UNFIT } state;
-    bool was_started; /* Its listener, by us. */
+    bool was_started;  /* Its listener, by us. */
+    int64_t socket_ns; /* When that made its socket. */
     bool has_folder;
     int folder_fd, socket; /* The first is its /tmp. */
     FILE *map;

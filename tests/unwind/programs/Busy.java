@@ -7,9 +7,9 @@ public class Busy {
     }
 
     public static void main(String[] words) throws Exception {
+        System.out.println(ProcessHandle.current().pid());
         if (words.length > 1)
             System.load(words[1]);
-        System.out.println(ProcessHandle.current().pid());
         var clock = java.lang.management.ManagementFactory.getThreadMXBean();
         long end = clock.getCurrentThreadCpuTime() + Long.parseLong(words[0]) * 1000000;
         for (int x = 0; clock.getCurrentThreadCpuTime() < end || x == 42;)
