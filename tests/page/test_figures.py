@@ -106,7 +106,8 @@ def copy_sample(name):
 
 @pytest.mark.parametrize("flags", [[], ["--own", "--hide", "^work|main"]], ids=["plain", "own"])
 @pytest.mark.parametrize("make", [record_pools, forge_everything, copy_sample("version1"),
-                                  copy_sample("version1-waits"), copy_sample("version1-memory")])
+                                  copy_sample("version1-waits"), copy_sample("version1-memory"),
+                                  copy_sample("version1-parallel")])
 def test_random_choices_give_the_reports_figures(show, make, flags):
     names, chance = make(), random.Random(len(flags))
     page = show("export", *flags)

@@ -140,10 +140,11 @@ def test_an_ompt_tool_sees_the_programs_own_calls(is_linked):
     tool = build("clang", "tool.c", "-shared", "-fPIC", "-fno-openmp", output="tool.so")
     program = build("clang", "regions.c", "-g", *[Path(__file__).parent / "tool.c"] * is_linked)
     env = {} if is_linked else {"OMP_TOOL_LIBRARIES": tool}
-    seen = run(program, "sloping", env=env).stderr
+    kinds = ["even"] * 10  # With no hooks, the opener is known only by its own samples in the region.
+    seen = run(program, *kinds, env=env).stderr
     if not seen:
         pytest.skip("the runtime has no OMPT")
-    assert record(program, "sloping", env=env).stderr == seen
+    assert record(program, *kinds, env=env).stderr == seen
     assert "regions were not timed" in ringprof("report", "--view", "summary", "out.rprof").stdout
     assert all("main" in stack for stack in whole_stacks() if "work" in stack)
 
