@@ -93,6 +93,7 @@ function start() {
         flame.show(figures);
     });
     const change = store.change.bind(store);
+    figuresOf({ ...store.state, search: '.' }); // The first search has pages to touch and code to compile.
     const showTabs = setUpTabs(change);
     const flame = new Flame(figuresOf(store.state), change);
     const timeline = run && run.end_ns > run.begin_ns ? new Timeline(run, figuresOf(store.state), change) : null;
