@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 
 struct recording recording;
 
@@ -107,6 +108,8 @@ bool recording_start(const struct settings *settings, pid_t root, struct error *
     struct arena *arena = recording.arena;
     snprintf(arena->version, sizeof arena->version, RINGPROF_VERSION);
     arena->settings = recording.shared;
+    /* A whole ring for as many threads as can run at once, and some to spare. */
+    arena->ring_budget = (int64_t)recording.shared.hook_words * (32 + 2 * get_nprocs());
     arena->modes = recording.modes = settings->paused ? 0 : settings->modes;
     pthread_mutexattr_t attributes;
     pthread_mutexattr_init(&attributes);

@@ -1,5 +1,9 @@
 #include "common/protocol/ring.h"
 
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <unistd.h>
+
 /* The writer looks at the reader's position at least this often. */
 enum { STRIDE_WORDS = 2048 };
 
@@ -12,6 +16,21 @@ static bool should_turn_early(const struct ring_writer *writer, uint64_t tail, u
            clock_ns(CLOCK_MONOTONIC_COARSE) - writer->lap_start_ns > 50 * MILLISECOND;
 }
 
+/* How far this lap may go. It doubles, if it must and can, to hold so many words. */
+static uint64_t lap_end(const struct ring_writer *writer, uint64_t wanted)
+{
+    if (!writer->budget)
+        return writer->capacity;
+    atomic_thread_fence(memory_order_seq_cst); /* ring_shrink() sees our head, or we see that it has begun. */
+    uint64_t borrowed = atomic_load(&writer->ring->borrowed);
+    uint64_t end = RING_LEAST_LAP + (borrowed & RING_SHRINKING ? 0 : borrowed);
+    if (wanted <= end || borrowed & RING_SHRINKING || atomic_load(writer->budget) < (int64_t)end ||
+        !atomic_compare_exchange_strong(&writer->ring->borrowed, &borrowed, borrowed + end))
+        return end;
+    atomic_fetch_sub(writer->budget, (int64_t)end);
+    return 2 * end;
+}
+
 uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words)
 {
     uint64_t tail = atomic_load_explicit(&writer->ring->tail, memory_order_acquire);
@@ -20,9 +39,12 @@ uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words)
         return NULL;
     uint64_t room = writer->capacity - used;
     uint64_t offset = writer->position & (writer->capacity - 1), lap_left = writer->capacity - offset;
-    if (offset > atomic_load_explicit(&writer->ring->longest_lap, memory_order_relaxed))
+    bool turns = lap_left < words || should_turn_early(writer, tail, offset, words);
+    uint64_t end = lap_end(writer, turns ? 0 : offset + words);
+    if (offset <= end && offset > atomic_load_explicit(&writer->ring->longest_lap, memory_order_relaxed))
         atomic_store_explicit(&writer->ring->longest_lap, offset, memory_order_relaxed);
-    if (lap_left < words || should_turn_early(writer, tail, offset, words)) {
+    /* An event that is longer than a lap runs over its end. */
+    if (turns || (offset + words > end && offset > words)) {
         if (room < lap_left + words)
             return NULL;
         writer->data[offset] = event_head(EVENT_PAD, 0, 0);
@@ -36,10 +58,9 @@ uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words)
     if (offset == 0)
         writer->lap_start_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 
-    uint64_t usable = words > STRIDE_WORDS ? words : STRIDE_WORDS;
-    usable = usable < room ? usable : room;
+    uint64_t usable = MIN(MAX(MIN(STRIDE_WORDS, end - MIN(offset, end)), words), room);
     writer->cursor = writer->data + offset;
-    writer->limit = writer->cursor + (usable < lap_left ? usable : lap_left);
+    writer->limit = writer->cursor + MIN(usable, lap_left);
     return writer->cursor;
 }
 
@@ -69,4 +90,33 @@ void ring_release(struct ring_reader *reader)
         atomic_store(&reader->ring->writer_waits, 0);
         futex_wake(&reader->ring->writer_waits);
     }
+}
+
+/* The whole pages among these words. */
+static void free_pages(const struct ring_reader *reader, uint64_t from, uint64_t to)
+{
+    uintptr_t page = getpagesize(),
+              start = roundup((uintptr_t)(reader->data + MIN(from, reader->capacity)), page),
+              end = (uintptr_t)(reader->data + to) / page * page;
+    if (start < end)
+        madvise((void *)start, end - start, MADV_REMOVE);
+}
+
+/* The writer may use the room that it has, or is just finding, and then pad. After that it keeps to short
+ * laps.
+ */
+void ring_shrink(struct ring_reader *reader, _Atomic int64_t *budget)
+{
+    enum { REACH = EVENT_MAX_WORDS + 1 };
+    _Static_assert(MAX((int)STRIDE_WORDS, (int)RING_LEAST_LAP) < REACH, "it reaches further");
+    struct ring *ring = reader->ring;
+    uint64_t borrowed = atomic_exchange(&ring->borrowed, RING_SHRINKING);
+    if (atomic_load(&ring->head) == reader->position) {
+        uint64_t offset = reader->position & (reader->capacity - 1);
+        free_pages(reader, 2 * REACH, offset);
+        free_pages(reader, MAX(2 * REACH, offset + REACH), reader->capacity);
+        atomic_store(&ring->longest_lap, MIN(atomic_load(&ring->longest_lap), 2 * REACH));
+    }
+    atomic_store(&ring->borrowed, 0);
+    atomic_fetch_add(budget, (int64_t)MIN(borrowed, reader->capacity));
 }

@@ -6,9 +6,17 @@
 #include "common/base/system.h"
 #include "common/protocol/events.h"
 
+/* Rings that share a budget begin with laps of this many words. A busy writer borrows more while there is
+ * any, and the reader takes it back from an idle one. So their memory follows the work, and not their number.
+ */
+enum { RING_LEAST_LAP = 2048 };
+
+#define RING_SHRINKING (UINT64_C(1) << 63)
+
 struct ring {
     _Alignas(128) _Atomic uint64_t head; /* The writer's: all before it is whole. */
     _Atomic uint64_t longest_lap;        /* About how many words have ever been written to. */
+    _Atomic uint64_t borrowed;           /* Words, or RING_SHRINKING while the reader frees its pages. */
     _Alignas(128) _Atomic uint64_t tail; /* The reader's: all before it may be overwritten. */
     _Atomic uint32_t writer_waits;       /* A futex. */
 };
@@ -20,6 +28,7 @@ struct ring_writer {
     uint64_t *data;
     uint64_t capacity; /* In words: a power of two, and at least twice the largest event. */
     int64_t lap_start_ns;
+    _Atomic int64_t *budget; /* The words that are left to borrow. NULL: it may use all its ring. */
 };
 
 /* Finds room without waiting, or returns NULL. Call it when ring_reserve() fails. */
@@ -86,3 +95,7 @@ static inline const uint64_t *ring_next(struct ring_reader *reader, uint64_t end
 
 /* Gives the room of all that was read back to the writer. */
 void ring_release(struct ring_reader *reader);
+
+/* Takes back what the writer has borrowed and, unless there is more to read, frees most of the pages. The
+ * writer may be anywhere meanwhile, and does not wait. Not signal-safe. */
+void ring_shrink(struct ring_reader *reader, _Atomic int64_t *budget);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define STALL_LIMIT_NS (3 * SECOND)
 #define WAIT_NS (20 * MILLISECOND)
@@ -42,10 +43,12 @@ static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer
         arena_wake_collector(session.arena);
         uint32_t rounds = session.arena->rounds;
         int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
-        ring_wait(writer, tail, WAIT_NS);
+        /* Thousands of threads that woke so often would leave the collector no time. */
+        int64_t wait_ns = MIN(WAIT_NS * (1 + process.thread_count / 32), SECOND);
+        ring_wait(writer, tail, wait_ns);
         int64_t slept_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
         /* A collector that is busy with thousands of other rings gets longer. */
-        waited_ns += (slept_ns < WAIT_NS ? slept_ns : WAIT_NS) / (rounds == session.arena->rounds ? 1 : 32);
+        waited_ns += MIN(slept_ns, wait_ns) / (rounds == session.arena->rounds ? 1 : 32);
 
         uint64_t moved = atomic_load(&writer->ring->tail);
         if (moved != tail)

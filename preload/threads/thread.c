@@ -63,7 +63,8 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
     thread->parking = PARKING_NONE;
     thread->hooks.writer = (struct ring_writer){ .ring = &slot->hooks,
                                                  .data = slot_hook_words(slot),
-                                                 .capacity = settings->hook_words };
+                                                 .capacity = settings->hook_words,
+                                                 .budget = &session.arena->ring_budget };
     thread->samples.writer = (struct ring_writer){ .ring = &slot->samples,
                                                    .data = slot_sample_words(slot, settings),
                                                    .capacity = SLOT_SAMPLE_WORDS };

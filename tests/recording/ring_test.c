@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum { CAPACITY = 8192, WRITERS = 3, EVENTS = 300000 };
 
@@ -132,5 +133,72 @@ START_TEST(slow_writer_keeps_to_the_first_pages)
 }
 END_TEST
 
-TEST_SUITE("ring", writers_and_their_handlers_lose_and_tear_nothing, full_ring_refuses_until_it_is_read,
-           slow_writer_keeps_to_the_first_pages)
+enum { LARGE_CAPACITY = 65536, LARGE_BYTES = LARGE_CAPACITY * sizeof(uint64_t) };
+
+static void pipe_open_large(struct pipe *pipe, _Atomic int64_t *budget)
+{
+    pipe_open(pipe);
+    pipe->reader.data = pipe->writer.data =
+        mmap(NULL, LARGE_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pipe->reader.capacity = pipe->writer.capacity = LARGE_CAPACITY;
+    pipe->writer.budget = budget;
+}
+
+/* Those that are not 0. */
+static unsigned words_in_use(const struct pipe *pipe)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < LARGE_CAPACITY; i++)
+        count += pipe->writer.data[i] != 0;
+    return count;
+}
+
+static unsigned fill(struct pipe *pipe)
+{
+    do
+        pipe->writer.lap_start_ns = INT64_MAX; /* It is no slow writer, however long this takes. */
+    while (send_next(pipe));
+    ck_assert_uint_eq(receive_all(pipe), 0);
+    return words_in_use(pipe);
+}
+
+START_TEST(rings_share_a_budget_and_an_idle_one_gives_its_part_back)
+{
+    static struct pipe first, second;
+    _Atomic int64_t budget = LARGE_CAPACITY - RING_LEAST_LAP;
+    pipe_open_large(&first, &budget);
+    pipe_open_large(&second, &budget);
+    ck_assert_uint_gt(fill(&first), LARGE_CAPACITY - EVENT_MAX_WORDS);
+    ck_assert_uint_le(fill(&second), RING_LEAST_LAP);
+    ring_shrink(&first.reader, &budget);
+    ck_assert_uint_lt(words_in_use(&first), LARGE_CAPACITY / 2);
+    ck_assert_uint_gt(fill(&second), LARGE_CAPACITY - EVENT_MAX_WORDS);
+    ck_assert_int_eq(budget, 0);
+}
+END_TEST
+
+START_TEST(shrinking_under_a_busy_writer_loses_nothing)
+{
+    _Atomic int64_t budget = LARGE_CAPACITY;
+    pipe_open_large(&pipes[0][0], &budget);
+    pipes[0][1].sent = 1;
+    pthread_t thread;
+    writing = 1;
+    ck_assert_int_eq(pthread_create(&thread, NULL, write_all, pipes[0]), 0);
+    unsigned wrong = 0;
+    for (unsigned turn = 0; writing; turn++) {
+        wrong += receive_all(pipes[0]);
+        if (turn % 16 == 0)
+            ring_shrink(&pipes[0][0].reader, &budget);
+    }
+    pthread_join(thread, NULL);
+    ck_assert_uint_eq(wrong + receive_all(pipes[0]), 0);
+    ck_assert_uint_eq(pipes[0][0].received, EVENTS);
+    ring_shrink(&pipes[0][0].reader, &budget);
+    ck_assert_int_eq(budget, LARGE_CAPACITY);
+}
+END_TEST
+
+TEST_SUITE("ring", rings_share_a_budget_and_an_idle_one_gives_its_part_back,
+           shrinking_under_a_busy_writer_loses_nothing, writers_and_their_handlers_lose_and_tear_nothing,
+           full_ring_refuses_until_it_is_read, slow_writer_keeps_to_the_first_pages)

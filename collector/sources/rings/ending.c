@@ -20,9 +20,8 @@ struct shared_usage ending_read_usage(const struct shared_usage *shared)
                                   recording_clamp(shared->faults) };
 }
 
-static uint64_t less_ours(struct process *process, uint64_t resident_bytes)
+static uint64_t less_ours(uint64_t resident_bytes, uint64_t ours)
 {
-    uint64_t ours = slots_resident_bytes(process);
     return resident_bytes > ours ? resident_bytes - ours : 0;
 }
 
@@ -32,9 +31,11 @@ static void take_usage(struct process *process, struct shared_usage usage)
     raise_to(&process->usage.system_ns, usage.system_ns);
     raise_to(&process->usage.children_ns, usage.children_ns);
     raise_to(&process->usage.faults, usage.faults);
+    uint64_t *most_ours = &member_of(process)->most_slot_bytes;
+    raise_to(most_ours, slots_resident_bytes(process));
     /* The kernel's peak outlives an exec, so it is this program's only if it has grown. */
     if (usage.peak_resident_bytes > process->base.peak_resident_bytes)
-        raise_to(&process->peak_resident_bytes, less_ours(process, usage.peak_resident_bytes));
+        raise_to(&process->peak_resident_bytes, less_ours(usage.peak_resident_bytes, *most_ours));
 }
 
 static bool has_announced_exec(const struct process *process)
@@ -49,7 +50,8 @@ void ending_take_status(struct process *process, const struct proc_status *statu
         return;
     }
     take_usage(process, status->usage);
-    process->resident_bytes = less_ours(process, status->resident_bytes) ?: process->resident_bytes;
+    process->resident_bytes =
+        less_ours(status->resident_bytes, slots_resident_bytes(process)) ?: process->resident_bytes;
     raise_to(&process->peak_resident_bytes, process->resident_bytes);
 }
 

@@ -24,6 +24,7 @@ struct slot {
     uint32_t poll_stack, tick_stack;
     uint64_t hooks_end;                /* How far this round of a drain reads. */
     uint64_t hooks_goal, samples_goal; /* What had been written when the drain began. */
+    uint64_t idle_at, idle_since_ns;   /* Where the hooks' ring has hardly moved from. */
     struct stream hooks, samples;
 };
 
@@ -43,7 +44,8 @@ struct member {
     struct shared_usage successor_usage; /* The latest, after an exec of a program that has not joined. */
     struct shared_losses reported;
     uint64_t missed_frees;
-    bool has_blocks; /* Its allocations have been recorded. */
+    uint64_t most_slot_bytes; /* That its slots have had resident. */
+    bool has_blocks;          /* Its allocations have been recorded. */
     bool has_new_title;
     bool is_damaged, is_confined, has_lost_timers, has_unread_runtime; /* Each has been noted. */
 };

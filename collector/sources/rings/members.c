@@ -212,6 +212,7 @@ static void refresh(struct process *process)
     if (process->is_ended || !proc_status(process->pid, &status))
         return;
     ending_take_status(process, &status);
+    slots_shrink_idle(process);
     if (process->shared && process->shared->ending == ENDING_RUNNING)
         title_refresh(process, status.name);
 }

@@ -6,6 +6,8 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 
+#define IDLE_NS (500 * MILLISECOND)
+
 /* Each stays mapped when it is released, because it is likely to be claimed again soon. */
 static ARRAY(struct slot *) slots;
 static uint32_t claims_seen;
@@ -106,11 +108,26 @@ void slot_release(struct slot *slot)
     perf_close(slot);
     if (slot->hooks.reader.position * sizeof(uint64_t) > KEPT_BYTES)
         madvise((char *)slot->shared + KEPT_BYTES, slot_bytes(&recording.shared) - KEPT_BYTES, MADV_REMOVE);
+    recording.arena->ring_budget += (int64_t)MIN(slot->shared->hooks.borrowed, recording.shared.hook_words);
     memset((void *)slot->shared, 0, sizeof *slot->shared);
     slot->process = NULL;
     slot->thread = NULL;
     slot->perf_ticks = 0;
     atomic_store(&recording.arena->slot_states[slot->index], SLOT_FREE);
+}
+
+void slots_shrink_idle(struct process *process)
+{
+    uint64_t now_ns = recording_now();
+    array_each(item, &member_of(process)->slots) {
+        struct slot *slot = *item;
+        if (slot->hooks.reader.position - slot->idle_at > RING_LEAST_LAP) {
+            slot->idle_at = slot->hooks.reader.position;
+            slot->idle_since_ns = now_ns;
+        } else if (now_ns - slot->idle_since_ns > IDLE_NS && slot->shared->hooks.borrowed) {
+            ring_shrink(&slot->hooks.reader, &recording.arena->ring_budget);
+        }
+    }
 }
 
 static uint64_t touched_words(const struct ring *ring, uint64_t capacity)

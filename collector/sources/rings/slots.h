@@ -20,3 +20,6 @@ struct slot *slot_get(uint32_t index);
 
 /* Nothing may write to it any more. Clears it for another process. */
 void slot_release(struct slot *slot);
+
+/* Takes back the memory of the rings that have been silent for a while. */
+void slots_shrink_idle(struct process *process);
