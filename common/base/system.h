@@ -3,6 +3,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
@@ -77,12 +78,15 @@ static inline void *pages_map(size_t bytes)
     return pages == MAP_FAILED ? NULL : pages;
 }
 
-/* Maps them into `*place` on first use, so that they count against no limit until then. NULL on failure. */
+/* Maps them into `*place` on first use, so that they count against no limit until then. NULL on failure.
+ * Keeps errno. */
 static inline void *pages_once(void *_Atomic *place, size_t bytes)
 {
+    int saved_errno = errno;
     void *pages = *place ? NULL : pages_map(bytes);
     if (pages && !atomic_compare_exchange_strong(place, &(void *){ NULL }, pages))
         syscall(SYS_munmap, pages, bytes);
+    errno = saved_errno;
     return *place;
 }
 

@@ -1,7 +1,5 @@
 #include "preload/heap/sampling.h"
 
-#include <errno.h>
-
 /* The picked blocks. Each level has four times the buckets of the one before, and is made when a bucket is
  * full in all of those. Nothing ever moves, so no lock is needed. */
 enum { BUCKET_KEYS = 8, FIRST_LEVEL_BITS = 8, LEVELS = 11 };
@@ -63,20 +61,12 @@ static bool replace(bucket *buckets, int level, uint64_t key, uint64_t from, uin
     return false;
 }
 
-static void *map_once(void *_Atomic *place, size_t bytes)
-{
-    int saved_errno = errno;
-    void *pages = pages_once(place, bytes);
-    errno = saved_errno;
-    return pages;
-}
-
 bool sampling_remember(const void *block, enum space space)
 {
     uint64_t key = sampling_key(block, space);
     for (int level = 0; level < LEVELS; level++) {
-        bucket *buckets = map_once(&levels[level], sizeof(bucket) << (FIRST_LEVEL_BITS + 2 * level));
-        if (!buckets || !map_once(&sampling_filter, 1 << SAMPLING_FILTER_BITS))
+        bucket *buckets = pages_once(&levels[level], sizeof(bucket) << (FIRST_LEVEL_BITS + 2 * level));
+        if (!buckets || !pages_once(&sampling_filter, 1 << SAMPLING_FILTER_BITS))
             break;
         if (replace(buckets, level, key, 0, key)) {
             count(key, 1);

@@ -95,7 +95,13 @@ enum { MARKER_OTHER = MARKER_COUNT, MARKER_HIDDEN, MARKER_UNKNOWN, MARKER_MERGED
 
 extern const char *const marker_names[MARKER_LIMIT];
 
+/* Rows that stand for code, and so are no markers. */
 #define JIT_NAME "[jit]" /* For generated code that no perf map names. */
+#define OPENMP_IDLE_NAME "[OpenMP idle]"
+#define OPENMP_NAME "[OpenMP runtime]"
+#define MPI_HELPER_NAME "[MPI helper thread]"
+#define MPI_NAME "[MPI]"
+#define STAND_IN_NAMES JIT_NAME, OPENMP_IDLE_NAME, OPENMP_NAME, MPI_HELPER_NAME, MPI_NAME
 
 struct function {
     const char *name;    /* To show. names_prepare() sets it. Two functions may have the same. */

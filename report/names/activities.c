@@ -126,9 +126,9 @@ static void enter_openmp(struct teller *teller, struct state *state, struct acti
     bool is_public = strncmp(entry.linkage, "GOMP_", 5) == 0 || strncmp(entry.linkage, "omp_", 4) == 0 ||
                      strncmp(entry.linkage, "__kmpc_", 7) == 0;
     const char *name = state->is_at_barrier  ? marker_names[MARKER_BARRIER]
-                       : !state->has_program ? "[OpenMP idle]"
+                       : !state->has_program ? OPENMP_IDLE_NAME
                        : is_public           ? NULL
-                                             : "[OpenMP runtime]";
+                                             : OPENMP_NAME;
     enter(teller, state, activity, node, ACTIVITY_OPENMP, name ? stand_in(teller, name, &entry) : function);
 }
 
@@ -143,7 +143,7 @@ static void enter_mpi(struct teller *teller, struct state *state, struct activit
         return;
     bool is_helper = !name && !state->has_program;
     uint32_t caller = function_at(profile, state->caller);
-    const char *otherwise = is_helper ? "[MPI helper thread]" : "[MPI]";
+    const char *otherwise = is_helper ? MPI_HELPER_NAME : MPI_NAME;
     if (name || is_helper || strncmp(profile->modules.items[entry.module].name, "libmpi", 6) == 0 ||
         function_is_marker(caller) || profile->functions.items[caller].origins & ORIGIN_STANDARD)
         enter(teller, state, activity, node, is_helper ? ACTIVITY_HELPER : ACTIVITY_MPI,

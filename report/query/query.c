@@ -66,9 +66,9 @@ const char *query_text(const struct query *query, struct profile *profile)
  */
 const char *patterns_plain_text(size_t index)
 {
-    static const char *const others[] = { JIT_NAME,     "operator||", "operator|=", "operator()",
-                                          "operator[]", "operator++", "operator+",  "operator*",
-                                          "operator^",  "operator->*" };
+    static const char *const others[] = { STAND_IN_NAMES, "operator||", "operator|=", "operator()",
+                                          "operator[]",   "operator++", "operator+",  "operator*",
+                                          "operator^",    "operator->*" };
     if (index < MARKER_LIMIT)
         return marker_names[index];
     return index - MARKER_LIMIT < COUNT_OF(others) ? others[index - MARKER_LIMIT] : NULL;

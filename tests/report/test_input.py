@@ -202,3 +202,12 @@ def test_a_label_is_one_threads_even_if_its_name_fills_the_kernels_room():
     forge.save()
     totals = [listing("--thread", f"fifteen_letters{end}")["TOTAL"] for end in (" (1)", " (2)", "_and_more")]
     assert totals == [10, 20, 30]
+
+
+@pytest.mark.parametrize("name", ["[jit]", "[MPI]", "[MPI helper thread]", "[OpenMP idle]", "[OpenMP barrier]"])
+def test_a_row_in_brackets_is_no_set_of_letters(name):
+    forge = simple(BUILD)
+    forge.time([name], 10)
+    forge.time("Main", 20)
+    forge.save()
+    assert listing("--focus", name) == {name: 10, "TOTAL": 10}

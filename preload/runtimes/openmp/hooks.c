@@ -6,7 +6,6 @@
 #include "preload/runtimes/stacks.h"
 #include "preload/unwind/modules.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <sys/param.h>
 
@@ -40,11 +39,8 @@ static void *map_once(void *_Atomic *place, size_t bytes)
 {
     if (likely(*place))
         return *place;
-    int saved_errno = errno;
     session.edits_stacks = true;
-    void *pages = pages_once(place, bytes);
-    errno = saved_errno;
-    return pages;
+    return pages_once(place, bytes);
 }
 
 static struct teamwork *find_teamwork(void)
