@@ -1,18 +1,13 @@
 #include "common/protocol/ring.h"
 
-#include <sys/mman.h>
 #include <sys/param.h>
-#include <unistd.h>
-
-/* The writer looks at the reader's position at least this often. */
-enum { STRIDE_WORDS = 2048 };
 
 /* A slow writer starts its next lap early, and so keeps only a few pages of its ring resident. */
 static bool should_turn_early(const struct ring_writer *writer, uint64_t tail, uint64_t offset,
                               uint32_t words)
 {
     int64_t behind_reader = (int64_t)(offset - (writer->position - tail));
-    return behind_reader > STRIDE_WORDS / 2 + (int64_t)words && behind_reader > (int64_t)offset / 2 &&
+    return behind_reader > RING_STRIDE / 2 + (int64_t)words && behind_reader > (int64_t)offset / 2 &&
            clock_ns(CLOCK_MONOTONIC_COARSE) - writer->lap_start_ns > 50 * MILLISECOND;
 }
 
@@ -58,7 +53,7 @@ uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words)
     if (offset == 0)
         writer->lap_start_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 
-    uint64_t usable = MIN(MAX(MIN(STRIDE_WORDS, end - MIN(offset, end)), words), room);
+    uint64_t usable = MIN(MAX(MIN(RING_STRIDE, end - MIN(offset, end)), words), room);
     writer->cursor = writer->data + offset;
     writer->limit = writer->cursor + MIN(usable, lap_left);
     return writer->cursor;
@@ -90,33 +85,4 @@ void ring_release(struct ring_reader *reader)
         atomic_store(&reader->ring->writer_waits, 0);
         futex_wake(&reader->ring->writer_waits);
     }
-}
-
-/* The whole pages among these words. */
-static void free_pages(const struct ring_reader *reader, uint64_t from, uint64_t to)
-{
-    uintptr_t page = getpagesize(),
-              start = roundup((uintptr_t)(reader->data + MIN(from, reader->capacity)), page),
-              end = (uintptr_t)(reader->data + to) / page * page;
-    if (start < end)
-        madvise((void *)start, end - start, MADV_REMOVE);
-}
-
-/* The writer may use the room that it has, or is just finding, and then pad. After that it keeps to short
- * laps.
- */
-void ring_shrink(struct ring_reader *reader, _Atomic int64_t *budget)
-{
-    enum { REACH = EVENT_MAX_WORDS + 1 };
-    _Static_assert(MAX((int)STRIDE_WORDS, (int)RING_LEAST_LAP) < REACH, "it reaches further");
-    struct ring *ring = reader->ring;
-    uint64_t borrowed = atomic_exchange(&ring->borrowed, RING_SHRINKING);
-    if (atomic_load(&ring->head) == reader->position) {
-        uint64_t offset = reader->position & (reader->capacity - 1);
-        free_pages(reader, 2 * REACH, offset);
-        free_pages(reader, MAX(2 * REACH, offset + REACH), reader->capacity);
-        atomic_store(&ring->longest_lap, MIN(atomic_load(&ring->longest_lap), 2 * REACH));
-    }
-    atomic_store(&ring->borrowed, 0);
-    atomic_fetch_add(budget, (int64_t)MIN(borrowed, reader->capacity));
 }

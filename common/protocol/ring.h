@@ -11,6 +11,8 @@
  */
 enum { RING_LEAST_LAP = 2048 };
 
+enum { RING_STRIDE = 2048 }; /* The writer looks at the reader's position at least this often. */
+
 #define RING_SHRINKING (UINT64_C(1) << 63)
 
 struct ring {
