@@ -66,10 +66,10 @@ int main(int argc, char **argv)
     work = strcmp(argv[1], "keep") == 0 ? keep : strcmp(argv[1], "spread") == 0 ? spread : pairs;
     count = atol(argv[2]);
     int threads = argc > 3 ? atoi(argv[3]) : 1;
-    for (long left = argc > 4 ? atol(argv[4]) << 20 : 0; left > 0; left -= LARGE) {
-        void *untouched = malloc(LARGE);
-        USE(untouched); /* NOLINT(clang-analyzer-unix.Malloc) */
-    }
+    static void *volatile untouched;
+    for (long left = argc > 4 ? atol(argv[4]) << 20 : 0; left > 0; left -= LARGE)
+        untouched = malloc(LARGE);
+    USE(untouched);
     clockid_t clock = threads > 1 ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_MONOTONIC;
     pthread_attr_t small;
     pthread_attr_init(&small);
