@@ -2,6 +2,7 @@
 #pragma once
 
 #include "preload/heap/heap.h"
+#include "preload/session/parking.h"
 
 /* Whether this is the call through which operator new gets its block, which that hook records itself. */
 static inline bool serves_new(size_t size, size_t alignment)
@@ -24,6 +25,8 @@ void take_back_free(void *block) __attribute__((visibility("hidden"), cold));
 #define REALLOCATE(block, size, call)                                                        \
     if (!heap_frees_are_watched())                                                           \
         return (call);                                                                       \
+    if (stale_is_wiped())                                                                    \
+        parking_before_resize(block);                                                        \
     bool was_recorded = heap_may_hold(block, SPACE_HEAP) && heap_freeing(block, SPACE_HEAP); \
     inside_enter(INSIDE_ALLOCATOR);                                                          \
     void *moved = (call);                                                                    \

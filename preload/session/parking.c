@@ -49,10 +49,10 @@ static _Noreturn void park(struct thread_roots *roots)
         futex_wait(&never, 0, 3600 * SECOND);
 }
 
-static __attribute__((noinline)) _Noreturn void park_here(void)
+static __attribute__((noinline)) _Noreturn void park_here(const void *held)
 {
     __builtin_unwind_init(); /* Puts the callers' registers on the stack. */
-    struct thread_roots roots = { .sp = (uintptr_t)&roots };
+    struct thread_roots roots = { .sp = (uintptr_t)&roots, .words = { (uintptr_t)held } };
     park(&roots);
 }
 
@@ -182,11 +182,19 @@ void parking_claim_exit(void)
 {
     const struct local *found = NULL;
     if (!atomic_compare_exchange_strong(&process.exiting, &found, &local) && found != &local)
-        park_here();
+        park_here(NULL);
 }
 
 void parking_in_new_thread(void)
 {
     if (process.is_parking)
-        park_here();
+        park_here(NULL);
+}
+
+void parking_before_resize(const void *block)
+{
+    if (!process.is_parking || local.inside || process.exiting == &local)
+        return;
+    signals_mask(SIG_SETMASK, UINT64_MAX);
+    park_here(block);
 }

@@ -16,3 +16,7 @@ void parking_in_new_thread(void);
 
 /* Completes the calling thread's, and puts them where a scan finds them. */
 void parking_leave_roots(struct thread_roots *roots);
+
+/* Stops here if the others are being stopped. A thread that resizes in a loop, and waits for room in its
+ * ring, may never be found outside the hook, and must not stop while its block is nowhere. */
+void parking_before_resize(const void *block);
