@@ -31,8 +31,11 @@ bool step_poll(void)
 
 void step_sleep(int64_t limit_ns)
 {
-    uint64_t end_ns =
-        recording_now() + MAX(ANY_STAGE(wants_prompt_polls) ? MIN(limit_ns, MILLISECOND) : limit_ns, 0);
+    for (const struct stage *const *stage = stages; *stage; stage++) {
+        int64_t longest_ns = (*stage)->longest_sleep_ns ? (*stage)->longest_sleep_ns() : INT64_MAX;
+        limit_ns = MIN(limit_ns, longest_ns);
+    }
+    uint64_t end_ns = recording_now() + MAX(limit_ns, 0);
     for (uint64_t until_ns = 0; until_ns != end_ns;) {
         until_ns = end_ns;
         for (const struct stage *const *stage = stages; *stage; stage++) {

@@ -8,7 +8,7 @@ add_library(signal_safe OBJECT
 add_library(preload SHARED
     direct.c dso.c musl.c next.c
     api/calls.c api/clocks.c api/registry.c api/scope.c api/timers.c
-    heap/sampling.c heap/stale.c
+    heap/heap.c heap/sampling.c heap/stale.c
     hooks/actions.c hooks/altstack.c hooks/conditions.c hooks/holders.c hooks/jumps.c hooks/loader.c hooks/locks.c
     hooks/frames.c
     hooks/malloc.c hooks/mappings.c hooks/masks.c hooks/mounts.c hooks/new.c hooks/opening.c hooks/polls.c

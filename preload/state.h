@@ -25,6 +25,9 @@ enum parking_state { PARKING_NONE, PARKING_ASKED, PARKING_DEFERRED, PARKING_DONE
 /* Outlives its thread, to serve a later one. */
 struct thread {
     struct channel hooks;
+    uint64_t heap_turn;
+    struct sites *sites; /* NULL until it has had a few `allocations`. */
+    uint64_t allocations;
     uint64_t stalled_at; /* The tail at which the collector was last given up on, plus one. */
     struct shared_slot *slot;
     pid_t tid;
@@ -146,7 +149,7 @@ struct process {
     _Atomic uint32_t thread_count;
     _Atomic(struct shared_slot *) newest_slot;
 
-    _Alignas(128) _Atomic uint32_t heap_number;
+    _Alignas(128) _Atomic uint64_t heap_turn;                      /* See heap/heap.h. */
     _Alignas(128) _Atomic uint64_t released[ARENA_MAX_SLOTS / 64]; /* A bit for each thread's number. */
 };
 

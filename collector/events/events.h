@@ -32,8 +32,8 @@ struct faults {
 struct heap_event {
     uint64_t address, size;
     struct thread *thread;
-    uint32_t stack, label; /* Of an allocation. */
-    uint8_t kind, space;   /* From EVENT_ALLOCATE on. */
+    uint32_t stack;      /* Of an allocation. Its label is still the thread's. */
+    uint8_t kind, space; /* From EVENT_FREE on, but never EVENT_ALLOCATE_AGAIN. */
     bool is_after_others;
 };
 

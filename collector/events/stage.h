@@ -13,7 +13,7 @@ struct stage {
     void (*begin_poll)(void);
     bool (*poll)(void);
     void (*end_poll)(void);
-    bool (*wants_prompt_polls)(void);
+    int64_t (*longest_sleep_ns)(void); /* Until the next poll. */
     /* Work that is due while the loop sleeps. Returns when there will be more, as the profile counts. */
     uint64_t (*wake)(void);
 

@@ -5,6 +5,7 @@
 #include "collector/store/modules.h"
 #include "collector/store/names.h"
 #include "collector/store/stacks.h"
+#include "common/base/sort.h"
 
 #include <fnmatch.h>
 
@@ -249,26 +250,27 @@ static void translate_leak(struct output *output, const struct thread *thread, s
     leak->holder = output_node(output, leak->holder);
 }
 
-static int by_node(const void *left, const void *right)
-{
-    return COMPARE(((const struct cost *)left)->node, ((const struct cost *)right)->node);
-}
-
 /* The result lasts until the next call. */
 static void translate_costs(struct output *output, const struct thread *thread, struct record_costs *costs)
 {
+    struct sorted {
+        uint64_t node;
+        int64_t value;
+    };
     static ARRAY(struct cost) ours;
-    ours.count = 0;
+    ARRAY(struct sorted) sorted = { 0 };
     for (const struct cost *cost = costs->costs; cost < costs->costs + costs->count; cost++)
-        array_push(&ours, (struct cost){ output_node(output, cost->node), cost->value });
-    array_sort(&ours, by_node);
-    costs->count = 0;
-    array_each(cost, &ours) {
-        if (costs->count && ours.items[costs->count - 1].node == cost->node)
-            ours.items[costs->count - 1].value += cost->value;
+        array_push(&sorted, (struct sorted){ output_node(output, cost->node), cost->value });
+    array_sort_by_key(&sorted);
+    ours.count = 0;
+    array_each(cost, &sorted) {
+        if (ours.count && ours.items[ours.count - 1].node == cost->node)
+            ours.items[ours.count - 1].value += cost->value;
         else
-            ours.items[costs->count++] = *cost;
+            array_push(&ours, (struct cost){ cost->node, cost->value });
     }
+    array_free(&sorted);
+    costs->count = ours.count;
     costs->costs = ours.items;
     costs->thread = output_thread(output, thread, false);
     costs->timer = output_label(output, costs->timer);

@@ -93,7 +93,9 @@ bool cells_prune(struct thread *thread, bool releases)
         cell->is_kept = false;
         if (releases && stays) {
             stack_keep(cell->node);
-            index_cell(own->all.items[count] = *id);
+            own->all.items[count] = *id;
+            if (stacks.nodes.items[cell->node].has_indexed_cells)
+                index_cell(*id);
         } else if (releases) {
             release(*id);
         }

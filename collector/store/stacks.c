@@ -44,6 +44,11 @@ uint32_t stack_locate_frame(uint64_t frame)
     return *id;
 }
 
+static struct idmap *children_of(uint32_t stack)
+{
+    return &stacks.children[stack % COUNT_OF(stacks.children)];
+}
+
 /* A listed child that is found goes to the head of the list. */
 static uint32_t find_child(uint32_t stack, uint64_t key)
 {
@@ -57,7 +62,7 @@ static uint32_t find_child(uint32_t stack, uint64_t key)
         nodes[child].next_sibling = parent->first_child;
         return parent->first_child = child;
     }
-    return parent->listed > MOST_LISTED ? idmap_get(&stacks.children, stack, key) : 0;
+    return parent->listed > MOST_LISTED ? idmap_get(children_of(stack), stack, key) : 0;
 }
 
 static void link_child(uint32_t child)
@@ -67,7 +72,7 @@ static void link_child(uint32_t child)
         node->next_sibling = parent->first_child;
         parent->first_child = child;
     } else {
-        *idmap_at(&stacks.children, node->parent, node->key) = child;
+        *idmap_at(children_of(node->parent), node->parent, node->key) = child;
     }
     parent->listed += parent->listed <= MOST_LISTED;
 }
@@ -132,19 +137,28 @@ void stack_keep(uint32_t stack)
         is_kept.items[stack] = true;
 }
 
-void stacks_prune(void)
+static void forget_unkept(void)
 {
-    stack_keep(0);
-    idmap_free(&stacks.children);
+    for (uint32_t i = 0; i < COUNT_OF(stacks.children); i++)
+        idmap_free(&stacks.children[i]);
     array_each(node, &stacks.nodes)
         node->first_child = node->next_sibling = node->listed = 0;
     for (uint32_t id = 1; id < stacks.nodes.count; id++)
         if (is_kept.items[id])
             link_child(id);
     unused.count = 0;
-    for (uint32_t id = stacks.nodes.count; id--;) {
+    for (uint32_t id = stacks.nodes.count; id--;)
         if (!is_kept.items[id])
             array_push(&unused, id);
-        is_kept.items[id] = false;
-    }
+}
+
+void stacks_prune(void)
+{
+    stack_keep(0);
+    size_t kept = 0;
+    array_each(one, &is_kept)
+        kept += *one;
+    if (stacks.nodes.count - unused.count > kept + kept / 8)
+        forget_unkept();
+    memset(is_kept.items, 0, is_kept.count);
 }

@@ -33,7 +33,8 @@ struct node {
 struct stacks {
     ARRAY(struct node) nodes;         /* Item 0 is the empty stack. */
     ARRAY(struct location) locations; /* Item 0 is unused. */
-    struct idmap children, location_ids;
+    struct idmap children[256];       /* By the parent. One map would hold the rings up as it grew. */
+    struct idmap location_ids;
 };
 
 extern struct stacks stacks;
@@ -61,7 +62,7 @@ void stack_renew(uint32_t *nodes, uint32_t depth, struct jit_owner *owner);
 
 bool frame_is_ours(uint64_t frame);
 
-/* The second forgets each stack that was not passed to the first since last time, and is no part of one that
- * was. */
+/* If they are many, the second forgets each stack that was not passed to the first since last time, and is no
+ * part of one that was. */
 void stack_keep(uint32_t stack);
 void stacks_prune(void);

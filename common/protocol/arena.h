@@ -200,6 +200,7 @@ struct arena {
     _Atomic pid_t tracer_choosers[ARENA_TRACER_CHOOSERS]; /* See preload/session/tracer.c. */
     _Alignas(128) _Atomic uint32_t rounds;                /* Counts the collector's passes over a backlog. */
     _Alignas(128) _Atomic int64_t ring_budget;            /* Of the hooks' rings. */
+    _Alignas(128) _Atomic uint32_t is_full;               /* A writer has had to wait for room. A futex. */
     _Alignas(128) _Atomic uint32_t doorbell;              /* enum doorbell; a futex. */
     _Alignas(128) _Atomic uint8_t slot_states[ARENA_MAX_SLOTS];
     _Alignas(ARENA_MODULE_UNIT) char modules[ARENA_MODULE_BYTES];

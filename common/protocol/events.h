@@ -28,6 +28,7 @@ enum event_kind {
     /* value: how many threads an OpenMP region has. Ticks since they last met at a barrier; how many of those
      * they were busy for on average; the most that one was; frames. */
     EVENT_PHASE,
+    EVENT_SITE, /* value: an id that the ring's latest stack has from now on. The bytes that sites take. */
 
     /* Of named timers, in the same ring. */
     EVENT_TIMER_START,    /* value: the process's id for the timer. Ticks. */
@@ -37,14 +38,16 @@ enum event_kind {
     EVENT_TIMER_RESIDENT, /* The process's resident bytes. */
     EVENT_TIMER_SAMPLES,  /* The head of the other ring. */
 
-    /* Heap events. value: the next number of the process's one gapless counter. */
-    EVENT_ALLOCATE,      /* Address; size; frames. */
-    EVENT_FREE,          /* Address. Also the first half of a realloc. */
-    EVENT_RESIZE_FAILED, /* Address. The block that this thread freed last is live after all. */
-    EVENT_UNMAP,         /* Address; size. */
-    EVENT_REMAP,         /* Address; size; frames. Where the range that this thread is moving has gone. */
-    EVENT_RESERVE,       /* Address; size; frames. Address space that cannot be used yet. */
-    EVENT_COMMIT,        /* Address of a page, plus an enum range_change; size. */
+    /* Heap events. value: the number of the thread's turn at the process's heap. */
+    EVENT_FREE,           /* Address. Also the first half of a realloc. */
+    EVENT_ALLOCATE_AGAIN, /* The size above the address. Its stack is a site's, and stays out of the ring's.
+                           */
+    EVENT_ALLOCATE,       /* Address; size; frames. */
+    EVENT_RESIZE_FAILED,  /* Address. The block that this thread freed last is live after all. */
+    EVENT_UNMAP,          /* Address; size. */
+    EVENT_REMAP,          /* Address; size; frames. Where the range that this thread is moving has gone. */
+    EVENT_RESERVE,        /* Address; size; frames. Address space that cannot be used yet. */
+    EVENT_COMMIT,         /* Address of a page, plus an enum range_change; size. */
 
     EVENT_KIND_COUNT,
 };
@@ -78,6 +81,8 @@ enum sample_flag {
 /* To add to the head of an EVENT_FREE: sampling has passed over an allocation since the thread's last
  * recorded one. */
 enum { EVENT_AFTER_OTHERS = 1 << 7 };
+
+enum { AGAIN_ADDRESS_BITS = 48, SITE_COUNT = 4096 };
 
 enum { EVENT_MAX_WORDS = 4095, EVENT_MAX_DEPTH = 3072 };
 
@@ -113,6 +118,12 @@ static inline uint64_t event_stack_bits(uint32_t kept, bool truncated)
     return kept << 20 | (uint32_t)truncated << 7;
 }
 
+/* The same bits, of an EVENT_ALLOCATE_AGAIN. */
+static inline uint64_t event_site_bits(uint32_t site)
+{
+    return event_stack_bits(site, false);
+}
+
 /* To add to a heap event's head. */
 static inline uint64_t event_space_bits(uint32_t space)
 {
@@ -124,6 +135,11 @@ enum { EVENT_SORT_MASK = 127 }; /* The kind and the space. */
 static inline uint32_t event_kind(uint64_t head)
 {
     return head & 31;
+}
+
+static inline bool event_is_of_heap(uint64_t head)
+{
+    return event_kind(head) >= EVENT_FREE;
 }
 
 static inline uint32_t event_space(uint64_t head)

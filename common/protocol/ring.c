@@ -54,26 +54,31 @@ uint64_t *ring_make_room(struct ring_writer *writer, uint32_t words)
         writer->lap_start_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
 
     uint64_t usable = MIN(MAX(MIN(RING_STRIDE, end - MIN(offset, end)), words), room);
-    writer->cursor = writer->data + offset;
-    writer->limit = writer->cursor + MIN(usable, lap_left);
-    return writer->cursor;
+    writer->origin = (uintptr_t)writer->data - (writer->position - offset) * sizeof(uint64_t);
+    writer->limit = writer->position + MIN(usable, lap_left);
+    return ring_cursor(writer);
 }
 
 void ring_rewind(struct ring_writer *writer)
 {
-    writer->cursor = writer->limit = NULL;
+    writer->limit = 0;
     writer->position = atomic_load_explicit(&writer->ring->head, memory_order_relaxed);
 }
 
 bool ring_is_filling(const struct ring_writer *writer)
 {
     return writer->position - atomic_load_explicit(&writer->ring->tail, memory_order_relaxed) >=
-           writer->capacity / 3;
+           writer->capacity / 2;
+}
+
+void ring_begin_wait(struct ring_writer *writer)
+{
+    atomic_store(&writer->ring->writer_waits, 1);
 }
 
 void ring_wait(struct ring_writer *writer, uint64_t tail, int64_t limit_ns)
 {
-    atomic_store(&writer->ring->writer_waits, 1);
+    ring_begin_wait(writer);
     if (atomic_load(&writer->ring->tail) == tail)
         futex_wait(&writer->ring->writer_waits, 1, limit_ns);
 }

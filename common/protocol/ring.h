@@ -24,8 +24,8 @@ struct ring {
 };
 
 struct ring_writer {
-    uint64_t *cursor, *limit; /* Room that is known to be free. */
-    uint64_t position;
+    uint64_t position, limit; /* Between them is room that is known to be free. */
+    uintptr_t origin;         /* Where position 0 would be, seen from this lap. */
     struct ring *ring;
     uint64_t *data;
     uint64_t capacity; /* In words: a power of two, and at least twice the largest event. */
@@ -42,18 +42,30 @@ void ring_rewind(struct ring_writer *writer);
 /* Whether the reader is far enough behind to be worth waking. */
 bool ring_is_filling(const struct ring_writer *writer);
 
+/* Lets the reader see that ring_wait() is about to be called. */
+void ring_begin_wait(struct ring_writer *writer);
+
 /* Sleeps until the reader has moved on from `tail`, or for `limit_ns`. */
 void ring_wait(struct ring_writer *writer, uint64_t tail, int64_t limit_ns);
 
+static inline bool ring_has_room(const struct ring_writer *writer, uint32_t words)
+{
+    return likely(writer->position + words <= writer->limit);
+}
+
+static inline uint64_t *ring_cursor(const struct ring_writer *writer)
+{
+    return (uint64_t *)(writer->origin + writer->position * sizeof(uint64_t));
+}
+
 static inline uint64_t *ring_reserve(const struct ring_writer *writer, uint32_t words)
 {
-    return likely(writer->limit - writer->cursor >= words) ? writer->cursor : NULL;
+    return ring_has_room(writer, words) ? ring_cursor(writer) : NULL;
 }
 
 static inline void ring_commit(struct ring_writer *writer, uint32_t words)
 {
-    writer->cursor += words;
-    __builtin_prefetch(writer->cursor + 48, 1); /* The reader's core has had that line last. */
+    __builtin_prefetch(ring_cursor(writer) + 48, 1); /* The reader's core has had that line last. */
     writer->position += words;
     atomic_store_explicit(&writer->ring->head, writer->position, memory_order_release);
 }

@@ -1,15 +1,17 @@
 /* heap.h: records allocations and frees for the hooks of the allocator, of mappings and of pools. Keeps
  * errno.
  *
- * A free is numbered before the real call and an allocation after it, so an address that passes between
- * threads is always freed first. Room is reserved before a number is taken, so the numbers have no gaps. */
+ * Threads take numbered turns, and each event says in which one it came. A free is sent before the real call
+ * and an allocation after it, so an address that passes between threads is always freed first. */
 #pragma once
 
 #include "preload/heap/sampling.h"
 #include "preload/heap/stale.h"
 #include "preload/ring/emit.h"
-#include "preload/runtimes/stacks.h"
 #include "preload/session/session.h"
+#include "preload/unwind/sites.h"
+
+#pragma GCC visibility push(hidden)
 
 /* Whether a hook should record. When it should not, it only passes the call on. */
 static inline bool heap_is_watched(void)
@@ -23,67 +25,84 @@ static inline bool heap_frees_are_watched(void)
     return process_records(MODE_ALLOCATIONS | MODE_FREES) && !local.inside;
 }
 
-static inline uint32_t heap_take_number(void)
+/* A thread keeps its turn until another wants one, so one that is alone with the heap only reads the word. */
+ALWAYS_INLINE uint32_t heap_turn(struct thread *thread)
 {
-    if (!is_single_threaded())
-        return atomic_fetch_add_explicit(&process.heap_number, 1, memory_order_acq_rel);
-    uint32_t number = atomic_load_explicit(&process.heap_number, memory_order_relaxed);
-    atomic_store_explicit(&process.heap_number, number + 1, memory_order_relaxed);
-    return number;
+    if (unlikely(atomic_load_explicit(&process.heap_turn, memory_order_relaxed) != thread->heap_turn))
+        thread->heap_turn = atomic_fetch_add_explicit(&process.heap_turn, 1, memory_order_acq_rel) + 1;
+    return thread->heap_turn;
+}
+
+/* For one store in place of two. The hooks are held up by their stores more than by anything else. */
+typedef uint64_t two_words __attribute__((vector_size(16), aligned(8)));
+
+/* The event is at the ring's cursor. */
+ALWAYS_INLINE void heap_commit(struct thread *thread, uint64_t head, uint64_t first_word)
+{
+    uint64_t turn = event_head(0, 0, heap_turn(thread)), *event = ring_cursor(&thread->hooks.writer);
+    *(two_words *)event = (two_words){ head | turn, first_word };
+    ring_commit(&thread->hooks.writer, event_words(head));
 }
 
 /* Counts an event that could not be sent. */
-void heap_count_loss(size_t bytes, size_t calls) __attribute__((visibility("hidden"), cold));
+void heap_count_loss(size_t bytes, size_t calls) __attribute__((cold));
 
-/* The two senders run INSIDE_US. `bits` are the kind and the space of the event's head. */
-ALWAYS_INLINE void heap_send_with_stack(uint64_t bits, const void *block, size_t size,
-                                        struct unwind_caller caller)
+/* These run INSIDE_US. `bits` are the kind and the space of the event's head. Only mappings have a size
+ * without a stack. */
+void heap_send_with_stack(uint64_t bits, const void *block, size_t size, struct unwind_caller caller);
+void heap_send(uint64_t bits, const void *block, size_t size);
+
+ALWAYS_INLINE bool heap_suits_sites(const void *block, size_t size, enum space space)
 {
-    struct thread *thread = session_thread();
-    uint64_t head, *event = NULL;
-    if (likely(thread))
-        event = emit_reserve_stack(thread, &thread->hooks, 3, stack_of_caller(thread, caller), &head);
-    if (unlikely(!event)) {
-        bool is_heap = event_space(bits) == SPACE_HEAP;
-        heap_count_loss(is_heap ? size : 0, is_heap);
-        return;
-    }
-    event[1] = (uintptr_t)block;
-    event[2] = size;
-    emit_commit(&thread->hooks, event, head | bits | event_head(0, 0, heap_take_number()));
+    return space == SPACE_HEAP && block && !((uintptr_t)block >> AGAIN_ADDRESS_BITS) &&
+           !(size >> (64 - AGAIN_ADDRESS_BITS)) &&
+           !atomic_load_explicit(&session.edits_stacks, memory_order_relaxed);
 }
 
-/* Only mappings have a size. */
-ALWAYS_INLINE void heap_send(uint64_t bits, const void *block, size_t size)
+ALWAYS_INLINE void heap_commit_again(struct thread *thread, const union site *site, const void *block,
+                                     size_t size)
 {
-    uint32_t words = event_kind(bits) == EVENT_UNMAP || event_kind(bits) == EVENT_COMMIT ? 3 : 2;
-    struct thread *thread = session_thread();
-    uint64_t *event = likely(thread) ? emit_reserve(thread, &thread->hooks, words) : NULL;
-    if (unlikely(!event)) {
-        heap_count_loss(0, 0);
-        return;
+    heap_commit(thread, event_head(EVENT_ALLOCATE_AGAIN, 2, 0) | event_site_bits(site->id),
+                (uintptr_t)block | size << AGAIN_ADDRESS_BITS);
+}
+
+/* The two halves of heap_allocated(). The first makes no call, and returns whether that was all. */
+ALWAYS_INLINE bool heap_allocated_quickly(void *block, size_t size, enum space space,
+                                          struct unwind_caller caller)
+{
+    inside_enter(INSIDE_US);
+    if (space == SPACE_HEAP) {
+        local.recent_block = (uintptr_t)block;
+        local.recent_size = size;
     }
-    event[1] = (uintptr_t)block;
-    if (words == 3)
-        event[2] = size;
-    emit_commit(&thread->hooks, event, bits | event_head(0, words, heap_take_number()));
+    struct thread *thread = local.thread;
+    if (unlikely(!thread || !thread->sites || !heap_suits_sites(block, size, space)))
+        return false;
+    const union site *site = sites_guess(thread->sites, caller);
+    if (unlikely(!site || !ring_has_room(&thread->hooks.writer, 2)))
+        return false;
+    heap_commit_again(thread, site, block, size);
+    return true;
+}
+
+void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_t pc, uintptr_t sp,
+                            uintptr_t fp);
+
+ALWAYS_INLINE void *heap_leave(void *block)
+{
+    if (stale_is_wiped())
+        stale_wipe_stack();
+    inside_leave(INSIDE_PROGRAM);
+    return block;
 }
 
 /* Records an allocator call that sampling_passes_over() did not, and goes back to INSIDE_PROGRAM. Returns
  * `block`, which is NULL if the call failed. */
 ALWAYS_INLINE void *heap_allocated(void *block, size_t size, enum space space, struct unwind_caller caller)
 {
-    inside_enter(INSIDE_US);
-    if (space == SPACE_HEAP) {
-        local.recent_block = (uintptr_t)block;
-        local.recent_size = block ? size : 0;
-    }
-    if (session.settings.sample_bytes ? sampling_pick(block, size, space) : block != NULL)
-        heap_send_with_stack(EVENT_ALLOCATE | event_space_bits(space), block, size, caller);
-    if (stale_is_wiped())
-        stale_wipe_stack();
-    inside_leave(INSIDE_PROGRAM);
-    return block;
+    return likely(heap_allocated_quickly(block, size, space, caller))
+               ? heap_leave(block)
+               : heap_allocated_slowly(block, size, space, caller.pc, caller.sp, caller.fp);
 }
 
 /* Whether freeing it may need recording. */
@@ -92,17 +111,26 @@ static inline bool heap_may_hold(const void *block, enum space space)
     return (!session.settings.sample_bytes || sampling_may_hold(block, space)) && block;
 }
 
+bool heap_freeing_slowly(const void *block, enum space space);
+
+/* As heap_freeing(), where that needs no call. Otherwise it does nothing, and returns false. */
+ALWAYS_INLINE bool heap_freeing_quickly(const void *block, enum space space)
+{
+    struct thread *thread = local.thread;
+    if (unlikely(!thread || session.settings.sample_bytes))
+        return false;
+    inside_enter(INSIDE_US);
+    bool has_room = ring_has_room(&thread->hooks.writer, 2);
+    if (likely(has_room))
+        heap_commit(thread, event_head(EVENT_FREE, 2, 0) | event_space_bits(space), (uintptr_t)block);
+    inside_leave(INSIDE_PROGRAM);
+    return has_room;
+}
+
 /* Call before the block is freed, if heap_may_hold() it. Returns whether the free was recorded. */
 ALWAYS_INLINE bool heap_freeing(const void *block, enum space space)
 {
-    uint64_t bits = EVENT_FREE | event_space_bits(space);
-    if (session.settings.sample_bytes) {
-        if (!sampling_forget(block, space))
-            return false;
-        bits |= sampling_has_passed_over() ? EVENT_AFTER_OTHERS : 0;
-    }
-    inside_enter(INSIDE_US);
-    heap_send(bits, block, 0);
-    inside_leave(INSIDE_PROGRAM);
-    return true;
+    return heap_freeing_quickly(block, space) || heap_freeing_slowly(block, space);
 }
+
+#pragma GCC visibility pop

@@ -6,24 +6,28 @@
 
 #include <gnu/libc-version.h>
 
-void heap_count_loss(size_t bytes, size_t calls)
-{
-    if (!process.shared)
-        return;
-    struct shared_losses *lost = &process.shared->lost;
-    atomic_fetch_add(&lost->events, 1);
-    atomic_fetch_add(&lost->bytes, bytes);
-    atomic_fetch_add(&lost->calls, calls);
-}
-
 /* The alignment is 0 for a block that is zeroed already, or has whole pages. */
-#define ALLOCATE(size, alignment, call)  \
-    if (is_passed_over(size, alignment)) \
-        return (call);                   \
-    inside_enter(INSIDE_ALLOCATOR);      \
-    return heap_allocated((alignment) ? stale_wiped((call), size) : (call), size, SPACE_HEAP, UNWIND_CALLER())
+#define ALLOCATE(size, alignment, call)                            \
+    if (is_passed_over(size, alignment))                           \
+        return (call);                                             \
+    inside_enter(INSIDE_ALLOCATOR);                                \
+    void *made = (alignment) ? stale_wiped((call), size) : (call); \
+    return heap_allocated(made, size, SPACE_HEAP, UNWIND_CALLER())
 
 /* malloc() and free() jump to these, so that a call that is passed over sets up no frame at all. */
+static __attribute__((noinline)) void *malloc_recorded(size_t size)
+{
+    inside_enter(INSIDE_ALLOCATOR);
+    void *block = next.malloc(size);
+    if (likely(heap_allocated_quickly(block, size, SPACE_HEAP, UNWIND_CALLER()))) {
+        inside_leave(INSIDE_PROGRAM);
+        return block;
+    }
+    struct unwind_caller caller = UNWIND_CALLER(); /* Again, so that it need not be kept in registers. */
+    return heap_allocated_slowly((void *)local.recent_block, local.recent_size, SPACE_HEAP, caller.pc,
+                                 caller.sp, caller.fp);
+}
+
 static __attribute__((noinline)) void *malloc_slowly(size_t size)
 {
     ALLOCATE(size, 1, next.malloc(size));
@@ -42,18 +46,30 @@ static __attribute__((noinline)) void free_slowly(void *block)
 EXPORT void *malloc(size_t size)
 {
     const _Atomic uint32_t *modes = process.modes;
-    if (likely(modes) && (!(atomic_load_explicit(modes, memory_order_relaxed) & MODE_ALLOCATIONS) ||
-                          (!(local.inside | local.new_size) && sampling_passes_over(size))))
+    if (unlikely(!modes))
+        return malloc_slowly(size);
+    uint32_t now = atomic_load_explicit(modes, memory_order_relaxed);
+    if (!(now & MODE_ALLOCATIONS))
         return next.malloc(size);
-    return malloc_slowly(size);
+    if (unlikely(local.inside | local.new_size))
+        return malloc_slowly(size);
+    if (sampling_passes_over(size))
+        return next.malloc(size);
+    return unlikely(now & (MODE_UNSURE | MODE_LEAKS)) ? malloc_slowly(size) : malloc_recorded(size);
+}
+
+ALWAYS_INLINE bool has_seen_to_free(void *block, uint32_t modes)
+{
+    if (!(modes & (MODE_ALLOCATIONS | MODE_FREES)))
+        return local.thread || !modes;
+    return !heap_may_hold(block, SPACE_HEAP) || block == local.deleting ||
+           (likely(!(modes & MODE_UNSURE) && !local.inside) && heap_freeing_quickly(block, SPACE_HEAP));
 }
 
 EXPORT void free(void *block)
 {
     const _Atomic uint32_t *modes = process.modes;
-    uint32_t now = likely(modes) ? atomic_load_explicit(modes, memory_order_relaxed) : 0;
-    if (likely(modes) &&
-        (now & (MODE_ALLOCATIONS | MODE_FREES) ? !heap_may_hold(block, SPACE_HEAP) : local.thread || !now))
+    if (likely(modes && has_seen_to_free(block, atomic_load_explicit(modes, memory_order_relaxed))))
         next.free(block);
     else
         free_slowly(block);

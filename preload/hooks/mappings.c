@@ -232,9 +232,6 @@ static void before_end(void)
         return;
     send_change(RANGE_LAST_LOOK, NULL, 0);
     await_collector();
-    /* That event may be queued behind those of other threads, until the collector has been to every ring. */
-    send_range(EVENT_UNMAP, NULL, 0);
-    await_collector();
 }
 
 static void send_break(char *old, intptr_t change, struct unwind_caller caller)

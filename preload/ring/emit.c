@@ -40,7 +40,10 @@ static uint64_t *wait_for_room(struct thread *thread, struct ring_writer *writer
         uint64_t *event = ring_make_room(writer, words);
         if (event)
             return event;
+        ring_begin_wait(writer);
         arena_wake_collector(session.arena);
+        if (!atomic_exchange(&session.arena->is_full, true))
+            futex_wake(&session.arena->is_full);
         uint32_t rounds = session.arena->rounds;
         int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
         /* Thousands of threads that woke so often would leave the collector no time. */

@@ -2,6 +2,7 @@
 
 #include "preload/ring/emit.h"
 #include "preload/threads/slots.h"
+#include "preload/unwind/sites.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -59,6 +60,7 @@ void thread_use_slot(struct thread *thread, struct shared_slot *slot)
     const struct shared_settings *settings = &session.settings;
     thread->slot = slot;
     thread->stalled_at = 0;
+    thread->heap_turn = UINT64_MAX;
     thread->timer = 0;
     thread->parking = PARKING_NONE;
     thread->hooks.writer = (struct ring_writer){ .ring = &slot->hooks,
@@ -145,6 +147,8 @@ void thread_abandon_event(struct thread *thread)
     ring_rewind(&thread->hooks.writer);
     thread->hooks.known = 0;
     unwind_walker_reset(thread->hooks.walker);
+    if (thread->sites)
+        sites_forget(thread->sites);
 }
 
 static void announce(struct thread *thread, enum event_kind kind, int64_t cpu_ns)

@@ -1,5 +1,7 @@
-/* order_test.c: plays two threads on real rings, to hold one exactly between a number and its event. */
+/* order_test.c: plays two threads on real rings, to hold one exactly between taking its turn and sending an
+ * event. */
 #include "collector/events/stage.h"
+#include "collector/sources/rings/spill.h"
 #include "collector/steps.h"
 #include "collector/store/cells.h"
 #include "collector/system/poller.h"
@@ -56,4 +58,71 @@ START_TEST(a_late_event_comes_before_any_newer_one)
 }
 END_TEST
 
-TEST_SUITE("order", a_late_event_comes_before_any_newer_one)
+START_TEST(a_turn_holds_any_number_of_events_and_numbers_wrap)
+{
+    start();
+    put(1, EVENT_ALLOCATE, UINT32_MAX, 3, 16);
+    put(1, EVENT_ALLOCATE, UINT32_MAX, 3, 32);
+    put(0, EVENT_FREE, 0, 2, 32);
+    put(0, EVENT_ALLOCATE, 0, 3, 48);
+    put(1, EVENT_FREE, 1, 2, 48);
+    put(0, EVENT_FREE, 2, 2, 16);
+    step_poll();
+    ck_assert_str_eq(heard, "ABbCca");
+}
+END_TEST
+
+static uint64_t allocations_heard;
+
+static void hear_in_order(enum ringprof_event_kind kind, const struct thread *thread, uint32_t stack,
+                          uint64_t address, uint64_t size, uint64_t weight)
+{
+    (void)kind, (void)thread, (void)stack, (void)size, (void)weight;
+    if (address != 16 * ++allocations_heard)
+        ck_abort_msg("block %lu came in place of %lu", address / 16, allocations_heard);
+}
+
+/* The writers go round their rings many times between two polls, with laps of any length. */
+START_TEST(spilled_events_keep_their_order)
+{
+    start();
+    step_poll();
+    observer = hear_in_order;
+    static _Atomic int64_t no_budget;
+    struct ring_writer writers[2];
+    for (int i = 0; i < 2; i++)
+        writers[i] = (struct ring_writer){ .position = slots[i]->hooks.head,
+                                           .ring = &slots[i]->hooks,
+                                           .data = slot_hook_words(slots[i]),
+                                           .capacity = recording.shared.hook_words,
+                                           .budget = i ? &no_budget : NULL };
+    unsigned seed = 1, turn = 0, spills = 0;
+    enum { BLOCKS = 300000 };
+    for (uint64_t block = 1; block <= BLOCKS; block++) {
+        turn += rand_r(&seed) % 50 == 0;
+        struct ring_writer *writer = &writers[turn % 2];
+        uint32_t words = 3 + rand_r(&seed) % 3;
+        uint64_t *event = ring_reserve(writer, words) ?: ring_make_room(writer, words);
+        if (!event) {
+            ring_begin_wait(writer);
+            recording.arena->is_full = true;
+            spill_if_wanted();
+            spills++;
+            event = ring_make_room(writer, words);
+        }
+        if (!event)
+            ck_abort_msg("no room was given back");
+        memcpy(event,
+               (uint64_t[]){ event_head(EVENT_ALLOCATE, words, turn), 16 * block, 16, FRAME_GIL, FRAME_GIL },
+               words * sizeof *event);
+        ring_commit(writer, words);
+        if (block % 100000 == 0 || rand_r(&seed) % 100000 == 0)
+            step_poll();
+    }
+    ck_assert_uint_gt(spills, 100);
+    ck_assert_uint_eq(allocations_heard, BLOCKS);
+}
+END_TEST
+
+TEST_SUITE("order", spilled_events_keep_their_order, a_late_event_comes_before_any_newer_one,
+           a_turn_holds_any_number_of_events_and_numbers_wrap)

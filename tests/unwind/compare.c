@@ -15,6 +15,7 @@
 #include "common/unwind/rules.h"
 #include "preload/unwind/loader.h"
 #include "preload/unwind/lock.h"
+#include "preload/unwind/sites.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -43,6 +44,8 @@ struct lane {
     uintptr_t expected[REFERENCE_LIMIT];
     unw_context_t context;
     unw_cursor_t cursor;
+    struct sites *sites;
+    uint64_t site_hashes[SITE_LIMIT + 1];
 };
 
 static struct {
@@ -60,6 +63,7 @@ static __typeof__(unw_step) *reference_step;
 static __typeof__(unw_get_reg) *reference_get;
 static __typeof__(unw_flush_cache) *reference_flush;
 static unw_addr_space_t *reference_space;
+static atomic_long site_hits;
 static long every = 1;
 static bool started, with_reference, at_signals, from_loader, meets_early;
 
@@ -288,6 +292,23 @@ static bool is_in_loader(uintptr_t pc)
     return loader_find(pc, &object) == LOADER_FOUND && object.dlfo_link_map->l_addr == _r_debug.r_ldbase;
 }
 
+/* A site that fits must stand for the frames that the walk has just found. */
+static void compare_site(struct lane *lane, struct unwind_caller caller)
+{
+    struct sites *sites = lane->sites ?: (lane->sites = sites_create());
+    if (!sites)
+        return;
+    uint64_t hash = lane->copy.truncated;
+    for (uint32_t i = 0; i < lane->copy.depth; i++)
+        hash = (hash ^ hash >> 29 ^ lane->frames[i]) * 0x9e3779b97f4a7c15;
+    const union site *site = sites_guess(sites, caller) ?: sites_search(sites, caller);
+    site_hits += site != NULL;
+    if (site)
+        totals[HOOK].different += lane->site_hashes[site->id] != hash;
+    else if ((site = sites_add(sites, lane->walker)))
+        lane->site_hashes[site->id] = hash;
+}
+
 __attribute__((noinline)) static void on_allocation(struct unwind_caller caller)
 {
     if (self.busy)
@@ -299,6 +320,7 @@ __attribute__((noinline)) static void on_allocation(struct unwind_caller caller)
     struct lane *lane = lane_for(HOOK);
     int saved_errno = errno;
     take(HOOK, unwind_from_caller(lane->walker, caller.pc, caller.sp, caller.fp));
+    compare_site(lane, caller);
     if (errno != saved_errno)
         abort();
     if (with_reference && self.calls++ % every == 0) {
@@ -367,6 +389,8 @@ EXPORT void compare_after_jump(void)
 {
     self.busy = false;
     self.jumped = true;
+    if (lane_for(HOOK)->sites)
+        sites_forget(lane_for(HOOK)->sites);
 }
 
 EXPORT void compare_after_raw_fork(void)
@@ -382,6 +406,7 @@ __attribute__((destructor)) static void print_totals(void)
                 source == HOOK ? "hook" : "signal", totals[source].walks, totals[source].truncated,
                 totals[source].compared, totals[source].different, totals[source].frames,
                 totals[source].kept);
+    dprintf(STDERR_FILENO, "%ld allocations were at known sites\n", site_hits);
     dprintf(STDERR_FILENO, "%ld samples found the lock taken\n", totals[SIGNAL].crowded_out);
     if (totals[HOOK].different || totals[SIGNAL].different)
         _exit(EXIT_FAILURE);

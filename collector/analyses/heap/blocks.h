@@ -67,6 +67,13 @@ static inline struct place *blocks_shortcut(const struct blocks *blocks, uint64_
     return shortcut && shortcut->region == region + 1 ? place_in(shortcut->shadow, address) : NULL;
 }
 
+/* Whether it is quick to see that no block is there. */
+static inline bool blocks_surely_lack(const struct blocks *blocks, uint64_t address)
+{
+    const struct place *place = blocks_shortcut(blocks, address);
+    return place && !place->cell;
+}
+
 /* Each returns the block that was at that address. */
 static inline struct block blocks_put(struct blocks *blocks, uint64_t address, struct block block)
 {

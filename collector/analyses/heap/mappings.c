@@ -250,7 +250,7 @@ static void undo_move(struct heap *heap, struct thread *thread, const struct mov
 /* Like a realloc, it is charged to the stack that called it. Each part keeps its state. */
 static void finish_move(struct heap *heap, struct move *move, struct heap_event event)
 {
-    uint32_t cell = live_cell(event.thread, event.label, SPACE_MAPPED, event.stack);
+    uint32_t cell = live_cell(event.thread, event.thread->label, SPACE_MAPPED, event.stack);
     uint64_t page = getpagesize(), used_bytes = 0, end = event.address + event.size;
     unmap(heap, event.thread, event.address, roundup(end, page));
     if (!move->parts.count) /* A file's, or from before the recording. */
@@ -321,7 +321,7 @@ void mappings_apply(struct heap *heap, struct heap_event event)
     } else if (event.kind == EVENT_RESERVE) {
         put(heap, thread, (struct range){ start, end, STATE_RESERVED, 0, event.stack, false });
     } else if (event.kind == EVENT_ALLOCATE && start < end) {
-        uint32_t cell = live_cell(thread, event.label, SPACE_MAPPED, event.stack);
+        uint32_t cell = live_cell(thread, thread->label, SPACE_MAPPED, event.stack);
         put(heap, thread, (struct range){ start, end, STATE_USED, cell, event.stack, false });
         count_call(thread, cell, start, event.size);
     } else if (event.kind == EVENT_REMAP) {

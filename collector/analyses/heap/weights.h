@@ -19,10 +19,14 @@ static inline struct block block_make(uint64_t size, uint32_t cell)
                            cell };
 }
 
+static inline struct weight weight_of_exact(struct block block)
+{
+    return (struct weight){ (int64_t)block.size, 1 };
+}
+
 static inline struct weight block_weight(struct block block)
 {
-    return unlikely(recording.settings.sample_bytes) ? weight_of_sampled(block.size)
-                                                     : (struct weight){ (int64_t)block.size, 1 };
+    return unlikely(recording.settings.sample_bytes) ? weight_of_sampled(block.size) : weight_of_exact(block);
 }
 
 static inline uint64_t block_requested_size(struct block block)

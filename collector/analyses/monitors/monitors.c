@@ -277,11 +277,16 @@ static bool are_fed(void)
     return observer;
 }
 
+static int64_t longest_sleep_ns(void)
+{
+    return are_fed() ? MILLISECOND : INT64_MAX;
+}
+
 const struct stage monitors_analysis = {
     .start = start,
     .begin_poll = mark_time,
     .end_poll = end_poll,
-    .wants_prompt_polls = are_fed,
+    .longest_sleep_ns = longest_sleep_ns,
     .on_process_end = on_process_end,
     .has_last_word = are_fed,
     .finish = finish,

@@ -129,13 +129,13 @@ static void keep(struct process *process)
 }
 
 /* A look has to know which timer the thread is in. */
-static bool wants_prompt_polls(void)
+static int64_t longest_sleep_ns(void)
 {
-    return recording.modes & MODE_WALL && recording.modes & MODE_TIMERS;
+    return recording.modes & MODE_WALL && recording.modes & MODE_TIMERS ? MILLISECOND : INT64_MAX;
 }
 
 const struct stage blocked_source = {
-    .wants_prompt_polls = wants_prompt_polls,
+    .longest_sleep_ns = longest_sleep_ns,
     .wake = look_round,
     .on_process_end = on_process_end,
     .on_modes = on_modes,

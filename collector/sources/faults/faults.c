@@ -256,9 +256,9 @@ static bool poll_faults(void)
     return false;
 }
 
-static bool wants_prompt_polls(void)
+static int64_t longest_sleep_ns(void)
 {
-    return haste_until_ns && recording_now() < haste_until_ns;
+    return haste_until_ns && recording_now() < haste_until_ns ? MILLISECOND : INT64_MAX;
 }
 
 static void flush(struct process *process, bool is_whole)
@@ -312,7 +312,7 @@ static void keep(struct process *process)
 
 const struct stage faults_source = {
     .poll = poll_faults,
-    .wants_prompt_polls = wants_prompt_polls,
+    .longest_sleep_ns = longest_sleep_ns,
     .on_attach = on_attach,
     .on_process_end = on_process_end,
     .on_modes = on_modes,

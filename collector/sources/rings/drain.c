@@ -1,61 +1,89 @@
 #include "collector/sources/rings/drain.h"
 
 #include "collector/sources/rings/ingest.h"
-#include "collector/sources/rings/order.h"
 #include "collector/sources/rings/perf.h"
 #include "collector/sources/rings/slots.h"
 #include "collector/store/records.h"
 
 #include <sys/param.h>
 
-/* How far ahead of their turn events are queued. The rest wait in their rings. */
-enum { LEAST_WINDOW = 1 << 16, WINDOW_PER_SLOT = 256 };
-
 static uint64_t hooks_head(struct slot *slot)
 {
     struct ring_reader *reader = &slot->hooks.reader;
-    return ring_end(reader, atomic_load_explicit(&reader->ring->head, memory_order_acquire));
+    uint64_t head = atomic_load_explicit(&reader->ring->head, memory_order_acquire);
+    if (!slot->spilled)
+        return ring_end(reader, head);
+    return head - slot->released <= reader->capacity ? head : slot->released;
 }
 
-/* Reads each ring up to its `hooks_end`. Returns whether all have reached their goals. */
-static bool read_round(struct process *process, uint32_t limit, uint32_t *waiting)
+/* A ring whose next event is of the heap. */
+struct waiting {
+    struct slot *slot;
+    uint32_t turn;
+};
+
+static ARRAY(struct waiting) queue; /* A binary heap, with the earliest turn first. */
+
+/* Their numbers wrap. */
+static bool turn_is_before(uint32_t turn, uint32_t other)
 {
-    struct order *order = &member_of(process)->order;
-    if (order->has_gaps)
-        array_each(slot, &member_of(process)->slots)
-            ingest_hooks(*slot, hooks_head(*slot), order->next_number, &(uint32_t){ 0 });
-    bool is_done = true;
-    array_each(slot, &member_of(process)->slots)
-        if (!ingest_hooks(*slot, (*slot)->hooks_end, limit, waiting))
-            is_done &= (int64_t)((*slot)->hooks_goal - (*slot)->hooks.reader.position) <= 0;
-    return is_done;
+    return (int32_t)(turn - other) < 0;
 }
 
-static void look_again(struct process *process)
+static bool is_short_of_goal(const struct slot *slot)
 {
+    return (int64_t)(slot->hooks_goal - slot->hooks.reader.position) > 0;
+}
+
+static void sink(size_t at)
+{
+    struct waiting *items = queue.items, sinking = items[at];
+    for (size_t child; (child = 2 * at + 1) < queue.count; at = child) {
+        child += child + 1 < queue.count && turn_is_before(items[child + 1].turn, items[child].turn);
+        if (!turn_is_before(items[child].turn, sinking.turn))
+            break;
+        items[at] = items[child];
+    }
+    items[at] = sinking;
+}
+
+/* Returns how many are short of their goals. */
+static size_t fill_queue(struct process *process)
+{
+    size_t count = 0;
+    queue.count = 0;
     recording_show_progress();
     slots_adopt_threads(process);
     array_each(slot, &member_of(process)->slots)
         (*slot)->hooks_end = hooks_head(*slot);
+    array_each(slot, &member_of(process)->slots) {
+        uint32_t turn;
+        if (ingest_up_to_heap(*slot, (*slot)->hooks_end, &turn)) {
+            array_push(&queue, (struct waiting){ *slot, turn });
+            count += is_short_of_goal(*slot);
+        }
+    }
+    for (size_t at = queue.count / 2; at--;)
+        sink(at);
+    return count;
 }
 
 static void read_hooks(struct process *process)
 {
-    struct order *order = &member_of(process)->order;
-    uint32_t window = MAX(LEAST_WINDOW, WINDOW_PER_SLOT * member_of(process)->slots.count), waiting = 0;
-    for (bool is_first = true;; is_first = false, look_again(process)) {
-        uint32_t first = order->next_number;
-        bool is_done = read_round(process, first + window, &waiting);
-        if (order->queued) {
-            look_again(process);
-            is_done = read_round(process, order->end, &waiting);
-            order_skip_gaps(order);
-        }
-        if (is_done)
-            return;
-        if (!is_first && order->next_number == first) /* Only damage leaves a gap as wide as the window. */
-            order->next_number = waiting;
+    for (size_t short_count = fill_queue(process); short_count;) {
+        struct waiting *first = queue.items;
+        struct slot *slot = first->slot;
+        short_count -= is_short_of_goal(slot);
+        uint64_t end = short_count ? slot->hooks_end : slot->hooks_goal;
+        if (!ingest_turn(slot, end, &first->turn))
+            *first = queue.items[--queue.count];
+        else
+            short_count += is_short_of_goal(slot);
+        sink(0);
     }
+    ingest_flush();
+    array_each(slot, &member_of(process)->slots)
+        ingest_release(*slot);
 }
 
 static uint64_t count_news(const _Atomic uint64_t *count, _Atomic uint64_t *reported)
@@ -109,11 +137,12 @@ uint64_t drain(struct process *process)
         struct slot *slot = *item;
         /* Loaded first, so that the start of each thread that it covers is in the other ring by now. */
         slot->samples_goal = atomic_load_explicit(&slot->shared->samples.head, memory_order_acquire);
-        slot->hooks_goal = slot->hooks_end = hooks_head(slot);
+        slot->hooks_goal = hooks_head(slot);
         most = MAX(most, slot->hooks_goal - slot->hooks.reader.position + slot->samples_goal -
                              slot->samples.reader.position);
     }
-    read_hooks(process);
+    if (most)
+        read_hooks(process);
     bool is_damaged = false;
     array_each(slot, &member_of(process)->slots) {
         ingest_samples(*slot, (*slot)->samples_goal);

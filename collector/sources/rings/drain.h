@@ -1,9 +1,11 @@
 /* drain.h: reads all of a process's rings, so that its heap events are applied in a true order.
  *
- * A thread may be suspended between taking an event's number and sending it, or never come back. Nothing
- * waits for it. Its free has not begun, or its allocation has not returned, so no event that was numbered
- * meanwhile can depend on it. A gap is therefore passed over once every ring has been read again, and an
- * event that comes late is applied before any newer one. */
+ * Each ring's goal is what it held at a first look. Whatever an event within a goal depends on had been sent
+ * by then, so a second look finds it. The rings are merged by their turns until all have reached their goals.
+ *
+ * A thread may be suspended between taking its turn and sending the event, or never come back. Nothing waits
+ * for it. Its free has not begun, or its allocation has not returned, so no event that was sent meanwhile can
+ * depend on it, and when it comes it is the earliest. */
 #pragma once
 
 #include "collector/processes/process.h"

@@ -1,7 +1,7 @@
 #include "collector/sources/rings/ingest.h"
 
 #include "collector/sources/rings/members.h"
-#include "collector/sources/rings/order.h"
+#include "collector/sources/rings/spill.h"
 #include "collector/sources/rings/title.h"
 #include "collector/store/scripts.h"
 #include "collector/store/stacks.h"
@@ -14,13 +14,15 @@ enum { RELEASE_WORDS = 8192 };
 
 /* How many words come before the frames, the head included. 0: the kind is not sent. */
 static const uint8_t fixed_words[32] = {
-    [EVENT_SAMPLE] = 3,        [EVENT_THREAD_START] = 7,   [EVENT_THREAD_END] = 7,    [EVENT_PLACE] = 4,
-    [EVENT_THREAD_NAME] = 3,   [EVENT_ARGUMENTS] = 1,      [EVENT_CHILD] = 2,         [EVENT_ALLOCATE] = 3,
-    [EVENT_FREE] = 2,          [EVENT_RESIZE_FAILED] = 2,  [EVENT_LOCK_WAIT] = 4,     [EVENT_LOCK_WAITED] = 2,
-    [EVENT_LOCK_RELEASE] = 4,  [EVENT_TIMER_START] = 2,    [EVENT_TIMER_STOP] = 2,    [EVENT_TIMER_NAME] = 2,
-    [EVENT_TIMER_INHERIT] = 2, [EVENT_TIMER_RESIDENT] = 2, [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,
-    [EVENT_REMAP] = 3,         [EVENT_RESERVE] = 3,        [EVENT_COMMIT] = 3,        [EVENT_WAKE] = 4,
-    [EVENT_PHASE] = 4,
+    [EVENT_SAMPLE] = 3,        [EVENT_THREAD_START] = 7,  [EVENT_THREAD_END] = 7,
+    [EVENT_PLACE] = 4,         [EVENT_THREAD_NAME] = 3,   [EVENT_ARGUMENTS] = 1,
+    [EVENT_CHILD] = 2,         [EVENT_ALLOCATE] = 3,      [EVENT_FREE] = 2,
+    [EVENT_RESIZE_FAILED] = 2, [EVENT_LOCK_WAIT] = 4,     [EVENT_LOCK_WAITED] = 2,
+    [EVENT_LOCK_RELEASE] = 4,  [EVENT_TIMER_START] = 2,   [EVENT_TIMER_STOP] = 2,
+    [EVENT_TIMER_NAME] = 2,    [EVENT_TIMER_INHERIT] = 2, [EVENT_TIMER_RESIDENT] = 2,
+    [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,         [EVENT_REMAP] = 3,
+    [EVENT_RESERVE] = 3,       [EVENT_COMMIT] = 3,        [EVENT_WAKE] = 4,
+    [EVENT_PHASE] = 4,         [EVENT_SITE] = 2,          [EVENT_ALLOCATE_AGAIN] = 2,
 };
 
 static bool is_whole(uint64_t head)
@@ -38,6 +40,7 @@ void ingest_open(struct slot *slot)
         (struct ring_reader){ &slot->shared->samples, slot_sample_words(slot->shared, settings),
                               .capacity = SLOT_SAMPLE_WORDS };
     slot->hooks_goal = slot->samples_goal = slot->poll_stack = slot->tick_stack = 0;
+    slot->sites.count = slot->site_bytes = slot->released = 0;
     slot->hooks.depth = slot->samples.depth = slot->hooks.nodes[0] = slot->samples.nodes[0] = 0;
 }
 
@@ -224,6 +227,15 @@ static void take_phase(struct slot *slot, const uint64_t *event, uint64_t head)
     STAGES(on_phase, &phase);
 }
 
+static void take_site(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    while (slot->sites.count <= event_value(head))
+        array_push(&slot->sites, stack_add_marker(0, MARKER_RINGPROF));
+    if (slot->hooks.nodes[slot->hooks.depth])
+        slot->sites.items[event_value(head)] = slot->hooks.nodes[slot->hooks.depth];
+    slot->site_bytes = MAX(slot->site_bytes, (uint32_t)event[1]);
+}
+
 static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head,
                                                       uint64_t end)
 {
@@ -245,66 +257,152 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
         take_lock_event(slot, event, head);
     else if (kind == EVENT_PHASE && slot->thread)
         take_phase(slot, event, head);
+    else if (kind == EVENT_SITE && event_value(head) < SITE_COUNT)
+        take_site(slot, event, head);
     else if (kind == EVENT_CHILD)
         members_expect((pid_t)event_value(head), slot->process, event[1]);
     else if (!take_runtime_event(slot, event, head))
         slot->hooks.reader.damaged = true;
 }
 
-/* `sort` is the head's low bits: its kind and its space. */
-ALWAYS_INLINE void take_heap_event(struct slot *slot, struct order *order, const uint64_t *event,
-                                   uint64_t head, uint64_t sort)
+_Static_assert((EVENT_ALLOCATE_AGAIN ^ EVENT_FREE) == 1, "one bit tells them apart");
+
+static struct {
+    size_t count;
+    struct heap_event events[256];
+} batch;
+
+void ingest_flush(void)
 {
-    enum event_kind kind = event_kind(sort);
-    bool has_size = kind != EVENT_FREE && kind != EVENT_RESIZE_FAILED;
-    uint32_t stack = has_size && likely(kind != EVENT_UNMAP && kind != EVENT_COMMIT)
-                         ? read_stack(slot->process, &slot->hooks, event, head)
-                         : 0;
-    *order_add(order, event_value(head)) =
-        (struct heap_event){ .address = event[1],
-                             .size = has_size ? event[2] : 0,
-                             .thread = slot->thread,
-                             .stack = stack,
-                             .label = has_size ? slot->thread->label : 0,
-                             .kind = kind,
-                             .space = event_space(sort),
-                             .is_after_others = head & EVENT_AFTER_OTHERS };
-    order_go_on(order);
+    if (batch.count)
+        STAGES(on_heap, batch.events->thread->process, batch.events, batch.count);
+    batch.count = 0;
 }
 
-bool ingest_hooks(struct slot *slot, uint64_t end, uint32_t limit, uint32_t *waiting)
+void ingest_release(struct slot *slot)
+{
+    if (slot->released != slot_read_so_far(slot))
+        ring_release(&slot->hooks.reader);
+    slot->released = slot_read_so_far(slot);
+}
+
+/* Frees, and allocations at sites, come in long runs of two words each. Takes one as far as it is plain. */
+static void take_run(struct slot *slot, uint64_t end, uint32_t turn)
 {
     struct ring_reader *reader = &slot->hooks.reader;
-    uint64_t released = reader->position, head;
-    if ((int64_t)(end - reader->position) <= 0)
-        return true;
-    struct order *order = &member_of(slot->process)->order;
-    for (const uint64_t *event; (event = ring_next(reader, end, &head));) {
-        __builtin_prefetch(event + 64);
-        uint64_t sort = slot->thread ? head & EVENT_SORT_MASK : EVENT_PAD;
-        if (unlikely(!order_is_before(event_value(head), limit)) && event_kind(sort) >= EVENT_ALLOCATE) {
-            reader->position -= event_words(head);
-            *waiting = event_value(head);
+    uint64_t offset = reader->position & (reader->capacity - 1), site_count = slot->sites.count;
+    const volatile uint64_t *event = reader->data + offset;
+    const uint32_t *sites = slot->sites.items;
+    struct heap_event *first = batch.events + batch.count, *typed = first,
+                      *last = first + MIN(MIN(end - reader->position, reader->capacity - offset) / 2,
+                                          COUNT_OF(batch.events) - batch.count);
+    struct thread *thread = slot->thread;
+    uint64_t usual = event_head(EVENT_ALLOCATE_AGAIN, 2, turn), either = EVENT_ALLOCATE_AGAIN ^ EVENT_FREE;
+    for (; typed < last; typed++, event += 2) {
+        __builtin_prefetch((const uint64_t *)event + 128);
+        uint64_t head = event[0], word = event[1], site = event_kept(head);
+        if (unlikely(((head ^ usual) & ~(either | event_site_bits(SITE_COUNT - 1))) || site >= site_count))
             break;
+        uint64_t is_free = (head ^ usual) & either, size = word >> AGAIN_ADDRESS_BITS & (is_free - 1);
+        *typed = (struct heap_event){ word ^ size << AGAIN_ADDRESS_BITS, size, thread, sites[site],
+                                      .kind = is_free ? EVENT_FREE : EVENT_ALLOCATE };
+    }
+    batch.count += typed - first;
+    reader->position += 2 * (typed - first);
+}
+
+static void take_heap_event(struct slot *slot, const uint64_t *event, uint64_t head)
+{
+    enum event_kind kind = event_kind(head);
+    struct heap_event typed = { .address = event[1],
+                                .thread = slot->thread,
+                                .kind = kind,
+                                .space = event_space(head),
+                                .is_after_others = head & EVENT_AFTER_OTHERS };
+    if (kind != EVENT_FREE && kind != EVENT_RESIZE_FAILED) {
+        typed.size = event[2];
+        if (kind != EVENT_UNMAP && kind != EVENT_COMMIT)
+            typed.stack = read_stack(slot->process, &slot->hooks, event, head);
+    }
+    batch.events[batch.count++] = typed;
+}
+
+ALWAYS_INLINE bool take_events(struct slot *slot, uint64_t end, uint32_t *turn, bool takes_turn)
+{
+    struct ring_reader *reader = &slot->hooks.reader;
+    for (uint64_t head;;) {
+        if (takes_turn && slot->sites.count)
+            take_run(slot, end, *turn);
+        bool is_due = slot_read_so_far(slot) - slot->released > RELEASE_WORDS;
+        if (is_due || batch.count == COUNT_OF(batch.events)) {
+            ingest_flush();
+            if (is_due)
+                ingest_release(slot);
+            continue;
         }
-        if (sort == EVENT_FREE && event_words(head) >= fixed_words[EVENT_FREE]) {
-            take_heap_event(slot, order, event, head, EVENT_FREE);
-        } else if (likely(sort == EVENT_ALLOCATE && event_words(head) >= fixed_words[EVENT_ALLOCATE])) {
-            take_heap_event(slot, order, event, head, EVENT_ALLOCATE);
-        } else if (event_kind(sort) >= EVENT_ALLOCATE && is_whole(head)) {
-            take_heap_event(slot, order, event, head, sort);
-        } else {
-            order_flush(order);
+        const uint64_t *event = ring_next(reader, end, &head);
+        if (!event)
+            return false;
+        __builtin_prefetch(event + 64);
+        if (unlikely(!event_is_of_heap(head) || !is_whole(head) || !slot->thread)) {
+            if (event_kind(head) != EVENT_SITE)
+                ingest_flush();
             take_rare_event(slot, event, head, end);
-        }
-        if (unlikely(reader->position - released > RELEASE_WORDS)) {
-            order_flush(order);
-            ring_release(reader);
-            released = reader->position;
+        } else if (!takes_turn || event_value(head) != *turn) {
+            reader->position -= event_words(head);
+            *turn = event_value(head);
+            return true;
+        } else if (event_kind(head) != EVENT_ALLOCATE_AGAIN) {
+            take_heap_event(slot, event, head);
+        } else { /* It is the first of a lap, or it makes no sense. */
+            uint64_t after = reader->position;
+            reader->position -= event_words(head);
+            take_run(slot, after, *turn);
+            reader->damaged |= reader->position != after;
+            reader->position = after;
         }
     }
-    order_flush(order);
-    if (released != reader->position)
-        ring_release(reader);
-    return reader->position == end;
+}
+
+/* The reader goes through each spilled run as if that were still in its place. */
+static __attribute__((noinline)) bool take_spilled(struct slot *slot, uint64_t end, uint32_t *turn,
+                                                   bool takes_turn)
+{
+    struct ring_reader *reader = &slot->hooks.reader;
+    bool has_stopped = false;
+    for (const struct spilled *run;
+         !has_stopped && (run = slot->spilled) && (int64_t)(end - run->start) > 0;) {
+        if ((int64_t)(run->start - reader->position) > 0)
+            reader->position = run->start;
+        reader->data =
+            (const uint64_t *)((uintptr_t)run->words - run->start % reader->capacity * sizeof(uint64_t));
+        bool is_all = (int64_t)(end - run->end) >= 0;
+        has_stopped = take_events(slot, is_all ? run->end : end, turn, takes_turn);
+        if (!is_all)
+            break;
+        if (!has_stopped) {
+            spill_drop_first(slot);
+            spill_if_wanted();
+        }
+    }
+    reader->data = slot_hook_words(slot->shared);
+    return has_stopped;
+}
+
+ALWAYS_INLINE bool ingest_hooks(struct slot *slot, uint64_t end, uint32_t *turn, bool takes_turn)
+{
+    if (unlikely(slot->spilled) && take_spilled(slot, end, turn, takes_turn))
+        return true;
+    return !slot->spilled && (int64_t)(end - slot->hooks.reader.position) > 0 &&
+           take_events(slot, end, turn, takes_turn);
+}
+
+bool ingest_up_to_heap(struct slot *slot, uint64_t end, uint32_t *turn)
+{
+    return ingest_hooks(slot, end, turn, false);
+}
+
+bool ingest_turn(struct slot *slot, uint64_t end, uint32_t *turn)
+{
+    return ingest_hooks(slot, end, turn, true);
 }

@@ -22,24 +22,24 @@ struct slot {
     /* For a thread that dodges ticks: the stack where it last read its clock, and where a tick has found it
      * since it began to read it there. */
     uint32_t poll_stack, tick_stack;
-    uint64_t hooks_end;                /* How far this round of a drain reads. */
-    uint64_t hooks_goal, samples_goal; /* What had been written when the drain began. */
-    uint64_t idle_at, idle_since_ns;   /* Where the hooks' ring has hardly moved from. */
+    uint64_t released;                      /* How far the hooks' writer knows that it has been read. */
+    uint64_t hooks_end;                     /* How far a drain may read. */
+    uint64_t hooks_goal, samples_goal;      /* What had been written when the drain began. */
+    uint64_t idle_at, idle_since_ns;        /* Where the hooks' ring has hardly moved from. */
+    struct spilled *spilled, *last_spilled; /* What is to be read before the ring itself. */
+    ARRAY(uint32_t) sites;                  /* Their stacks. */
+    uint64_t site_bytes;
     struct stream hooks, samples;
 };
 
-/* Heap events that came before their turn, each at its number modulo the capacity. None outlasts a drain. */
-struct order {
-    struct process *process;
-    uint32_t next_number;
-    struct heap_event *queue; /* One with no thread is a gap. */
-    uint32_t capacity, queued, end;
-    bool has_gaps; /* Numbers have been passed over, and may yet come. */
-};
+/* Where the events begin that are still in the hooks' ring and are yet to be read. */
+static inline uint64_t slot_read_so_far(const struct slot *slot)
+{
+    return slot->spilled ? slot->released : slot->hooks.reader.position;
+}
 
 struct member {
     ARRAY(struct slot *) slots;
-    struct order order;
     uint64_t pid_namespace;
     struct shared_usage successor_usage; /* The latest, after an exec of a program that has not joined. */
     struct shared_losses reported;

@@ -4,6 +4,7 @@
 #include "collector/sources/rings/ending.h"
 #include "collector/sources/rings/perf.h"
 #include "collector/sources/rings/slots.h"
+#include "collector/sources/rings/spill.h"
 #include "collector/sources/rings/supplements.h"
 #include "collector/sources/rings/title.h"
 #include "collector/store/modules.h"
@@ -47,8 +48,11 @@ static void end(struct process *process)
 {
     drain(process);
     ending_conclude(process);
-    array_each(slot, &member_of(process)->slots)
+    array_each(slot, &member_of(process)->slots) {
+        while ((*slot)->spilled)
+            spill_drop_first(*slot);
         slot_release(*slot);
+    }
     member_of(process)->slots.count = 0;
     process->shared = NULL;
     if (process->pidfd >= 0)
@@ -120,9 +124,8 @@ static struct process *admit(struct shared_process *shared, const struct slot *s
         process->base = at_start;
     }
     memcpy(process->name, shared->name, sizeof process->name - 1);
-    *member_of(process) = (struct member){ .order.process = process,
-                                           .pid_namespace = namespace,
-                                           .has_blocks = shared->modes & MODE_ALLOCATIONS };
+    *member_of(process) =
+        (struct member){ .pid_namespace = namespace, .has_blocks = shared->modes & MODE_ALLOCATIONS };
 
     pid_t own_parent = (pid_t)shared->parent_pid;
     process->parent_pid = is_foreign ? find_foreign_parent(process, own_parent) : own_parent;
@@ -142,7 +145,9 @@ static struct process *admit(struct shared_process *shared, const struct slot *s
 
 static void on_attach(struct shared_process *shared, bool was_running)
 {
+    spill_hold();
     admit(shared, NULL, was_running);
+    spill_let_go(false);
 }
 
 static void adopt(struct slot *slot)
@@ -188,12 +193,31 @@ static void note_refusals(void)
                   "some code has no names: the run had more programs and libraries than can be recorded");
 }
 
+static int64_t filling_ns = INT64_MAX;
+
+/* To wake the collector costs a writer microseconds. So the collector comes back by itself before the busiest
+ * ring is a quarter full, if that is soon. */
+static void pace(uint64_t words)
+{
+    static uint64_t previous_ns;
+    uint64_t now_ns = recording_now(),
+             ns = (now_ns - previous_ns) * (recording.shared.hook_words / 4) / (words + 1);
+    filling_ns = words > RING_LEAST_LAP / 8 && ns < 10 * MILLISECOND ? (int64_t)ns : INT64_MAX;
+    previous_ns = now_ns;
+}
+
+static int64_t longest_sleep_ns(void)
+{
+    return filling_ns;
+}
+
 static bool poll_rings(void)
 {
     if (atomic_load(&recording.arena->is_stalled))
         atomic_store(&recording.arena->is_stalled, false);
     modules_poll();
     supplements_serve();
+    spill_hold();
     slots_adopt_new(adopt);
     uint64_t most = 0;
     for (size_t i = 0; i < processes.count; i++) {
@@ -202,8 +226,10 @@ static bool poll_rings(void)
     }
     if (processes.some_have_died)
         end_the_dead();
+    spill_let_go(most > RING_LEAST_LAP);
     note_refusals();
-    return most > recording.shared.hook_words / 4;
+    pace(most);
+    return most > recording.shared.hook_words / 3;
 }
 
 static void refresh(struct process *process)
@@ -239,6 +265,8 @@ static void keep(struct process *process)
     array_each(slot, &member_of(process)->slots) {
         stack_keep((*slot)->hooks.nodes[(*slot)->hooks.depth]);
         stack_keep((*slot)->samples.nodes[(*slot)->samples.depth]);
+        array_each(stack, &(*slot)->sites)
+            stack_keep(*stack);
         stack_keep((*slot)->poll_stack);
         stack_keep((*slot)->tick_stack);
     }
@@ -247,11 +275,11 @@ static void keep(struct process *process)
 static void free_process(struct process *process)
 {
     array_free(&member_of(process)->slots);
-    free(member_of(process)->order.queue);
 }
 
 const struct stage ring_source = {
     .poll = poll_rings,
+    .longest_sleep_ns = longest_sleep_ns,
     .wake = processes_tend,
     .on_attach = on_attach,
     .on_modes = tell_modes,

@@ -28,6 +28,13 @@ struct slot *slot_get(uint32_t index)
                                                                                     : NULL;
 }
 
+void slots_each(void (*visit)(struct slot *slot))
+{
+    array_each(slot, &slots)
+        if (*slot && (*slot)->process)
+            visit(*slot);
+}
+
 static struct slot *map(uint32_t index)
 {
     array_extend(&slots, index + 1);
@@ -141,7 +148,7 @@ uint64_t slots_resident_bytes(struct process *process)
     enum { BYTES_PER_THREAD = 16384 };
     uint64_t bytes = 0;
     array_each(slot, &member_of(process)->slots)
-        bytes += BYTES_PER_THREAD +
+        bytes += BYTES_PER_THREAD + (*slot)->site_bytes +
                  sizeof(uint64_t) * (touched_words(&(*slot)->shared->hooks, recording.shared.hook_words) +
                                      touched_words(&(*slot)->shared->samples, SLOT_SAMPLE_WORDS));
     return bytes;

@@ -15,6 +15,9 @@ void slots_adopt_threads(struct process *process);
 /* About how much of the process's resident memory is ours. */
 uint64_t slots_resident_bytes(struct process *process);
 
+/* Those that are adopted. */
+void slots_each(void (*visit)(struct slot *slot));
+
 /* NULL unless it is adopted. */
 struct slot *slot_get(uint32_t index);
 

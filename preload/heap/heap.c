@@ -1,0 +1,104 @@
+#include "preload/heap/heap.h"
+
+#include "preload/runtimes/stacks.h"
+
+_Static_assert((int)SITE_LIMIT < (int)SITE_COUNT, "an event has no room for the id");
+
+enum { SITES_WARM_UP = 256 }; /* Allocations before a thread spends memory on sites. */
+
+void heap_count_loss(size_t bytes, size_t calls)
+{
+    if (!process.shared)
+        return;
+    struct shared_losses *lost = &process.shared->lost;
+    atomic_fetch_add(&lost->events, 1);
+    atomic_fetch_add(&lost->bytes, bytes);
+    atomic_fetch_add(&lost->calls, calls);
+}
+
+ALWAYS_INLINE bool send_with_stack(struct thread *thread, uint64_t bits, const void *block, size_t size,
+                                   struct unwind_caller caller)
+{
+    uint64_t head, *event = NULL;
+    if (likely(thread))
+        event = emit_reserve_stack(thread, &thread->hooks, 3, stack_of_caller(thread, caller), &head);
+    if (unlikely(!event)) {
+        bool is_heap = event_space(bits) == SPACE_HEAP;
+        heap_count_loss(is_heap ? size : 0, is_heap);
+        return false;
+    }
+    event[2] = size;
+    heap_commit(thread, head | bits, (uintptr_t)block);
+    return true;
+}
+
+void heap_send_with_stack(uint64_t bits, const void *block, size_t size, struct unwind_caller caller)
+{
+    send_with_stack(session_thread(), bits, block, size, caller);
+}
+
+void heap_send(uint64_t bits, const void *block, size_t size)
+{
+    uint32_t words = event_kind(bits) == EVENT_UNMAP || event_kind(bits) == EVENT_COMMIT ? 3 : 2;
+    struct thread *thread = session_thread();
+    uint64_t *event = likely(thread) ? emit_reserve(thread, &thread->hooks, words) : NULL;
+    if (unlikely(!event)) {
+        heap_count_loss(0, 0);
+        return;
+    }
+    if (words == 3)
+        event[2] = size;
+    heap_commit(thread, bits | event_head(0, words, 0), (uintptr_t)block);
+}
+
+static __attribute__((noinline)) void send_by_sites(struct thread *thread, const void *block, size_t size,
+                                                    struct unwind_caller caller)
+{
+    struct sites *sites = thread->sites;
+    const union site *site = sites_search(sites, caller);
+    if (site) {
+        if (emit_reserve(thread, &thread->hooks, 2))
+            heap_commit_again(thread, site, block, size);
+        else
+            heap_count_loss(size, 1);
+    } else if (send_with_stack(thread, EVENT_ALLOCATE, block, size, caller) &&
+               (site = sites_add(sites, thread->hooks.walker)) &&
+               !emit_event(thread, EVENT_SITE, site->id, &(uint64_t){ sites_bytes(sites) },
+                           sizeof(uint64_t))) {
+        sites_forget(sites);
+    }
+}
+
+void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_t pc, uintptr_t sp,
+                            uintptr_t fp)
+{
+    struct unwind_caller caller = { pc, sp, fp };
+    if (!block)
+        local.recent_size = 0;
+    if (session.settings.sample_bytes ? sampling_pick(block, size, space) : block != NULL) {
+        struct thread *thread = session_thread();
+        bool suits_sites = thread && heap_suits_sites(block, size, space);
+        if (suits_sites && thread->sites) {
+            send_by_sites(thread, block, size, caller);
+        } else {
+            send_with_stack(thread, EVENT_ALLOCATE | event_space_bits(space), block, size, caller);
+            if (suits_sites && ++thread->allocations == SITES_WARM_UP && !session.settings.sample_bytes)
+                thread->sites = sites_create();
+        }
+    }
+    return heap_leave(block);
+}
+
+bool heap_freeing_slowly(const void *block, enum space space)
+{
+    uint64_t bits = EVENT_FREE | event_space_bits(space);
+    if (session.settings.sample_bytes) {
+        if (!sampling_forget(block, space))
+            return false;
+        bits |= sampling_has_passed_over() ? EVENT_AFTER_OTHERS : 0;
+    }
+    inside_enter(INSIDE_US);
+    heap_send(bits, block, 0);
+    inside_leave(INSIDE_PROGRAM);
+    return true;
+}
