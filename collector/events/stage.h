@@ -28,8 +28,8 @@ struct stage {
     void (*on_thread_end)(struct thread *thread, int64_t cpu_ns);
     void (*on_sample)(const struct sample *sample);
     void (*on_cpu_charge)(const struct cpu_charge *charge);
-    void (*on_children_time)(struct process *process,
-                             int64_t ns); /* That no thread of theirs accounts for. */
+    /* That no thread of theirs accounts for. */
+    void (*on_children_time)(struct process *process, enum marker marker, int64_t ns);
     void (*on_heap)(struct process *process, const struct heap_event *events, size_t count);
     void (*on_lock)(const struct lock_event *event);
     void (*on_phase)(const struct phase *phase);

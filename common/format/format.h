@@ -38,6 +38,8 @@ enum marker {
     MARKER_UNMEASURED,
     MARKER_REGION,  /* Between the code that opened an OpenMP region and the entry of its body. */
     MARKER_BARRIER, /* In place of that while the thread is at one of the region's barriers. */
+    MARKER_LOADING, /* Alone: a fork or an exec, the loader and our start, before sampling begins. */
+    MARKER_EXIT,    /* Alone: the kernel's work to end the children of a process. */
     MARKER_COUNT,
 };
 

@@ -161,7 +161,7 @@ static void enter(int fd, struct thread *thread, bool is_new)
     modes_slot = slot;
     process.possible_modes = session.settings.modes | MODE_UNSURE;
     process.modes = session.hides_forks ? &process.possible_modes : &shared->modes;
-    session_start_thread(thread, is_new);
+    session_start_thread(thread, false); /* What it has used so far counts as loading. */
     if (session.settings.arguments)
         send_arguments(thread);
     arena_wake_collector(session.arena);

@@ -29,6 +29,8 @@ const char *const marker_names[MARKER_LIMIT] = {
     [MARKER_UNMEASURED] = "[too brief to measure]",
     [MARKER_REGION] = "[OpenMP region]",
     [MARKER_BARRIER] = "[OpenMP barrier]",
+    [MARKER_LOADING] = "[loading]",
+    [MARKER_EXIT] = "[exit]",
 };
 
 void profile_init(struct profile *profile)

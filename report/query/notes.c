@@ -65,6 +65,7 @@ static void note_rate(const struct stacks *stacks)
         asked = MIN(asked, profile->recordings.items[id].rate_hz);
     int64_t samples = stacks_sum_column(stacks, COLUMN_SAMPLES);
     int64_t sampled = stacks->total - stacks_marked(stacks, MARKER_UNSAMPLED) -
+                      stacks_marked(stacks, MARKER_LOADING) - stacks_marked(stacks, MARKER_EXIT) -
                       stacks_marked(stacks, MARKER_LOST) - stacks_marked(stacks, MARKER_KERNEL);
     double rate = sampled > 0 ? 1e9 * (double)samples / (double)sampled : asked;
     if (samples < SAMPLES_FOR_A_RATE || rate >= 0.7 * asked)

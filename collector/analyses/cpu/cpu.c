@@ -64,8 +64,8 @@ static int64_t repay_advance(struct account *account, int64_t ns)
     return repaid_ns;
 }
 
-/* Loading is never sampled, so it is no matter of chance, and belongs to the program that was loaded. A fork
- * has none to speak of, and the first program's ends up in the same place through the balance. */
+/* Loading is never sampled, so it is no matter of chance, and belongs to the program that was loaded. A
+ * little of the first program's would be a row in every profile. */
 static void on_process_start(struct process *process, struct process *before_exec)
 {
     struct account *account = account_of(process);
@@ -77,7 +77,9 @@ static void on_process_start(struct process *process, struct process *before_exe
                                      .has_unprofiled_child = account->has_unprofiled_child };
     account->running_threads = account->scope.modes = 0;
     int64_t loading_ns = (int64_t)process->usage.cpu_ns - account->settled_ns;
-    account->loading_ns = is_kept() && !process->is_root && loading_ns > MILLISECOND / 2 ? loading_ns : 0;
+    bool is_loaded = process->is_attached ? !process->is_root && loading_ns > MILLISECOND / 2
+                                          : loading_ns > (process->is_root ? recording.tick_ns : 0);
+    account->loading_ns = is_kept() && is_loaded ? loading_ns : 0;
     account->settled_ns += account->loading_ns;
 }
 
@@ -137,17 +139,17 @@ static void on_thread_end(struct thread *thread, int64_t cpu_ns)
         charge_marker(thread, MARKER_UNSAMPLED, missing_ns);
 }
 
-static void charge_rest(struct process *process, int64_t ns)
+static void charge_rest(struct process *process, enum marker marker, int64_t ns)
 {
     struct thread *rest = process_rest(process);
-    charge(rest, cell_of_marker(rest, MARKER_UNSAMPLED), ns);
+    charge(rest, cell_of_marker(rest, marker), ns);
 }
 
 static void settle_own(struct process *process)
 {
     struct account *account = account_of(process);
     if (account->loading_ns)
-        charge_rest(process, account->loading_ns);
+        charge_rest(process, process->is_attached ? MARKER_UNSAMPLED : MARKER_LOADING, account->loading_ns);
     account->loading_ns = 0;
     int64_t missing_ns = (int64_t)process->usage.cpu_ns - account->settled_ns;
     /* A running thread's next sample covers the time since its last. */
@@ -176,9 +178,10 @@ static void settle_children(struct process *process)
         note_count(process, NOTE_UNSEEN_TIME, missing_ns);
     if (!recording.settings.children)
         return;
-    if (is_shown(missing_ns))
-        charge_rest(process, missing_ns);
-    STAGES(on_children_time, process, missing_ns);
+    enum marker marker = is_unseen || process->is_attached ? MARKER_UNSAMPLED : MARKER_EXIT;
+    if (marker == MARKER_EXIT ? is_kept() : is_shown(missing_ns))
+        charge_rest(process, marker, missing_ns);
+    STAGES(on_children_time, process, marker, missing_ns);
 }
 
 /* An exit comes after the last report, and has to give back every page and thread. */
@@ -249,7 +252,7 @@ static void end_slice(struct process *process, const struct slice *slice)
     /* Less than a tick is below what sampling can see. */
     if (slice->is_whole && process->is_root && process->ending != ENDING_EXEC &&
         balance_ns >= recording.tick_ns) {
-        charge_rest(process, balance_ns);
+        charge_rest(process, MARKER_UNSAMPLED, balance_ns);
         balance_ns = 0;
     }
 }

@@ -282,17 +282,18 @@ static void pay(struct thread *thread, bool whole)
 }
 
 /* For time in which no thread was being followed. */
-static void charge_unfollowed(struct process *process, int64_t ns)
+static void charge_unfollowed(struct process *process, enum marker marker, int64_t ns)
 {
     if (recording.settings.modes & MODE_WALL && !recording.was_paused && ns > 0)
-        cell_charge_marker(process_rest(process), MARKER_UNSAMPLED, COLUMN_WALL, ns);
+        cell_charge_marker(process_rest(process), marker, COLUMN_WALL, ns);
 }
 
 static void on_thread_start(struct thread *thread)
 {
     struct process *process = thread->process;
     if (process->threads_started == 1) /* The kernel and the loader came before it. */
-        charge_unfollowed(process, (int64_t)(process->joined_ns - process->start_ns));
+        charge_unfollowed(process, process->is_attached ? MARKER_UNSAMPLED : MARKER_LOADING,
+                          (int64_t)(process->joined_ns - process->start_ns));
 }
 
 static void end_slice(struct process *process, const struct slice *slice)

@@ -61,7 +61,7 @@ static bool asks_for_library(pid_t pid)
     return asks;
 }
 
-static bool is_ruled_out(pid_t pid, const struct proc_program *program, uint64_t used_ns)
+static bool is_ruled_out(pid_t pid, const struct proc_program *program, uint64_t used_ns, bool *will_join)
 {
     enum {
         LONGEST_LOADING_NS = 100 * MILLISECOND
@@ -77,7 +77,8 @@ static bool is_ruled_out(pid_t pid, const struct proc_program *program, uint64_t
     if (used_ns == UINT64_MAX) /* Most programs have joined by the second look. */
         return false;
     enum sight sight = look_at_maps(pid);
-    return sight == SEEN_MUSL || (sight == SEEN_LIBRARY && program->has_loader && !needs_libraries(link)) ||
+    *will_join = sight == SEEN_LIBRARY && (!program->has_loader || needs_libraries(link));
+    return sight == SEEN_MUSL || (sight == SEEN_LIBRARY && !*will_join) ||
            (sight == SEEN_NO_LIBRARY && (used_ns > LONGEST_LOADING_NS || !asks_for_library(pid)));
 }
 
@@ -86,11 +87,15 @@ bool joining_is_ruled_out(pid_t pid, struct loading *loading)
 {
     struct proc_status status;
     struct proc_program program, after;
-    if (!proc_program(pid, &program) || !proc_status(pid, &status) || status.is_fork || !status.has_program)
+    if (!proc_program(pid, &program))
         return false;
     bool is_new = loading->program != program.hash;
+    if ((!is_new && loading->will_join) || !proc_status(pid, &status) || status.is_fork ||
+        !status.has_program)
+        return false;
     if (is_new)
-        *loading = (struct loading){ program.hash, status.usage.cpu_ns };
-    return is_ruled_out(pid, &program, is_new ? UINT64_MAX : status.usage.cpu_ns - loading->cpu_ns) &&
+        *loading = (struct loading){ program.hash, status.usage.cpu_ns, false };
+    return is_ruled_out(pid, &program, is_new ? UINT64_MAX : status.usage.cpu_ns - loading->cpu_ns,
+                        &loading->will_join) &&
            proc_program(pid, &after) && after.hash == program.hash;
 }
