@@ -10,8 +10,6 @@
 #define MODES_OF(name, number, modes, ...) [COLUMN_##name] = (modes),
 static const uint32_t column_modes[COLUMN_COUNT] = { MEASURES(MEASURE_COLUMNS, MODES_OF, MODES_OF) };
 
-enum { LOOK_AHEAD = 12 }; /* Cells are scattered over an array far larger than any cache. */
-
 struct entry {
     uint64_t key; /* The label and the space, above the node in the file. */
     const struct cell *cell;
@@ -80,7 +78,7 @@ static void write_group(struct output *output, const struct entry *entries, size
         costs[__builtin_ctz(left)].count = 0;
     }
     for (size_t i = 0; i < count; i++) {
-        cell_prefetch(entries[MIN(i + LOOK_AHEAD, count - 1)].cell);
+        cell_prefetch(entries[look_ahead(i, count, 1)].cell);
         for (uint32_t left = columns; left; left &= left - 1) {
             int column = __builtin_ctz(left);
             int64_t value = (int64_t)entries[i].cell->values[column];
@@ -108,7 +106,7 @@ static void write_cells(struct output *output, const struct thread *thread)
     uint32_t columns = wanted_columns(output, thread);
     const uint32_t *dirty = thread->cells->dirty.items;
     for (size_t i = 0, count = thread->cells->dirty.count; i < count; i++) {
-        cell_prefetch(&cells.items[dirty[MIN(i + LOOK_AHEAD, count - 1)]]);
+        cell_prefetch(&cells.items[dirty[look_ahead(i, count, 1)]]);
         const struct cell *cell = &cells.items[dirty[i]];
         uint64_t group = cell->label * SPACE_COUNT + cell->space;
         if (has_costs(cell, columns))

@@ -73,6 +73,13 @@ static inline void *array_grow(void *items, size_t *capacity, size_t needed, siz
         (array)->count = kept_;                    \
     } while (0)
 
+/* For a loop whose items refer to places all over a larger array: an item to prefetch for, `stages` of the
+ * way from use. */
+static inline size_t look_ahead(size_t index, size_t count, size_t stages)
+{
+    return index + 12 * stages < count ? index + 12 * stages : index;
+}
+
 #define COUNT_OF(fixed) (sizeof(fixed) / sizeof *(fixed))
 
 /* -1, 0 or 1, for comparison functions. */

@@ -46,10 +46,15 @@ static struct sibling *group_siblings(const struct ordering *ordering, uint32_t 
     for (size_t id = 0; id < ordering->count; id++)
         ends[id + 1] += ends[id];
     struct sibling *siblings = XNEWVEC(struct sibling, ends[ordering->count]);
-    for (uint32_t id = 1; id < ordering->count; id++)
+    for (uint32_t id = 1; id < ordering->count; id++) {
+        uint32_t later = ordering->nodes[look_ahead(id, ordering->count, 4)].parent;
+        __builtin_prefetch(&ordering->sizes[later]);
+        __builtin_prefetch(&ends[later]);
+        __builtin_prefetch(&siblings[ends[ordering->nodes[look_ahead(id, ordering->count, 2)].parent]], 1);
         if (has_siblings(ordering, id))
             siblings[ends[ordering->nodes[id].parent]++] =
                 (struct sibling){ ordering->totals[id], id, ordering->nodes[id].key };
+    }
     return siblings;
 }
 
@@ -60,9 +65,13 @@ static uint32_t *gaps_from_parents(const struct ordering *ordering)
     struct sibling *siblings = group_siblings(ordering, ends);
     uint32_t *gaps = xcalloc(ordering->count, sizeof *gaps);
     for (size_t parent = 0, at = 0; parent < ordering->count; parent++) {
-        if (at < ends[parent])
+        if (at < ends[parent]) {
+            uint32_t later = siblings[look_ahead(at, ends[ordering->count], 1)].id;
+            __builtin_prefetch(&ordering->sizes[later]);
+            __builtin_prefetch(&gaps[later], 1);
             qsort_r(siblings + at, ends[parent] - at, sizeof *siblings, heaviest_first,
                     (void *)ordering->stacks);
+        }
         for (uint32_t gap = 0; at < ends[parent]; gap += ordering->sizes[siblings[at++].id])
             gaps[siblings[at].id] = gap;
     }
@@ -101,6 +110,9 @@ void stacks_order_nodes(struct stacks *stacks, struct tree *tree, int64_t *selve
     bool has_frames = stacks->granularity == PER_LINE || stacks->granularity == PER_ADDRESS;
     for (size_t id = 0; id < tree->nodes.count; id++) {
         const struct tree_node *from = &tree->nodes.items[id];
+        size_t later = look_ahead(id, tree->nodes.count, 2);
+        __builtin_prefetch(&positions[tree->nodes.items[later].parent]);
+        __builtin_prefetch(&nodes[positions[later]], 1);
         if (totals[id] || !id)
             nodes[positions[id]] = (struct stack_node){ .parent = positions[from->parent],
                                                         .end = positions[id] + 1,

@@ -1,7 +1,6 @@
 /* shares.c: walks the costs that a selection keeps. */
+#include "common/base/system.h"
 #include "report/query/stacks.h"
-
-enum { LOOK_AHEAD = 12 }; /* In costs. Their stacks are scattered over arrays far larger than any cache. */
 
 bool stacks_has_run(const struct stacks *stacks, const struct cost_run *run, enum column column)
 {
@@ -28,17 +27,22 @@ static const struct cost_run *next_run(const struct stacks *stacks, enum column 
     return run;
 }
 
+/* Callers go on to the share's node. */
+ALWAYS_INLINE void fetch_ahead(const struct stacks *stacks, const struct cost *costs, size_t index)
+{
+    size_t count = stacks->profile->costs.count;
+    __builtin_prefetch(&stacks->node_of[costs[look_ahead(index, count, 2)].node]);
+    __builtin_prefetch(&stacks->nodes.items[stacks->node_of[costs[look_ahead(index, count, 1)].node]]);
+}
+
 bool stacks_next_share(const struct stacks *stacks, enum column column, struct share *share)
 {
     const struct profile *profile = stacks->profile;
     for (;;) {
         while (share->next < share->end) {
-            const struct cost *cost = &selection_costs(&stacks->selection, profile)[share->next++];
-            if (share->next + 2 * LOOK_AHEAD < profile->costs.count) {
-                __builtin_prefetch(&stacks->node_of[cost[2 * LOOK_AHEAD].node]);
-                if (column == stacks->metric->column)
-                    __builtin_prefetch(&stacks->nodes.items[stacks->node_of[cost[LOOK_AHEAD].node]]);
-            }
+            const struct cost *costs = selection_costs(&stacks->selection, profile),
+                              *cost = &costs[share->next];
+            fetch_ahead(stacks, costs, share->next++);
             share->node = stacks->node_of[cost->node];
             share->value = cost->value;
             if (share->node && share->value)
@@ -61,6 +65,7 @@ bool stacks_next_timed(const struct stacks *stacks, enum column column, struct t
         while (share->next < timed->pieces.count) {
             struct piece piece = timed->pieces.items[share->next++];
             bool is_clipped = run_has_moments(profile, &profile->runs.items[share->run - 1]);
+            fetch_ahead(stacks, profile->costs.items, piece.cost);
             share->node = stacks->node_of[profile->costs.items[piece.cost].node];
             share->value = is_clipped ? selection_part(selection, piece) : piece.value;
             timed->start_ns = MAX(piece.start_ns, is_clipped ? selection->from_ns : 0);
@@ -94,9 +99,28 @@ int64_t *stacks_sum_recorded(const struct stacks *stacks, enum column column)
     const struct cost *costs = selection_costs(&stacks->selection, profile);
     array_each(run, &profile->runs)
         if (stacks_has_run(stacks, run, column))
-            for (size_t i = run->first; i < (size_t)run->first + run->count; i++)
+            for (size_t i = run->first; i < (size_t)run->first + run->count; i++) {
+                __builtin_prefetch(&values[costs[look_ahead(i, profile->costs.count, 3)].node], 1);
                 values[costs[i].node] += costs[i].value;
+            }
     return values;
+}
+
+int64_t stacks_sum_column(const struct stacks *stacks, enum column column)
+{
+    const struct profile *profile = stacks->profile;
+    const struct cost *costs = selection_costs(&stacks->selection, profile);
+    /* Unlike node_of, this fits in a cache. */
+    uint64_t *kept = xcalloc(profile->nodes.nodes.count / 64 + 1, sizeof *kept);
+    for (size_t id = 0; id < profile->nodes.nodes.count; id++)
+        kept[id / 64] |= (uint64_t)(stacks->node_of[id] != 0) << id % 64;
+    int64_t sum = 0;
+    array_each(run, &profile->runs)
+        if (stacks_has_run(stacks, run, column))
+            for (size_t i = run->first; i < (size_t)run->first + run->count; i++)
+                sum += costs[i].value * (int64_t)(kept[costs[i].node / 64] >> costs[i].node % 64 & 1);
+    free(kept);
+    return sum;
 }
 
 int64_t stacks_sum_estimates(const struct stacks *stacks)

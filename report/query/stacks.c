@@ -122,6 +122,10 @@ static void place_stacks(struct builder *builder, const int64_t *values)
     uint8_t wanted = stacks->query->focus.count ? MARK_FOCUSED : 0;
     struct place *places = xcalloc(count, sizeof *places);
     for (size_t id = 1; id < count; id++) {
+        __builtin_prefetch(&places[recorded[look_ahead(id, count, 3)].parent]);
+        uint32_t soon = places[recorded[look_ahead(id, count, 2)].parent].node;
+        __builtin_prefetch(&builder->tree.first_children.items[soon]);
+        __builtin_prefetch(&builder->tree.nodes.items[soon]);
         if (!needed[id])
             continue;
         struct place place = places[id] = descend(builder, places[recorded[id].parent],

@@ -44,14 +44,6 @@ int64_t *stacks_counts(const struct stacks *stacks)
     return counts;
 }
 
-int64_t stacks_sum_column(const struct stacks *stacks, enum column column)
-{
-    int64_t sum = 0;
-    for (struct share share = { 0 }; stacks_next_share(stacks, column, &share);)
-        sum += share.value;
-    return sum;
-}
-
 int64_t stacks_marked(const struct stacks *stacks, unsigned marker)
 {
     int64_t sum = 0;

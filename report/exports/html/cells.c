@@ -137,9 +137,12 @@ static void merge_light(cell_list *cells, struct outline *outline, size_t kept,
     array_each(cell, cells)
         weights.counts[weight_of(cell->value)]++;
     int light = weights_heaviest_left_out(&weights, kept);
-    array_each(cell, cells)
+    array_each(cell, cells) {
+        uint32_t later = cells->items[look_ahead(cell - cells->items, cells->count, 1)].key;
+        __builtin_prefetch(&outline->tree.nodes.items[later]);
         if (weight_of(cell->value) <= light)
             set_node(cell, merge(outline, (uint32_t)cell->key));
+    }
     join(cells);
 }
 

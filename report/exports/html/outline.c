@@ -82,6 +82,10 @@ void outline_make(struct outline *outline, const struct stacks *stacks, size_t m
     id_list unseen = { 0 };
     for (uint32_t id = 1; id < count; id++) {
         const struct tree_node *recorded = &profile->nodes.nodes.items[id];
+        size_t later = look_ahead(id, count, 2);
+        __builtin_prefetch(&depths[profile->nodes.nodes.items[later].parent]);
+        __builtin_prefetch(&stacks->nodes.items[stacks->node_of[later]]);
+        __builtin_prefetch(&spots[stacks->node_of[later]]);
         depths[id] = depths[recorded->parent] + profile->locations.items[recorded->key].count;
         if (!stacks->node_of[id])
             continue;
