@@ -12,6 +12,10 @@
 #define LONGEST_SLICE_NS (500 * MILLISECOND)
 #define IDLE_REFRESH_NS SECOND
 
+/* To refresh a thread takes tens of microseconds. In a crowd it is done the more seldom, by so much for each.
+ */
+enum { CROWD = 64, REFRESH_GAP_NS = MILLISECOND / 2 };
+
 /* Calls the function in each stage that has it, and gives whether any said yes. */
 #define ANY_STAGE(function)                                              \
     ({                                                                   \
@@ -65,15 +69,18 @@ static void close_slice_of(struct process *process, uint64_t now_ns, bool whole)
         return;
     uint64_t age_ns = now_ns - process->start_ns;
     bool is_older = is_due && age_ns > 2 * process->written_age_ns + SECOND;
+    uint64_t fresh_ns =
+        whole || process->dirty_threads.count < CROWD ? 0 : process->dirty_threads.count * REFRESH_GAP_NS;
+    uint64_t fresh_since_ns = now_ns - MIN(fresh_ns, now_ns);
     process->written_age_ns = is_older ? age_ns : process->written_age_ns;
     array_each(thread, &process->dirty_threads)
-        thread_refresh(*thread, now_ns);
+        thread_refresh(*thread, fresh_since_ns);
     size_t records_before = records.pending.count;
     STAGES(end_slice, process, &(struct slice){ now_ns, whole, whole || is_older || process->is_ended });
     if (!is_due && !process->dirty_threads.count && records.pending.count == records_before)
         return;
     array_each(thread, &process->dirty_threads)
-        thread_refresh(*thread, now_ns);
+        thread_refresh(*thread, fresh_since_ns);
     slice_write(process, whole || is_older);
     prune_threads(process);
     process->is_active = false;

@@ -4,6 +4,7 @@
 #include "preload/unwind/unwind.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
@@ -12,12 +13,13 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SPINS = 2000, NAP_NS = 250 * 1000, NAPS = 1000 };
+enum { SPINS = 2000, NAP_NS = 25 * 1000 * 1000, NAPS = 12, INTERRUPTIONS_PER_NAP = 80 };
 
 static _Alignas(16) char stack[56 * 1024];
 static atomic_uint turn;       /* Odd while the lock is held. */
 static atomic_uint stuck_turn; /* Somebody has waited for its end in vain. */
-static atomic_bool working;    /* The holder is in unwind_lock_run(), not in fork(). */
+static atomic_bool is_awaited;
+static atomic_bool working; /* The holder is in unwind_lock_run(), not in fork(). */
 static _Atomic(void *) forking_thread;
 
 __asm__(".pushsection .text\n"
@@ -44,20 +46,24 @@ static bool try_to_enter(void)
 static void leave(void)
 {
     turn++;
+    if (is_awaited && atomic_exchange(&is_awaited, false))
+        syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
 /* Returns false if the present holder has been waited for long enough. fork() may need a lock that we hold.
- * Naps are counted, not timed, so that a stopped process does not give up. Nobody is woken: the lock is
- * seldom held for longer than the spin. */
+ * Naps are counted, not timed, so that a stopped process does not give up. */
 static bool wait_until_open(void)
 {
     unsigned seen = turn;
-    for (int nap = 0; seen % 2 && turn == seen; nap++) {
-        if (nap == NAPS || seen == stuck_turn) {
+    for (int waited = 0; seen % 2 && turn == seen;) {
+        if (waited >= NAPS * INTERRUPTIONS_PER_NAP || seen == stuck_turn) {
             stuck_turn = seen;
             return false;
         }
-        syscall(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, seen, &(struct timespec){ .tv_nsec = NAP_NS });
+        is_awaited = true;
+        long failure =
+            syscall(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, seen, &(struct timespec){ .tv_nsec = NAP_NS });
+        waited += failure && errno == ETIMEDOUT ? INTERRUPTIONS_PER_NAP : 1;
     }
     return true;
 }

@@ -96,6 +96,7 @@ START_TEST(spilled_events_keep_their_order)
                                            .data = slot_hook_words(slots[i]),
                                            .capacity = recording.shared.hook_words,
                                            .budget = i ? &no_budget : NULL };
+    slots[0]->hooks.borrowed = slots[1]->hooks.borrowed = RING_LEAST_LAP;
     unsigned seed = 1, turn = 0, spills = 0;
     enum { BLOCKS = 300000 };
     for (uint64_t block = 1; block <= BLOCKS; block++) {
