@@ -51,22 +51,50 @@ void heap_send(uint64_t bits, const void *block, size_t size)
     heap_commit(thread, bits | event_head(0, words, 0), (uintptr_t)block);
 }
 
-static __attribute__((noinline)) void send_by_sites(struct thread *thread, const void *block, size_t size,
-                                                    struct unwind_caller caller)
+ALWAYS_INLINE void send_again(struct thread *thread, const union site *site, const void *block, size_t size)
+{
+    if (likely(emit_reserve(thread, &thread->hooks, 2)))
+        heap_commit_again(thread, site, block, size);
+    else
+        heap_count_loss(size, 1);
+}
+
+/* The stack that was sent last is the site's. Accepts NULL. */
+static void define(struct thread *thread, const union site *site)
+{
+    if (site && !emit_event(thread, EVENT_SITE, site->id, &(uint64_t){ sites_bytes(thread->sites) },
+                            sizeof(uint64_t)))
+        sites_forget(thread->sites);
+}
+
+static __attribute__((noinline)) void send_by_site(struct thread *thread, const void *block, size_t size,
+                                                   struct unwind_caller caller)
+{
+    const union site *site = sites_search(thread->sites, caller);
+    if (site)
+        send_again(thread, site, block, size);
+    else if (send_with_stack(thread, EVENT_ALLOCATE, block, size, caller))
+        define(thread, sites_add(thread->sites, thread->hooks.walker));
+}
+
+/* In a process with a runtime. */
+ALWAYS_INLINE void send_by_variant(struct thread *thread, const void *block, size_t size,
+                                   struct unwind_caller caller)
 {
     struct sites *sites = thread->sites;
-    const union site *site = sites_search(sites, caller);
-    if (site) {
-        if (emit_reserve(thread, &thread->hooks, 2))
-            heap_commit_again(thread, site, block, size);
-        else
-            heap_count_loss(size, 1);
-    } else if (send_with_stack(thread, EVENT_ALLOCATE, block, size, caller) &&
-               (site = sites_add(sites, thread->hooks.walker)) &&
-               !emit_event(thread, EVENT_SITE, site->id, &(uint64_t){ sites_bytes(sites) },
-                           sizeof(uint64_t))) {
-        sites_forget(sites);
+    union site *site = sites->resting ? NULL : sites_guess(sites, caller) ?: sites_search(sites, caller);
+    uint64_t key = site ? stacks_key(thread, site->role) : 0;
+    const union site *variant = key ? sites_find_variant(sites, site, key) : NULL;
+    if (likely(variant)) {
+        send_again(thread, variant, block, size);
+        return;
     }
+    if (!send_with_stack(thread, EVENT_ALLOCATE, block, size, caller))
+        return;
+    if (site && key && stacks_role(thread) == site->role)
+        define(thread, sites_add_variant(sites, site, key));
+    else if (site || (site = sites_add(sites, thread->hooks.walker)))
+        site->role = stacks_role(thread);
 }
 
 void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_t pc, uintptr_t sp,
@@ -77,9 +105,12 @@ void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_
         local.recent_size = 0;
     if (session.settings.sample_bytes ? sampling_pick(block, size, space) : block != NULL) {
         struct thread *thread = session_thread();
-        bool suits_sites = thread && heap_suits_sites(block, size, space);
-        if (suits_sites && thread->sites) {
-            send_by_sites(thread, block, size, caller);
+        /* In a region of OpenMP's, a stack goes on in another thread's. */
+        bool suits_sites = thread && heap_suits_sites(block, size, space) && !thread->teamwork;
+        if (suits_sites && thread->sites && session.runtime) {
+            send_by_variant(thread, block, size, caller);
+        } else if (suits_sites && thread->sites) {
+            send_by_site(thread, block, size, caller);
         } else {
             send_with_stack(thread, EVENT_ALLOCATE | event_space_bits(space), block, size, caller);
             if (suits_sites && ++thread->allocations == SITES_WARM_UP && !session.settings.sample_bytes)

@@ -55,8 +55,7 @@ void heap_send(uint64_t bits, const void *block, size_t size);
 ALWAYS_INLINE bool heap_suits_sites(const void *block, size_t size, enum space space)
 {
     return space == SPACE_HEAP && block && !((uintptr_t)block >> AGAIN_ADDRESS_BITS) &&
-           !(size >> (64 - AGAIN_ADDRESS_BITS)) &&
-           !atomic_load_explicit(&session.edits_stacks, memory_order_relaxed);
+           !(size >> (64 - AGAIN_ADDRESS_BITS));
 }
 
 ALWAYS_INLINE void heap_commit_again(struct thread *thread, const union site *site, const void *block,
@@ -76,7 +75,7 @@ ALWAYS_INLINE bool heap_allocated_quickly(void *block, size_t size, enum space s
         local.recent_size = size;
     }
     struct thread *thread = local.thread;
-    if (unlikely(!thread || !thread->sites || !heap_suits_sites(block, size, space)))
+    if (unlikely(!thread || !thread->sites || !heap_suits_sites(block, size, space) || session.edits_stacks))
         return false;
     const union site *site = sites_guess(thread->sites, caller);
     if (unlikely(!site || !ring_has_room(&thread->hooks.writer, 2)))

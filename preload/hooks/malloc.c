@@ -52,7 +52,7 @@ EXPORT void *malloc(size_t size)
     if (!(now & MODE_ALLOCATIONS))
         return next.malloc(size);
     if (unlikely(local.inside | local.new_size))
-        return malloc_slowly(size);
+        return local.inside || serves_new(size, 1) ? next.malloc(size) : malloc_slowly(size);
     if (sampling_passes_over(size))
         return next.malloc(size);
     return unlikely(now & (MODE_UNSURE | MODE_LEAKS)) ? malloc_slowly(size) : malloc_recorded(size);
@@ -62,8 +62,8 @@ ALWAYS_INLINE bool has_seen_to_free(void *block, uint32_t modes)
 {
     if (!(modes & (MODE_ALLOCATIONS | MODE_FREES)))
         return local.thread || !modes;
-    return !heap_may_hold(block, SPACE_HEAP) || block == local.deleting ||
-           (likely(!(modes & MODE_UNSURE) && !local.inside) && heap_freeing_quickly(block, SPACE_HEAP));
+    return !heap_may_hold(block, SPACE_HEAP) || block == local.deleting || unlikely(local.inside) ||
+           (likely(!(modes & MODE_UNSURE)) && heap_freeing_quickly(block, SPACE_HEAP));
 }
 
 EXPORT void free(void *block)

@@ -55,8 +55,8 @@ static void open_runtime(void *argument)
     interpreter.is_plugin = module->lifetime != MODULE_PERMANENT;
     interpreter.start = module->start;
     interpreter.size = module->end - module->start;
-    session.runtime = &found.runtime;
     session.edits_stacks = true;
+    session.runtime = &found.runtime;
     process.shared->runtime = (uintptr_t)&found;
 }
 

@@ -54,7 +54,8 @@ struct merger {
     uint32_t evaluator; /* Likewise, of its evaluators. */
     uint32_t anchored;  /* Not 0: an anchor has shown this one to be an evaluator, for as long as its callers
                            stand. */
-    uint64_t walks, deaths;
+    uint64_t walks, deaths, keyed_deaths;
+    enum stack_role role;
     struct prober prober;
     struct copier copier;
     struct runtime_bookmark bookmark;
@@ -63,6 +64,7 @@ struct merger {
     struct runtime_place place;
     uint64_t frames[EVENT_MAX_DEPTH];
     struct runtime_stack stack;
+    struct runtime_stack keyed; /* For stacks_key(). A frame's id stands for all up to it. */
 };
 
 static _Atomic uint32_t *deaths_at(struct lines *all, uintptr_t code)
@@ -167,6 +169,7 @@ static __attribute__((noinline)) void identify_slowly(struct thread *thread, str
         return;
     if (!describe(thread, channel, frame)) {
         channel->merger->deaths--; /* So that the next walk keeps nothing. */
+        channel->merger->role = ROLE_UNKNOWN;
         return;
     }
     uint64_t ids[] = { frame->id, pair[0].id }, checks[] = { key ^ frame->id, pair[0].key_xor_id };
@@ -176,11 +179,16 @@ static __attribute__((noinline)) void identify_slowly(struct thread *thread, str
     }
 }
 
+ALWAYS_INLINE uint64_t line_key(struct lines *all, const struct runtime_frame *frame)
+{
+    return frame->code * 0xd6e8feb86659fd93 + frame->position * 0xff51afd7ed558ccd +
+           *deaths_at(all, frame->code) * 0xc4ceb9fe1a85ec53;
+}
+
 ALWAYS_INLINE void identify(struct thread *thread, struct channel *channel, struct runtime_frame *frame)
 {
     struct lines *all = lines;
-    uint64_t key = frame->code * 0xd6e8feb86659fd93 + frame->position * 0xff51afd7ed558ccd +
-                   *deaths_at(all, frame->code) * 0xc4ceb9fe1a85ec53;
+    uint64_t key = line_key(all, frame);
     struct known_id *pair = all->ids[key >> (64 - ID_BITS)];
     frame->id = pair->id;
     if (unlikely((pair->key_xor_id ^ frame->id) != key))
@@ -208,7 +216,7 @@ static __attribute__((noinline)) bool begin(struct thread *thread, struct channe
     if (!merger)
         return false;
     merger->result = (struct unwind_stack){ .frames = merger->frames };
-    merger->stack.depth = merger->outermost = merger->evaluator = 0;
+    merger->stack.depth = merger->keyed.depth = merger->outermost = merger->evaluator = 0;
     merger->prober.reader.move = probe;
     merger->copier.reader.move = copy;
     if (!channel->known || !merger->view.runtime) {
@@ -228,6 +236,12 @@ ALWAYS_INLINE struct native_stack as_native(const struct channel *channel, const
 {
     return (struct native_stack){ native->frames, native->depth, native->truncated, interpreter.frame_offset,
                                   channel->walker };
+}
+
+ALWAYS_INLINE void walk_frames(struct merger *merger, struct runtime_stack *stack)
+{
+    merger->prober.reader.count = merger->copier.reader.count = merger->prober.has_pages = 0;
+    languages[merger->view.runtime->language]->walk(&merger->view, stack);
 }
 
 /* Only a native frame of the interpreter's proves that it is there, and only an evaluator that the thread's
@@ -255,13 +269,14 @@ ALWAYS_INLINE void walk(struct channel *channel, const struct unwind_stack *unwo
     if ((!is_inside && (!native.truncated || interpreter.is_plugin)) ||
         (view->is_idle && !view->runtime->nests_calls)) {
         merger->stack.depth = merger->stack.kept = 0;
+        merger->role = ROLE_HAS_NONE;
         return;
     }
     view->memory = is_running ? &merger->prober.reader : view->others;
     view->is_steady = is_running && !unwind_is_interrupted(channel->walker);
     view->is_callee = view->is_steady && interpreter_holds(native.frames[native.depth - 1] - native.offset);
-    merger->prober.reader.count = merger->copier.reader.count = merger->prober.has_pages = 0;
-    languages[view->runtime->language]->walk(view, &merger->stack);
+    merger->role = view->is_callee ? ROLE_STEADY_CALLEE : view->is_steady ? ROLE_STEADY : ROLE_UNKNOWN;
+    walk_frames(merger, &merger->stack);
     if (likely(!view->is_idle) || !merger->stack.depth)
         return;
     if (merge_is_foreign(view->runtime, &merger->stack, &native, unwind_find_frame))
@@ -372,4 +387,37 @@ const struct unwind_stack *stacks_edit(struct thread *thread, struct channel *ch
 {
     const struct unwind_stack *own = session.runtime ? merge(thread, channel, native) : native;
     return thread->teamwork ? teams_continue(thread, channel, own) : own;
+}
+
+enum stack_role stacks_role(const struct thread *thread)
+{
+    return thread->hooks.merger ? thread->hooks.merger->role : ROLE_UNKNOWN;
+}
+
+uint64_t stacks_key(struct thread *thread, enum stack_role role)
+{
+    struct merger *merger = thread->hooks.merger;
+    if (role < ROLE_STEADY)
+        return role == ROLE_HAS_NONE;
+    if (unlikely(runtime_name_is_due(merger->walks + 1, CALLS_BETWEEN_NAMES)))
+        return 0;
+    merger->walks++;
+    struct runtime_stack *stack = &merger->keyed;
+    uint64_t deaths = stacks_deaths;
+    if (unlikely(merger->keyed_deaths != deaths))
+        stack->depth = 0;
+    merger->keyed_deaths = deaths;
+    merger->view.memory = &merger->prober.reader;
+    merger->view.is_idle = false;
+    merger->view.is_steady = true;
+    merger->view.is_callee = role == ROLE_STEADY_CALLEE;
+    walk_frames(merger, stack);
+
+    struct lines *all = lines;
+    uint64_t key = stack->kept ? stack->frames[stack->kept - 1].id : 1;
+    for (struct runtime_frame *frame = stack->frames + stack->kept; frame < stack->frames + stack->depth;
+         frame++)
+        frame->id = key = ((key ^ key >> 29) + frame->anchor) * 0x9e3779b97f4a7c15 +
+                          (frame->code ? line_key(all, frame) : 0);
+    return stack->is_cut ? 0 : key;
 }

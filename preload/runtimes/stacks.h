@@ -33,6 +33,16 @@ extern _Atomic uint64_t stacks_deaths;
 const struct unwind_stack *stacks_edit(struct thread *thread, struct channel *channel,
                                        const struct unwind_stack *native);
 
+/* What a hook's native stack says of the runtime's frames. The same stack always says the same. */
+enum stack_role { ROLE_UNKNOWN, ROLE_HAS_NONE, ROLE_STEADY, ROLE_STEADY_CALLEE };
+
+/* Of the latest result of stack_of_caller(). */
+enum stack_role stacks_role(const struct thread *thread);
+
+/* Stands for the runtime's frames under a native stack with that role, and takes far less than merging them.
+ * 0: they have to be merged. */
+uint64_t stacks_key(struct thread *thread, enum stack_role role);
+
 ALWAYS_INLINE const struct unwind_stack *stack_of_caller(struct thread *thread, struct unwind_caller caller)
 {
     const struct unwind_stack *native =

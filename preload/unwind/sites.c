@@ -52,7 +52,7 @@ static uint64_t find_difference(const union site *site, struct unwind_caller cal
     return 0;
 }
 
-static const union site *follow(struct sites *sites, const union site *site)
+static union site *follow(struct sites *sites, union site *site)
 {
     *sites_successor(sites, (struct unwind_caller){ site->pc, site->sp, 0 }) = site->unit;
     sites->latest = site->unit;
@@ -60,7 +60,7 @@ static const union site *follow(struct sites *sites, const union site *site)
 }
 
 /* Stacks with the same caller form a tree: each is found by how it differs from those before it. */
-const union site *sites_search(struct sites *sites, struct unwind_caller caller)
+union site *sites_search(struct sites *sites, struct unwind_caller caller)
 {
     if (sites->resting)
         return NULL;
@@ -69,7 +69,7 @@ const union site *sites_search(struct sites *sites, struct unwind_caller caller)
         empty(sites, generation);
     sites->key = ~site_key(caller);
     for (int probes = 0; probes < MOST_PROBES; probes++) {
-        const union site *site = &sites->units[*sites_link(sites, sites->key, 0)];
+        union site *site = &sites->units[*sites_link(sites, sites->key, 0)];
         if (site->pc != caller.pc || site->sp != caller.sp)
             break;
         uint64_t difference = find_difference(site, caller);
@@ -124,7 +124,8 @@ static void grow(struct sites *sites)
     }
 }
 
-const union site *sites_add(struct sites *sites, struct unwind_walker *walker)
+/* Counts a miss. Returns where to make a site, or NULL. */
+static union site *find_room(struct sites *sites)
 {
     if (sites->resting) {
         sites->resting--;
@@ -132,16 +133,36 @@ const union site *sites_add(struct sites *sites, struct unwind_walker *walker)
     }
     if (++sites->misses == MISSES_PER_VERDICT)
         judge(sites);
-    if (sites->count == SITE_LIMIT || sites->used + MOST_WORDS / 4 > sites->mask) {
+    if (sites->generation && (sites->count == SITE_LIMIT || sites->used + MOST_WORDS / 4 > sites->mask)) {
         sites_forget(sites);
         grow(sites);
     }
-    union site *site = &sites->units[sites->used];
-    if (!sites->generation || walker->generation != sites->generation || walker->result.depth > MOST_WORDS ||
+    return sites->generation ? &sites->units[sites->used] : NULL;
+}
+
+static union site *keep(struct sites *sites, union site *site, uint16_t *link)
+{
+    site->id = ++sites->count;
+    *link = site->unit = sites->used;
+    sites->used += 1 + site->units;
+    return site;
+}
+
+union site *sites_add(struct sites *sites, struct unwind_walker *walker)
+{
+    union site *site = find_room(sites);
+    if (!site || walker->generation != sites->generation || walker->result.depth > MOST_WORDS ||
         !fill(site, walker))
         return NULL;
-    site->id = ++sites->count;
-    *sites_link(sites, sites->key, 0) = site->unit = sites->used;
-    sites->used += 1 + site->units;
-    return follow(sites, site);
+    return follow(sites, keep(sites, site, sites_link(sites, sites->key, 0)));
+}
+
+union site *sites_add_variant(struct sites *sites, const union site *site, uint64_t key)
+{
+    sites->hits -= sites->hits != 0;
+    union site *variant = find_room(sites);
+    if (!variant)
+        return NULL;
+    *variant = (union site){ .pc = key, .sp = site->unit };
+    return keep(sites, variant, sites_variant_link(sites, site, key));
 }

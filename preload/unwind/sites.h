@@ -21,6 +21,7 @@ union site {
         uintptr_t pc, sp;
         uintptr_t fp;             /* 0 if the walk did not depend on it. */
         uint16_t id, unit, units; /* Where it is, and how many of those its words fill. */
+        uint8_t role;             /* The caller's own. */
     };
     uint64_t words[4];
 };
@@ -64,21 +65,21 @@ ALWAYS_INLINE bool site_has_word(uintptr_t sp, uint64_t word)
 }
 
 /* The first try. Returns the caller's site, or NULL. */
-ALWAYS_INLINE const union site *sites_guess(struct sites *sites, struct unwind_caller caller)
+ALWAYS_INLINE union site *sites_guess(struct sites *sites, struct unwind_caller caller)
 {
-    const union site *site = &sites->units[*sites_successor(sites, caller)];
+    union site *site = &sites->units[*sites_successor(sites, caller)];
     __asm__("" : "+r"(site)); /* Or the compiler keeps all that it was made of in registers. */
     if (unlikely(site->pc != caller.pc) || unlikely(site->sp != caller.sp) ||
         unlikely(site->fp && site->fp != caller.fp) ||
         unlikely(sites->generation != atomic_load_explicit(&modules_generation, memory_order_acquire)))
         return NULL;
-    const union site *words = site + site->units;
+    const union site *words = site + 1, *last = site + site->units;
     do {
 #pragma GCC unroll 4
         for (int i = 0; i < 4; i++)
             if (unlikely(!site_has_word(caller.sp, words->words[i])))
                 return NULL;
-    } while (--words != site);
+    } while (words++ != last);
     sites->latest = site->unit;
     sites->hits++;
     return site;
@@ -88,11 +89,26 @@ ALWAYS_INLINE const union site *sites_guess(struct sites *sites, struct unwind_c
 struct sites *sites_create(void);
 
 /* The second try. */
-const union site *sites_search(struct sites *sites, struct unwind_caller caller);
+union site *sites_search(struct sites *sites, struct unwind_caller caller);
 
 /* After a search that failed, and then a walk. Returns the stack's new site, whose id an earlier one may have
  * had, or NULL if it is not kept. */
-const union site *sites_add(struct sites *sites, struct unwind_walker *walker);
+union site *sites_add(struct sites *sites, struct unwind_walker *walker);
+
+/* Where more than the native stack makes an event's, a site has a variant, with an id of its own, for each
+ * key that stands for the rest. Its PC is that key, and its SP the site's unit. */
+ALWAYS_INLINE uint16_t *sites_variant_link(struct sites *sites, const union site *site, uint64_t key)
+{
+    return sites_link(sites, key ^ key >> 32, site->unit);
+}
+
+ALWAYS_INLINE union site *sites_find_variant(struct sites *sites, const union site *site, uint64_t key)
+{
+    union site *variant = &sites->units[*sites_variant_link(sites, site, key)];
+    return variant->pc == key && variant->sp == site->unit ? variant : NULL;
+}
+
+union site *sites_add_variant(struct sites *sites, const union site *site, uint64_t key);
 
 /* About how much memory they have touched. */
 static inline size_t sites_bytes(const struct sites *sites)

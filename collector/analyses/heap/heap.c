@@ -108,6 +108,8 @@ static void on_heap(struct process *process, const struct heap_event *events, si
     bool is_plain = !observer && !recording.settings.sample_bytes;
     for (const struct heap_event *event = events, *end = events + count; event < end; event++) {
         struct heap_thread *own = heap_thread(event->thread);
+        const struct heap_event *later = &events[look_ahead(event - events, count, 1)];
+        __builtin_prefetch(blocks_shortcut(&space->blocks, later->address), 1);
         if (unlikely(!is_plain || event->space != SPACE_HEAP))
             apply(heap, event);
         else if (event->kind == EVENT_FREE)
