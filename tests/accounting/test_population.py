@@ -44,3 +44,11 @@ def test_a_new_title_is_stored_with_args():
     record(POPULATION, "renames", "x" * 40, flags=["--args"])
     arguments = {process["name"]: process["arguments"] for process in processes()}
     assert "--key=swordfish" in arguments["db: cleaner"] and "swordfish" in arguments["lone"]
+
+
+def test_short_processes_spend_their_time_on_loading_and_exits():
+    record("bash", "-c", "for i in {1..1500}; do /bin/true; done")
+    rows = listing()
+    assert rows["[loading]"] > 0.4 * rows["TOTAL"] and rows["[exit]"] > 0.02 * rows["TOTAL"]
+    assert rows.get("[unsampled]", 0) < 0.15 * rows["TOTAL"]
+    assert listing("--process", "true")["[loading]"] > 0.3 * rows["TOTAL"]

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .measure import Command, Cost, Failure, run, total
-from .profilers import PROFILERS, Profiler
+from .profilers import HEAP_PEERS, PROFILERS, Profiler
 from .programs import ENVIRONMENT, PROGRAMS
 from .results import Options, Row, Table, at_most, number, size, within
 
-BARE = Profiler("bare", "", lambda command: command, lambda _: [])
+BARE = Profiler("bare", "", lambda command: command, None)
 
 # A cost that is lost in the noise must not pull a geometric mean to zero.
 SMALLEST_RATIO = 0.01
@@ -38,7 +38,7 @@ class Outcome:
 # What is set against heaptrack's: the figure, from a profiler's outcome and the bare one; the goal for each
 # program; the goal for the geometric mean.
 RATIOS: dict[str, tuple[Callable[[Outcome, Outcome], float], float, float | None]] = {
-    "wall time added": (lambda outcome, bare: outcome.wall_s - bare.wall_s, 1 / 5, 1 / 10),
+    "wall time added": (lambda outcome, bare: outcome.wall_s - bare.wall_s, 1 / 10, 1 / 20),
     "CPU time added": (lambda outcome, bare: outcome.cpu_s - bare.cpu_s, 1 / 4, None),
     "file size": (lambda outcome, _: outcome.file_bytes, 1 / 2, None),
     "time to report": (lambda outcome, _: outcome.report_s, 1 / 10, None),
@@ -53,17 +53,23 @@ def heaptrack_figures(report: str) -> dict[str, float]:
     return {"calls": int(calls[1]), "peak": float(peak[1]) * 1000 ** "BKMG".index(peak[2])}
 
 
+def files_of(profiler: Profiler) -> list[Path]:
+    return list(Path().glob(profiler.file)) if profiler.file else []
+
+
 def record(profiler: Profiler, command: Command, watch_memory: bool = False) -> Cost:
-    if profiler.file:
-        Path(profiler.file).unlink(missing_ok=True)
+    for file in files_of(profiler):
+        file.unlink()
     return run(profiler.record(command), ENVIRONMENT | profiler.env, watch_memory)
 
 
 def first_run(name: str, profiler: Profiler, command: Command) -> Outcome:
     """Warms the caches, and measures all but the recording's times."""
     outcome = Outcome(record(profiler, command, watch_memory=True).peak_bytes)
-    if profiler is not BARE:
-        outcome.file_bytes = Path(profiler.file).stat().st_size
+    outcome.file_bytes = sum(file.stat().st_size for file in files_of(profiler))
+    if profiler is not BARE and not outcome.file_bytes:
+        raise Failure("it wrote no file")
+    if profiler.report:
         reports = [run(profiler.report(command))]
         while len(reports) < 3 and reports[0].wall_s < 0.5:
             reports.append(run(profiler.report(command)))
@@ -106,7 +112,8 @@ def lines_of(program: str, outcomes: dict[str, Outcome]) -> Iterator[list[str]]:
     for name, outcome in outcomes.items():
         if outcome is not bare:
             yield ["", PROFILERS[name].title, added(outcome.wall_s, bare.wall_s), added(outcome.cpu_s, bare.cpu_s),
-                   size(outcome.peak_bytes), size(outcome.file_bytes), f"{number(1000 * outcome.report_s)} ms"]
+                   size(outcome.peak_bytes), size(outcome.file_bytes),
+                   f"{number(1000 * outcome.report_s)} ms" if outcome.report_s else ""]
 
 
 def against_heaptrack(title: str, results: dict[str, dict[str, Outcome]]) -> Iterator[Row]:
@@ -121,6 +128,20 @@ def against_heaptrack(title: str, results: dict[str, dict[str, Outcome]]) -> Ite
         for metric, value in each["allocations"].heap.items():
             yield within(f"{program}: {metric} against heaptrack's, less its own block", value,
                          each["heaptrack"].heap[metric], 1)
+
+
+def against_heap_peers(title: str, results: dict[str, dict[str, Outcome]]) -> Iterator[Row]:
+    """For each program, the fastest sets the ratio."""
+    added = RATIOS["wall time added"][0]
+    ratios = {}
+    for program, each in results.items():
+        if "allocations" in each and (peers := {name: added(each[name], each["bare"])
+                                                for name in HEAP_PEERS if name in each}):
+            fastest = min(peers, key=peers.__getitem__)
+            ratios[f"{program} ({fastest})"] = added(each["allocations"], each["bare"]) / max(peers[fastest], 0.001)
+    if ratios:
+        yield at_most(f"{title}: wall time added over the fastest other heap profiler's, the worst",
+                      max(ratios.values()), 1 / 2, detail=", ".join(f"{key} {ratios[key]:.3f}" for key in ratios))
 
 
 def against_perf(title: str, results: dict[str, dict[str, Outcome]]) -> Iterator[Row]:
@@ -145,6 +166,7 @@ def compare(title: str, programs: Iterable[str], options: Options) -> Iterator[R
         yield from against_heaptrack(title, paired)
     elif results and {"allocations", "heaptrack"} <= set(options.profilers):
         raise Failure("heaptrack did not run")
+    yield from against_heap_peers(title, results)
     yield from against_perf(title, results)
     if lines:
         yield Table(f"The {title}: medians of {options.rounds}. Times and memory include each profiler's own "

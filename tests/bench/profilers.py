@@ -10,9 +10,9 @@ from .measure import PROFILE, RINGPROF, Command, recorded
 @dataclass(frozen=True)
 class Profiler:
     title: str
-    file: str
+    file: str  # May be a pattern.
     record: Callable[[Command], Command]
-    report: Callable[[Command], Command]  # Is given the command that was recorded.
+    report: Callable[[Command], Command] | None  # Is given the command that was recorded.
     env: dict[str, str] = field(default_factory=dict)
     peer: bool = True
 
@@ -21,6 +21,23 @@ def ringprof(title: str, mode: str, *flags: str) -> Profiler:
     return Profiler(title, PROFILE, lambda command: recorded(command, mode, *flags),
                     lambda _: [RINGPROF, "report", PROFILE], peer=False)
 
+
+def preloaded_peer(title: str, file: str, library: str, **env: str) -> Profiler:
+    """The loader must find the library, as through LD_LIBRARY_PATH. Otherwise no file comes, and it is left out."""
+    return Profiler(title, file, lambda command: command, None, {"LD_PRELOAD": library, **env})
+
+
+# Others that see every allocation with its stack. The last two bring an allocator of their own.
+HEAP_PEERS = {
+    "async-profiler": preloaded_peer("async-profiler, nativemem", "native.jfr", "libasyncProfiler.so",
+                                     ASPROF_COMMAND="start,nativemem,cstack=dwarf,file=native.jfr"),
+    "bytehound": preloaded_peer("bytehound", "bytehound.dat", "libbytehound.so",
+                                MEMORY_PROFILER_OUTPUT="bytehound.dat"),
+    "tcmalloc": preloaded_peer("tcmalloc's heap profiler", "tc.0001.heap", "libtcmalloc.so.4", HEAPPROFILE="tc",
+                               HEAP_PROFILE_ALLOCATION_INTERVAL="0", HEAP_PROFILE_INUSE_INTERVAL="0"),
+    "jemalloc": preloaded_peer("jemalloc's heap profiler", "je.*.heap", "libjemalloc.so.2",
+                               MALLOC_CONF="prof:true,prof_final:true,lg_prof_sample:0,prof_prefix:je"),
+}
 
 # Each peer records whole stacks at ringprof's default rate, and prints the cheapest report that names functions.
 PROFILERS = {
@@ -39,4 +56,5 @@ PROFILERS = {
     "heaptrack": Profiler(
         "heaptrack", "heap.zst", lambda command: ["heaptrack", "-o", "heap", *command],
         lambda _: ["heaptrack_print", "heap.zst"]),
+    **HEAP_PEERS,
 }

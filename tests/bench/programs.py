@@ -2,11 +2,12 @@
 
 import json
 import random
+import shutil
 import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from .measure import Command, run, subject
+from .measure import SOURCE, Command, run, subject
 
 INPUTS = Path(__file__).resolve().parent / "inputs"
 
@@ -50,9 +51,27 @@ def git() -> Command:
             files[index][chance.randrange(300)] = chance.choice(pool)
             content = "".join(files[index])
             stream.append(f"M 644 inline file{index}\ndata {len(content)}\n{content}\n")
+    shutil.rmtree("history.git", ignore_errors=True)
     run(["git", "init", "--bare", "history.git"])
     subprocess.run(["git", "-C", "history.git", "fast-import", "--quiet"], input="".join(stream), text=True, check=True)
     return ["git", "-C", "history.git", "log", "--stat", "--patch", "--patience", "main"]
+
+
+def xsltproc() -> Command:
+    records = (f'<record id="{index}">{line}</record>' for index, line in enumerate(lines_of_words(50_000)))
+    Path("records.xml").write_text(f"<records>{''.join(records)}</records>")
+    return ["xsltproc", INPUTS / "table.xsl", "records.xml"]
+
+
+def dot() -> Command:
+    chance = random.Random(3)
+    edges = (f"n{chance.randrange(max(node - 40, 0), node)} -> n{node};" for node in range(1, 1500) for _ in range(2))
+    Path("graph.dot").write_text(f"digraph {{ {' '.join(edges)} }}")
+    return ["dot", "-Tsvg", "-Gnslimit=1", "graph.dot"]
+
+
+def clang_format() -> Command:
+    return ["clang-format-14", *sorted(SOURCE.glob("report/*/*.c"))]
 
 
 # Each function writes its input to the current folder and returns the command.
@@ -63,15 +82,22 @@ MAIN: dict[str, Callable[[], Command]] = {
     "jq": jq,
     "cc1plus": cc1plus,
     "threads": lambda: [subject("churn")],
-}
-
-# These show whether a gain carries over. Do not tune to them; replace one that has been tuned to.
-HELD_OUT: dict[str, Callable[[], Command]] = {
     "perl": lambda: ["perl", INPUTS / "index.pl", text(60_000)],
     "git": git,
     "gawk": lambda: ["gawk", "-f", INPUTS / "pairs.awk", text(90_000)],
     "bash": lambda: ["bash", INPUTS / "words.bash", text(15_000)],
-    "xz": lambda: ["xz", "-T1", "--keep", "--force", text(25_000)],
+    "cmake": lambda: ["cmake", "-P", INPUTS / "strings.cmake"],
+}
+
+# These show whether a gain carries over. Do not tune to them; replace one that has been tuned to.
+HELD_OUT: dict[str, Callable[[], Command]] = {
+    "ruby": lambda: ["ruby", INPUTS / "graph.rb", text(60_000)],
+    "xsltproc": xsltproc,
+    "m4": lambda: ["m4", INPUTS / "macros.m4"],
+    "dot": dot,
+    "clang-format": clang_format,
+    "git-threads": lambda: [*git()[:3], "pack-objects", "--all", "--no-reuse-object", "--threads=4", "--window=100",
+                            "-q", "again"],
 }
 
 PROGRAMS = MAIN | HELD_OUT

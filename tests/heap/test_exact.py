@@ -2,6 +2,8 @@
 
 import os
 import re
+from collections import Counter
+from pathlib import Path
 
 import pytest
 from harness import PYTHON, RINGPROF, SUBJECTS, folded, listing, record, ringprof, under, with_allocator
@@ -61,6 +63,17 @@ def test_random_traces_agree_with_the_model(threads, racing):
     assert len(model) == 5 - len(racing)
     for metric, sites in model.items():
         assert rows(metric, *sites) == list(sites.values()), metric
+
+
+@pytest.mark.parametrize("flags", [[], ["--rotate", "100ms"]])
+def test_stacks_that_repeat_and_look_alike_are_told_apart(flags):
+    truth = allocations(SUBJECTS / "heap_sites", flags=flags).stdout.split()
+    found = Counter()
+    for stack, calls in folded("--metric", "calls", "--raw", *sorted(Path().glob("out.*.rprof"))).items():
+        if "allocate" in stack:
+            digits = [name[-1] for name in stack if name.startswith("digit_")]
+            found[int("".join(reversed(digits)), 4)] += calls
+    assert [found[stack] for stack in range(len(truth))] == list(map(int, truth))
 
 
 def test_a_child_counts_only_what_it_allocates():

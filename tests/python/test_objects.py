@@ -43,6 +43,18 @@ def test_with_another_allocator(python, allocator):
     check_against_tracemalloc(python, 0.01, env={"PYTHONMALLOC": allocator})
 
 
+@on()
+def test_stacks_that_repeat_and_look_alike_are_told_apart(python):
+    printed = record(python, PROGRAMS / "repeats.py", mode="allocations").stdout
+    truth = {tuple(words[:3]): int(words[3]) for words in map(str.split, printed.splitlines())}
+    found = Counter()
+    for stack, size in stacks("--metric", "bytes", "--focus", "^leaf ").items():
+        made, through, leaf = python_frames(stack)[-3:]
+        found[made[0], through[0], str(leaf[1])] += size
+    # The interpreter allocates a little for itself there, in the first calls.
+    assert len(truth) == 160 and {key: found[key] for key in truth} == pytest.approx(truth, abs=1000)
+
+
 @SOME
 def test_sampled(python):
     """The smallest line has 800 samples, so the bound is seven standard errors."""

@@ -49,7 +49,7 @@ struct lane {
 };
 
 static struct {
-    atomic_long walks, truncated, compared, different, frames, kept, crowded_out;
+    atomic_long walks, truncated, compared, different, frames, kept, at_sites, crowded_out;
 } totals[SOURCES];
 
 static _Thread_local struct {
@@ -63,7 +63,6 @@ static __typeof__(unw_step) *reference_step;
 static __typeof__(unw_get_reg) *reference_get;
 static __typeof__(unw_flush_cache) *reference_flush;
 static unw_addr_space_t *reference_space;
-static atomic_long site_hits;
 static long every = 1;
 static bool started, with_reference, at_signals, from_loader, meets_early;
 
@@ -302,7 +301,7 @@ static void compare_site(struct lane *lane, struct unwind_caller caller)
     for (uint32_t i = 0; i < lane->copy.depth; i++)
         hash = (hash ^ hash >> 29 ^ lane->frames[i]) * 0x9e3779b97f4a7c15;
     const union site *site = sites_guess(sites, caller) ?: sites_search(sites, caller);
-    site_hits += site != NULL;
+    totals[HOOK].at_sites += site != NULL;
     if (site)
         totals[HOOK].different += lane->site_hashes[site->id] != hash;
     else if ((site = sites_add(sites, lane->walker)))
@@ -402,11 +401,11 @@ __attribute__((destructor)) static void print_totals(void)
 {
     self.busy = true;
     for (enum source source = 0; source < SOURCES; source++)
-        dprintf(STDERR_FILENO, "%s: walks=%ld truncated=%ld compared=%ld different=%ld frames=%ld kept=%ld\n",
+        dprintf(STDERR_FILENO,
+                "%s: walks=%ld truncated=%ld compared=%ld different=%ld frames=%ld kept=%ld at_sites=%ld\n",
                 source == HOOK ? "hook" : "signal", totals[source].walks, totals[source].truncated,
-                totals[source].compared, totals[source].different, totals[source].frames,
-                totals[source].kept);
-    dprintf(STDERR_FILENO, "%ld allocations were at known sites\n", site_hits);
+                totals[source].compared, totals[source].different, totals[source].frames, totals[source].kept,
+                totals[source].at_sites);
     dprintf(STDERR_FILENO, "%ld samples found the lock taken\n", totals[SIGNAL].crowded_out);
     if (totals[HOOK].different || totals[SIGNAL].different)
         _exit(EXIT_FAILURE);

@@ -99,6 +99,7 @@ def test_stacks_are_whole_and_the_same_as_libunwinds(program):
         assert totals[source]["compared" if source in COMPARED else "walks"] >= 20
         assert totals[source]["different"] == 0
         assert totals[source]["truncated"] <= totals[source]["walks"] / 100
+    assert totals["hook"]["at_sites"] > totals["hook"]["walks"] / 4
     assert totals["hook"]["kept"] > totals["hook"]["frames"] / 2
 
 

@@ -1,4 +1,4 @@
-"""ringprof, heaptrack, gperftools and perf on six programs (two minutes)"""
+"""ringprof and its peers on eleven programs (ten minutes)"""
 
 from collections.abc import Iterator
 

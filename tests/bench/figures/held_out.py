@@ -1,4 +1,4 @@
-"""the same on five programs that ringprof is not tuned to"""
+"""the same on six programs that ringprof is not tuned to"""
 
 from collections.abc import Iterator
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ..measure import Command, in_turns, printed, recorded, run, subject, wall_s
+from ..measure import Command, in_turns, preloaded, printed, recorded, run, subject, wall_s
 from ..results import Options, Row, at_most, number
 
 PAIRS = 20_000_000
@@ -40,6 +40,16 @@ def rows(options: Options) -> Iterator[Row]:
         ns = in_turns(options.rounds, {"bare": command,
                                        "sampled": recorded(command, "allocations", "--sample-bytes", "512k")}, printed)
         yield at_most(f"added to a sampled pair, with {live_mib:,} MiB live", ns["sampled"] - ns["bare"], 2, "ns")
+
+    cost = run(pairs(PAIRS), preloaded("allocations"))
+    collector_ns = 1e9 * (cost.cpu_s - cost.own_cpu_s) / PAIRS
+    yield Row("the collector's CPU time for a recorded pair", f"{number(collector_ns)} ns")
+
+    command = [subject("stacks"), 1_000_000, 5]
+    ms = in_turns(options.rounds, {"bare": command, "rotated": recorded(command, "allocations", "--rotate", "1s")},
+                  printed)
+    yield at_most("the longest stall with a million stacks, rotated every second", ms["rotated"], 10, "ms",
+                  f"bare {number(ms['bare'])} ms")
 
     counts = (PAIRS // 4, 10 * PAIRS // 4)
     few, many = in_turns(options.rounds, {n: recorded(pairs(n), "allocations") for n in counts}, wall_s).values()

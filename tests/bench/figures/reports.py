@@ -71,7 +71,8 @@ def rows(options: Options) -> Iterator[Row | Table]:
     large_profile("larger.rprof", 1_000_000, 10_000_000)
     large = {name: min(cost_of(command) for _ in range(options.rounds))
              for name, command in commands("large.rprof").items()}
-    larger = {name: cost_of(command) for name, command in commands("larger.rprof").items()}
+    larger = {name: min(cost_of(command) for _ in range(options.rounds))
+              for name, command in commands("larger.rprof").items()}
 
     slowest = max(large, key=lambda name: large[name][0])
     largest = max(large, key=lambda name: large[name][1])
@@ -79,7 +80,10 @@ def rows(options: Options) -> Iterator[Row | Table]:
     what = "view or export of 1 million samples on 100,000 stacks"
     yield at_most(f"slowest {what}", large[slowest][0], 1, "s", slowest)
     yield at_most(f"largest {what}", large[largest][1], 200, "MB", largest)
-    yield at_most("time for ten times that, at worst", larger[steepest][0] / large[steepest][0], 15, "times", steepest)
+    yield at_most("time for ten times that, at worst", larger[steepest][0] / large[steepest][0], 11, "times", steepest)
+    growth = {name: larger[name][1] / large[name][1] for name in large}
+    yield at_most("memory for ten times that, at worst", max(growth.values()), 11, "times",
+                  max(growth, key=growth.__getitem__))
     yield Table("Reading 1 million samples on 100,000 stacks, and ten times that",
                 ["command", "s", "MB", "s, 10 times", "MB, 10 times"],
                 [[name, *map(number, (*large[name], *larger[name]))] for name in large])

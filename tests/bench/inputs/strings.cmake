@@ -1,0 +1,11 @@
+# Builds, rewrites and sorts short lists of strings.
+foreach(i RANGE 30000)
+  math(EXPR j "(${i} * 7919) % 1000")
+  string(REGEX REPLACE "([0-9])" "<\\1>" s "item_${j}")
+  string(TOUPPER "${s}" s)
+  set(l a b c ${s} ${j})
+  list(SORT l)
+  if(j LESS 500)
+    set(m_${j} "${l}")
+  endif()
+endforeach()
