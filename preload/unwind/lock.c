@@ -18,7 +18,7 @@ enum { SPINS = 2000, NAP_NS = 25 * 1000 * 1000, NAPS = 12, INTERRUPTIONS_PER_NAP
 static _Alignas(16) char stack[56 * 1024];
 static atomic_uint turn;       /* Odd while the lock is held. */
 static atomic_uint stuck_turn; /* Somebody has waited for its end in vain. */
-static atomic_bool is_awaited;
+static atomic_uint sleepers;
 static atomic_bool working; /* The holder is in unwind_lock_run(), not in fork(). */
 static _Atomic(void *) forking_thread;
 
@@ -46,7 +46,7 @@ static bool try_to_enter(void)
 static void leave(void)
 {
     turn++;
-    if (is_awaited && atomic_exchange(&is_awaited, false))
+    if (sleepers)
         syscall(SYS_futex, &turn, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
@@ -60,9 +60,10 @@ static bool wait_until_open(void)
             stuck_turn = seen;
             return false;
         }
-        is_awaited = true;
+        sleepers++;
         long failure =
             syscall(SYS_futex, &turn, FUTEX_WAIT_PRIVATE, seen, &(struct timespec){ .tv_nsec = NAP_NS });
+        sleepers--;
         waited += failure && errno == ETIMEDOUT ? INTERRUPTIONS_PER_NAP : 1;
     }
     return true;
@@ -141,6 +142,7 @@ void unwind_after_fork_in_parent(void)
 bool unwind_lock_reset(void)
 {
     forking_thread = NULL;
+    sleepers = 0;
     if (turn % 2)
         leave();
     return !atomic_exchange(&working, false);

@@ -17,7 +17,9 @@ static _Atomic int64_t spare_units = (32 << 20) / sizeof(union site);
 
 struct sites *sites_create(void)
 {
-    struct sites *sites = pages_once(&(void *_Atomic){ NULL }, sizeof *sites);
+    int saved_errno = errno;
+    struct sites *sites = pages_map(sizeof *sites);
+    errno = saved_errno;
     if (sites)
         sites->mask = FIRST_UNITS - 1;
     return sites;

@@ -15,6 +15,7 @@ static void begin(struct unwind_walker *walker, uintptr_t pc, uintptr_t sp, uint
 {
     struct frame *innermost = walker_innermost(walker);
     walker->pc = pc;
+    walker->sp = sp;
     walker->fp = fp;
     walker->slow = (struct slow_path){ .lock_mode = context ? UNWIND_TRY : UNWIND_WAIT,
                                        .is_interrupted = context,

@@ -1,14 +1,17 @@
 /* Allocates under thousands of stacks that have the same innermost frames at the same addresses, some often
  * and some seldom: in the first thread, in later ones that take over each other's state, and in a fork. Then
- * it does so for a second. Prints how many calls each stack has had. */
+ * it does so for a second. Prints how many calls each stack has had. With an argument, see change_stacks().
+ */
 #include "tests/subject.h"
 
 #include <sys/mman.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 
 enum { DIGITS = 7, STACKS = 1 << 2 * DIGITS, FEW = 64 };
 
 static long *calls;
+static void *volatile newest;
 static void (*const digits[4])(unsigned rest, int depth);
 
 DISTINCT static void allocate(void)
@@ -46,8 +49,40 @@ DISTINCT static void *visit(void *seed)
     return NULL;
 }
 
-int main(void)
+DISTINCT static void descend(int depth) /* NOLINT(misc-no-recursion) */
 {
+    if (depth)
+        descend(depth - 1);
+    else
+        free(newest = malloc(24));
+    USE(depth);
+}
+
+/* A walk that begins afresh, as after one on another stack, must not be taken for the one before. */
+static void change_stacks(void)
+{
+    static char stack[1 << 16];
+    static ucontext_t back, coroutine;
+    static volatile int depths[] = { 3, 0, 3 }, counts[] = { 5000, 1, 5000 };
+    for (volatile int phase = 0; phase < 3; phase++) {
+        getcontext(&coroutine);
+        coroutine.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof stack };
+        coroutine.uc_link = &back;
+        makecontext(&coroutine, allocate, 0);
+        if (phase == 1)
+            swapcontext(&back, &coroutine);
+        for (int i = 0; i < counts[phase]; i++)
+            descend(depths[phase]);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    (void)argv;
+    if (argc > 1) {
+        change_stacks();
+        return 0;
+    }
     calls = mmap(NULL, STACKS * sizeof *calls, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     REQUIRE(calls != MAP_FAILED);
     unsigned seed = 1;

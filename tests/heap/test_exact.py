@@ -76,6 +76,12 @@ def test_stacks_that_repeat_and_look_alike_are_told_apart(flags):
     assert [found[stack] for stack in range(len(truth))] == list(map(int, truth))
 
 
+def test_a_stack_that_follows_a_coroutines_is_its_own():
+    allocations(SUBJECTS / "heap_sites", "coroutine")
+    stacks = folded("--metric", "calls", "--raw")
+    assert {stack.count("descend"): calls for stack, calls in stacks.items() if "descend" in stack} == {4: 10000, 1: 1}
+
+
 def test_a_child_counts_only_what_it_allocates():
     allocations(SCENES, "forked")
     names = "build_peak", "in_child", "leak"

@@ -110,12 +110,10 @@ static void on_heap(struct process *process, const struct heap_event *events, si
         struct heap_thread *own = heap_thread(event->thread);
         const struct heap_event *later = &events[look_ahead(event - events, count, 1)];
         __builtin_prefetch(blocks_shortcut(&space->blocks, later->address), 1);
-        if (unlikely(!is_plain || event->space != SPACE_HEAP))
+        if (unlikely(!is_plain || event->space != SPACE_HEAP || event->kind > EVENT_ALLOCATE))
             apply(heap, event);
         else if (event->kind == EVENT_FREE)
             release(space, own, event, true);
-        else if (unlikely(event->kind != EVENT_ALLOCATE))
-            apply(heap, event);
         else if (event + 1 < end && settle_pair(space, own, event))
             event++;
         else

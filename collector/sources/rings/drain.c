@@ -3,6 +3,7 @@
 #include "collector/sources/rings/ingest.h"
 #include "collector/sources/rings/perf.h"
 #include "collector/sources/rings/slots.h"
+#include "collector/sources/rings/turns.h"
 #include "collector/store/records.h"
 
 #include <sys/param.h>
@@ -58,7 +59,7 @@ static size_t fill_queue(struct process *process)
         (*slot)->hooks_end = hooks_head(*slot);
     array_each(slot, &member_of(process)->slots) {
         uint32_t turn;
-        if (ingest_up_to_heap(*slot, (*slot)->hooks_end, &turn)) {
+        if (turns_find_next(*slot, (*slot)->hooks_end, &turn)) {
             array_push(&queue, (struct waiting){ *slot, turn });
             count += is_short_of_goal(*slot);
         }
@@ -75,15 +76,15 @@ static void read_hooks(struct process *process)
         struct slot *slot = first->slot;
         short_count -= is_short_of_goal(slot);
         uint64_t end = short_count ? slot->hooks_end : slot->hooks_goal;
-        if (!ingest_turn(slot, end, &first->turn))
+        if (!turns_take(slot, end, &first->turn))
             *first = queue.items[--queue.count];
         else
             short_count += is_short_of_goal(slot);
         sink(0);
     }
-    ingest_flush();
+    turns_flush();
     array_each(slot, &member_of(process)->slots)
-        ingest_release(*slot);
+        turns_release(*slot);
 }
 
 static uint64_t count_news(const _Atomic uint64_t *count, _Atomic uint64_t *reported)

@@ -1,35 +1,12 @@
 #include "collector/sources/rings/ingest.h"
 
 #include "collector/sources/rings/members.h"
-#include "collector/sources/rings/spill.h"
+#include "collector/sources/rings/stream.h"
 #include "collector/sources/rings/title.h"
 #include "collector/store/scripts.h"
-#include "collector/store/stacks.h"
 #include "collector/system/counter.h"
 
 #include <sys/param.h>
-
-/* A waiting writer gets room back after this many words. */
-enum { RELEASE_WORDS = 8192 };
-
-/* How many words come before the frames, the head included. 0: the kind is not sent. */
-static const uint8_t fixed_words[32] = {
-    [EVENT_SAMPLE] = 3,        [EVENT_THREAD_START] = 7,  [EVENT_THREAD_END] = 7,
-    [EVENT_PLACE] = 4,         [EVENT_THREAD_NAME] = 3,   [EVENT_ARGUMENTS] = 1,
-    [EVENT_CHILD] = 2,         [EVENT_ALLOCATE] = 3,      [EVENT_FREE] = 2,
-    [EVENT_RESIZE_FAILED] = 2, [EVENT_LOCK_WAIT] = 4,     [EVENT_LOCK_WAITED] = 2,
-    [EVENT_LOCK_RELEASE] = 4,  [EVENT_TIMER_START] = 2,   [EVENT_TIMER_STOP] = 2,
-    [EVENT_TIMER_NAME] = 2,    [EVENT_TIMER_INHERIT] = 2, [EVENT_TIMER_RESIDENT] = 2,
-    [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,         [EVENT_REMAP] = 3,
-    [EVENT_RESERVE] = 3,       [EVENT_COMMIT] = 3,        [EVENT_WAKE] = 4,
-    [EVENT_PHASE] = 4,         [EVENT_SITE] = 2,          [EVENT_ALLOCATE_AGAIN] = 2,
-};
-
-static bool is_whole(uint64_t head)
-{
-    return event_words(head) - fixed_words[event_kind(head)] <= EVENT_MAX_WORDS &&
-           fixed_words[event_kind(head)] && event_space(head) < SPACE_COUNT;
-}
 
 void ingest_open(struct slot *slot)
 {
@@ -42,28 +19,6 @@ void ingest_open(struct slot *slot)
     slot->hooks_goal = slot->samples_goal = slot->poll_stack = slot->tick_stack = 0;
     slot->sites.count = slot->site_bytes = slot->released = 0;
     slot->hooks.depth = slot->samples.depth = slot->hooks.nodes[0] = slot->samples.nodes[0] = 0;
-}
-
-ALWAYS_INLINE uint32_t read_stack(struct process *process, struct stream *stream, const uint64_t *event,
-                                  uint64_t head)
-{
-    const uint64_t *frames = event + fixed_words[event_kind(head)];
-    uint32_t kept = event_kept(head), fresh = event + event_words(head) - frames;
-    if (unlikely(kept > stream->depth || kept + fresh > EVENT_MAX_DEPTH)) {
-        stream->reader.damaged = true;
-        return stack_add_marker(0, MARKER_LOST);
-    }
-    if (!kept)
-        stream->nodes[0] = event_truncated(head) || !fresh ? stack_add_marker(0, MARKER_TRUNCATED) : 0;
-    if (unlikely(stream->jit_time_ns != process->jit.time_ns)) {
-        stream->jit_time_ns = process->jit.time_ns;
-        stack_renew(stream->nodes, kept, &process->jit);
-    }
-    uint32_t node = stream->nodes[kept];
-    for (uint32_t i = 0; i < fresh; i++)
-        stream->nodes[kept + i + 1] = node = stack_add_frame(node, frames[i], &process->jit);
-    stream->depth = kept + fresh;
-    return likely(node) ? node : stack_add_marker(0, MARKER_RINGPROF);
 }
 
 /* The time between two reads of the clock is better told by a tick from the same loop, if one has come. */
@@ -79,7 +34,7 @@ static uint32_t place_sample(struct slot *slot, const uint64_t *event, uint64_t 
     struct stream *stream = &slot->samples;
     uint64_t *jit_time_ns = &slot->process->jit.time_ns, usual_ns = *jit_time_ns;
     *jit_time_ns = usual_ns ? recording_time((int64_t)event[2]) : 0;
-    uint32_t node = read_stack(slot->process, stream, event, head);
+    uint32_t node = stream_read_stack(slot->process, stream, event, head);
     *jit_time_ns = usual_ns;
     bool ends_in_us = stream->depth && stream->nodes[stream->depth] == stream->nodes[stream->depth - 1];
     /* We start inside a library's _init, which has no unwind table. That is no stack of the program's cut
@@ -112,7 +67,7 @@ static void take_sample(struct slot *slot, const uint64_t *event, uint64_t head)
 /* Those that may come in either ring. Returns false for another kind. */
 static bool take_runtime_event(struct slot *slot, const uint64_t *event, uint64_t head)
 {
-    if (!is_whole(head) || !slot->thread)
+    if (!event_is_whole(head) || !slot->thread)
         return false;
     size_t bytes = (event_words(head) - 2) * sizeof *event;
     if (event_kind(head) == EVENT_PLACE)
@@ -130,7 +85,7 @@ void ingest_samples(struct slot *slot, uint64_t ring_head)
         return;
     uint64_t end = ring_end(reader, ring_head), head;
     for (const uint64_t *event; (event = ring_next(reader, end, &head));)
-        if (event_kind(head) == EVENT_SAMPLE && is_whole(head) && slot->thread)
+        if (event_kind(head) == EVENT_SAMPLE && event_is_whole(head) && slot->thread)
             take_sample(slot, event, head);
         else if (!take_runtime_event(slot, event, head))
             reader->damaged = true;
@@ -207,7 +162,7 @@ static void take_lock_event(struct slot *slot, const uint64_t *event, uint64_t h
                                .time_ns = recording_time((int64_t)event[1]) };
     if (lock.kind != LOCK_WAITED) {
         uint64_t last_frame = event[fixed_words[event_kind(head)] - 1];
-        lock.stack = read_stack(slot->process, &slot->hooks, event, head);
+        lock.stack = stream_read_stack(slot->process, &slot->hooks, event, head);
         lock.stack = last_frame ? stack_add_frame(lock.stack, last_frame, &slot->process->jit) : lock.stack;
     }
     lock.previous_ticket = lock.kind == LOCK_RELEASE ? event[2] : 0;
@@ -219,7 +174,7 @@ static void take_lock_event(struct slot *slot, const uint64_t *event, uint64_t h
 static void take_phase(struct slot *slot, const uint64_t *event, uint64_t head)
 {
     struct phase phase = { slot->thread,
-                           read_stack(slot->process, &slot->hooks, event, head),
+                           stream_read_stack(slot->process, &slot->hooks, event, head),
                            (uint16_t)event_value(head),
                            counter_ns(event[1]),
                            counter_ns(event[2]),
@@ -236,10 +191,9 @@ static void take_site(struct slot *slot, const uint64_t *event, uint64_t head)
     slot->site_bytes = MAX(slot->site_bytes, (uint32_t)event[1]);
 }
 
-static __attribute__((noinline)) void take_rare_event(struct slot *slot, const uint64_t *event, uint64_t head,
-                                                      uint64_t end)
+void ingest_event(struct slot *slot, const uint64_t *event, uint64_t head, uint64_t end)
 {
-    enum event_kind kind = is_whole(head) ? event_kind(head) : EVENT_PAD;
+    enum event_kind kind = event_is_whole(head) ? event_kind(head) : EVENT_PAD;
     if (kind == EVENT_TIMER_SAMPLES)
         ingest_samples(slot, event[1]); /* They get the label that is about to change. */
     else if (kind == EVENT_TIMER_NAME && event_value(head) <= TIMER_MAX_COUNT)
@@ -263,146 +217,4 @@ static __attribute__((noinline)) void take_rare_event(struct slot *slot, const u
         members_expect((pid_t)event_value(head), slot->process, event[1]);
     else if (!take_runtime_event(slot, event, head))
         slot->hooks.reader.damaged = true;
-}
-
-_Static_assert((EVENT_ALLOCATE_AGAIN ^ EVENT_FREE) == 1, "one bit tells them apart");
-
-static struct {
-    size_t count;
-    struct heap_event events[256];
-} batch;
-
-void ingest_flush(void)
-{
-    if (batch.count)
-        STAGES(on_heap, batch.events->thread->process, batch.events, batch.count);
-    batch.count = 0;
-}
-
-void ingest_release(struct slot *slot)
-{
-    if (slot->released != slot_read_so_far(slot))
-        ring_release(&slot->hooks.reader);
-    slot->released = slot_read_so_far(slot);
-}
-
-/* Frees, and allocations at sites, come in long runs of two words each. Takes one as far as it is plain. */
-static void take_run(struct slot *slot, uint64_t end, uint32_t turn)
-{
-    struct ring_reader *reader = &slot->hooks.reader;
-    uint64_t offset = reader->position & (reader->capacity - 1), site_count = slot->sites.count;
-    const volatile uint64_t *event = reader->data + offset;
-    const uint32_t *sites = slot->sites.items;
-    struct heap_event *first = batch.events + batch.count, *typed = first,
-                      *last = first + MIN(MIN(end - reader->position, reader->capacity - offset) / 2,
-                                          COUNT_OF(batch.events) - batch.count);
-    struct thread *thread = slot->thread;
-    uint64_t usual = event_head(EVENT_ALLOCATE_AGAIN, 2, turn), either = EVENT_ALLOCATE_AGAIN ^ EVENT_FREE;
-    for (; typed < last; typed++, event += 2) {
-        __builtin_prefetch((const uint64_t *)event + 128);
-        uint64_t head = event[0], word = event[1], site = event_kept(head);
-        if (unlikely(((head ^ usual) & ~(either | event_site_bits(SITE_COUNT - 1))) || site >= site_count))
-            break;
-        uint64_t is_free = (head ^ usual) & either, size = word >> AGAIN_ADDRESS_BITS & (is_free - 1);
-        *typed = (struct heap_event){ word ^ size << AGAIN_ADDRESS_BITS, size, thread, sites[site],
-                                      .kind = is_free ? EVENT_FREE : EVENT_ALLOCATE };
-    }
-    batch.count += typed - first;
-    reader->position += 2 * (typed - first);
-}
-
-static void take_heap_event(struct slot *slot, const uint64_t *event, uint64_t head)
-{
-    enum event_kind kind = event_kind(head);
-    struct heap_event typed = { .address = event[1],
-                                .thread = slot->thread,
-                                .kind = kind,
-                                .space = event_space(head),
-                                .is_after_others = head & EVENT_AFTER_OTHERS };
-    if (kind != EVENT_FREE && kind != EVENT_RESIZE_FAILED) {
-        typed.size = event[2];
-        if (kind != EVENT_UNMAP && kind != EVENT_COMMIT)
-            typed.stack = read_stack(slot->process, &slot->hooks, event, head);
-    }
-    batch.events[batch.count++] = typed;
-}
-
-ALWAYS_INLINE bool take_events(struct slot *slot, uint64_t end, uint32_t *turn, bool takes_turn)
-{
-    struct ring_reader *reader = &slot->hooks.reader;
-    for (uint64_t head;;) {
-        if (takes_turn && slot->sites.count)
-            take_run(slot, end, *turn);
-        bool is_due = slot_read_so_far(slot) - slot->released > RELEASE_WORDS;
-        if (is_due || batch.count == COUNT_OF(batch.events)) {
-            ingest_flush();
-            if (is_due)
-                ingest_release(slot);
-            continue;
-        }
-        const uint64_t *event = ring_next(reader, end, &head);
-        if (!event)
-            return false;
-        __builtin_prefetch(event + 64);
-        if (unlikely(!event_is_of_heap(head) || !is_whole(head) || !slot->thread)) {
-            if (event_kind(head) != EVENT_SITE)
-                ingest_flush();
-            take_rare_event(slot, event, head, end);
-        } else if (!takes_turn || event_value(head) != *turn) {
-            reader->position -= event_words(head);
-            *turn = event_value(head);
-            return true;
-        } else if (event_kind(head) != EVENT_ALLOCATE_AGAIN) {
-            take_heap_event(slot, event, head);
-        } else { /* It is the first of a lap, or it makes no sense. */
-            uint64_t after = reader->position;
-            reader->position -= event_words(head);
-            take_run(slot, after, *turn);
-            reader->damaged |= reader->position != after;
-            reader->position = after;
-        }
-    }
-}
-
-/* The reader goes through each spilled run as if that were still in its place. */
-static __attribute__((noinline)) bool take_spilled(struct slot *slot, uint64_t end, uint32_t *turn,
-                                                   bool takes_turn)
-{
-    struct ring_reader *reader = &slot->hooks.reader;
-    bool has_stopped = false;
-    for (const struct spilled *run;
-         !has_stopped && (run = slot->spilled) && (int64_t)(end - run->start) > 0;) {
-        if ((int64_t)(run->start - reader->position) > 0)
-            reader->position = run->start;
-        reader->data =
-            (const uint64_t *)((uintptr_t)run->words - run->start % reader->capacity * sizeof(uint64_t));
-        bool is_all = (int64_t)(end - run->end) >= 0;
-        has_stopped = take_events(slot, is_all ? run->end : end, turn, takes_turn);
-        if (!is_all)
-            break;
-        if (!has_stopped) {
-            spill_drop_first(slot);
-            spill_if_wanted();
-        }
-    }
-    reader->data = slot_hook_words(slot->shared);
-    return has_stopped;
-}
-
-ALWAYS_INLINE bool ingest_hooks(struct slot *slot, uint64_t end, uint32_t *turn, bool takes_turn)
-{
-    if (unlikely(slot->spilled) && take_spilled(slot, end, turn, takes_turn))
-        return true;
-    return !slot->spilled && (int64_t)(end - slot->hooks.reader.position) > 0 &&
-           take_events(slot, end, turn, takes_turn);
-}
-
-bool ingest_up_to_heap(struct slot *slot, uint64_t end, uint32_t *turn)
-{
-    return ingest_hooks(slot, end, turn, false);
-}
-
-bool ingest_turn(struct slot *slot, uint64_t end, uint32_t *turn)
-{
-    return ingest_hooks(slot, end, turn, true);
 }

@@ -2,17 +2,17 @@
  * requests. Prints the longest pause between two of those, in ms. */
 #include "tests/subject.h"
 
+static void *volatile newest;
 static void (*const branches[10])(long number, int depth);
 
 #define BRANCH(digit)                                           \
     DISTINCT static void branch_##digit(long number, int depth) \
     {                                                           \
-        void *block = NULL;                                     \
         if (depth)                                              \
             branches[number % 10](number / 10, depth - 1);      \
         else                                                    \
-            block = malloc(16 + (digit));                       \
-        USE(block);                                             \
+            newest = malloc(16 + (digit));                      \
+        USE(depth);                                             \
     }
 
 BRANCH(0)
