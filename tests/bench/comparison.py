@@ -1,6 +1,7 @@
 """Runs programs bare and under each profiler, in turns, and sets the costs side by side."""
 
 import re
+import shutil
 import statistics
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -78,7 +79,8 @@ def first_run(name: str, profiler: Profiler, command: Command) -> Outcome:
             # It loads libstdc++, and counts that library's own block even for a program that allocates nothing.
             record(profiler, ["/bin/true"])
             own = heaptrack_figures(run(profiler.report(["/bin/true"])).stdout)
-            outcome.heap = {metric: value - own[metric]
+            is_cxx = "libstdc++" in run(["ldd", shutil.which(str(command[0])) or command[0]]).stdout
+            outcome.heap = {metric: value - (0 if is_cxx else own[metric])
                             for metric, value in heaptrack_figures(reports[0].stdout).items()}
         elif name == "allocations":
             outcome.heap = {metric: total(metric) for metric in ("calls", "peak")}
