@@ -5,7 +5,6 @@
 #include <sys/param.h>
 
 enum {
-    FIRST_UNITS = 512,
     MOST_WORDS = 256,
     MOST_PROBES = 12,
     MISSES_PER_VERDICT = 2048,
@@ -21,14 +20,15 @@ struct sites *sites_create(void)
     struct sites *sites = pages_map(sizeof *sites);
     errno = saved_errno;
     if (sites)
-        sites->mask = FIRST_UNITS - 1;
+        sites->mask = SITES_FIRST_UNITS - 1;
     return sites;
 }
 
 static void empty(struct sites *sites, uint64_t generation)
 {
     if (sites->count)
-        memset(sites->links, 0, (sites->mask + 1) * sizeof *sites->links);
+        memset(sites->links + SITES_MOST_LINKS - 1 - sites->mask, 0,
+               (sites->mask + 1) * sizeof *sites->links);
     sites->count = sites->latest = 0;
     sites->used = 1; /* The first unit stays zero, and fits no caller. */
     sites->generation = generation;

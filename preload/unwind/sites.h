@@ -11,6 +11,7 @@
 enum {
     SITE_LIMIT = 4095, /* Ids count from 1. */
     SITE_PLACE_BITS = 16,
+    SITES_FIRST_UNITS = 512,
     SITES_MOST_LINKS = 1 << 15,
     SITES_MOST_UNITS = 1 << 15,
 };
@@ -26,21 +27,23 @@ union site {
     uint64_t words[4];
 };
 
+/* The links grow down from the fields, and the units up, so that a few sites touch one page. */
 struct sites {
-    uint64_t generation; /* Of the modules. 0: it is to be emptied. */
-    uint32_t latest;     /* The unit of the site that was found last. */
-    uint32_t mask;       /* One less than the links and the units that it may use. */
+    char unused[SITES_FIRST_UNITS * sizeof(uint16_t)];
+    uint16_t links[SITES_MOST_LINKS]; /* Units, by a hash. Any may be wrong. */
+    uint64_t generation;              /* Of the modules. 0: it is to be emptied. */
+    uint32_t latest;                  /* The unit of the site that was found last. */
+    uint32_t mask;                    /* One less than the links and the units that it may use. */
     uint32_t count, used;
     uint64_t key;           /* Where the latest search ended. */
     uint64_t hits, misses;  /* Since it was last judged. */
     uint64_t rest, resting; /* Calls that it sits out when it does not pay, and how many are left. */
-    uint16_t links[SITES_MOST_LINKS]; /* Units, by a hash. Any may be wrong. */
     _Alignas(64) union site units[SITES_MOST_UNITS];
 };
 
 ALWAYS_INLINE uint16_t *sites_link(struct sites *sites, uint64_t key, uint32_t unit)
 {
-    return &sites->links[((uint32_t)key * 0x61c88647U >> 17 ^ unit) & sites->mask];
+    return sites->links + SITES_MOST_LINKS - 1 - (((uint32_t)key * 0x61c88647U >> 17 ^ unit) & sites->mask);
 }
 
 ALWAYS_INLINE uint32_t site_key(struct unwind_caller caller)

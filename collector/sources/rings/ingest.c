@@ -18,7 +18,9 @@ void ingest_open(struct slot *slot)
                               .capacity = SLOT_SAMPLE_WORDS };
     slot->hooks_goal = slot->samples_goal = slot->poll_stack = slot->tick_stack = 0;
     slot->sites.count = slot->site_bytes = slot->released = 0;
-    slot->hooks.depth = slot->samples.depth = slot->hooks.nodes[0] = slot->samples.nodes[0] = 0;
+    array_extend(&slot->hooks.nodes, 1);
+    array_extend(&slot->samples.nodes, 1);
+    slot->hooks.depth = slot->samples.depth = slot->hooks.nodes.items[0] = slot->samples.nodes.items[0] = 0;
 }
 
 /* The time between two reads of the clock is better told by a tick from the same loop, if one has come. */
@@ -36,7 +38,8 @@ static uint32_t place_sample(struct slot *slot, const uint64_t *event, uint64_t 
     *jit_time_ns = usual_ns ? recording_time((int64_t)event[2]) : 0;
     uint32_t node = stream_read_stack(slot->process, stream, event, head);
     *jit_time_ns = usual_ns;
-    bool ends_in_us = stream->depth && stream->nodes[stream->depth] == stream->nodes[stream->depth - 1];
+    bool ends_in_us =
+        stream->depth && stream->nodes.items[stream->depth] == stream->nodes.items[stream->depth - 1];
     /* We start inside a library's _init, which has no unwind table. That is no stack of the program's cut
      * short. */
     uint32_t flags = event_value(head);
@@ -186,8 +189,8 @@ static void take_site(struct slot *slot, const uint64_t *event, uint64_t head)
 {
     while (slot->sites.count <= event_value(head))
         array_push(&slot->sites, stack_add_marker(0, MARKER_RINGPROF));
-    if (slot->hooks.nodes[slot->hooks.depth])
-        slot->sites.items[event_value(head)] = slot->hooks.nodes[slot->hooks.depth];
+    if (slot->hooks.nodes.items[slot->hooks.depth])
+        slot->sites.items[event_value(head)] = slot->hooks.nodes.items[slot->hooks.depth];
     slot->site_bytes = MAX(slot->site_bytes, (uint32_t)event[1]);
 }
 

@@ -7,8 +7,8 @@
 struct stream {
     struct ring_reader reader;
     uint32_t depth;
-    uint64_t jit_time_ns; /* For which the generated code in `nodes` was looked up. */
-    uint32_t nodes[EVENT_MAX_DEPTH + 1];
+    uint64_t jit_time_ns;  /* For which the generated code in `nodes` was looked up. */
+    ARRAY(uint32_t) nodes; /* At least one more than the depth. */
 };
 
 struct slot {

@@ -263,8 +263,8 @@ static void tell_modes(struct process *process)
 static void keep(struct process *process)
 {
     array_each(slot, &member_of(process)->slots) {
-        stack_keep((*slot)->hooks.nodes[(*slot)->hooks.depth]);
-        stack_keep((*slot)->samples.nodes[(*slot)->samples.depth]);
+        stack_keep((*slot)->hooks.nodes.items[(*slot)->hooks.depth]);
+        stack_keep((*slot)->samples.nodes.items[(*slot)->samples.depth]);
         array_each(stack, &(*slot)->sites)
             stack_keep(*stack);
         stack_keep((*slot)->poll_stack);

@@ -32,15 +32,16 @@ ALWAYS_INLINE uint32_t stream_read_stack(struct process *process, struct stream 
         stream->reader.damaged = true;
         return stack_add_marker(0, MARKER_LOST);
     }
+    array_extend(&stream->nodes, kept + fresh + 1);
     if (!kept)
-        stream->nodes[0] = event_truncated(head) || !fresh ? stack_add_marker(0, MARKER_TRUNCATED) : 0;
+        stream->nodes.items[0] = event_truncated(head) || !fresh ? stack_add_marker(0, MARKER_TRUNCATED) : 0;
     if (unlikely(stream->jit_time_ns != process->jit.time_ns)) {
         stream->jit_time_ns = process->jit.time_ns;
-        stack_renew(stream->nodes, kept, &process->jit);
+        stack_renew(stream->nodes.items, kept, &process->jit);
     }
-    uint32_t node = stream->nodes[kept];
+    uint32_t node = stream->nodes.items[kept];
     for (uint32_t i = 0; i < fresh; i++)
-        stream->nodes[kept + i + 1] = node = stack_add_frame(node, frames[i], &process->jit);
+        stream->nodes.items[kept + i + 1] = node = stack_add_frame(node, frames[i], &process->jit);
     stream->depth = kept + fresh;
     return likely(node) ? node : stack_add_marker(0, MARKER_RINGPROF);
 }
