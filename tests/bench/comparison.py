@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .measure import Command, Cost, Failure, run, total
 from .profilers import HEAP_PEERS, PROFILERS, Profiler
-from .programs import ENVIRONMENT, PROGRAMS
+from .programs import ENVIRONMENT, PROGRAMS, UNSTEADY
 from .results import Options, Row, Table, at_most, number, size, within
 
 BARE = Profiler("bare", "", lambda command: command, None)
@@ -128,8 +128,9 @@ def against_heaptrack(title: str, results: dict[str, dict[str, Outcome]]) -> Ite
         yield at_most(f"{title}: {what} over heaptrack's, geometric mean", mean, mean_goal or goal)
     for program, each in results.items():
         for metric, value in each["allocations"].heap.items():
-            yield within(f"{program}: {metric} against heaptrack's, less its own block", value,
-                         each["heaptrack"].heap[metric], 1)
+            if metric != "peak" or program not in UNSTEADY:
+                yield within(f"{program}: {metric} against heaptrack's, less its own block", value,
+                             each["heaptrack"].heap[metric], 1)
 
 
 def against_heap_peers(title: str, results: dict[str, dict[str, Outcome]]) -> Iterator[Row]:

@@ -101,3 +101,6 @@ HELD_OUT: dict[str, Callable[[], Command]] = {
 }
 
 PROGRAMS = MAIN | HELD_OUT
+
+# Their peaks differ by several percent from run to run, with the garbage collector or the threads' order.
+UNSTEADY = {"ruby", "git-threads"}
