@@ -115,11 +115,11 @@ bool heap_freeing_slowly(const void *block, enum space space);
 /* As heap_freeing(), where that needs no call. Otherwise it does nothing, and returns false. */
 ALWAYS_INLINE bool heap_freeing_quickly(const void *block, enum space space)
 {
-    struct thread *thread = local.thread;
-    if (unlikely(!thread || session.settings.sample_bytes))
+    if (unlikely(session.settings.sample_bytes))
         return false;
     inside_enter(INSIDE_US);
-    bool has_room = ring_has_room(&thread->hooks.writer, 2);
+    struct thread *thread = local.thread; /* Not sooner: a handler may fork, and the child have no ring. */
+    bool has_room = likely(thread) && ring_has_room(&thread->hooks.writer, 2);
     if (likely(has_room))
         heap_commit(thread, event_head(EVENT_FREE, 2, 0) | event_space_bits(space), (uintptr_t)block);
     inside_leave(INSIDE_PROGRAM);
