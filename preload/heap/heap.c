@@ -117,7 +117,7 @@ void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_
                 thread->sites = sites_create();
         }
     }
-    return heap_leave(block);
+    return block;
 }
 
 bool heap_freeing_slowly(const void *block, enum space space)

@@ -87,21 +87,16 @@ ALWAYS_INLINE bool heap_allocated_quickly(void *block, size_t size, enum space s
 void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_t pc, uintptr_t sp,
                             uintptr_t fp);
 
-ALWAYS_INLINE void *heap_leave(void *block)
-{
-    if (stale_is_wiped())
-        stale_wipe_stack();
-    inside_leave(INSIDE_PROGRAM);
-    return block;
-}
-
 /* Records an allocator call that sampling_passes_over() did not, and goes back to INSIDE_PROGRAM. Returns
  * `block`, which is NULL if the call failed. */
 ALWAYS_INLINE void *heap_allocated(void *block, size_t size, enum space space, struct unwind_caller caller)
 {
-    return likely(heap_allocated_quickly(block, size, space, caller))
-               ? heap_leave(block)
-               : heap_allocated_slowly(block, size, space, caller.pc, caller.sp, caller.fp);
+    if (unlikely(!heap_allocated_quickly(block, size, space, caller)))
+        block = heap_allocated_slowly(block, size, space, caller.pc, caller.sp, caller.fp);
+    if (stale_is_wiped()) /* From the hook's own frame, so that no callee's is left out. */
+        stale_wipe_stack();
+    inside_leave(INSIDE_PROGRAM);
+    return block;
 }
 
 /* Whether freeing it may need recording. */

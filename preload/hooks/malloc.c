@@ -19,13 +19,13 @@ static __attribute__((noinline)) void *malloc_recorded(size_t size)
 {
     inside_enter(INSIDE_ALLOCATOR);
     void *block = next.malloc(size);
-    if (likely(heap_allocated_quickly(block, size, SPACE_HEAP, UNWIND_CALLER()))) {
-        inside_leave(INSIDE_PROGRAM);
-        return block;
+    if (unlikely(!heap_allocated_quickly(block, size, SPACE_HEAP, UNWIND_CALLER()))) {
+        struct unwind_caller caller = UNWIND_CALLER(); /* Again, so that it need not be kept in registers. */
+        block = heap_allocated_slowly((void *)local.recent_block, local.recent_size, SPACE_HEAP, caller.pc,
+                                      caller.sp, caller.fp);
     }
-    struct unwind_caller caller = UNWIND_CALLER(); /* Again, so that it need not be kept in registers. */
-    return heap_allocated_slowly((void *)local.recent_block, local.recent_size, SPACE_HEAP, caller.pc,
-                                 caller.sp, caller.fp);
+    inside_leave(INSIDE_PROGRAM);
+    return block;
 }
 
 static __attribute__((noinline)) void *malloc_slowly(size_t size)
