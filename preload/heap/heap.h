@@ -33,14 +33,14 @@ ALWAYS_INLINE uint32_t heap_turn(struct thread *thread)
     return thread->heap_turn;
 }
 
-/* For one store in place of two. The hooks are held up by their stores more than by anything else. */
-typedef uint64_t two_words __attribute__((vector_size(16), aligned(8)));
-
 /* The event is at the ring's cursor. */
 ALWAYS_INLINE void heap_commit(struct thread *thread, uint64_t head, uint64_t first_word)
 {
-    uint64_t turn = event_head(0, 0, heap_turn(thread)), *event = ring_cursor(&thread->hooks.writer);
-    *(two_words *)event = (two_words){ head | turn, first_word };
+    uint64_t turn = event_head(0, 0, heap_turn(thread));
+    /* Not through a vector register: an address would linger there, and make a lost block seem reachable. */
+    volatile uint64_t *event = ring_cursor(&thread->hooks.writer);
+    event[0] = head | turn;
+    event[1] = first_word;
     ring_commit(&thread->hooks.writer, event_words(head));
 }
 
