@@ -93,8 +93,8 @@ ALWAYS_INLINE void *heap_allocated(void *block, size_t size, enum space space, s
 {
     if (unlikely(!heap_allocated_quickly(block, size, space, caller)))
         block = heap_allocated_slowly(block, size, space, caller.pc, caller.sp, caller.fp);
-    if (stale_is_wiped()) /* From the hook's own frame, so that no callee's is left out. */
-        stale_wipe_stack();
+    if (stale_is_wiped())
+        return stale_leave(block);
     inside_leave(INSIDE_PROGRAM);
     return block;
 }

@@ -50,7 +50,7 @@ void *stale_reallocate(void *block, size_t size)
     return moved;
 }
 
-void stale_wipe_stack(void)
+void *stale_leave(void *block)
 {
     typedef uint64_t pair __attribute__((vector_size(16)));
     volatile pair below[STACK_BYTES / sizeof(pair)];
@@ -58,4 +58,6 @@ void stale_wipe_stack(void)
     for (size_t i = 0; i < STACK_BYTES / sizeof(pair); i++)
         below[i] = (pair){ 0 };
     (void)below;
+    inside_leave(INSIDE_PROGRAM);
+    return block;
 }
