@@ -50,6 +50,19 @@ void *stale_reallocate(void *block, size_t size)
     return moved;
 }
 
+/* Those that a call may change. The program may not touch them again before it blocks. */
+ALWAYS_INLINE void wipe_registers(void)
+{
+#ifdef __aarch64__
+    __asm__ volatile(".irp n, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n mov x\\n, xzr\n .endr" ::
+                         : "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13",
+                           "x14", "x15");
+#else
+    __asm__ volatile(".irp name, ecx, edx, esi, edi, r8d, r9d, r10d, r11d\n xor %%\\name, %%\\name\n .endr" ::
+                         : "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc");
+#endif
+}
+
 void *stale_leave(void *block)
 {
     typedef uint64_t pair __attribute__((vector_size(16)));
@@ -59,5 +72,6 @@ void *stale_leave(void *block)
         below[i] = (pair){ 0 };
     (void)below;
     inside_leave(INSIDE_PROGRAM);
+    wipe_registers();
     return block;
 }

@@ -14,8 +14,8 @@ void stale_wipe_block(void *block, size_t size) __attribute__((visibility("hidde
 /* realloc(), and the same for the part by which the block grows. */
 void *stale_reallocate(void *block, size_t size) __attribute__((visibility("hidden")));
 
-/* What the allocator and the hook have left on the stack, and then goes back to INSIDE_PROGRAM. Returns
- * `block`, so that a hook can jump here, and have its own frame wiped too. */
+/* What the allocator and the hook have left on the stack and in registers, and then goes back to
+ * INSIDE_PROGRAM. Returns `block`, so that a hook can jump here, and have its own frame wiped too. */
 void *stale_leave(void *block) __attribute__((visibility("hidden")));
 
 /* For a block whose contents are undefined. Returns it. */
