@@ -201,7 +201,7 @@ static void pace(uint64_t words)
 {
     static uint64_t previous_ns;
     uint64_t now_ns = recording_now(),
-             ns = (now_ns - previous_ns) * (recording.shared.hook_words / 4) / (words + 1);
+             ns = (now_ns - previous_ns) * (recording.shared.hook_words / 4) / MAX(words, 1);
     filling_ns = words > RING_LEAST_LAP / 8 && ns < 10 * MILLISECOND ? (int64_t)ns : INT64_MAX;
     previous_ns = now_ns;
 }
