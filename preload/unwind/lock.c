@@ -30,13 +30,14 @@ __asm__(".pushsection .text\n"
         "arch_call_on_stack:\n" ARCH_CALL_ON_STACK ".size arch_call_on_stack, . - arch_call_on_stack\n"
         ".popsection");
 
-static bool try_to_enter(void)
+/* Sleepers show that the holder is slow or preempted, so one that can join them does not spin first. */
+static bool try_to_enter(bool can_sleep)
 {
     for (int spin = 0; spin < SPINS; spin++) {
         unsigned seen = atomic_load_explicit(&turn, memory_order_relaxed);
         if (seen % 2 == 0 && atomic_compare_exchange_strong(&turn, &seen, seen + 1))
             return true;
-        if (seen % 2 && seen == stuck_turn)
+        if (seen % 2 && (seen == stuck_turn || (can_sleep && sleepers)))
             break;
         arch_pause();
     }
@@ -69,12 +70,12 @@ static bool wait_until_open(void)
     return true;
 }
 
-static bool try_to_run(void (*work)(void *), void *argument)
+static bool try_to_run(void (*work)(void *), void *argument, bool can_sleep)
 {
     /* A thread that was interrupted in a blocking call can be cancelled at any instruction. */
     int cancel_type;
     pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &cancel_type);
-    bool entered = try_to_enter();
+    bool entered = try_to_enter(can_sleep);
     if (entered) {
         working = true;
         arch_call_on_stack(argument, work, stack + sizeof stack);
@@ -89,8 +90,8 @@ static bool try_to_run_with_signals_blocked(void (*work)(void *), void *argument
 {
     uint64_t all = UINT64_MAX, before;
     if (syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all) != 0)
-        return try_to_run(work, argument);
-    bool ran = try_to_run(work, argument);
+        return try_to_run(work, argument, true);
+    bool ran = try_to_run(work, argument, true);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
     return ran;
 }
@@ -104,7 +105,7 @@ bool unwind_lock_run(enum unwind_lock_mode lock_mode, void (*work)(void *), void
         arch_call_on_stack(argument, work, stack + sizeof stack);
         ran = true;
     } else if (lock_mode == UNWIND_TRY) {
-        ran = try_to_run(work, argument);
+        ran = try_to_run(work, argument, false);
     } else {
         do
             ran = try_to_run_with_signals_blocked(work, argument);
@@ -124,7 +125,7 @@ void unwind_before_fork(void)
     int saved_errno = errno;
     bool entered;
     do
-        entered = try_to_enter();
+        entered = try_to_enter(true);
     while (!entered && wait_until_open());
     if (entered)
         forking_thread = __builtin_thread_pointer();
