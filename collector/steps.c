@@ -28,9 +28,9 @@ enum { CROWD = 64, REFRESH_GAP_NS = MILLISECOND / 2 };
 bool step_poll(void)
 {
     STAGES(begin_poll);
-    bool is_behind = ANY_STAGE(poll);
+    recording.is_behind = ANY_STAGE(poll);
     STAGES(end_poll);
-    return is_behind;
+    return recording.is_behind;
 }
 
 void step_sleep(int64_t limit_ns)

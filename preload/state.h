@@ -25,8 +25,8 @@ enum parking_state { PARKING_NONE, PARKING_ASKED, PARKING_DEFERRED, PARKING_DONE
 /* Outlives its thread, to serve a later one. */
 struct thread {
     struct channel hooks;
-    uint64_t heap_turn;
-    struct sites *sites; /* NULL until it has had a few `allocations`. */
+    uint64_t heap_turn, heap_upper_half; /* Of its latest heap event, and of that one's address. */
+    struct sites *sites;                 /* NULL until it has had a few `allocations`. */
     uint64_t allocations;
     uint64_t stalled_at; /* The tail at which the collector was last given up on, plus one. */
     struct shared_slot *slot;
@@ -73,7 +73,7 @@ enum inside {
 /* A few words. Initial-exec, because the default TLS model may allocate on first use. */
 struct local {
     struct thread *thread; /* NULL until the thread is attached. */
-    volatile uint8_t inside;
+    uint8_t inside;
     bool refused;     /* It could not be attached. */
     bool is_spawning; /* In posix_spawn() or popen(). Before glibc 2.29 they may call fork(), and then exec
                          past the hooks. */
@@ -147,6 +147,7 @@ struct process {
 
     _Atomic(struct thread *) threads;
     _Atomic uint32_t thread_count;
+    _Atomic bool is_making_sites;
     _Atomic(struct shared_slot *) newest_slot;
 
     _Alignas(128) _Atomic uint64_t heap_turn;                      /* See heap/heap.h. */
@@ -203,7 +204,7 @@ static inline bool process_is_vfork_child(void)
 static inline uint8_t inside_enter(enum inside inside)
 {
     uint8_t before = local.inside;
-    local.inside = inside;
+    *(volatile uint8_t *)&local.inside = inside;
     atomic_signal_fence(memory_order_seq_cst);
     return before;
 }
@@ -211,7 +212,7 @@ static inline uint8_t inside_enter(enum inside inside)
 static inline void inside_leave(uint8_t before)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    local.inside = before;
+    *(volatile uint8_t *)&local.inside = before;
 }
 
 #pragma GCC visibility pop

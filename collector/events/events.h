@@ -33,8 +33,9 @@ struct heap_event {
     uint64_t address, size;
     struct thread *thread;
     uint32_t stack;      /* Of an allocation. Its label is still the thread's. */
-    uint8_t kind, space; /* From EVENT_FREE on, but never EVENT_ALLOCATE_AGAIN. */
+    uint8_t kind, space; /* From EVENT_FREE on, but neither EVENT_ALLOCATE_AGAIN nor EVENT_SHORT. */
     bool is_after_others;
+    bool is_freed; /* An allocation whose free is the very next event. It stands for both. */
 };
 
 struct lock_event {

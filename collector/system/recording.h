@@ -17,6 +17,7 @@ struct recording {
     int64_t tick_ns;
     const char *why_no_timer; /* NULL unless every CPU timer would disturb the program. */
     uint32_t modes;           /* In force for the whole tree: none while it is paused. */
+    bool is_behind;           /* At the latest poll. */
     bool is_over;             /* It is to end now, though programs may run on. */
     bool was_paused;          /* Then the kernel's totals say nothing about what was missed. */
 };

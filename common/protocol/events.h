@@ -48,6 +48,9 @@ enum event_kind {
     EVENT_REMAP,          /* Address; size; frames. Where the range that this thread is moving has gone. */
     EVENT_RESERVE,        /* Address; size; frames. Address space that cannot be used yet. */
     EVENT_COMMIT,         /* Address of a page, plus an enum range_change; size. */
+    /* A free or an EVENT_ALLOCATE_AGAIN in one word: see event_short(). Its turn, and the upper half of its
+     * address, are those of the ring's previous heap event. */
+    EVENT_SHORT,
 
     EVENT_KIND_COUNT,
 };
@@ -82,7 +85,7 @@ enum sample_flag {
  * recorded one. */
 enum { EVENT_AFTER_OTHERS = 1 << 7 };
 
-enum { AGAIN_ADDRESS_BITS = 48, SITE_COUNT = 4096 };
+enum { AGAIN_ADDRESS_BITS = 48, SITE_COUNT = 4096, SHORT_SIZES = 8192 };
 
 enum { EVENT_MAX_WORDS = 4095, EVENT_MAX_DEPTH = 3072 };
 
@@ -124,6 +127,17 @@ static inline uint64_t event_site_bits(uint32_t site)
     return event_stack_bits(site, false);
 }
 
+/* Site 0 makes it a free. */
+static inline uint64_t event_short(uint64_t address, uint32_t size, uint32_t site)
+{
+    return address << 32 | event_site_bits(site) | size << 7 | EVENT_SHORT;
+}
+
+static inline uint32_t event_short_size(uint64_t head)
+{
+    return head >> 7 & (SHORT_SIZES - 1);
+}
+
 /* To add to a heap event's head. */
 static inline uint64_t event_space_bits(uint32_t space)
 {
@@ -155,7 +169,7 @@ static inline bool event_truncated(uint64_t head)
 /* The head included. */
 static inline uint32_t event_words(uint64_t head)
 {
-    return head >> 8 & EVENT_MAX_WORDS;
+    return event_kind(head) == EVENT_SHORT ? 1 : head >> 8 & EVENT_MAX_WORDS;
 }
 
 static inline uint32_t event_kept(uint64_t head)

@@ -63,11 +63,17 @@ static inline uint64_t *ring_reserve(const struct ring_writer *writer, uint32_t 
     return ring_has_room(writer, words) ? ring_cursor(writer) : NULL;
 }
 
+/* Takes a copy from before the event was written, which the compiler can keep in registers. */
+static inline void ring_commit_from(struct ring_writer *writer, struct ring_writer before, uint32_t words)
+{
+    __builtin_prefetch(ring_cursor(&before) + 48, 1); /* The reader's core has had that line last. */
+    writer->position = before.position + words;
+    atomic_store_explicit(&before.ring->head, before.position + words, memory_order_release);
+}
+
 static inline void ring_commit(struct ring_writer *writer, uint32_t words)
 {
-    __builtin_prefetch(ring_cursor(writer) + 48, 1); /* The reader's core has had that line last. */
-    writer->position += words;
-    atomic_store_explicit(&writer->ring->head, writer->position, memory_order_release);
+    ring_commit_from(writer, *writer, words);
 }
 
 struct ring_reader {

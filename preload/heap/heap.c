@@ -28,7 +28,7 @@ ALWAYS_INLINE bool send_with_stack(struct thread *thread, uint64_t bits, const v
         return false;
     }
     event[2] = size;
-    heap_commit(thread, head | bits, (uintptr_t)block);
+    heap_commit(thread, head | bits, block, 0);
     return true;
 }
 
@@ -48,7 +48,7 @@ void heap_send(uint64_t bits, const void *block, size_t size)
     }
     if (words == 3)
         event[2] = size;
-    heap_commit(thread, bits | event_head(0, words, 0), (uintptr_t)block);
+    heap_commit(thread, bits | event_head(0, words, 0), block, 0);
 }
 
 ALWAYS_INLINE void send_again(struct thread *thread, const union site *site, const void *block, size_t size)
@@ -101,7 +101,7 @@ void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_
                             uintptr_t fp)
 {
     struct unwind_caller caller = { pc, sp, fp };
-    if (!block)
+    if (!block && space == SPACE_HEAP)
         local.recent_size = 0;
     if (session.settings.sample_bytes ? sampling_pick(block, size, space) : block != NULL) {
         struct thread *thread = session_thread();
@@ -113,8 +113,11 @@ void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_
             send_by_site(thread, block, size, caller);
         } else {
             send_with_stack(thread, EVENT_ALLOCATE | event_space_bits(space), block, size, caller);
-            if (suits_sites && ++thread->allocations == SITES_WARM_UP && !session.settings.sample_bytes)
+            if (suits_sites && ++thread->allocations % SITES_WARM_UP == 0 && !session.settings.sample_bytes &&
+                !atomic_exchange(&process.is_making_sites, true)) {
                 thread->sites = sites_create();
+                process.is_making_sites = false;
+            }
         }
     }
     return block;

@@ -26,22 +26,34 @@ static inline bool heap_frees_are_watched(void)
 }
 
 /* A thread keeps its turn until another wants one, so one that is alone with the heap only reads the word. */
-ALWAYS_INLINE uint32_t heap_turn(struct thread *thread)
+ALWAYS_INLINE bool heap_has_turn(const struct thread *thread)
 {
-    if (unlikely(atomic_load_explicit(&process.heap_turn, memory_order_relaxed) != thread->heap_turn))
-        thread->heap_turn = atomic_fetch_add_explicit(&process.heap_turn, 1, memory_order_acq_rel) + 1;
-    return thread->heap_turn;
+    return likely(atomic_load_explicit(&process.heap_turn, memory_order_relaxed) == thread->heap_turn);
 }
 
-/* The event is at the ring's cursor. */
-ALWAYS_INLINE void heap_commit(struct thread *thread, uint64_t head, uint64_t first_word)
+/* The event is at the ring's cursor. `above` shares a word with the address. */
+ALWAYS_INLINE void heap_commit(struct thread *thread, uint64_t head, const void *block, uint64_t above)
 {
-    uint64_t turn = event_head(0, 0, heap_turn(thread));
+    if (!heap_has_turn(thread))
+        thread->heap_turn = atomic_fetch_add_explicit(&process.heap_turn, 1, memory_order_acq_rel) + 1;
+    thread->heap_upper_half = (uintptr_t)block >> 32;
     /* Not through a vector register: an address would linger there, and make a lost block seem reachable. */
     volatile uint64_t *event = ring_cursor(&thread->hooks.writer);
-    event[0] = head | turn;
-    event[1] = first_word;
+    event[0] = head | event_head(0, 0, thread->heap_turn);
+    event[1] = (uintptr_t)block | above;
     ring_commit(&thread->hooks.writer, event_words(head));
+}
+
+/* There is room for it. Returns false if it needs a longer event. */
+ALWAYS_INLINE bool heap_commit_short(struct thread *thread, const void *block, size_t size, uint32_t site)
+{
+    struct ring_writer writer = thread->hooks.writer;
+    if (unlikely(size >= SHORT_SIZES) || unlikely((uintptr_t)block >> 32 != thread->heap_upper_half) ||
+        !heap_has_turn(thread))
+        return false;
+    *ring_cursor(&writer) = event_short((uintptr_t)block, size, site);
+    ring_commit_from(&thread->hooks.writer, writer, 1);
+    return true;
 }
 
 /* Counts an event that could not be sent. */
@@ -58,11 +70,17 @@ ALWAYS_INLINE bool heap_suits_sites(const void *block, size_t size, enum space s
            !(size >> (64 - AGAIN_ADDRESS_BITS));
 }
 
-ALWAYS_INLINE void heap_commit_again(struct thread *thread, const union site *site, const void *block,
+/* Returns false, and does nothing, unless the block suits sites. */
+ALWAYS_INLINE bool heap_commit_again(struct thread *thread, const union site *site, const void *block,
                                      size_t size)
 {
-    heap_commit(thread, event_head(EVENT_ALLOCATE_AGAIN, 2, 0) | event_site_bits(site->id),
-                (uintptr_t)block | size << AGAIN_ADDRESS_BITS);
+    if (likely(heap_commit_short(thread, block, size, site->id)))
+        return true;
+    if (!heap_suits_sites(block, size, SPACE_HEAP))
+        return false;
+    heap_commit(thread, event_head(EVENT_ALLOCATE_AGAIN, 2, 0) | event_site_bits(site->id), block,
+                size << AGAIN_ADDRESS_BITS);
+    return true;
 }
 
 /* The two halves of heap_allocated(). The first makes no call, and returns whether that was all. */
@@ -75,13 +93,12 @@ ALWAYS_INLINE bool heap_allocated_quickly(void *block, size_t size, enum space s
         local.recent_size = size;
     }
     struct thread *thread = local.thread;
-    if (unlikely(!thread || !thread->sites || !heap_suits_sites(block, size, space) || session.edits_stacks))
+    if (space != SPACE_HEAP || unlikely(session.edits_stacks) || unlikely(!block) || unlikely(!thread) ||
+        unlikely(!thread->sites))
         return false;
     const union site *site = sites_guess(thread->sites, caller);
-    if (unlikely(!site || !ring_has_room(&thread->hooks.writer, 2)))
-        return false;
-    heap_commit_again(thread, site, block, size);
-    return true;
+    return likely(site) && ring_has_room(&thread->hooks.writer, 2) &&
+           heap_commit_again(thread, site, block, size);
 }
 
 void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_t pc, uintptr_t sp,
@@ -107,24 +124,26 @@ static inline bool heap_may_hold(const void *block, enum space space)
 
 bool heap_freeing_slowly(const void *block, enum space space);
 
-/* As heap_freeing(), where that needs no call. Otherwise it does nothing, and returns false. */
+/* As heap_freeing(), where nothing is sampled. If that needs a call, it does nothing, and returns false. */
 ALWAYS_INLINE bool heap_freeing_quickly(const void *block, enum space space)
 {
-    if (unlikely(session.settings.sample_bytes))
-        return false;
     inside_enter(INSIDE_US);
     struct thread *thread = local.thread; /* Not sooner: a handler may fork, and the child have no ring. */
-    bool has_room = likely(thread) && ring_has_room(&thread->hooks.writer, 2);
-    if (likely(has_room))
-        heap_commit(thread, event_head(EVENT_FREE, 2, 0) | event_space_bits(space), (uintptr_t)block);
+    if (unlikely(!thread) || unlikely(!ring_has_room(&thread->hooks.writer, 2))) {
+        inside_leave(INSIDE_PROGRAM);
+        return false;
+    }
+    if (space != SPACE_HEAP || unlikely(!heap_commit_short(thread, block, 0, 0)))
+        heap_commit(thread, event_head(EVENT_FREE, 2, 0) | event_space_bits(space), block, 0);
     inside_leave(INSIDE_PROGRAM);
-    return has_room;
+    return true;
 }
 
 /* Call before the block is freed, if heap_may_hold() it. Returns whether the free was recorded. */
 ALWAYS_INLINE bool heap_freeing(const void *block, enum space space)
 {
-    return heap_freeing_quickly(block, space) || heap_freeing_slowly(block, space);
+    return (likely(!session.settings.sample_bytes) && heap_freeing_quickly(block, space)) ||
+           heap_freeing_slowly(block, space);
 }
 
 #pragma GCC visibility pop

@@ -19,11 +19,13 @@ static __attribute__((noinline)) void *malloc_recorded(size_t size)
 {
     inside_enter(INSIDE_ALLOCATOR);
     void *block = next.malloc(size);
-    if (unlikely(!heap_allocated_quickly(block, size, SPACE_HEAP, UNWIND_CALLER()))) {
-        struct unwind_caller caller = UNWIND_CALLER(); /* Again, so that it need not be kept in registers. */
-        block = heap_allocated_slowly((void *)local.recent_block, local.recent_size, SPACE_HEAP, caller.pc,
-                                      caller.sp, caller.fp);
+    if (likely(heap_allocated_quickly(block, size, SPACE_HEAP, UNWIND_CALLER()))) {
+        inside_leave(INSIDE_PROGRAM);
+        return block;
     }
+    struct unwind_caller caller = UNWIND_CALLER(); /* Again, so that it need not be kept in registers. */
+    block = heap_allocated_slowly((void *)local.recent_block, local.recent_size, SPACE_HEAP, caller.pc,
+                                  caller.sp, caller.fp);
     inside_leave(INSIDE_PROGRAM);
     return block;
 }
@@ -62,8 +64,11 @@ ALWAYS_INLINE bool has_seen_to_free(void *block, uint32_t modes)
 {
     if (!(modes & (MODE_ALLOCATIONS | MODE_FREES)))
         return local.thread || !modes;
-    return !heap_may_hold(block, SPACE_HEAP) || block == local.deleting || unlikely(local.inside) ||
-           (likely(!(modes & MODE_UNSURE)) && heap_freeing_quickly(block, SPACE_HEAP));
+    if (session.settings.sample_bytes)
+        return likely(!heap_may_hold(block, SPACE_HEAP));
+    if (unlikely(!block) || block == local.deleting || unlikely(local.inside))
+        return true;
+    return likely(!(modes & MODE_UNSURE)) && likely(heap_freeing_quickly(block, SPACE_HEAP));
 }
 
 EXPORT void free(void *block)

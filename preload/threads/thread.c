@@ -145,6 +145,7 @@ struct thread *thread_acquire(void)
 void thread_abandon_event(struct thread *thread)
 {
     ring_rewind(&thread->hooks.writer);
+    thread->heap_turn = UINT64_MAX;
     thread->hooks.known = 0;
     unwind_walker_reset(thread->hooks.walker);
     if (thread->sites)

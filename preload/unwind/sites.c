@@ -7,6 +7,7 @@
 enum {
     MOST_WORDS = 256,
     MOST_PROBES = 12,
+    MOST_MAPPED_AT_ONCE = 64,
     MISSES_PER_VERDICT = 2048,
     HITS_PER_MISS = 3, /* With fewer, walks alone are cheaper. */
 };
@@ -14,13 +15,26 @@ enum {
 /* For all threads together, beyond their first. */
 static _Atomic int64_t spare_units = (32 << 20) / sizeof(union site);
 
+/* Threads that each mapped their own would queue for the kernel's lock, behind any that was preempted. */
 struct sites *sites_create(void)
 {
-    int saved_errno = errno;
-    struct sites *sites = pages_map(sizeof *sites);
-    errno = saved_errno;
-    if (sites)
-        sites->mask = SITES_FIRST_UNITS - 1;
+    static struct sites *volatile several;
+    static volatile size_t left, made; /* In this order, for a fork may come at any time. */
+    if (!left) {
+        size_t count = 1 + MIN(made / 8, MOST_MAPPED_AT_ONCE - 1);
+        int saved_errno = errno;
+        several = pages_map(count * sizeof *several);
+        if (several)
+            syscall(SYS_madvise, several, count * sizeof *several,
+                    MADV_NOHUGEPAGE); /* Most stay untouched. */
+        errno = saved_errno;
+        if (!several)
+            return NULL;
+        left = count;
+    }
+    made++;
+    struct sites *sites = &several[--left];
+    sites->mask = SITES_FIRST_UNITS - 1;
     return sites;
 }
 

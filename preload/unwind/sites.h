@@ -29,7 +29,7 @@ union site {
 
 /* The links grow down from the fields, and the units up, so that a few sites touch one page. */
 struct sites {
-    char unused[SITES_FIRST_UNITS * sizeof(uint16_t)];
+    _Alignas(4096) char unused[SITES_FIRST_UNITS * sizeof(uint16_t)];
     uint16_t links[SITES_MOST_LINKS]; /* Units, by a hash. Any may be wrong. */
     uint64_t generation;              /* Of the modules. 0: it is to be emptied. */
     uint32_t latest;                  /* The unit of the site that was found last. */
@@ -70,7 +70,9 @@ ALWAYS_INLINE bool site_has_word(uintptr_t sp, uint64_t word)
 /* The first try. Returns the caller's site, or NULL. */
 ALWAYS_INLINE union site *sites_guess(struct sites *sites, struct unwind_caller caller)
 {
-    union site *site = &sites->units[*sites_successor(sites, caller)];
+    __asm__("" : "+r"(caller.sp)); /* Or gcc takes its lower half by way of the stack. */
+    uint32_t unit = *sites_successor(sites, caller);
+    union site *site = &sites->units[unit];
     __asm__("" : "+r"(site)); /* Or the compiler keeps all that it was made of in registers. */
     if (unlikely(site->pc != caller.pc) || unlikely(site->sp != caller.sp) ||
         unlikely(site->fp && site->fp != caller.fp) ||
@@ -83,12 +85,12 @@ ALWAYS_INLINE union site *sites_guess(struct sites *sites, struct unwind_caller 
             if (unlikely(!site_has_word(caller.sp, words->words[i])))
                 return NULL;
     } while (words++ != last);
-    sites->latest = site->unit;
+    sites->latest = unit;
     sites->hits++;
     return site;
 }
 
-/* NULL if there is no memory. It lasts as long as the process. */
+/* NULL if there is no memory. It lasts as long as the process. For one thread at a time. */
 struct sites *sites_create(void);
 
 /* The second try. */

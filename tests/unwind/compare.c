@@ -294,7 +294,12 @@ static bool is_in_loader(uintptr_t pc)
 /* A site that fits must stand for the frames that the walk has just found. */
 static void compare_site(struct lane *lane, struct unwind_caller caller)
 {
-    struct sites *sites = lane->sites ?: (lane->sites = sites_create());
+    static atomic_bool is_making;
+    if (!lane->sites && !atomic_exchange(&is_making, true)) {
+        lane->sites = sites_create();
+        is_making = false;
+    }
+    struct sites *sites = lane->sites;
     if (!sites)
         return;
     uint64_t hash = lane->copy.truncated;

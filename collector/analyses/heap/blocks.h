@@ -8,6 +8,7 @@
 
 #include "common/base/array.h"
 #include "common/base/idmap.h"
+#include "common/base/system.h"
 
 struct block {
     uint64_t size; /* Below BLOCK_MAX_SIZE. */
@@ -65,6 +66,16 @@ static inline struct place *blocks_shortcut(const struct blocks *blocks, uint64_
     uint64_t region = address >> REGION_BITS;
     const struct shortcut *shortcut = blocks->shortcuts ? &blocks->shortcuts[region % SHORTCUTS] : NULL;
     return shortcut && shortcut->region == region + 1 ? place_in(shortcut->shadow, address) : NULL;
+}
+
+/* A wrong guess does no harm. */
+ALWAYS_INLINE void blocks_prefetch(const struct blocks *blocks, uint64_t address)
+{
+    if (likely(blocks->shortcuts))
+        __builtin_prefetch(
+            (const void *)((uintptr_t)blocks->shortcuts[(address >> REGION_BITS) % SHORTCUTS].shadow +
+                           (address % (1 << REGION_BITS) >> PLACE_BITS) * sizeof(struct place)),
+            1);
 }
 
 /* Whether it is quick to see that no block is there. */

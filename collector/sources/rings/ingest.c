@@ -18,6 +18,7 @@ void ingest_open(struct slot *slot)
                               .capacity = SLOT_SAMPLE_WORDS };
     slot->hooks_goal = slot->samples_goal = slot->poll_stack = slot->tick_stack = 0;
     slot->sites.count = slot->site_bytes = slot->released = 0;
+    array_extend(&slot->sites, 1);
     array_extend(&slot->hooks.nodes, 1);
     array_extend(&slot->samples.nodes, 1);
     slot->hooks.depth = slot->samples.depth = slot->hooks.nodes.items[0] = slot->samples.nodes.items[0] = 0;

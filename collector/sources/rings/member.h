@@ -29,6 +29,7 @@ struct slot {
     struct spilled *spilled, *last_spilled; /* What is to be read before the ring itself. */
     ARRAY(uint32_t) sites;                  /* Their stacks. */
     uint64_t site_bytes;
+    uint32_t turn, upper_half; /* Of the latest heap event, and of its address. */
     struct stream hooks, samples;
 };
 

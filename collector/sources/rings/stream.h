@@ -15,6 +15,7 @@ static const uint8_t fixed_words[32] = {
     [EVENT_TIMER_SAMPLES] = 2, [EVENT_UNMAP] = 3,         [EVENT_REMAP] = 3,
     [EVENT_RESERVE] = 3,       [EVENT_COMMIT] = 3,        [EVENT_WAKE] = 4,
     [EVENT_PHASE] = 4,         [EVENT_SITE] = 2,          [EVENT_ALLOCATE_AGAIN] = 2,
+    [EVENT_SHORT] = 1,
 };
 
 static inline bool event_is_whole(uint64_t head)

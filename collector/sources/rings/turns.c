@@ -9,8 +9,6 @@
 /* A waiting writer gets room back after this many words. */
 enum { RELEASE_WORDS = 8192 };
 
-_Static_assert((EVENT_ALLOCATE_AGAIN ^ EVENT_FREE) == 1, "one bit tells them apart");
-
 static struct {
     size_t count;
     struct heap_event events[256];
@@ -30,29 +28,32 @@ void turns_release(struct slot *slot)
     slot->released = slot_read_so_far(slot);
 }
 
-/* Frees, and allocations at sites, come in long runs of two words each. Takes one as far as it is plain. */
-static void take_run(struct slot *slot, uint64_t end, uint32_t turn)
+/* Short events come in long runs. */
+static void take_run(struct slot *slot, uint64_t end)
 {
     struct ring_reader *reader = &slot->hooks.reader;
     uint64_t offset = reader->position & (reader->capacity - 1), site_count = slot->sites.count;
-    const volatile uint64_t *event = reader->data + offset;
+    uint64_t upper = (uint64_t)slot->upper_half << 32;
+    const volatile uint64_t *first = reader->data + offset, *event = first,
+                            *last = first + MIN(MIN(end - reader->position, reader->capacity - offset),
+                                                COUNT_OF(batch.events) - batch.count);
     const uint32_t *sites = slot->sites.items;
-    struct heap_event *first = batch.events + batch.count, *typed = first,
-                      *last = first + MIN(MIN(end - reader->position, reader->capacity - offset) / 2,
-                                          COUNT_OF(batch.events) - batch.count);
+    struct heap_event *typed = batch.events + batch.count;
     struct thread *thread = slot->thread;
-    uint64_t usual = event_head(EVENT_ALLOCATE_AGAIN, 2, turn), either = EVENT_ALLOCATE_AGAIN ^ EVENT_FREE;
-    for (; typed < last; typed++, event += 2) {
+    for (; event < last; typed++, event++) {
         __builtin_prefetch((const uint64_t *)event + 128);
-        uint64_t head = event[0], word = event[1], site = event_kept(head);
-        if (unlikely(((head ^ usual) & ~(either | event_site_bits(SITE_COUNT - 1))) || site >= site_count))
+        uint64_t head = *event, site = event_kept(head);
+        if (unlikely((head & EVENT_SORT_MASK) != EVENT_SHORT || site >= site_count))
             break;
-        uint64_t is_free = (head ^ usual) & either, size = word >> AGAIN_ADDRESS_BITS & (is_free - 1);
-        *typed = (struct heap_event){ word ^ size << AGAIN_ADDRESS_BITS, size, thread, sites[site],
-                                      .kind = is_free ? EVENT_FREE : EVENT_ALLOCATE };
+        *typed = (struct heap_event){ upper | event_value(head), event_short_size(head), thread, sites[site],
+                                      .kind = site ? EVENT_ALLOCATE : EVENT_FREE };
+        if (event + 1 < last && event[1] == event_short(event_value(head), 0, 0) && site) {
+            typed->is_freed = true;
+            event++;
+        }
     }
-    batch.count += typed - first;
-    reader->position += 2 * (typed - first);
+    batch.count = typed - batch.events;
+    reader->position += event - first;
 }
 
 static void take_heap_event(struct slot *slot, const uint64_t *event, uint64_t head)
@@ -63,21 +64,41 @@ static void take_heap_event(struct slot *slot, const uint64_t *event, uint64_t h
                                 .kind = kind,
                                 .space = event_space(head),
                                 .is_after_others = head & EVENT_AFTER_OTHERS };
-    if (kind != EVENT_FREE && kind != EVENT_RESIZE_FAILED) {
+    if (kind == EVENT_ALLOCATE_AGAIN) {
+        uint32_t site = event_kept(head);
+        if (unlikely(!site || site >= slot->sites.count)) {
+            slot->hooks.reader.damaged = true;
+            return;
+        }
+        typed.kind = EVENT_ALLOCATE;
+        typed.stack = slot->sites.items[site];
+        typed.size = typed.address >> AGAIN_ADDRESS_BITS;
+        typed.address ^= typed.size << AGAIN_ADDRESS_BITS;
+    } else if (kind != EVENT_FREE && kind != EVENT_RESIZE_FAILED) {
         typed.size = event[2];
         if (kind != EVENT_UNMAP && kind != EVENT_COMMIT)
             typed.stack = stream_read_stack(slot->process, &slot->hooks, event, head);
     }
+    slot->turn = event_value(head);
+    slot->upper_half = typed.address >> 32;
     batch.events[batch.count++] = typed;
+}
+
+static uint32_t turn_of(const struct slot *slot, uint64_t head)
+{
+    return event_kind(head) == EVENT_SHORT ? slot->turn : event_value(head);
 }
 
 ALWAYS_INLINE bool take_events(struct slot *slot, uint64_t end, uint32_t *turn, bool takes_turn)
 {
     struct ring_reader *reader = &slot->hooks.reader;
     for (uint64_t head;;) {
-        if (takes_turn && slot->sites.count)
-            take_run(slot, end, *turn);
-        bool is_due = slot_read_so_far(slot) - slot->released > RELEASE_WORDS;
+        if (takes_turn && likely(slot->thread))
+            take_run(slot, end);
+        /* Just after a pad, the words are many, but a writer with short laps would wake to hardly any room.
+         */
+        bool is_due = slot_read_so_far(slot) - slot->released > RELEASE_WORDS &&
+                      (reader->position & (reader->capacity - 1)) > RING_LEAST_LAP;
         if (is_due || batch.count == COUNT_OF(batch.events)) {
             turns_flush();
             if (is_due)
@@ -92,16 +113,15 @@ ALWAYS_INLINE bool take_events(struct slot *slot, uint64_t end, uint32_t *turn, 
             if (event_kind(head) != EVENT_SITE)
                 turns_flush();
             ingest_event(slot, event, head, end);
-        } else if (!takes_turn || event_value(head) != *turn) {
+        } else if (!takes_turn || turn_of(slot, head) != *turn) {
             reader->position -= event_words(head);
-            *turn = event_value(head);
+            *turn = turn_of(slot, head);
             return true;
-        } else if (event_kind(head) != EVENT_ALLOCATE_AGAIN) {
+        } else if (event_kind(head) != EVENT_SHORT) {
             take_heap_event(slot, event, head);
         } else { /* It is the first of a lap, or it makes no sense. */
-            uint64_t after = reader->position;
-            reader->position -= event_words(head);
-            take_run(slot, after, *turn);
+            uint64_t after = reader->position--;
+            take_run(slot, after);
             reader->damaged |= reader->position != after;
             reader->position = after;
         }
