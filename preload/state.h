@@ -147,7 +147,7 @@ struct process {
 
     _Atomic(struct thread *) threads;
     _Atomic uint32_t thread_count;
-    _Atomic bool is_making_sites;
+    _Atomic(struct thread *) sites_maker; /* In sites_create(). */
     _Atomic(struct shared_slot *) newest_slot;
 
     _Alignas(128) _Atomic uint64_t heap_turn;                      /* See heap/heap.h. */

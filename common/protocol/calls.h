@@ -42,6 +42,7 @@
     CALL(getppid, USE_EXTRA) \
     CALL(getrusage, USE_EXTRA) \
     CALL(madvise, USE_EXTRA, 0, 0, MADV_DONTNEED) \
+    CALL(madvise, USE_EXTRA, 0, 0, MADV_NOHUGEPAGE) \
     CALL(nanosleep, USE_EXTRA) \
     CALL(newfstatat, USE_EXTRA, AT_FDCWD) \
     CALL(prctl, USE_EXTRA, PR_GET_NAME) \

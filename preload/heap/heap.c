@@ -114,9 +114,9 @@ void *heap_allocated_slowly(void *block, size_t size, enum space space, uintptr_
         } else {
             send_with_stack(thread, EVENT_ALLOCATE | event_space_bits(space), block, size, caller);
             if (suits_sites && ++thread->allocations % SITES_WARM_UP == 0 && !session.settings.sample_bytes &&
-                !atomic_exchange(&process.is_making_sites, true)) {
+                atomic_compare_exchange_strong(&process.sites_maker, &(struct thread *){ NULL }, thread)) {
                 thread->sites = sites_create();
-                process.is_making_sites = false;
+                process.sites_maker = NULL;
             }
         }
     }

@@ -148,6 +148,8 @@ void thread_abandon_event(struct thread *thread)
     thread->heap_turn = UINT64_MAX;
     thread->hooks.known = 0;
     unwind_walker_reset(thread->hooks.walker);
+    if (process.sites_maker == thread)
+        process.sites_maker = NULL;
     if (thread->sites)
         sites_forget(thread->sites);
 }

@@ -28,8 +28,10 @@ struct sites *sites_create(void)
             syscall(SYS_madvise, several, count * sizeof *several,
                     MADV_NOHUGEPAGE); /* Most stay untouched. */
         errno = saved_errno;
-        if (!several)
+        if (!several) {
+            made = 0; /* A single one may yet fit. */
             return NULL;
+        }
         left = count;
     }
     made++;

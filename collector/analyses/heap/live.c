@@ -6,9 +6,8 @@ __typeof__(lives) lives;
 
 void live_extend(uint32_t id)
 {
-    if (id >= lives.capacity)
-        workers_await();
-    array_extend(&lives, id + 1);
+    workers_await();
+    array_extend(&lives, id + 1024);
 }
 
 void live_begin_tallies(struct heap_space *space, uint32_t id)
