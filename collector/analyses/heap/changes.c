@@ -6,7 +6,8 @@
 #include <sys/param.h>
 
 enum {
-    QUEUE_CHANGES = 32768, /* Enough to be worth waking a worker for. */
+    QUEUE_CHANGES = 65 << 10, /* A full ring fits, so the main thread can go on to the next process. */
+    WORTH_A_WORKER = 8192,
     PREFETCH_CHANGES = 12,
     FREED_AT_ONCE = 1 << 30, /* To add to a size. */
 };
@@ -151,7 +152,7 @@ static void await_workers(const struct heap *heap)
 static void submit(void)
 {
     await_workers(filling->heap);
-    int worker = filling->count > QUEUE_CHANGES / 4 ? workers_find_idle() : -1;
+    int worker = filling->count >= WORTH_A_WORKER ? workers_find_idle() : -1;
     if (worker < 0) {
         apply_queue(filling);
     } else {
