@@ -168,12 +168,12 @@ START_TEST(totals_are_the_same_with_workers)
     for (int i = 0; i < EVENTS; i++) {
         place = rand_r(&seed) % 4 ? (unsigned)rand_r(&seed) % PLACES : place;
         uint64_t address = 32 * (uint64_t)place + ((uint64_t)(place % 100 == 0) << 32);
-        uint32_t size = sizes[place] ? 0 : 1 + rand_r(&seed) % (SHORT_SIZES - 1);
+        uint64_t size = sizes[place] ? 0 : 1 + rand_r(&seed) % (SHORT_SIZES - 1);
         temporary += !size && place == last_allocated;
         last_allocated = size ? place : last_allocated;
         bytes += size;
         calls += size != 0;
-        live += (uint64_t)size - sizes[place];
+        live += size - sizes[place];
         peak = MAX(peak, live);
         sizes[place] = size;
 
@@ -183,7 +183,7 @@ START_TEST(totals_are_the_same_with_workers)
         event[0] = address >> 32 == upper ? event_short(address, size, size != 0)
                    : size                 ? event_head(EVENT_ALLOCATE_AGAIN, 2, 0) | event_site_bits(1)
                                           : event_head(EVENT_FREE, 2, 0);
-        event[1] = address | (uint64_t)size << AGAIN_ADDRESS_BITS;
+        event[1] = address | size * (UINT64_C(1) << AGAIN_ADDRESS_BITS);
         upper = address >> 32;
         ring_commit(&writer, event_words(event[0]));
         if (i > EVENTS / 2 && i % 1000 == 0)

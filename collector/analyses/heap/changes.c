@@ -193,17 +193,15 @@ size_t changes_queue(struct process *process, const struct heap_event *events, s
 
     struct queue *queue = filling;
     struct change *change = queue->changes + queue->count;
-    struct thread *thread = NULL;
     const struct heap_event *event = events, *end = events + count;
     for (; event < end; event++) {
-        if (unlikely(event->thread != thread)) {
-            thread = event->thread;
-            *change++ = (struct change){ .thread = heap_thread(thread), .size = 1 };
+        if (unlikely(event == events || event->thread != event[-1].thread)) {
+            *change++ = (struct change){ .thread = heap_thread(event->thread), .size = 1 };
         }
         if (is_usual(event, EVENT_FREE)) {
             *change++ = (struct change){ .address = event->address };
         } else if (is_usual(event, EVENT_ALLOCATE) && event->size < FREED_AT_ONCE) {
-            uint32_t cell = live_cell(thread, thread->label, SPACE_HEAP, event->stack);
+            uint32_t cell = live_cell(event->thread, event->thread->label, SPACE_HEAP, event->stack);
             *change++ =
                 (struct change){ { event->address }, event->size | event->is_freed * FREED_AT_ONCE, cell };
         } else {
